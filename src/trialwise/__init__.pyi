@@ -1,0 +1,32 @@
+from .errors import InputError as InputError
+from .runs.runner import run as run
+from .stats.bayes.conjugate import proportion as proportion
+from .stats.bayes.conjugate import rate as rate
+from .stats.bayes.entropy import max_entropy as max_entropy
+from .stats.bayes.gaussians import gaussian as gaussian
+from .stats.bayes.gaussians import gaussian_mean as gaussian_mean
+from .stats.bayes.hierarchies import pool_means as pool_means
+from .stats.bayes.hierarchies import pool_proportions as pool_proportions
+from .stats.bayes.hierarchies import pool_rates as pool_rates
+from .stats.bayes.models import compare_models as compare_models
+from .stats.bayes.models import sensitivity as sensitivity
+from .stats.bayes.posteriors import posterior as posterior
+from .stats.bayes.priors import flat as flat
+from .stats.bayes.priors import log_flat as log_flat
+from .stats.bayes.priors import mixture as mixture
+from .stats.bayes.priors import truncate as truncate
+from .stats.bayes.regions import region as region
+from .stats.density.histogram import fit_histogram as fit_histogram
+from .stats.density.kde import fit_kde as fit_kde
+from .stats.divergence.distributions import divergence as divergence
+from .stats.divergence.samples import compare_samples as compare_samples
+from .stats.fronts import pareto as pareto
+from .stats.planning import plan as plan
+from .stats.validation import cross_validate as cross_validate
+from .study.analysis import Analysis as Analysis
+from .study.pipeline import analyze as analyze
+from .study.sim_to_real import fidelity as fidelity
+from .views.plots import plot as plot
+from .views.reports import report as report
+
+__version__: str

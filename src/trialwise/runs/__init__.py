@@ -1,0 +1,1 @@
+"""Candidates x scenarios become a folder of trials."""

@@ -1,0 +1,1 @@
+"""Arrays in, frozen records out. No files, frames or printing."""

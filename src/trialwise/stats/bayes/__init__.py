@@ -1,0 +1,1 @@
+"""Priors, posteriors, hierarchies and credible regions."""

@@ -1,0 +1,1 @@
+"""Densities chosen by cross-validation."""

@@ -1,0 +1,1 @@
+"""Files and frames become one lazy, checked table."""
