@@ -1,0 +1,37 @@
+"""The metric and requirement grammar. Text is parsed, never evaluated."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["probability", "rate", "ratio", "mean", "statistic"]
+Statistic = Literal["median", "task_median", "iqm", "quantile", "cvar"]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A metric once its columns' types are known. A `ratio` is a `per` of no count."""
+
+    text: str
+    kind: Kind
+    maximize: bool | None
+    """None for a metric that only a requirement names."""
+    columns: tuple[str, ...] = ()
+    conditional: bool = False
+    """Whether it has a `where` of its own."""
+    statistic: Statistic | None = None
+    share: float | None = None
+    """The second argument of `quantile` and `cvar`."""
+    span: tuple[float, float] | None = None
+    """The least and greatest value that a mean can take, if the user gave them."""
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """`metric < scale * baseline + limit`, or `>`. An absolute requirement has scale 0."""
+
+    text: str
+    metric: str
+    """The text of its `Measure`."""
+    below: bool
+    limit: float
+    scale: float = 0.0
