@@ -1,0 +1,204 @@
+"""What is asked of `plan`, checked, and its answer in words."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from numbers import Real
+
+from trialwise.errors import InputError
+from trialwise.stats.planning_power import smallest
+
+_QUESTIONS = ("below", "above", "within", "against")
+_GOES_WITH = {
+    "failures": ("below", "above"),
+    "relative": ("within",),
+    "discordant": ("against",),
+    "correlation": ("against",),
+    "power": ("below", "above", "against"),
+}
+_CONFLICTS = {
+    ("rate", "sd"): "a rate has no standard deviation of its own",
+    ("rate", "above"): "rates are planned against an upper limit",
+    ("rate", "discordant"): "rates are planned unpaired",
+    ("rate", "correlation"): "rates are planned unpaired",
+    ("sd", "discordant"): "means are paired by their correlation",
+    ("sd", "failures"): "a mean has no failures",
+    ("discordant", "correlation"): "each says how the candidates are paired",
+    ("expect", "failures"): "the expected value decides how many failures to allow",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The size of a test that reaches a goal."""
+
+    needed: float
+    """Trials, a whole number, or exposure in the unit that the rate was given in."""
+    unit: str
+    goal: str
+    level: float
+    method: str
+    assumptions: tuple[str, ...]
+    failures: int | None = None
+    """The most failures with which the limit is still met."""
+    power: float | None = None
+    """The chance that the test succeeds, if the expected values are true."""
+    approximation: float | None = None
+    """The size by the normal approximation, for comparing with published figures."""
+
+    @property
+    def headline(self) -> str:
+        """The answer in one sentence."""
+        seen = ""
+        if self.failures is not None:
+            most = f"at most {self.failures:,}" if self.failures else "no"
+            seen = f" with {most} failure{'' if self.failures == 1 else 's'}"
+        return (
+            f"It takes {_amount(self.needed)} {self.unit}{seen} to {self.goal}, "
+            f"at {100 * self.level:.10g}% confidence."
+        )
+
+    def __str__(self) -> str:
+        method = f"Method: {self.method}."
+        if self.approximation is not None:
+            method += f" The normal approximation gives {_amount(self.approximation)}."
+        return "\n".join([self.headline, method, *self.assumptions])
+
+
+def _amount(size: float) -> str:
+    return f"{math.ceil(size):,}" if isinstance(size, int) or 1e4 <= size < 1e15 else f"{size:.5g}"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The keywords of `plan`. One that would have no effect is refused."""
+
+    below: float | None
+    above: float | None
+    within: float | None
+    against: float | None
+    expect: float | None
+    rate: bool
+    sd: float | None
+    failures: int | None
+    relative: bool
+    discordant: float | None
+    correlation: float | None
+    power: float | None
+    level: float
+
+    def __post_init__(self) -> None:
+        given = {k: v for k, v in asdict(self).items() if v is not None and v is not False}
+        if problem := next(self._misuses(given), None) or next(self._bad_values(given), None):
+            raise InputError(problem)
+
+    def _misuses(self, given: dict[str, float]) -> Iterator[str]:
+        asked = [name for name in _QUESTIONS if name in given]
+        if len(asked) != 1:
+            yield (
+                "Give exactly one of below or above (a limit to show), within (a precision) and "
+                "against (a second candidate), such as below=0.01."
+            )
+        for name, questions in _GOES_WITH.items():
+            if name in given and asked[0] not in questions:
+                yield f"{name} has no meaning with {asked[0]}. Use it with {' or '.join(questions)}."
+        for pair, reason in _CONFLICTS.items():
+            if given.keys() >= set(pair):
+                yield f"Give {pair[0]} or {pair[1]}, not both: {reason}."
+        needy = ("relative", "rate") if self.within is not None else ("against", "power", "sd")
+        for name in needy:
+            if name in given and self.expect is None:
+                yield f"With {name}, also give expect: the value that you believe to be true."
+
+    def _bad_values(self, given: dict[str, float]) -> Iterator[str]:
+        ranges = {"level": (0.5, 1), "power": (0.05, 1), "correlation": (-1, 1)}
+        ranges |= dict.fromkeys(("within", "sd"), (0, math.inf))
+        most = math.inf if self.rate else 1
+        hint = "" if self.rate else " For events per exposure give rate, and for a mean give sd."
+        for name, value in given.items():
+            if not isinstance(value, Real) or not math.isfinite(value):
+                yield f"{name} is {value!r}. Give a finite number."
+            elif name in ranges and not ranges[name][0] < value < ranges[name][1]:
+                yield "{} is {:g}. Give a value above {:g} and below {:g}.".format(
+                    name, value, *ranges[name]
+                )
+            elif name == "failures" and (value < 0 or value % 1):
+                yield f"failures is {value:g}. Give a whole number, 0 or more."
+            elif self.sd is None and name in ("below", "above") and not 0 < value < most:
+                yield f"{name} is {value:g}. Give a limit above 0 and below {most:g}.{hint}"
+            elif self.sd is None and name in ("expect", "against") and not 0 <= value <= most:
+                yield f"{name} is {value:g}. Give a {self.quantity} from 0 to {most:g}.{hint}"
+        if self.relative and self.expect == 0:
+            yield "A share of expect=0 is no precision. Give within as an absolute amount."
+        if self.quantity == "probability" and not self.relative and (self.within or 0) >= 1:
+            yield f"within is {self.within:g}. Give a share, such as 0.05 for 5 points.{hint}"
+
+    @property
+    def quantity(self) -> str:
+        return "rate" if self.rate else "mean" if self.sd else "probability"
+
+    @property
+    def counts(self) -> str:
+        return "Poisson" if self.rate else "binomial"
+
+    @property
+    def paired(self) -> bool:
+        return self.discordant is not None or self.correlation is not None
+
+    @property
+    def wanted(self) -> float:
+        """The power to reach."""
+        return self.power or 0.8
+
+    def variance(self, value: float) -> float:
+        """Of one trial, or one unit of exposure, when this is the true value."""
+        return self.sd**2 if self.sd else value if self.rate else value * (1 - value)
+
+    def reach(self, power: Callable[[int], float], least: int) -> tuple[int, float]:
+        """The size at which a test reaches the wanted power, and the power that it has there."""
+        size = smallest(lambda n: power(n) >= self.wanted, least)
+        return size, power(size)
+
+    def plan(
+        self,
+        size: float,
+        goal: str,
+        method: str,
+        *,
+        failures: int | None = None,
+        power: float | None = None,
+        approximation: float | None = None,
+    ) -> Plan:
+        """The answer to this request, with its unit and assumptions."""
+        unit = "units of exposure" if self.rate else "trials"
+        if self.against is not None:
+            unit = "shared scenarios" if self.paired else f"{unit} for each candidate"
+        if not self.rate:
+            size, approximation = round(size), approximation and math.ceil(approximation)
+        assumptions = tuple(self._assumptions(power))
+        approximation = approximation or None
+        return Plan(
+            size, unit, goal, self.level, method, assumptions, failures, power, approximation
+        )
+
+    def _assumptions(self, power: float | None) -> Iterator[str]:
+        if power is not None:
+            truth = "those values are true"
+            if self.against is None:
+                truth = f"the {self.quantity} is truly {self.expect:.10g}"
+            yield f"If {truth}, the test succeeds {math.floor(100 * min(power, 0.99))}% of the time."
+        elif self.within is None:
+            yield "One failure more and the limit is not shown. To plan for that risk, give expect."
+        elif self.expect is not None:
+            yield f"The {self.quantity} comes out near {self.expect:.10g}."
+        if self.sd:
+            yield f"Results are roughly normal, with standard deviation {self.sd:g}."
+        if self.discordant is not None:
+            yield f"The candidates disagree on {100 * self.discordant:g}% of scenarios."
+        if self.correlation is not None:
+            yield f"Results on the same scenario have correlation {self.correlation:g}."
+        if self.rate:
+            yield "Events are independent, at a steady rate. Exposure is in the unit of that rate."
+        else:
+            yield "Trials are independent. Repeats of a seed, vehicle or scenario count for less."
+        yield "The size is fixed beforehand, and the result is judged once, at the end."
