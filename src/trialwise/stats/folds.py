@@ -1,0 +1,118 @@
+"""Which rows are held out, and when."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from trialwise.errors import InputError
+
+Rows = NDArray[np.intp]
+Folds = Any
+"""A count, a share to hold out, "loo", a label for each row, or a scikit-learn splitter."""
+
+NEVER_HELD_OUT = -1
+
+
+def assign_folds(
+    size: int, folds: Folds, rng: np.random.Generator, groups: ArrayLike | None = None
+) -> Rows:
+    """The fold of each row, from 0. With a share, the other rows get `NEVER_HELD_OUT`.
+
+    Rows, or whole groups, are dealt at random into folds of equal size, give or take one.
+    """
+    group = None if groups is None else codes(groups, size, "groups")
+    if np.ndim(folds) > 0:
+        return _labelled(codes(folds, size, "folds"), group)
+    if group is None:
+        return _deal(size, "rows", folds, rng)
+    return _deal(int(group.max()) + 1, "groups", folds, rng)[group]
+
+
+def splits(
+    size: int,
+    folds: Folds,
+    rng: np.random.Generator,
+    groups: ArrayLike | None = None,
+    repeats: int = 1,
+) -> Iterator[tuple[Rows, Rows]]:
+    """The rows to train on and the rows to test on, for each fold of each repeat."""
+    if not isinstance(repeats, Integral) or repeats < 1:
+        raise InputError(f"repeats is {repeats!r}. Give a whole number, 1 or more.")
+    if repeats > 1 and not isinstance(folds, Real):
+        raise InputError(
+            "These folds are the same every time, so repeating them adds nothing. "
+            "Leave out repeats, or give folds as a count or a share."
+        )
+    if is_splitter(folds):
+        yield from _from_splitter(size, folds, groups)
+        return
+    for _ in range(repeats):
+        fold_of = assign_folds(size, folds, rng, groups)
+        for fold in range(fold_of.max() + 1):
+            yield np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
+
+
+def is_splitter(folds: Folds) -> bool:
+    """Whether the folds come from an object with scikit-learn's interface."""
+    return hasattr(folds, "split") and not isinstance(folds, str)
+
+
+def codes(labels: ArrayLike, size: int, name: str) -> Rows:
+    """Number the distinct labels from 0, in sorted order."""
+    array = np.asarray(labels)
+    if array.shape != (size,):
+        raise InputError(f"{name} has shape {array.shape}. Give one label for each of {size} rows.")
+    return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)[1]
+
+
+def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Rows:
+    if units < 2:
+        raise InputError(f"Cross-validation needs 2 or more {noun}, and the data has {units}.")
+    if isinstance(folds, str) and folds == "loo":
+        return np.arange(units)
+    if isinstance(folds, Integral) and int(folds) >= 2:
+        if int(folds) > units:
+            raise InputError(
+                f"There are more folds ({folds}) than {noun} ({units}), so some would be empty. "
+                f"Give folds={units} or fewer."
+            )
+        return rng.permutation(units) % int(folds)
+    if isinstance(folds, Real) and 0 < float(folds) < 1:
+        held_out = np.clip(round(float(folds) * units), 1, units - 1)
+        return np.where(rng.permutation(units) < held_out, 0, NEVER_HELD_OUT)
+    raise InputError(
+        f"folds is {folds!r}. Give a whole number from 2, a share between 0 and 1 to hold out, "
+        "'loo', a fold label for each row, or a scikit-learn splitter."
+    )
+
+
+def _labelled(fold_of: Rows, group: Rows | None) -> Rows:
+    if not fold_of.any():
+        raise InputError("All rows have one fold label, so none is left to fit. Give two or more.")
+    if group is not None:
+        first = np.unique(group, return_index=True)[1][group]
+        if (apart := np.flatnonzero(fold_of != fold_of[first])).size:
+            raise InputError(
+                f"Rows {first[apart[0]]} and {apart[0]} are in one group but in different folds, "
+                "so the group would be scored on itself. Give folds as a count."
+            )
+    return fold_of
+
+
+def _from_splitter(
+    size: int, splitter: Any, groups: ArrayLike | None
+) -> Iterator[tuple[Rows, Rows]]:
+    unit = np.arange(size) if groups is None else codes(groups, size, "groups")
+    try:
+        for train, test in splitter.split(np.empty((size, 1)), groups=groups):
+            if np.isin(unit[test], unit[train]).any():
+                raise ValueError("it tests on rows or groups that it also trains on")
+            yield train, test
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{splitter!r} cannot split these {size} rows: {error}. Give folds as a count, "
+            "or as a label for each row."
+        ) from None

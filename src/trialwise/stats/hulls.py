@@ -1,0 +1,72 @@
+"""Which points of a Pareto front no mixture of the others beats."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+_TOLERANCE = 1e-9  # of a metric's range: a smaller gain is rounding
+_WEIGHTINGS = 512
+
+
+def unbeaten_by_mixtures(costs: Floats) -> Flags:
+    """For finite points of which none dominates another, lower being better."""
+    distinct, position = np.unique(costs, axis=0, return_inverse=True)
+    if len(distinct) <= 2:
+        return np.ones(len(costs), dtype=bool)
+    varying = distinct[:, np.ptp(distinct, axis=0) > 0]
+    unbeaten = _on_chain(varying) if varying.shape[1] == 2 else _on_surface(varying)
+    return unbeaten[position.ravel()]
+
+
+def _on_chain(points: Floats) -> Flags:
+    """Andrew's monotone chain over points sorted by their first metric. Edges keep their points."""
+    x, y = points.T.tolist()
+    chain: list[int] = []
+    for c in range(len(x)):
+        while len(chain) > 1:
+            a, b = chain[-2:]
+            on_edge = (y[a] * (x[c] - x[b]) + y[c] * (x[b] - x[a])) / (x[c] - x[a])
+            if y[b] - on_edge <= _TOLERANCE * (y[a] - y[c]):
+                break
+            chain.pop()
+        chain.append(c)
+    return np.isin(np.arange(len(x)), chain)
+
+
+def _on_surface(points: Floats) -> Flags:
+    points = (points - points.min(axis=0)) / np.ptp(points, axis=0)
+    # The best point under any positive weighting is unbeaten, which settles most small fronts.
+    weightings = np.random.default_rng(0).lognormal(0, 2, (_WEIGHTINGS, points.shape[1]))
+    unbeaten = np.zeros(len(points), dtype=bool)
+    unbeaten[[(points @ weights).argmin() for weights in weightings]] = True
+    useful = unbeaten.copy()
+    for row in np.flatnonzero(~unbeaten):
+        unbeaten[row] = not _beaten(row, points, useful)
+    return unbeaten
+
+
+def _beaten(row: int, points: Floats, useful: Flags) -> bool:
+    """Seek the mixture with the lowest total cost among those no worse than this point.
+
+    Only the points marked `useful` are mixed, and more are marked while the prices of the linear
+    programme show one that would help.
+    """
+    from scipy.optimize import linprog
+
+    while True:
+        gaps = np.vstack([points[useful], points[row]]) - points[row]
+        best = linprog(
+            gaps.sum(axis=1),
+            A_ub=gaps.T,
+            b_ub=np.zeros(gaps.shape[1]),
+            A_eq=np.ones((1, len(gaps))),
+            b_eq=[1],
+        )
+        if best.fun < -_TOLERANCE:
+            return True
+        priced = np.where(useful, 0, (points - points[row]) @ (1 - best.ineqlin.marginals))
+        if priced.min() >= -_TOLERANCE:
+            return False
+        useful[priced.argmin()] = True
