@@ -1,7 +1,8 @@
 """What a count of events proves about its probability or rate, with no prior."""
 
+import json
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from trialwise.errors import InputError
@@ -53,6 +54,13 @@ class Bound:
         if self.upper < self.against:
             return "below"
         return "above" if self.lower > self.against else "undecided"
+
+    def to_json(self) -> str:
+        """The fields and the verdict, with the estimate and its bounds as ratios to a benchmark."""
+        stored = {"schema_version": 1, **asdict(self), "verdict": self.verdict}
+        ends = {"ratio": self.estimate, "ratio_lower": self.lower, "ratio_upper": self.upper}
+        ratios = {name: self.against and end / self.against for name, end in ends.items()}
+        return json.dumps(stored | ratios, indent=1)
 
 
 def bound(

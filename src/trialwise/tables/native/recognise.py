@@ -59,6 +59,11 @@ def _adapt(path: Path, options: Options) -> Native | None:
     # Without its zero bytes, UTF-16 shows the same keys.
     head = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if head.startswith(b"{") and any(key in head for key in _JSON_KEYS):
-        results = json.loads(path.read_bytes())
+        try:
+            results = json.loads(path.read_bytes())
+        except json.JSONDecodeError as error:
+            if error.msg == "Extra data":  # JSON Lines
+                return None
+            raise
         return carla.read(results) or lerobot.read(results)
     return None

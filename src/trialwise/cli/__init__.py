@@ -1,0 +1,1 @@
+from trialwise.cli.app import main as main

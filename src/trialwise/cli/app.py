@@ -1,0 +1,56 @@
+"""The `trialwise` command: its subcommands and its exit codes."""
+
+import sys
+import traceback
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from trialwise import __version__
+from trialwise.errors import InputError
+
+BAD_INPUT, CRASH, INTERRUPTED = 2, 4, 130
+
+# Each is imported only when it runs, which keeps `--help` quick.
+_COMMANDS = {
+    "study:report": "Say what a table of trials shows, and how sure that is.",
+    "study:check": "Gate on requirements. Exit 0: all met; 1: any violated; 3: undecided.",
+    "counts:bound": "Bound a probability or a rate from a count alone.",
+    "counts:plan": "Say how many trials, or how much exposure, a claim needs.",
+    "study:fidelity": "Say how far a simulator is from reality.",
+    "study:describe": "Describe one column: its location, spread and density.",
+    "run:run": "Run candidates on scenarios and keep the trials in a folder.",
+    "demo:demo": "Simulate a collision-avoidance study and report on it.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. No failure returns one that means a verdict."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return int(_app(arguments)(arguments, exit_on_error=False, print_error=False) or 0)
+    except (CycloptsError, InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BaseException:  # A panic in Polars is no Exception, and nor is a simulator's exit(1).
+        traceback.print_exc()
+        print("trialwise crashed. This is no verdict on your trials.", file=sys.stderr)
+        return CRASH
+
+
+def _app(arguments: Sequence[str]) -> App:
+    app = App(
+        name="trialwise",
+        help="Turn test trials into evidence: which candidate to ship, and how sure you are.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=()),
+        result_action="return_value",
+    )
+    for position, (place, summary) in enumerate(_COMMANDS.items()):
+        # The command that is asked for shows its whole docstring instead.
+        asked = place.partition(":")[2] in arguments[:1]
+        app.command(f"trialwise.cli.{place}", help=None if asked else summary, sort_key=position)
+    return app

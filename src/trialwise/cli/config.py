@@ -1,0 +1,63 @@
+"""A study's settings: those of its TOML file, and the flags on top."""
+
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from trialwise.cli.flags import PER_METRIC, per_metric
+from trialwise.errors import InputError, suggest
+
+_ADDED = ("require", "where")
+_BY_METRIC = (*PER_METRIC, "tolerance")
+
+
+def settings(
+    config: Path | None, given: Mapping[str, Any], known: Collection[str]
+) -> dict[str, Any]:
+    """Flags win, metric by metric where they name one. Requirements and filters add up."""
+    merged = _read(config, known) if config else {}
+    for name, value in given.items():
+        if value is None or value == ():
+            continue
+        if name in _BY_METRIC:
+            merged[name] = merged.get(name, {}) | per_metric(value, name)
+        elif name in _ADDED:
+            merged[name] = [*_listed(merged.get(name, [])), *value]
+        else:
+            merged[name] = value
+    return merged
+
+
+def _read(config: Path, known: Collection[str]) -> dict[str, Any]:
+    try:
+        stored = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{config} is not valid TOML: {error}.") from error
+    for name, value in stored.items():
+        if name not in known:
+            raise InputError(f"{config}: unknown key {name!r}. {suggest(name, known)}")
+        if name in _BY_METRIC and not isinstance(value, dict):
+            raise InputError(f"{config}: {name} must be a table, as in {name} = {{ success = 0 }}.")
+    for name in stored.keys() & {"source", "out", "exposure", "normalize"}:
+        paths = _beside(config, name, stored[name])
+        stored[name] = _listed(paths) if name in ("source", "out") else paths
+    return stored
+
+
+def _beside(config: Path, key: str, paths: Any) -> Any:
+    """Paths as seen from the file that names them. NAME=PATH keeps its name."""
+    if isinstance(paths, list):
+        return [_beside(config, key, path) for path in paths]
+    if key == "source" and isinstance(paths, dict):
+        return [f"{name}={_beside(config, 'source.' + name, path)}" for name, path in paths.items()]
+    if not isinstance(paths, str):
+        raise InputError(f"{config}: {key} holds {paths!r}, but must be a path in quotes.")
+    name, equals, path = paths.partition("=")
+    if key != "source" or not equals or "/" in name or (config.parent / paths).exists():
+        name, equals, path = "", "", paths
+    return paths if path == "-" else f"{name}{equals}{config.parent / Path(path).expanduser()}"
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

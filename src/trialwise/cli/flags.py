@@ -1,0 +1,82 @@
+"""Flags, derived from the keywords of a record or a function."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Annotated, Any, Literal, TypedDict, get_args, get_origin
+
+from cyclopts import Parameter, Token
+from docstring_parser import parse_from_object
+
+from trialwise.errors import InputError
+from trialwise.options import Options
+
+
+def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
+    """Split each NAME=VALUE at its last `=`, because a metric may hold `==`."""
+    found = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name or not value:
+            raise InputError(f'{flag} {text!r}: expected NAME=VALUE, as in {flag} "success=0.02".')
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{flag} gives {name!r} two values. Keep one.")
+    return found
+
+
+def per_metric(texts: Iterable[str], option: str) -> dict[str, Any]:
+    """A number for each metric, or for `--span` two: METRIC=LOW,HIGH."""
+    flag, form = f"--{option}", _form(option)
+    found = {}
+    for name, text in pairs(texts, flag).items():
+        try:
+            numbers = tuple(map(float, text.split(",")))
+        except ValueError:
+            numbers = ()
+        if len(numbers) != form.count(",") + 1:
+            raise InputError(f"{flag} '{name}={text}': expected {form}, with decimal points.")
+        found[name] = numbers if len(numbers) > 1 else numbers[0]
+    return found
+
+
+def _whole(_: Any, tokens: Sequence[Token]) -> int:
+    """Left to itself, Cyclopts rounds 2.5."""
+    text = tokens[0].value
+    if not float(text).is_integer():
+        raise ValueError(f"{text} is not a whole number.")
+    return int(text) if text.isdecimal() else int(float(text))
+
+
+Whole = Annotated[int, Parameter(converter=_whole)]
+PER_METRIC = {field.name for field in fields(Options) if get_origin(field.type) is Mapping}
+
+
+def flags_of(target: Callable[..., Any], only: Collection[str] | None = None) -> Any:
+    """An annotation that makes a flag of each keyword, and collects the flags that were given."""
+    helps = {item.arg_name: item.description or "" for item in parse_from_object(target).params}
+    flags = {}
+    for name, keyword in inspect.signature(target).parameters.items():
+        words = helps.get(name, "").split()
+        if name in PER_METRIC:
+            words.append(f"As {_form(name)}.")
+        elif type(keyword.default) in (str, float, int):
+            words.append(f"Default: {keyword.default}.")
+        if only is None or name in only:
+            flags[name] = Annotated[_flag_type(keyword.annotation), Parameter(help=" ".join(words))]
+    given = TypedDict("given", flags, total=False)  # type: ignore[misc]
+    return Annotated[given | None, Parameter(name="*")]
+
+
+def _form(name: str) -> str:
+    return "METRIC=LOW,HIGH" if name == "span" else "METRIC=NUMBER"
+
+
+def _flag_type(hint: Any) -> Any:
+    """What the shell gives for a field. Without `None` in it, a baseline may be called none."""
+    if type(None) in get_args(hint):
+        hint = get_args(hint)[0]
+    if get_origin(hint) in (tuple, Mapping):
+        return list[str]
+    if hint in (bool, float) or get_origin(hint) is Literal:
+        return hint
+    return Whole if hint is int else str
