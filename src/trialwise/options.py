@@ -1,8 +1,12 @@
 """One record behind keywords, flags and TOML."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal
+
+from trialwise.errors import InputError, suggest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +65,115 @@ class Options:
     """Decimal mark, for a file that leaves it open."""
     sheet: str | None = None
     """Sheet of an Excel workbook."""
+    case: Literal["merge", "keep"] | None = None
+    """Whether labels that differ only in letter case, such as Waymo and WAYMO, are one or two."""
+    keep_summaries: bool = False
+    """Count rows labelled Total, average and the like as trials."""
 
     @classmethod
     def of(cls, **keywords: Any) -> "Options":
-        """Check keywords as users give them, where one text stands for a list of one."""
+        """Check keywords as users give them. One text stands for a list of one, None for unset.
+
+        >>> Options.of(maximize="success", margin=["success=2%"]).margin
+        {'success': 0.02}
+        """
+        checked = {}
         for name, value in keywords.items():
-            if cls.__dataclass_fields__[name].default == ():
-                keywords[name] = (value,) if isinstance(value, str) else tuple(value or ())
-        return cls(**keywords)
+            if name not in _CHECKS:
+                raise InputError(f"There is no option {name!r}. {suggest(name, _CHECKS)}")
+            try:
+                if value is not None:
+                    checked[name] = _CHECKS[name](value)
+            except _Expected as expected:
+                raise InputError(f"`{name}` must be {expected}, not {value!r}.") from None
+        return cls(**checked)
+
+
+class _Expected(Exception):
+    """Says what a value should have been."""
+
+
+def _text(value: Any) -> str:
+    """Names and labels are text, though TOML and Python users write 2.5 for the label '2.5'."""
+    if not isinstance(value, str | Real) or not str(value).strip():
+        raise _Expected("a name or other text")
+    return str(value)
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        raise _Expected("a text or a list of texts")
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(dict.fromkeys(map(_text, value if several else [value])))
+
+
+def _number(expected: str, holds: Callable[[float], bool]) -> Callable[[Any], float]:
+    def check(value: Any) -> float:
+        percent = isinstance(value, str) and value.strip().endswith("%")
+        try:
+            number = float(value.strip()[:-1]) / 100 if percent else float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise _Expected(expected) from None
+        if not math.isfinite(number) or not holds(number):
+            raise _Expected(expected)
+        return number
+
+    return check
+
+
+def _whole(least: int, most: int) -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        if not str(value).isdecimal() or not least <= int(value) <= most:
+            raise _Expected(f"a whole number from {least} to {most:,}")
+        return int(value)
+
+    return check
+
+
+def _choice(*choices: Any) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if value not in choices:
+            raise _Expected(" or ".join(map(repr, choices)))
+        return value
+
+    return check
+
+
+def _span(value: Any) -> tuple[float, float]:
+    expected = "a least and a greater number for each metric, as in score=0,100"
+    if isinstance(value, str):
+        value = value.strip("()[] ").replace("..", ",").replace(":", ",").split(",")
+    ends = list(map(_number(expected, math.isfinite), value)) if isinstance(value, Iterable) else []
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise _Expected(expected)
+    return ends[0], ends[1]
+
+
+def _per_metric(check_one: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
+    def check(value: Any) -> dict[str, Any]:
+        if not isinstance(value, Mapping):
+            pairs = [text.rpartition("=") for text in _texts(value)]
+            if not all(metric.strip() for metric, _, _ in pairs):
+                raise _Expected("given for each metric by name, as in success=0.02")
+            value = {metric.strip(): setting for metric, _, setting in pairs}
+        return {_text(metric): check_one(setting) for metric, setting in value.items()}
+
+    return check
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("candidate", "weight", "baseline", "pick", "by", "sheet"), _text),
+    **dict.fromkeys(("maximize", "minimize", "where", "require", "conditions", "wide"), _texts),
+    **dict.fromkeys(("scenario", "cluster", "task"), _texts),
+    **dict.fromkeys(("normalize", "exposure"), lambda table: table),
+    **dict.fromkeys(("sequential", "keep_summaries"), _choice(True, False)),
+    "margin": _per_metric(_number("zero or more for each metric", lambda margin: margin >= 0)),
+    "missing": _per_metric(_number("a finite number for each metric", math.isfinite)),
+    "span": _per_metric(_span),
+    "level": _number("at least 0.5 and below 1, such as 0.95", lambda level: 0.5 <= level < 1),
+    "interval": _choice("hdi", "eti", "exact"),
+    "rng": _whole(0, 2**64 - 1),
+    "planned": _whole(1, 10_000_000),
+    "decimal": _choice(".", ","),
+    "case": _choice("merge", "keep"),
+}

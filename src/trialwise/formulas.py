@@ -1,0 +1,247 @@
+"""Formulas over columns, whose names may hold any character. Text is parsed, never evaluated."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NoReturn
+
+from trialwise.errors import InputError, suggest
+
+MAX_LENGTH = 2000
+MAX_TERMS = 100
+NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?(?![\w.])", re.ASCII)
+WORDS = re.compile(r"[^-+*/()<>=!,]*?(?=\s+(?:of|per|where|and|or)\s|\s*(?:[-+*/()<>=!,]|$))")
+LABEL = re.compile(r"(?:[^()]|\([^()]*\))+?(?=\s+(?:of|per|where|and|or)\s|\s*(?:\)|$))")
+QUOTED = re.compile(r"""(["'`])(.*?)\1""")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+
+
+@dataclass(frozen=True)
+class Apply:
+    """Arithmetic, an order such as `<`, `and`, `or`, `not` or `abs`."""
+
+    operator: str
+    operands: tuple["Formula", ...]
+
+
+@dataclass(frozen=True)
+class Match:
+    """`column == label`. In `reason == collision` the label may name an `other` column too."""
+
+    column: str
+    label: str
+    other: str | None = None
+
+
+Formula = Column | Apply | Match | float
+
+
+def columns_of(formula: Formula | None) -> Iterator[str]:
+    match formula:
+        case Column(name):
+            yield name
+        case Match(column, _, other):
+            yield from filter(None, (column, other))
+        case Apply(_, operands):
+            for operand in operands:
+                yield from columns_of(operand)
+
+
+def fold(name: str) -> str:
+    """A name without what people vary: letter case, spacing and the encoding of accents."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+class Names:
+    """A table's column names, to be found however they are spaced or capitalised."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.all = tuple(names)
+        self._folded: dict[str, list[str]] = {}
+        for name in self.all:
+            self._folded.setdefault(fold(name), []).append(name)
+        self.longest = max(map(len, self.all), default=0)
+
+    def get(self, text: str) -> str | None:
+        alike = self._folded.get(fold(text), [])
+        if text.strip() in alike:
+            return text.strip()
+        if len(alike) > 1:
+            raise InputError(f"{text!r} could be {alike[0]!r} or {alike[1]!r}. Spell it exactly.")
+        return alike[0] if alike else None
+
+    def __getitem__(self, text: str) -> str:
+        if (name := self.get(text)) is None:
+            raise InputError(f"There is no column {text!r}. {suggest(text, self.all)}")
+        return name
+
+
+class Parser:
+    """Recursive descent. Where an operand is due, the longest column name wins."""
+
+    def __init__(self, text: str, names: Names) -> None:
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"{text[:40]!r}... is longer than {MAX_LENGTH} characters.")
+        self.text, self.names = text, names
+        self._rest = " ".join(text.splitlines()).strip()
+        self._terms = 0
+
+    def fail(self, expected: str) -> NoReturn:
+        place = f"at {self._rest!r}" if self._rest else "at the end"
+        raise InputError(f"Cannot read {self.text!r}: expected {expected} {place}.")
+
+    def take(self, *symbols: str) -> str | None:
+        """Consume the first of these symbols or words that comes next."""
+        for symbol in symbols:
+            size = len(symbol)
+            if self._rest[:size].lower() == symbol and self._is_boundary(size):
+                self._skip(size)
+                return symbol
+        return None
+
+    def expect(self, symbol: str) -> None:
+        if not self.take(symbol):
+            self.fail(repr(symbol))
+
+    def call(self, *functions: str) -> str | None:
+        """Consume `function(`, unless that is how a column's name starts."""
+        head, bracket, _ = self._rest.partition("(")
+        if bracket and fold(head).replace(" ", "_") in functions and self._name()[1] <= len(head):
+            self._skip(len(head) + 1)
+            return fold(head).replace(" ", "_")
+        return None
+
+    def finish(self) -> None:
+        if self._rest:
+            self.fail("an operator, `per`, `of`, `where` or the end")
+
+    def formula(self) -> Formula:
+        left = self._conjunction()
+        while self.take("or"):
+            left = Apply("or", (left, self._conjunction()))
+        return left
+
+    def _conjunction(self) -> Formula:
+        left = self._comparison()
+        while self.take("and"):
+            left = Apply("and", (left, self._comparison()))
+        return left
+
+    def _comparison(self) -> Formula:
+        self._count()
+        if self._name()[0] is None and self.take("not"):
+            return Apply("not", (self._comparison(),))
+        left = self._sum()
+        if order := self.take("<=", ">=", "<", ">"):
+            return Apply(order, (left, self._sum()))
+        if sign := self.take("==", "!=", "="):
+            is_column = isinstance(left, Column)
+            equal = self._match(left.name) if is_column else Apply("==", (left, self._sum()))  # type: ignore[union-attr]
+            return Apply("not", (equal,)) if sign == "!=" else equal
+        return left
+
+    def _match(self, column: str) -> Formula:
+        if quoted := QUOTED.match(self._rest):
+            self._skip(quoted.end())
+            if quoted[1] == "`":
+                return Match(column, quoted[2], self.names[quoted[2]])
+            return Match(column, quoted[2])
+        if not (label := LABEL.match(self._rest)):
+            self.fail("a value")
+        if re.search(r"[<>]|[=!]=", label[0]):
+            self.fail("`and` or `or` between comparisons, or a value in quotes")
+        if re.search(r"\s[-+*/]\s", label[0]):
+            try:
+                return Apply("==", (Column(column), self._sum_of(label[0])))
+            except InputError:
+                pass  # No arithmetic, but a label such as "Failed - Agent got blocked".
+        self._skip(label.end())
+        other = None if NUMBER.fullmatch(label[0]) else self.names.get(label[0])
+        return Match(column, label[0], other)
+
+    def _sum_of(self, text: str) -> Formula:
+        inner = Parser(text, self.names)
+        formula = inner._sum()
+        inner.finish()
+        self._skip(len(text))
+        return formula
+
+    def _sum(self) -> Formula:
+        left = self._product()
+        while operator := self.take("+", "-"):
+            left = Apply(operator, (left, self._product()))
+        return left
+
+    def _product(self) -> Formula:
+        left = self._operand()
+        while operator := self.take("*", "/"):
+            left = Apply(operator, (left, self._operand()))
+        return left
+
+    def _operand(self) -> Formula:
+        self._count()
+        if self.call("abs"):
+            return Apply("abs", (self._bracketed(),))
+        name, size = self._name()
+        if (number := NUMBER.match(self._rest)) and number.end() >= size:
+            value = float(number[1]) / (100 if number[2] else 1)
+            if not math.isfinite(value):
+                self.fail("a finite number")
+            self._skip(number.end())
+            return value
+        if name is not None:
+            self._skip(size)
+            return Column(name)
+        if quoted := QUOTED.match(self._rest):
+            self._skip(quoted.end())
+            return Column(self.names[quoted[2]])
+        if sign := self.take("-", "+"):
+            return Apply(sign, (0.0, self._operand()))
+        if self.take("("):
+            return self._bracketed()
+        self._unknown()
+
+    def _bracketed(self) -> Formula:
+        inner = self.formula()
+        self.expect(")")
+        return inner
+
+    def _unknown(self) -> NoReturn:
+        if not (words := WORDS.match(self._rest)) or not words[0]:
+            self.fail("a column or a number")
+        place = "" if words[0] == self.text else f" (in {self.text!r})"
+        advice = suggest(words[0], self.names.all)
+        raise InputError(f"There is no column {words[0]!r}{place}. {advice}")
+
+    def _name(self) -> tuple[str | None, int]:
+        """The longest column name that comes next, and how many characters it takes."""
+        for size in range(min(len(self._rest), 2 * self.names.longest), 0, -1):
+            if not self._is_boundary(size) or self._rest[size - 1].isspace():
+                continue
+            if (name := self.names.get(self._rest[:size])) is not None:
+                # In "time to goal" with only a column "time", the whole phrase is the unknown name.
+                follows = WORDS.match(self._rest, size)
+                if not follows or not follows[0] or follows[0].strip() in _KEYWORDS:
+                    return name, size
+        return None, 0
+
+    def _is_boundary(self, at: int) -> bool:
+        pair = self._rest[at - 1 : at + 1]
+        return len(pair) < 2 or not all(letter.isalnum() or letter == "_" for letter in pair)
+
+    def _skip(self, size: int) -> None:
+        self._rest = self._rest[size:].lstrip()
+
+    def _count(self) -> None:
+        self._terms += 1
+        if self._terms > 2 * MAX_TERMS:
+            raise InputError(f"{self.text[:40]!r}... has over {MAX_TERMS} terms. Simplify it.")
+
+
+_KEYWORDS = ("of", "per", "where", "and", "or")

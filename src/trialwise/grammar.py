@@ -1,0 +1,147 @@
+"""Read the text of metrics, requirements and weighted sums."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+from trialwise.errors import InputError
+from trialwise.formulas import Apply, Column, Formula, Names, Parser, columns_of
+from trialwise.metrics import Requirement, Statistic
+
+BASELINE = Names(["baseline"])
+ORDER = re.compile(r"[<>]=?|[≤≥]")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`function(value of|per size where condition, share)`. Equal if they mean the same."""
+
+    text: str = field(compare=False)
+    value: Formula
+    link: str | None = None
+    size: Formula | None = None
+    where: Formula | None = None
+    function: str | None = None
+    share: float | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        parts = (self.value, self.size, self.where)
+        return tuple(dict.fromkeys(name for part in parts for name in columns_of(part)))
+
+
+def parse_condition(text: str, names: Names) -> Formula:
+    """A formula that picks rows, such as `town != Town13 and speed < 30`."""
+    parser = Parser(text, names)
+    formula = parser.formula()
+    parser.finish()
+    return formula
+
+
+def parse_metric(text: str, names: Names) -> Metric:
+    """A metric, over a table with these columns.
+
+    >>> parse_metric("cost of delay per km", Names(["cost of delay", "km"])).value
+    Column(name='cost of delay')
+    """
+    if (name := names.get(text)) is not None:
+        return Metric(text, Column(name))
+    parser = Parser(text, names)
+    function = parser.call("mean", *get_args(Statistic))
+    value = parser.formula()
+    link = None if function else parser.take("of", "per")
+    size = parser.formula() if link else None
+    where = parser.formula() if parser.take("where") else None
+    share = _share(parser) if function in ("quantile", "cvar") else None
+    if function:
+        parser.expect(")")
+        if where is None and parser.take("where"):
+            where = parser.formula()
+    parser.finish()
+    if not any(columns_of(value)):
+        raise InputError(f"The metric {text!r} measures no column. Start it with a column's name.")
+    return Metric(text, value, link, size, where, function, share)
+
+
+def _share(parser: Parser) -> float:
+    share = parser.formula() if parser.take(",") else None
+    if not isinstance(share, float) or not 0 < share < 1:
+        raise InputError(f"{parser.text!r} needs a share between 0 and 1, as in cvar(x, 0.05).")
+    return share
+
+
+def parse_requirement(text: str, names: Names) -> tuple[Requirement, Metric]:
+    """A metric and its limit. The last `<` or `>` divides them: `miss_ft < 500 < 1%`."""
+    orders = list(ORDER.finditer(text))
+    if not orders:
+        raise InputError(f"The requirement {text!r} has no < or >. Write it like 'success > 0.9'.")
+    first, last = orders[0], orders[-1]
+    subject, limit, below = text[: last.start()], text[last.end() :], last[0][0] in "<≤"
+    if _is_limit(text[: first.start()], names):
+        if first is not last:
+            raise InputError(f"The requirement {text!r} has two limits. Give each by itself.")
+        subject, limit, below = limit, subject, not below
+    metric = parse_metric(_unwrap(subject.strip(), names), names)
+    try:
+        terms = _terms(limit, BASELINE)
+    except InputError:
+        raise InputError(
+            f"The limit {limit.strip()!r} of the requirement {text!r} must be a number, or like "
+            "'baseline - 0.02' or '0.5 * baseline'."
+        ) from None
+    scale = terms.get("baseline", 0.0)
+    if scale < 0:
+        raise InputError(f"The requirement {text!r} negates the baseline. Use a positive multiple.")
+    return Requirement(text, metric.text, below, terms.get("", 0.0), scale), metric
+
+
+def _is_limit(text: str, names: Names) -> bool:
+    try:
+        return names.get(text) is None and bool(_terms(text, BASELINE))
+    except InputError:
+        return False
+
+
+def _unwrap(text: str, names: Names) -> str:
+    """The text without brackets around the whole of it."""
+    whole = re.fullmatch(r"\(((?:[^()]|\([^()]*\))*)\)", text)
+    return whole[1].strip() if whole and names.get(text) is None else text
+
+
+def parse_sum(text: str, metrics: Sequence[str], names: Names) -> dict[str, float]:
+    """The coefficient of each metric or column in a sum such as `success - 0.01 * time`."""
+    unnamed = [name for name in names.all if Names(metrics).get(name) is None]
+    terms = _terms(text, Names([*metrics, *unnamed]))
+    return {name: factor for name, factor in terms.items() if name and factor}
+
+
+def _terms(text: str, names: Names) -> dict[str, float]:
+    terms = _linear(parse_condition(text, names))
+    if terms is None or not all(map(math.isfinite, terms.values())):
+        raise InputError(f"{text!r} is no weighted sum, such as 'success - 0.01 * time'.")
+    return terms
+
+
+def _linear(formula: Formula) -> dict[str, float] | None:
+    """Coefficients by name, with the constant under ''; None if the formula is not linear."""
+    if isinstance(formula, float):
+        return {"": formula}
+    if isinstance(formula, Column):
+        return {formula.name: 1.0}
+    if not isinstance(formula, Apply) or formula.operator not in ("+", "-", "*", "/"):
+        return None
+    left, right = map(_linear, formula.operands)
+    if left is None or right is None:
+        return None
+    if formula.operator in "+-":
+        sign = 1 if formula.operator == "+" else -1
+        return {name: left.get(name, 0.0) + sign * right.get(name, 0.0) for name in left | right}
+    if formula.operator == "*" and set(left) == {""}:
+        left, right = right, left
+    if set(right) != {""} or (formula.operator == "/" and right[""] == 0):
+        return None
+    if formula.operator == "/":
+        return {name: factor / right[""] for name, factor in left.items()}
+    return {name: factor * right[""] for name, factor in left.items()}

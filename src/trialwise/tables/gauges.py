@@ -1,0 +1,194 @@
+"""Measure one metric on each row, refusing what cannot be and learning what kind it is."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+
+from trialwise.errors import InputError
+from trialwise.formulas import Formula, columns_of
+from trialwise.grammar import Metric
+from trialwise.metrics import Kind, Measure, Statistic
+from trialwise.options import Options
+from trialwise.tables.batches import Batch, Floats, Mask
+from trialwise.tables.evaluation import Evaluator
+from trialwise.tables.trials import Outcomes
+
+LARGEST = 1e50
+"""Weighted cubes of anything larger could overflow."""
+LeaveOut = Callable[[str, Mask], None]
+
+
+class Gauge:
+    def __init__(self, metric: Metric, options: Options, evaluator: Evaluator) -> None:
+        self.metric, self._evaluator = metric, evaluator
+        self._worth = options.missing.get(metric.text)
+        self._span = options.span.get(metric.text)
+        self._binary = metric.link is None and metric.function is None
+        self._whole, self._negative = True, False
+        self._unexposed: str | None = None
+        self.has_value = False
+        self.filled = 0
+
+    def read(
+        self, batch: Batch, leave_out: LeaveOut, scale: tuple[Floats, Floats] | None
+    ) -> Outcomes:
+        """`scale` is each row's score that maps to 0, and its distance to the one for 1."""
+        metric = self.metric
+        inside = unknown = None
+        if metric.where is not None:
+            holds = self._evaluator.holds(metric.where, batch)
+            inside, unknown = holds == 1, np.isnan(holds)
+        y, complete = self._values(metric.value, batch, inside)
+        if scale is not None:
+            y = (y - scale[0]) / scale[1]
+        x = None
+        if metric.size is not None:
+            x, x_complete = self._values(metric.size, batch, inside)
+            complete = complete and x_complete and bool(x.min() > 0)
+            self._check_sizes(y, x, batch)
+        self._learn(y, batch)
+        if complete:
+            self.has_value = True
+            return Outcomes(y, x)
+        return self._with_gaps(y, x, inside, unknown, leave_out)
+
+    def _with_gaps(
+        self,
+        y: Floats,
+        x: Floats | None,
+        inside: Mask | None,
+        unknown: Mask | None,
+        leave_out: LeaveOut,
+    ) -> Outcomes:
+        counted = np.ones(len(y), bool) if inside is None else inside
+        if x is not None:
+            size = "trials" if self.metric.link == "of" else "exposure"
+            idle = (x == 0) & ~(np.abs(y) > 0)
+            leave_out(f"zero {size} for {self.metric.text!r}", idle)
+            leave_out(f"no {size} given for {self.metric.text!r}", counted & np.isnan(x))
+            counted = counted & ~idle
+            y = np.where(np.isnan(x) | idle, np.nan, y)
+        empty = counted & np.isnan(y)
+        self.has_value |= bool((counted & ~empty).any())
+        if self._worth is not None:
+            if x is not None and self.metric.link == "of":
+                x = np.where(empty & np.isnan(x), 1.0, x)
+            y = np.where(empty, self._worth * (1.0 if x is None else x), y)
+            self.filled += int((empty & ~np.isnan(y)).sum())
+            empty &= np.isnan(y)
+        return Outcomes(y, x, empty if unknown is None else empty | unknown)
+
+    def _values(self, formula: Formula, batch: Batch, inside: Mask | None) -> tuple[Floats, bool]:
+        """The formula on the rows that count, and whether that gives a value for every row."""
+        if inside is None:
+            values = self._evaluator.values(formula, batch)
+        else:
+            values = np.full(len(batch), np.nan)
+            values[inside] = self._evaluator.values(formula, batch.only(inside))
+        return values, is_complete(values, batch, tuple(columns_of(formula)))
+
+    def _check_sizes(self, y: Floats, x: Floats, batch: Batch) -> None:
+        top, bottom = tuple(columns_of(self.metric.value)), tuple(columns_of(self.metric.size))
+        if self.metric.link == "per":
+            batch.refuse(x < 0, bottom, lambda i: f"the exposure {x[i]:g} is negative. Correct it.")
+            if self._unexposed is None and (wrong := (y > 0) & ~(x > 0)).any():
+                row = int(wrong.argmax())
+                self._unexposed = (
+                    f"{batch.place(row, *bottom)}: {y[row]:g} events with no exposure."
+                )
+            return
+        for values, columns in ((y, top), (x, bottom)):
+            batch.refuse(
+                (values < 0) | (np.abs(values - np.rint(values)) > 1e-9),
+                columns,
+                lambda i, values=values: (
+                    f"{values[i]:g} is no count. {self.metric.text!r} needs "  # type: ignore[misc]
+                    "whole numbers from 0 up. Correct it, or use `per` for a ratio of totals."
+                ),
+            )
+        batch.refuse(
+            y > x + 1e-9,
+            top + bottom,
+            lambda i: (
+                f"{y[i]:g} successes are more than the {x[i]:g} trials. Correct the row, or "
+                "use `per` if a trial can have several events."
+            ),
+        )
+
+    def _learn(self, y: Floats, batch: Batch) -> None:
+        if self._binary:
+            self._binary = not ((y * y != y) & (y == y)).any()
+        if self.metric.link == "per" and self._whole:
+            self._whole = not (np.rint(y) != y)[y == y].any()
+            self._negative |= bool((y < 0).any())
+        if self._span and self.metric.link is None:
+            low, high = self._span
+            batch.refuse(
+                (y < low) | (y > high),
+                self.metric.columns,
+                lambda i: f"{y[i]:g} lies outside the span {low:g} to {high:g}. Widen --span.",
+            )
+
+    @property
+    def kind(self) -> Kind:
+        metric = self.metric
+        if metric.link == "per":
+            return "rate" if self._whole and not self._negative else "ratio"
+        if metric.link == "of" or (self._binary and self._worth in (None, 0, 1)):
+            return "probability"
+        return "mean" if metric.function in (None, "mean") else "statistic"
+
+    def measure(self, maximize: bool | None) -> Measure:
+        """What the metric turned out to be, once every row has been read."""
+        metric, kind = self.metric, self.kind
+        if kind == "rate" and self._unexposed:
+            raise InputError(f"{self._unexposed} Fill it in, or leave the row out with --where.")
+        natural = {"probability": (0, 1), "rate": (0, np.inf)}.get(kind, (-LARGEST, LARGEST))
+        low, high = self._span or natural
+        if self._worth is not None and not low <= self._worth <= high:
+            raise InputError(
+                f"`missing` gives {metric.text!r} the value {self._worth:g}, which it cannot "
+                f"take. Give one from {low:g} to {high:g}."
+            )
+        statistic = cast(Statistic, metric.function) if kind == "statistic" else None
+        conditional = metric.where is not None
+        return Measure(
+            metric.text,
+            kind,
+            maximize,
+            metric.columns,
+            conditional,
+            statistic,
+            metric.share,
+            self._span,
+        )
+
+    def caveats(self) -> list[str]:
+        text, said = self.metric.text, []
+        if self.metric.link == "per" and self._whole and self._negative:
+            said.append(
+                f"{text!r} has negative values, so it is a ratio of totals and no rate of events. "
+                "If they stand for 'unknown', empty those cells."
+            )
+        if self.filled:
+            said.append(
+                f"{self.filled:,} empty or absent trials count as {self._worth:g} for {text!r}, as "
+                "`missing` says. Run them to replace that assumption."
+            )
+        return said
+
+
+def is_complete(values: Floats, batch: Batch, columns: tuple[str, ...]) -> bool:
+    """Whether no value is NaN. Infinite and absurdly large ones are refused."""
+    if values.min() > -LARGEST and values.max() < LARGEST:
+        return True
+    batch.refuse(
+        np.abs(values) >= LARGEST,
+        columns,
+        lambda row: (
+            f"the value {values[row]:g} is {'infinite' if np.isinf(values[row]) else 'too large'}"
+            ", which no average survives. Correct it, empty the cell, or leave the row out with --where."
+        ),
+    )
+    return False

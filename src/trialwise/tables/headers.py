@@ -1,0 +1,45 @@
+"""Find the header among the first rows of a sheet or a text file."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from trialwise.errors import InputError
+from trialwise.tables.sources import column_names
+
+HEAD_ROWS = 200
+Fits = Callable[[Sequence[str]], bool]
+"""Whether a header holds the columns asked for."""
+Rows = Sequence[Sequence[str]]
+
+
+def first_fit(rows: Rows, fits: Fits) -> int | None:
+    """The first row that holds the columns asked for, passing over a title that names one."""
+    found = (i for i, row in enumerate(rows) if _filled(row) and fits(_distinct(row)))
+    first = next(found, None)
+    if first is not None and _filled(rows[first]) < usual_width(rows):
+        return next((i for i in found if _filled(rows[i]) > _filled(rows[first])), first)
+    return first
+
+
+def likeliest(rows: Rows) -> int:
+    """With no columns to look for: the first row that is about as full as most."""
+    width = usual_width(rows)
+    full = (i for i, row in enumerate(rows) if _filled(row) >= max(min(2, width), 0.6 * width))
+    uncommented = [i for i in full if not rows[i][0].startswith("# ")] if width else []
+    return uncommented[0] if uncommented else 0
+
+
+def usual_width(rows: Rows) -> int:
+    widths = Counter(filter(None, map(_filled, rows)))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _distinct(row: Sequence[str]) -> Sequence[str]:
+    try:
+        return column_names(row, "")
+    except InputError:  # Refused later, and by name, if this row does turn out to be the header.
+        return list(dict.fromkeys(" ".join(cell.split()) for cell in row if cell.strip()))

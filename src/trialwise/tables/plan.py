@@ -1,0 +1,167 @@
+"""The options, tied to one table's columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from trialwise.errors import InputError, suggest
+from trialwise.formulas import Formula, Names, columns_of
+from trialwise.grammar import Metric, parse_condition, parse_metric, parse_requirement, parse_sum
+from trialwise.metrics import Requirement
+from trialwise.options import Options
+
+MAX_METRICS = 100
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to read, and what to compute from each row."""
+
+    options: Options
+    metrics: tuple[Metric, ...]
+    requirements: tuple[Requirement, ...]
+    pick: dict[str, float]
+    filters: dict[str, Formula]
+
+    @property
+    def roles(self) -> dict[str, tuple[str, ...]]:
+        """The label columns in use, by role, in the order that cells are sorted by."""
+        o = self.options
+        candidate = (o.candidate,) if o.candidate else ()
+        roles = {
+            "candidate": candidate,
+            "task": o.task,
+            "scenario": o.scenario,
+            "cluster": o.cluster,
+        }
+        return {role: columns for role, columns in roles.items() if columns}
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(name for names in self.roles.values() for name in names))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the estimates depend on."""
+        measured = [name for metric in self.metrics for name in metric.columns]
+        filtered = [name for formula in self.filters.values() for name in columns_of(formula)]
+        named = [*self.labels, self.options.weight, *measured, *filtered]
+        return list(dict.fromkeys(filter(None, named)))
+
+    def maximize(self, metric: Metric) -> bool | None:
+        named = metric.text in self.options.maximize + self.options.minimize
+        return metric.text in self.options.maximize if named else None
+
+
+def make_plan(options: Options, columns: Sequence[str]) -> Plan:
+    """Parse and cross-check the options. Raises `InputError` if they do not fit the columns."""
+    names = Names(columns)
+    higher = _parse_all(options.maximize, names)
+    lower = _parse_all(options.minimize, names)
+    if both := [metric.text for metric in higher if metric in lower]:
+        raise InputError(f"{both[0]!r} is both maximized and minimized. Keep one of the two.")
+    metrics = higher + lower
+    requirements = []
+    for text in options.require:
+        requirement, metric = parse_requirement(text, names)
+        if requirement.scale and options.baseline is None:
+            raise InputError(f"The requirement {text!r} needs a baseline. Name it with --baseline.")
+        requirements.append(replace(requirement, metric=_enrol(metric, metrics)))
+    signs = {r.metric: -1 if r.below else 1 for r in requirements}
+    signs |= {metric.text: 1 if metric in higher else -1 for metric in higher + lower}
+    pick = _pick(options.pick, metrics, signs, names) if options.pick else {}
+    if len(metrics) > MAX_METRICS:
+        raise InputError(f"{len(metrics)} metrics are over the limit of {MAX_METRICS}. Name fewer.")
+    options = replace(
+        _spell_columns(options, names),
+        maximize=tuple(metric.text for metric in higher),
+        minimize=tuple(metric.text for metric in lower),
+        margin=_by_metric("margin", options.margin, metrics, names),
+        missing=_by_metric("missing", options.missing, metrics, names),
+        span=_by_metric("span", options.span, metrics, names),
+    )
+    filters = {text: parse_condition(text, names) for text in options.where}
+    plan = Plan(options, tuple(metrics), tuple(requirements), pick, filters)
+    _check_roles(plan)
+    return plan
+
+
+def _parse_all(texts: Sequence[str], names: Names) -> list[Metric]:
+    return list(dict.fromkeys(parse_metric(text, names) for text in texts))
+
+
+def _enrol(metric: Metric, metrics: list[Metric]) -> str:
+    """Add the metric unless it is there in another spelling, and give the text it goes by."""
+    if metric not in metrics:
+        metrics.append(metric)
+    return metrics[metrics.index(metric)].text
+
+
+def _spell_columns(options: Options, names: Names) -> Options:
+    one = {key: getattr(options, key) for key in ("candidate", "weight", "by")}
+    several = {key: getattr(options, key) for key in ("scenario", "cluster", "task", "conditions")}
+    spelled = {key: name and names[name] for key, name in one.items()}
+    spelled |= {key: tuple(names[name] for name in given) for key, given in several.items()}
+    return replace(options, **spelled)
+
+
+def _by_metric(
+    option: str, settings: Mapping[str, T], metrics: list[Metric], names: Names
+) -> dict[str, T]:
+    keyed = {}
+    for text, setting in settings.items():
+        try:
+            keyed[metrics[metrics.index(parse_metric(text, names))].text] = setting
+        except ValueError:
+            advice = suggest(text, [metric.text for metric in metrics])
+            raise InputError(f"`{option}` names {text!r}, which is no metric. {advice}") from None
+    return keyed
+
+
+def _pick(
+    text: str, metrics: list[Metric], signs: dict[str, int], names: Names
+) -> dict[str, float]:
+    """Coefficients, turned so that higher is better."""
+    try:
+        whole = parse_metric(text, names)
+    except InputError:
+        whole = None
+    if whole in metrics:
+        terms = {metrics[metrics.index(whole)].text: 1.0}
+    else:
+        named = parse_sum(text, [metric.text for metric in metrics], names)
+        terms = {_enrol(parse_metric(name, names), metrics): k for name, k in named.items()}
+    agrees = {signs[name] * factor > 0 for name, factor in terms.items() if name in signs}
+    if not agrees:
+        raise InputError(
+            f"`pick` is {text!r}, but nothing says which way is better. "
+            "Name it, or one of its terms, in --maximize or --minimize."
+        )
+    if len(agrees) > 1:
+        raise InputError(
+            f"`pick` is {text!r}, which rewards one metric for being better and another for being "
+            "worse. Give maximized and minimized metrics opposite signs."
+        )
+    return terms if agrees.pop() else {name: -factor for name, factor in terms.items()}
+
+
+def _check_roles(plan: Plan) -> None:
+    options = plan.options
+    if options.baseline is not None and options.candidate is None:
+        raise InputError("A baseline needs candidates. Name their column with --candidate.")
+    if options.normalize is not None and not options.task:
+        raise InputError("`normalize` rescales each task's scores. Name their column with --task.")
+    for metric in plan.metrics:
+        if options.candidate in (*columns_of(metric.value), *columns_of(metric.size)):
+            raise InputError(
+                f"Column {options.candidate!r} names the candidates, so it cannot also be measured "
+                f"by {metric.text!r}. Choose another column for one of the two."
+            )
+    others = {"scenario": options.scenario, "task": options.task, "by": (options.by,)}
+    for role, columns in others.items():
+        if options.candidate is not None and options.candidate in columns:
+            raise InputError(
+                f"Column {options.candidate!r} names the candidates, so it cannot also be the "
+                f"`{role}`, which they must share. Choose another column for one of the two."
+            )

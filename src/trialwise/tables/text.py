@@ -1,0 +1,95 @@
+"""A text file as blocks of whole lines, in UTF-8 with plain line feeds."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+
+from trialwise.errors import InputError
+from trialwise.tables.sources import damaged
+
+BLOCK_BYTES = 8 << 20
+MAX_LINE_BYTES = 16 << 20
+
+
+@dataclass
+class File:
+    """A file on disk, or the bytes of a pipe, which can be read only once."""
+
+    name: str
+    content: Path | bytes
+    progress: float = 0.0
+
+    @property
+    def size(self) -> int:
+        return self.content.stat().st_size if isinstance(self.content, Path) else len(self.content)
+
+    def open(self) -> IO[bytes]:
+        try:
+            return (
+                self.content.open("rb")
+                if isinstance(self.content, Path)
+                else io.BytesIO(self.content)
+            )
+        except OSError as error:
+            raise InputError(f"Cannot open {self.name}: {error.strerror}.") from None
+
+    def start(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def blocks(self) -> Iterator[bytes]:
+        """Blocks that each end with a line feed."""
+        packed = self.start(2) == b"\x1f\x8b"
+        with self.open() as raw:
+            stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
+            try:
+                for block in self._split(stream):
+                    self.progress = raw.tell() / self.size
+                    yield self._clean(block)
+            except (OSError, EOFError, zlib.error) as error:
+                raise damaged(self.name, error) from None
+
+    def _split(self, stream: IO[bytes]) -> Iterator[bytes]:
+        block = stream.read(BLOCK_BYTES)
+        if block.startswith((b"\xff\xfe", b"\xfe\xff")):
+            block += stream.read()  # UTF-16 cannot be cut at a line-feed byte.
+        while more := stream.read(BLOCK_BYTES):
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield block[:end]
+            elif len(block) > MAX_LINE_BYTES:
+                self._refuse_binary(block)
+                raise InputError(
+                    f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
+                    "limit. Write one trial to a line."
+                )
+            block = block[end:] + more
+        if block:
+            yield block
+
+    def _clean(self, block: bytes) -> bytes:
+        block = to_utf8(block)
+        self._refuse_binary(block)
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return block if block.endswith(b"\n") else block + b"\n"
+
+    def _refuse_binary(self, block: bytes) -> None:
+        if b"\0" in block:
+            raise InputError(
+                f"{self.name} is a binary or corrupt file: it holds zero bytes. "
+                "Give CSV, TSV, Parquet, JSON, JSON Lines or Excel."
+            )
+
+
+def to_utf8(data: bytes) -> bytes:
+    if data.isascii():  # Spares nearly every run the import.
+        return data
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    return (text or "").encode(errors="replace")
