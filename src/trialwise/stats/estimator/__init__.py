@@ -1,0 +1,1 @@
+"""Probabilities, rates and means of trials that are paired, clustered, grouped or weighted."""

@@ -1,0 +1,105 @@
+"""Arithmetic on cells that skips the work where an array is one broadcast number.
+
+In a large study most sums are constant (one row a cell, no weights), so this is most of the speed.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.integer]
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+def constant(value: Any, length: int) -> NDArray[Any]:
+    # Several times quicker than np.broadcast_to, which matters in a small study.
+    one = np.array([value])
+    return np.ndarray((length,), one.dtype, one, strides=(0,))
+
+
+def is_constant(array: NDArray[Any]) -> bool:
+    return len(array) == 1 or (array.strides == (0,) and len(array) > 0)
+
+
+def total(array: Floats) -> float:
+    return float(array[0] * len(array) if is_constant(array) else array.sum())
+
+
+def product(a: Floats, b: Floats) -> Floats:
+    if is_constant(b):
+        a, b = b, a
+    if not is_constant(a):
+        return a * b
+    if is_constant(b):
+        return constant(a[0] * b[0], len(b))
+    return b if a[0] == 1 else np.asarray(a[0] * b)
+
+
+def inner(a: Floats, b: Floats) -> float:
+    if is_constant(b):
+        a, b = b, a
+    return float(a[0] * total(b) if is_constant(a) else a @ b)
+
+
+def reciprocal(array: Floats) -> Floats:
+    """One over each entry, and 0 for 0."""
+    if is_constant(array):
+        return constant(1 / array[0] if array[0] else 0.0, len(array))
+    return np.divide(1.0, array, out=np.zeros(len(array)), where=array != 0)
+
+
+def pick(array: Array, index: Codes | None) -> Array:
+    if index is None:
+        return array
+    return constant(array[0], len(index)) if is_constant(array) else array[index]  # type: ignore[return-value]
+
+
+def same(a: Codes, b: Codes) -> bool:
+    return a is b or (len(a) == len(b) and bool((a == b).all()))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The runs of equal keys in a sorted array."""
+
+    keys: Codes
+    starts: Codes | None
+    """None where every entry is a run of its own."""
+    length: int
+
+    @classmethod
+    def of(cls, keys: Codes) -> "Runs":
+        if len(keys) and keys[0] == keys[-1]:
+            return cls(keys[:1], np.zeros(1, np.intp), len(keys))
+        changes = keys[1:] != keys[:-1]
+        if changes.all():
+            return cls(keys, None, len(keys))
+        starts = np.append(0, np.flatnonzero(changes) + 1)
+        return cls(keys[starts], starts, len(keys))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def sizes(self) -> Codes:
+        if self.starts is None:
+            return constant(1, self.length)
+        return np.append(self.starts[1:], self.length) - self.starts
+
+    def sum(self, values: Floats) -> Floats:
+        if self.starts is None:
+            return values
+        if len(self) == 1:
+            return np.array([total(values)])
+        return np.add.reduceat(values, self.starts)
+
+    def repeat(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value per run to a value per entry."""
+        if self.starts is None:
+            return values
+        if is_constant(values):
+            return constant(values[0], self.length)
+        return np.repeat(values, self.sizes)

@@ -1,0 +1,162 @@
+"""One metric of one candidate: its value, its uncertainty, and the bounds that follow."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from trialwise.stats.counts import exact_bound
+from trialwise.stats.estimator.arrays import Codes, Floats
+from trialwise.stats.estimator.student import Student, inflation, satterthwaite
+from trialwise.stats.quantiles import beta_hdi, beta_ppf, gamma_hdi, gamma_ppf
+
+
+FEW_EVENTS = 10
+_UNITS_FOR_SKEW = 10
+
+
+@dataclass(frozen=True)
+class Part:
+    """The share of an estimate's error that comes from one kind of independent unit.
+
+    Two estimates are correlated through the units that they share within a `dimension`.
+    """
+
+    dimension: str
+    units: Codes
+    """Sorted and distinct."""
+    residuals: Floats
+    """Scaled so that their squares sum to the variance."""
+    df: float
+    third: float = 0.0
+    """The sum of the residuals' cubes."""
+
+    @cached_property
+    def variance(self) -> float:
+        return float(self.residuals @ self.residuals)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """A probability, a rate or a mean. What the data cannot show is NaN."""
+
+    kind: Literal["probability", "rate", "mean"]
+    value: float
+    observed: float = math.nan
+    n: int = 0
+    """Trials."""
+    units: int = 0
+    parts: tuple[Part, ...] = ()
+    variance: float = 0.0
+    """Between units; 0 where there is none to see, or where every unit is one trial."""
+    df: float = math.inf
+    skew: float = 0.0
+    independent: float = math.nan
+    """The effective trials or exposure, were all trials independent."""
+    kish: float = math.nan
+    """The same from the weights alone, whatever the outcomes."""
+    curve: Callable[[Any], Any] | None = None
+    """The quantile function of a mean-like estimate, in place of Student's."""
+
+    def with_parts(self, parts: tuple[Part, ...]) -> Self:
+        """The estimate with the variance, degrees of freedom and skewness of these parts."""
+        variance = sum(part.variance for part in parts)
+        skewed = self.kind == "mean" and self.units >= _UNITS_FOR_SKEW and variance**1.5 > 0
+        return replace(
+            self,
+            parts=parts,
+            variance=variance,
+            df=satterthwaite((part.variance, part.df) for part in parts),
+            skew=sum(part.third for part in parts) / variance**1.5 if skewed else 0.0,
+        )
+
+    @property
+    def counted(self) -> bool:
+        return self.kind != "mean"
+
+    @property
+    def known(self) -> bool:
+        """Whether there is an interval: a mean of one value, or of identical ones, has none."""
+        has_spread = self.counted or self.variance > 0 or self.curve is not None
+        return has_spread and not math.isnan(self.value)
+
+    @property
+    def trial_variance(self) -> float:
+        """The variance of one trial, or of one unit of exposure."""
+        return self.value * (1 - self.value) if self.kind == "probability" else self.value
+
+    def size_at(self, tail: float, df: float | None = None) -> float:
+        """The independent trials or exposure that would give as tight a bound at this tail."""
+        if not self.counted or self.variance <= 0 or self.trial_variance <= 0:
+            return self.independent
+        inflated = self.variance * inflation(df or self.df, tail)
+        return min(self.independent, self.trial_variance / inflated)
+
+    @cached_property
+    def size(self) -> float:
+        """The effective trials or exposure behind a 95% interval."""
+        return self.size_at(0.025)
+
+    @property
+    def unseen_variance(self) -> float:
+        """What a count adds to a paired variance, so that a few ties are not certainty.
+
+        With no discordant pair it makes the one-sided 95% bound 3 / n, the rule of three.
+        """
+        return 1.65 / self.size_at(0.025, math.inf) ** 2 if self.counted else 0.0
+
+    @property
+    def error(self) -> float:
+        """The standard error."""
+        floor = self.trial_variance / self.independent if self.counted else 0.0
+        return math.sqrt(max(self.variance, floor))
+
+    def quantiles(self, probabilities: Any) -> Any:
+        """Of the posterior under a flat prior."""
+        if not self.known:
+            return np.full(np.shape(probabilities), math.nan)
+        if self.counted:
+            return self._posterior(beta_ppf, gamma_ppf, probabilities, self.size)
+        if self.curve is not None:
+            return self.curve(probabilities)
+        return Student(self.value, self.error, self.df, self.skew).quantiles(probabilities)
+
+    def interval(self, level: float, kind: str = "hdi") -> tuple[float, float]:
+        """Highest-density, equal-tailed or exact. For a mean the three are one."""
+        tail = (1 - level) / 2
+        if kind == "exact" or not (self.counted and self.known):
+            return self.bound(tail, upper=False), self.bound(tail, upper=True)
+        size = self.size_at(tail)
+        if kind == "hdi":
+            low, high = self._posterior(beta_hdi, gamma_hdi, level, size)
+        else:
+            low, high = self._posterior(beta_ppf, gamma_ppf, np.array([tail, 1 - tail]), size)
+        return float(low), float(high)
+
+    def bound(self, alpha: float, upper: bool, df: float | None = None) -> float:
+        """The one-sided bound that the truth passes with probability alpha. It uses no prior."""
+        if not (self.counted and self.known):
+            return float(self.quantiles(np.float64(1 - alpha if upper else alpha)))
+        size = self.size_at(alpha, df)
+        rate = self.kind == "rate"
+        return float(exact_bound(self.value * size, size, alpha, upper=upper, rate=rate))
+
+    def grown(self, factor: float) -> Self:
+        """The same estimate from so many times the units."""
+        return replace(
+            self,
+            variance=self.variance / factor,
+            df=(self.df + 1) * factor - 1,
+            skew=self.skew / math.sqrt(factor),
+            independent=self.independent * factor,
+            kish=self.kish * factor,
+            curve=None,
+        )
+
+    def _posterior(self, beta: Any, gamma: Any, argument: Any, size: float) -> Any:
+        if self.kind == "rate":
+            return np.divide(gamma(argument, self.value * size + 1), size)
+        return beta(argument, self.value * size + 1, (1 - self.value) * size + 1)

@@ -1,0 +1,153 @@
+"""One metric for all candidates: their estimates, and the contrast of any two."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from trialwise.cells import Cells
+from trialwise.metrics import Measure
+from trialwise.stats.estimator.arrays import inner, product, same, total
+from trialwise.stats.estimator.contrast import Contrast
+from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate
+from trialwise.stats.estimator.footing import Sample, samples
+from trialwise.stats.estimator.gaps import Grid
+from trialwise.stats.estimator.spread import unit_parts
+
+
+@dataclass(frozen=True)
+class Lack:
+    """What a candidate has no value for."""
+
+    own: Estimate
+    """The estimate from what it does have."""
+    columns: int
+    """Scenarios, or else tasks, that others have a value for."""
+    share: float
+    """Those and its empty rows, as a share of all that its estimate should cover."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One metric for all candidates."""
+
+    measure: Measure
+    estimates: dict[str, Estimate]
+    contrast: Callable[[str, str], Contrast | None]
+    """Of two candidates, on the scenarios and tasks that both have; None if there are none."""
+    lacks: dict[str, Lack] = field(default_factory=dict)
+    samples: dict[str, Sample] = field(default_factory=dict)
+    copies: bool = False
+    """Whether repeats of a scenario never differ, and so count as one trial."""
+
+
+def fit_metric(cells: Cells, measure: Measure) -> Fit:
+    """Estimate a probability, a rate, a ratio or a mean, with all candidates on one footing."""
+    found = samples(cells, measure)
+    copies = measure.kind == "probability" and _repeats_are_copies(list(found.values()))
+    own = {name: estimate_of(sample, copies) for name, sample in found.items()}
+    grid = Grid.of(found)
+    estimates = dict(own)
+    if grid is not None:
+        estimates |= {name: grid.complete(found[name], own[name]) for name in grid.rows}
+    lacks = {name: _lack(found[name], own[name], grid) for name in found}
+
+    def on_shared(name: str, other: str) -> Estimate:
+        sample = found[name]
+        if grid is None or same(grid.rows[name].at, grid.rows[other].at):
+            return own[name]
+        theirs = np.zeros(len(grid.keys), bool)
+        theirs[grid.rows[other].at] = True
+        shared = sample.only(sample.columns.repeat(theirs[grid.rows[name].at]))
+        return own[name] if shared is sample else estimate_of(shared, copies)
+
+    def contrast(a: str, b: str) -> Contrast | None:
+        if not (own[a].n and own[b].n):
+            return None
+        first = on_shared(a, b)
+        return Contrast.of(first, on_shared(b, a)) if first.n else None
+
+    lacks = {name: lack for name, lack in lacks.items() if lack.share > 0}
+    return Fit(measure, estimates, contrast, lacks, found, copies)
+
+
+def estimate_of(sample: Sample, copies: bool = False) -> Estimate:
+    """The estimate from one candidate's own cells."""
+    kind = sample.measure.kind
+    kind = kind if kind == "probability" or kind == "rate" else "mean"  # noqa: SIM109 (for mypy)
+    sums = sample.sums
+    if not total(sums.wx) > 0:
+        return Estimate(kind=kind, value=math.nan)
+    parts, units = unit_parts(sample)
+    n = round(total(sums.x if kind == "probability" else sums.rows))
+    observed, value = total(sums.wy) / total(sums.wx), sample.value
+    if math.isclose(value, observed, rel_tol=1e-13):
+        value = observed
+    estimate = Estimate(kind=kind, value=value, observed=observed, n=n, units=units)
+    if kind != "mean":
+        independent, kish = _independent_size(sample, estimate, copies)
+        estimate = replace(estimate, independent=independent, kish=kish)
+    estimate = estimate.with_parts(parts)
+    if kind == "probability" and units == n:
+        # Single trials have no spread but the binomial, which needs no degrees of freedom.
+        return replace(estimate, variance=0.0)
+    return estimate
+
+
+def _independent_size(sample: Sample, estimate: Estimate, copies: bool) -> tuple[float, float]:
+    """The effective size if trials were independent, and Kish's, which ignores the outcomes."""
+    sums, value = sample.sums, estimate.value
+    squares = product(sample.coefficients, sample.coefficients)
+    of_all = inner(squares, sums.wwx)
+    kish = 1 / of_all
+    if estimate.trial_variance <= 0:
+        if copies:
+            shares = sample.columns.sum(product(sample.coefficients, sums.wx))
+            return min(kish, 1 / inner(shares, shares)), kish
+        return kish, kish
+    variance = of_events = inner(squares, sums.wwy)
+    events = total(sums.y)
+    if estimate.kind == "probability":
+        variance = (1 - value) ** 2 * of_events + value**2 * max(of_all - of_events, 0)
+        events = min(events, total(sums.x) - events)
+    size = estimate.trial_variance / variance
+    # A few light events say nothing of the heavy ones that may have been missed.
+    return min(size, kish) if events < FEW_EVENTS else size, kish
+
+
+def _repeats_are_copies(found: list[Sample]) -> bool:
+    repeated = False
+    for sample in found:
+        if sample.block.scenario is None or sample.block.scenario is sample.block.task:
+            return False
+        trials = sample.columns.sum(sample.sums.x)
+        if total(trials) > len(trials):
+            hits = sample.columns.sum(sample.sums.y)
+            if np.any((hits > 0) & (hits < trials)):
+                return False
+            repeated = True
+    return repeated
+
+
+def _lack(sample: Sample, own: Estimate, grid: Grid | None) -> Lack:
+    whole = replace(sample, kept=None)
+    empty, columns, share = total(whole.sums.empty), 0, 0.0
+    if grid is not None:
+        keys = whole.columns.keys
+        at = np.searchsorted(grid.keys, keys).clip(max=len(grid.keys) - 1)
+        listed, blanks = grid.keys[at] == keys, whole.columns.sum(whole.sums.empty)
+        # A scenario that the metric's own `where` rules out was run, so it is not lacking.
+        has = (whole.columns.sum(whole.sums.rows) > 0) | (blanks == 0)
+        lacking = np.ones(len(grid.keys), bool)
+        lacking[at[listed & has]] = False
+        empty -= blanks[listed & ~has].sum()
+        columns = int(lacking.sum())
+        share = float(grid.shares(sample, True)[lacking].sum()) if columns else 0.0
+    if empty > 0:
+        # The weight of an empty row is not kept, so it is taken to be the heaviest.
+        sums, rows = whole.sums, total(whole.sums.rows)
+        weight = rows * total(sums.wx) / total(sums.x) if own.n else 0.0
+        lost = empty * (sums.heaviest or 1)
+        share += (1 - share) * lost / (lost + weight)
+    return Lack(own, columns, share)

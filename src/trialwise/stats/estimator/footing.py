@@ -1,0 +1,157 @@
+"""The same footing for every candidate: a scenario counts once, and tasks count alike."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialwise.cells import Block, Cells, Sums
+from trialwise.metrics import Measure
+from trialwise.stats.estimator.arrays import (
+    Codes,
+    Floats,
+    Runs,
+    constant,
+    inner,
+    pick,
+    product,
+    reciprocal,
+    total,
+)
+
+_ARRAYS = ("rows", "empty", "y", "x", "wy", "wx", "wwy", "wwx")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some of one candidate's cells, for one metric.
+
+    A *column* is what candidates are matched on: a scenario within a task, or else a task.
+    """
+
+    candidate: str
+    measure: Measure
+    block: Block
+    """The whole block; `kept` says which of its cells are in the sample."""
+    scenarios: int
+    shares: Floats
+    """Each task's share of the estimate, the same for all candidates."""
+    kept: Codes | None = None
+
+    @cached_property
+    def sums(self) -> Sums:
+        whole = self.block.sums[self.measure.text]
+        if self.kept is None:
+            return whole
+        distinct = {id(getattr(whole, name)): getattr(whole, name) for name in _ARRAYS}
+        picked = {key: pick(array, self.kept) for key, array in distinct.items()}
+        return replace(whole, **{name: picked[id(getattr(whole, name))] for name in _ARRAYS})
+
+    @cached_property
+    def task(self) -> Codes:
+        return pick(self.block.task, self.kept)
+
+    @cached_property
+    def scenario(self) -> Codes | None:
+        return None if self.block.scenario is None else pick(self.block.scenario, self.kept)
+
+    @cached_property
+    def cluster(self) -> Codes | None:
+        return None if self.block.cluster is None else pick(self.block.cluster, self.kept)
+
+    @cached_property
+    def tasks(self) -> Runs:
+        return Runs.of(self.task)
+
+    @cached_property
+    def columns(self) -> Runs:
+        if self.scenario is None:
+            return self.tasks
+        keys = self.scenario
+        if len(self.shares) > 1:
+            keys = self.task.astype(np.int64) * self.scenarios + keys
+        return Runs(keys, None, len(keys)) if self.cluster is None else Runs.of(keys)
+
+    @cached_property
+    def once(self) -> Floats:
+        """Per cell, the factor on its sums under which its scenario counts once."""
+        if self.scenario is None:
+            return constant(1.0, len(self.task))
+        repeats = self.sums.rows if by_exposure(self.measure) else self.sums.x
+        return self.columns.repeat(reciprocal(self.columns.sum(repeats)))
+
+    @cached_property
+    def task_shares(self) -> Floats:
+        """The shares of the tasks that are in the sample, summing to 1."""
+        shares = self.shares[self.tasks.keys]
+        return np.asarray(shares / shares.sum())
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """Per cell: the estimate is their inner product with `sums.wy`, and 1 with `sums.wx`."""
+        exposure = self.tasks.sum(product(self.once, self.sums.wx))
+        return product(self.once, self.tasks.repeat(self.task_shares * reciprocal(exposure)))
+
+    @cached_property
+    def value(self) -> float:
+        # Dividing by what is 1 but for rounding keeps "every trial succeeded" exactly 1.
+        return inner(self.coefficients, self.sums.wy) / inner(self.coefficients, self.sums.wx)
+
+    @cached_property
+    def column_values(self) -> Floats:
+        exposure = reciprocal(self.columns.sum(self.sums.wx))
+        return product(self.columns.sum(self.sums.wy), exposure)
+
+    def __len__(self) -> int:
+        return len(self.task)
+
+    def only(self, keep: NDArray[np.bool_]) -> "Sample":
+        """The sample of the cells that are marked."""
+        if keep.all():
+            return self
+        return replace(self, kept=np.flatnonzero(keep) if self.kept is None else self.kept[keep])
+
+
+def by_exposure(measure: Measure) -> bool:
+    return measure.kind in ("rate", "ratio")
+
+
+def samples(cells: Cells, measure: Measure) -> dict[str, Sample]:
+    """Each candidate's cells that have a value."""
+    shares = _task_shares(cells, measure)
+    scenarios, promote = cells.scenarios, tasks_are_units(cells)
+    found = {}
+    for candidate, block in cells.blocks.items():
+        if promote:
+            block, scenarios = replace(block, scenario=block.task), len(cells.tasks)
+        found[candidate] = _with_values(Sample(candidate, measure, block, scenarios, shares))
+    return found
+
+
+def tasks_are_units(cells: Cells) -> bool:
+    """With one row per task, only the spread between tasks can show the error."""
+    return len(cells.tasks) > 1 and all(
+        block.scenario is None
+        and block.cluster is None
+        and block.scatter is None
+        and np.all(block.task[1:] != block.task[:-1])
+        for block in cells.blocks.values()
+    )
+
+
+def _with_values(sample: Sample) -> Sample:
+    sums = sample.sums
+    if len(sample) == 0 or (sums.wx[0] > 0 if sums.wx.strides == (0,) else sums.wx.min() > 0):
+        return sample
+    # A ratio's numerator counts even where its denominator is 0, if the task has some.
+    exposed = sample.tasks.repeat(sample.tasks.sum(sums.wx)) > 0
+    return sample.only((sums.wx > 0) | ((sums.wy != 0) & exposed))
+
+
+def _task_shares(cells: Cells, measure: Measure) -> Floats:
+    shares = np.zeros(len(cells.tasks))
+    if by_exposure(measure) and len(shares) > 1:
+        for block in cells.blocks.values():
+            shares += np.bincount(block.task, block.sums[measure.text].wx, len(shares))
+    return shares if total(shares) > 0 else np.ones(len(shares))

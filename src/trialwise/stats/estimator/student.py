@@ -1,0 +1,53 @@
+"""Student's t with a longer tail on the side to which the data are skewed.
+
+The stretch is the leading term of Johnson (1978), "Modified t tests and confidence intervals for
+asymmetrical populations". The other side is left as it is: a sample's skewness is too noisy to
+earn a shorter bound.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+# (2 t^2 + 1) / 6 as a multiple of t^2 near t = 2, which keeps the stretch invertible.
+_STRETCH = 0.375
+
+
+@dataclass(frozen=True)
+class Student:
+    """What an estimate, its standard error and its skewness say of the true value."""
+
+    centre: float
+    error: float
+    df: float
+    skew: float = 0.0
+
+    def quantiles(self, probabilities: Any) -> Any:
+        t = special.stdtrit(self.df, probabilities)
+        return self.centre + self.error * t * (1 + _STRETCH * np.maximum(self.skew * t, 0))
+
+    def tail(self, value: float) -> float:
+        """The probability of lying beyond the value, on its side of the centre."""
+        stretched = (value - self.centre) / self.error
+        t = 2 * stretched / (1 + math.sqrt(1 + 4 * _STRETCH * max(self.skew * stretched, 0)))
+        return float(special.stdtr(self.df, -abs(t)))
+
+
+def satterthwaite(terms: Iterable[tuple[float, float]]) -> float:
+    """Degrees of freedom of a sum of variances, each given with its own."""
+    terms = list(terms)
+    total = sum(variance for variance, _ in terms)
+    if not total > 0:
+        return min((df for _, df in terms), default=math.inf)
+    spread = sum((variance / total) ** 2 / df for variance, df in terms)
+    return 1 / spread if spread else math.inf
+
+
+def inflation(df: float, tail: float) -> float:
+    """The factor on a variance that lets a normal bound reach as far as Student's."""
+    tail = min(tail, 0.25)  # Both quantiles vanish at one half.
+    return float(special.stdtrit(df, tail) / special.ndtri(tail)) ** 2
