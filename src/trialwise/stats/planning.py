@@ -7,8 +7,8 @@ from scipy import special
 
 from trialwise.errors import InputError
 from trialwise.stats import planning_power as tests
-from trialwise.stats.planning_records import Plan, Request
 from trialwise.stats.planning_power import Demonstration, smallest
+from trialwise.stats.planning_records import Plan, Request
 from trialwise.stats.quantiles import beta_hdi, gamma_hdi
 
 

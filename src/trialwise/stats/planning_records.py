@@ -1,5 +1,6 @@
 """What is asked of `plan`, checked, and its answer in words."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -58,6 +59,10 @@ class Plan:
             f"at {100 * self.level:.10g}% confidence."
         )
 
+    def to_json(self) -> str:
+        """The stored form."""
+        return json.dumps({"schema_version": 1, **asdict(self)}, indent=1)
+
     def __str__(self) -> str:
         method = f"Method: {self.method}."
         if self.approximation is not None:
@@ -101,7 +106,7 @@ class Request:
             )
         for name, questions in _GOES_WITH.items():
             if name in given and asked[0] not in questions:
-                yield f"{name} has no meaning with {asked[0]}. Use it with {' or '.join(questions)}."
+                yield f"{name} does nothing with {asked[0]}. Use it with {' or '.join(questions)}."
         for pair, reason in _CONFLICTS.items():
             if given.keys() >= set(pair):
                 yield f"Give {pair[0]} or {pair[1]}, not both: {reason}."
@@ -174,9 +179,10 @@ class Request:
         if self.against is not None:
             unit = "shared scenarios" if self.paired else f"{unit} for each candidate"
         if not self.rate:
-            size, approximation = round(size), approximation and math.ceil(approximation)
+            size = round(size)
         assumptions = tuple(self._assumptions(power))
-        approximation = approximation or None
+        if approximation is not None:
+            approximation = float(approximation) if self.rate else math.ceil(approximation) or None
         return Plan(
             size, unit, goal, self.level, method, assumptions, failures, power, approximation
         )
@@ -186,7 +192,8 @@ class Request:
             truth = "those values are true"
             if self.against is None:
                 truth = f"the {self.quantity} is truly {self.expect:.10g}"
-            yield f"If {truth}, the test succeeds {math.floor(100 * min(power, 0.99))}% of the time."
+            percent = min(math.floor(100 * power), 99)
+            yield f"If {truth}, the test succeeds {percent}% of the time."
         elif self.within is None:
             yield "One failure more and the limit is not shown. To plan for that risk, give expect."
         elif self.expect is not None:
