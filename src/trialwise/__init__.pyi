@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .runs.gym import Episodes as Episodes
 from .runs.runner import run as run
 from .stats.bayes.conjugate import proportion as proportion
 from .stats.bayes.conjugate import rate as rate
@@ -16,6 +17,7 @@ from .stats.bayes.priors import log_flat as log_flat
 from .stats.bayes.priors import mixture as mixture
 from .stats.bayes.priors import truncate as truncate
 from .stats.bayes.regions import region as region
+from .stats.counts import bound as bound
 from .stats.density.histogram import fit_histogram as fit_histogram
 from .stats.density.kde import fit_kde as fit_kde
 from .stats.divergence.distributions import divergence as divergence
@@ -24,8 +26,9 @@ from .stats.fronts import pareto as pareto
 from .stats.planning import plan as plan
 from .stats.validation import cross_validate as cross_validate
 from .study.analysis import Analysis as Analysis
+from .study.describe import describe as describe
 from .study.pipeline import analyze as analyze
-from .study.sim_to_real import fidelity as fidelity
+from .study.sim_to_real.pipeline import fidelity as fidelity
 from .views.plots import plot as plot
 from .views.reports import report as report
 

@@ -9,6 +9,7 @@ import polars as pl
 from trialwise.cells import Cells
 from trialwise.metrics import Measure
 from trialwise.options import Options
+from trialwise.stats.estimator.arrays import total
 from trialwise.stats.estimator.draws import Draws, joint_draws
 from trialwise.stats.estimator.fit import Fit
 from trialwise.tables.table import Table
@@ -50,8 +51,16 @@ class Study:
         return list(self.cells.blocks)
 
     @property
+    def baseline(self) -> str | None:
+        return self.options.baseline
+
+    @property
     def alpha(self) -> float:
         return 1 - self.options.level
+
+    def size(self, fit: Fit, name: str) -> float:
+        """How much a candidate was tested: its exposure for a rate, else its trials."""
+        return total(self.cells.blocks[name].sums[fit.measure.text].x)
 
     @cached_property
     def draws(self) -> dict[str, Draws]:

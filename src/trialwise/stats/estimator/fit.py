@@ -8,7 +8,7 @@ import numpy as np
 
 from trialwise.cells import Cells
 from trialwise.metrics import Measure
-from trialwise.stats.estimator.arrays import inner, product, same, total
+from trialwise.stats.estimator.arrays import inner, product, total
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate
 from trialwise.stats.estimator.footing import Sample, samples
@@ -54,13 +54,8 @@ def fit_metric(cells: Cells, measure: Measure) -> Fit:
     lacks = {name: _lack(found[name], own[name], grid) for name in found}
 
     def on_shared(name: str, other: str) -> Estimate:
-        sample = found[name]
-        if grid is None or same(grid.rows[name].at, grid.rows[other].at):
-            return own[name]
-        theirs = np.zeros(len(grid.keys), bool)
-        theirs[grid.rows[other].at] = True
-        shared = sample.only(sample.columns.repeat(theirs[grid.rows[name].at]))
-        return own[name] if shared is sample else estimate_of(shared, copies)
+        shared = found[name] if grid is None else found[name].shared_with(found[other])
+        return own[name] if shared is found[name] else estimate_of(shared, copies)
 
     def contrast(a: str, b: str) -> Contrast | None:
         if not (own[a].n and own[b].n):

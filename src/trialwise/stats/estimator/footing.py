@@ -17,6 +17,7 @@ from trialwise.stats.estimator.arrays import (
     pick,
     product,
     reciprocal,
+    same,
     total,
 )
 
@@ -105,6 +106,13 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.task)
+
+    def shared_with(self, other: "Sample") -> "Sample":
+        """The sample of the columns that the other has too."""
+        ours, theirs = self.columns.keys, other.columns.keys
+        if same(ours, theirs):
+            return self
+        return self.only(self.columns.repeat(np.isin(ours, theirs)))
 
     def only(self, keep: NDArray[np.bool_]) -> "Sample":
         """The sample of the cells that are marked."""

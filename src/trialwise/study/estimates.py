@@ -1,0 +1,80 @@
+"""How good is each candidate, and how sure is that?"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from trialwise.stats.estimator.arrays import Floats, total
+from trialwise.stats.estimator.draws import SCORES
+from trialwise.stats.estimator.fit import Fit
+from trialwise.study.analysis import frame
+from trialwise.study.comparisons import MOST_IN_PAIRS, Ranking
+from trialwise.study.study import Answer, Study
+
+
+def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
+    rows, curves = [], []
+    for text, fit in study.fits.items():
+        ranking = rankings.get(text)
+        shown = set((ranking.order if ranking else study.candidates)[:MOST_IN_PAIRS])
+        for name, quantiles in zip(study.candidates, study.draws[text].quantiles, strict=True):
+            key = {"candidate": name, "metric": text}
+            row = key | _estimate(study, fit, name) | _counts(study, fit, name)
+            if ranking:
+                row |= {"group": ranking.groups.get(name), "contender": name in ranking.contenders}
+            rows.append(row)
+            if name in shown and (curve := _curve(quantiles)):
+                curves.append(key | curve)
+    return Answer(
+        {"estimates": frame("estimates", rows), "posteriors": frame("posteriors", curves)}
+    )
+
+
+def _estimate(study: Study, fit: Fit, name: str) -> dict[str, Any]:
+    estimate, lack = fit.estimates[name], fit.lacks.get(name)
+    low, high = estimate.interval(study.options.level, study.options.interval)
+    return {
+        "observed": estimate.observed,
+        "estimate": estimate.value,
+        "low": low,
+        "high": high,
+        "n": estimate.n,
+        "effective_size": estimate.size,
+        "units": estimate.units,
+        "absent": lack.columns if lack else 0,
+    }
+
+
+def _counts(study: Study, fit: Fit, name: str) -> dict[str, Any]:
+    measure, sums = fit.measure, study.cells.blocks[name].sums[fit.measure.text]
+    row = {"empty": round(total(sums.empty)), "size": total(sums.x)}
+    if measure.kind not in ("probability", "rate"):
+        return row
+    row["events"] = total(sums.y)
+    if study.options.weight and (weight := total(sums.wx)):
+        value, share = fit.estimates[name].value, sums.heaviest / weight
+        if measure.kind == "rate":
+            row["one_more_failure"] = value + (-share if measure.maximize else share)
+        else:
+            failure = 0 if _higher_is_better(study, measure.text) else 1
+            row["one_more_failure"] = (value + failure * share) / (1 + share)
+    return row
+
+
+def _higher_is_better(study: Study, text: str) -> bool:
+    maximize = study.fits[text].measure.maximize
+    if maximize is None:
+        return any(r.metric == text and not r.below for r in study.table.requirements)
+    return maximize
+
+
+def _curve(quantiles: Floats) -> dict[str, list[float]] | None:
+    """The posterior density between neighbouring quantiles, without the far tails."""
+    middle = np.abs(SCORES) <= 3
+    values = quantiles[middle]
+    if not (math.isfinite(float(values[-1]) - float(values[0])) and np.all(np.diff(values) > 0)):
+        return None
+    density = np.diff(special.ndtr(SCORES[middle])) / np.diff(values)
+    return {"values": ((values[1:] + values[:-1]) / 2).tolist(), "density": density.tolist()}

@@ -1,0 +1,132 @@
+"""From a table and options to an analysis: fit each metric, then ask each question."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import trialwise
+from trialwise.options import Options
+from trialwise.stats.estimator.fit import Fit, fit_metric
+from trialwise.study import comparisons, estimates, frontier, requirements
+from trialwise.study.analysis import SCHEMAS, Analysis, frame
+from trialwise.study.caveats import caveats, scope
+from trialwise.study.study import Answer, Study
+from trialwise.tables.table import Table, open_table
+
+
+def analyze(source: Any, **options: Any) -> Analysis:
+    """Which candidate is best in a table of trials, and how sure that is.
+
+    Parameters
+    ----------
+    source
+        A path, glob, folder, a list of those, ``{candidate: path}``, or a data frame.
+    **options
+        The fields of `trialwise.options.Options`. Name at least one metric with `maximize`,
+        `minimize` or `require`, and say which rows are not independent with `scenario`, `cluster`
+        and `task`.
+
+    Returns
+    -------
+    Analysis
+        Polars frames of estimates, comparisons, the frontier and so on. `tw.report` explains them.
+
+    Examples
+    --------
+    >>> import polars as pl, trialwise as tw
+    >>> trials = pl.DataFrame({"policy": ["new", "old"], "won": [90, 60], "played": [100, 100]})
+    >>> analysis = tw.analyze(trials, candidate="policy", maximize="won of played")
+    >>> analysis.comparisons.select("a", "verdict", "b").row(0)
+    ('new', 'better', 'old')
+    """
+    table = open_table(source, Options.of(**options))
+    return _analyze(table) if table.options.by is None else _analyze_each(table)
+
+
+def fit_all(table: Table) -> dict[str, Fit]:
+    """A fit for each of the table's metrics."""
+    fits = {}
+    for measure in table.measures:
+        if measure.kind == "statistic":
+            from trialwise.study.statistics import fit_statistic
+
+            fit = fit_statistic(table, measure)
+        else:
+            fit = fit_metric(table.cells(), measure)
+        if table.options.sequential:
+            from trialwise.study.sequential import fit_sequential
+
+            fit = fit_sequential(table, fit)
+        fits[measure.text] = fit
+    return fits
+
+
+def _analyze(table: Table) -> Analysis:
+    study = Study(table, fit_all(table))
+    rankings = {m.text: comparisons.rank(study, study.fits[m.text]) for m in study.objectives}
+    judged = requirements.judge_all(study)
+    answers = [
+        estimates.answer(study, rankings),
+        comparisons.answer(study, rankings),
+        frontier.answer(study),
+        requirements.answer(study, judged),
+    ]
+    frames = {name: frame(name) for name in SCHEMAS}
+    for answer in answers:
+        frames |= answer.frames
+    notes = [*table.caveats, *caveats(study), *(c for answer in answers for c in answer.caveats)]
+    return Analysis(
+        options=table.options,
+        measures=table.measures,
+        scope=scope(study),
+        caveats=tuple(dict.fromkeys(notes)),
+        provenance=provenance(table),
+        gate=requirements.gate(row.verdict for row in judged if row.candidate != study.baseline),
+        **frames,
+    )
+
+
+def _analyze_each(table: Table) -> Analysis:
+    parts = {label: _analyze(part) for label, part in table.split().items()}
+    frames = {
+        name: pl.concat(
+            getattr(part, name).with_columns(by=pl.lit(label)).select("by", *schema)
+            for label, part in parts.items()
+        )
+        for name, schema in SCHEMAS.items()
+    }
+    notes = [
+        note if note in table.caveats else f"{label}: {note}"
+        for label, part in parts.items()
+        for note in part.caveats
+    ]
+    return replace(
+        next(iter(parts.values())),
+        options=table.options,
+        caveats=tuple(dict.fromkeys([*table.caveats, *notes])),
+        provenance=provenance(table),
+        gate=requirements.gate(part.gate for part in parts.values()),
+        parts=parts,
+        **frames,
+    )
+
+
+def provenance(table: Table) -> dict[str, Any]:
+    """What it takes to repeat an analysis: the version, the options given and the inputs."""
+    defaults = Options()
+    values = {field.name: getattr(table.options, field.name) for field in fields(Options)}
+    options = {name: _plain(value) for name, value in values.items()}
+    given = {k: v for k, v in options.items() if v != _plain(getattr(defaults, k)) or k == "level"}
+    return {"version": trialwise.__version__, "options": given, **table.provenance}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    return str(value) if isinstance(value, Path) else "a data frame"
