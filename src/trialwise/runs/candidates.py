@@ -1,0 +1,64 @@
+"""Candidates as users give them, turned into settings by name."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from trialwise.errors import InputError
+
+
+def name_candidates(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Settings by name, from named settings, a parameter grid, or a list of settings."""
+    if isinstance(given, Mapping):
+        is_grid = any(map(_is_axis, given.values()))
+        named = _expand(given) if is_grid else [(str(name), given[name]) for name in given]
+    elif isinstance(given, list | tuple) and all(isinstance(item, Mapping) for item in given):
+        named = [(_name(settings), settings) for settings in given]
+    else:
+        named = []
+    if not named or not all(name.strip() for name, _ in named):
+        raise InputError(
+            f"candidates is {given!r:.60}. Give settings by name, as {{'v1': {{'gain': 1}}}},"
+            " or a grid, as {'gain': [1, 2]}."
+        )
+    [(name, count)] = Counter(name for name, _ in named).most_common(1)
+    if count > 1:
+        raise InputError(f"{count} candidates are called {name!r}. Remove or rename the repeats.")
+    return {name: _copied(name, settings) for name, settings in named}
+
+
+def _copied(name: str, settings: Any) -> Any:
+    try:
+        return copy.deepcopy(settings)
+    except Exception as error:
+        raise InputError(
+            f"Each trial gets its own copy of the settings, but those of {name!r} cannot be copied:"
+            f" {error}. Give a name or a path, and open it in the simulator."
+        ) from None
+
+
+def _is_axis(value: Any) -> bool:
+    return type(value) in (list, tuple, range, np.ndarray)
+
+
+def _expand(grid: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Every combination of the listed values. What is not a list is the same for all."""
+    axes = {
+        name: values.tolist() if isinstance(values, np.ndarray) else values
+        for name, values in grid.items()
+        if _is_axis(values)
+    }
+    points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+    return [(_name(point), {**grid, **point}) for point in points]
+
+
+def _name(settings: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={_spell(value)}" for name, value in settings.items())
+
+
+def _spell(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else getattr(value, "__name__", str(value))

@@ -1,0 +1,206 @@
+import json
+import shutil
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from polars.testing import assert_frame_equal
+
+import trialwise as tw
+from tests.runs.support import SIMULATOR, run_here, started, trials, wait_for
+from trialwise.runs.fingerprint import describe
+from trialwise.tables.run_folder import read_run
+
+GRID = {"gain": [1, 2]}
+VERSION_1 = Path(__file__).with_name("version-1")
+
+
+@pytest.fixture
+def logged():
+    calls = []
+
+    def simulate(settings, scenario, rng):
+        calls.append((settings["gain"], scenario))
+        return {"x": rng.random()}
+
+    return simulate, calls
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_killed_run_resumes_to_the_table_of_an_unbroken_one(tmp_path):
+    (tmp_path / "sim.py").write_text(SIMULATOR)
+    (tmp_path / "slow").touch()
+    log, out = tmp_path / "calls.log", tmp_path / "runs"
+    command = ["trialwise", "run", "sim:slow", "--grid", "gain=1,2", "--scenarios", "300", "--out"]
+    with started(*command, out, "--workers", 2, cwd=tmp_path):
+        wait_for(lambda: len(list(out.glob("*.parquet"))) >= 2)
+    workers = set(map(int, log.read_text().split()))
+    wait_for(lambda: not any(map(is_alive, workers)))
+
+    kept = sum(len(pl.read_parquet(file)) for file in read_run(out).files)
+    assert f"only {kept} of its 600 trials" in read_run(out).notes[0]
+    log.unlink()
+    (tmp_path / "slow").unlink()
+    with started(*command, out, "--workers", 2, cwd=tmp_path) as resumed:
+        assert resumed.wait() == 0
+    assert len(log.read_text().split()) == 600 - kept
+    assert read_run(out).notes == ()
+
+    with started(*command, "unbroken", "--workers", 1, cwd=tmp_path) as unbroken:
+        assert unbroken.wait() == 0
+    assert_frame_equal(trials(out), trials(tmp_path / "unbroken"))
+
+
+def test_adding_candidates_and_scenarios_does_only_the_new_work(tmp_path, logged):
+    simulate, calls = logged
+    run_here(simulate, {"gain": [1]}, 2, tmp_path / "a")
+    calls.clear()
+    grown = run_here(simulate, GRID, [2, 1, 0], tmp_path / "a")
+    assert sorted(calls) == [(1, 2), (2, 0), (2, 1), (2, 2)]
+    calls.clear()
+    assert_frame_equal(grown, run_here(simulate, {"gain": [2]}, 1, tmp_path / "a"))
+    assert calls == []
+    assert_frame_equal(grown, run_here(simulate, GRID, 3, tmp_path / "b"))
+
+
+def test_a_grown_batched_run_still_pairs_its_candidates(tmp_path):
+    def second_draw(settings, scenario, rng):
+        return {"x": rng.random((2, len(scenario)))[1]}
+
+    first = run_here(second_draw, {"gain": [1]}, 15, tmp_path, batch=10)
+    run_here(second_draw, {"gain": [2]}, 3, tmp_path, batch=10)
+    one, two = run_here(second_draw, GRID, 32, tmp_path, batch=10).partition_by("candidate")
+    assert_frame_equal(one[:15], first)
+    assert one["x"].equals(two["x"])
+    assert one["x"].n_unique() == 32
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"candidates": {"v1": {"gain": 2}}}, "candidate 'v1': gain was 1 and is now 2"),
+        ({"simulate": lambda *_: {"x": 2}}, "simulator: the code of the function has changed"),
+        ({"scenarios": {"speed": [1, 2.5, 3]}}, "speed = 2.0 in scenario 1, not 2.5"),
+        ({"scenarios": {"wind": [1, 2]}}, "with the columns"),
+        ({"scenarios": {"speed": [[1], [2]]}}, "other types"),
+        ({"rng": 1}, "rng 0, not 1"),
+        ({"batch": 2}, "batch None, not 2"),
+    ],
+)
+def test_resuming_with_other_settings_is_refused_and_changes_nothing(tmp_path, change, message):
+    arguments = {
+        "simulate": lambda *_: {"x": 1},
+        "candidates": {"v1": {"gain": 1}},
+        "scenarios": {"speed": [1, 2]},
+        "out": tmp_path,
+    }
+    run_here(**arguments)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(tw.InputError, match=message):
+        run_here(**arguments | change)
+    assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
+
+
+def test_retry_with_a_mended_simulator(tmp_path):
+    assert run_here(lambda _, i, __: {"x": 2 // i}, GRID, 3, tmp_path)["error"].count() == 2
+    mended = partial(run_here, lambda _, i, __: {"x": 2 // max(i, 1)}, GRID, 3, tmp_path)
+    assert mended(force=True)["error"].count() == 2
+    assert mended(retry=True)["x"].to_list() == [2, 2, 1] * 2
+
+
+def test_a_run_without_one_result_may_start_again(tmp_path):
+    with pytest.raises(tw.InputError, match="All 4 trials raised"):
+        run_here(lambda *_: {"x": 1 / 0}, GRID, 2, tmp_path)
+    assert trials(tmp_path)["error"].count() == 4
+    assert run_here(lambda *_: {"x": 1}, GRID, 2, tmp_path)["x"].sum() == 4
+
+
+def test_one_folder_takes_one_run_at_a_time(tmp_path, logged):
+    def intruder(settings, scenario, rng):
+        with pytest.raises(tw.InputError, match="Another run is writing"):
+            run_here(logged[0], GRID, 1, tmp_path)
+        return {"refused": True}
+
+    assert run_here(intruder, {"v1": {}}, 1, tmp_path)["refused"].item()
+
+
+def test_a_folder_of_other_data_is_left_alone(tmp_path, logged):
+    (tmp_path / "mine.parquet").touch()
+    with pytest.raises(tw.InputError, match="holds other data"):
+        run_here(logged[0], GRID, 1, tmp_path)
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_failed_write_leaves_no_part_of_a_file(tmp_path, logged, monkeypatch):
+    def full_disk(rows, file, **_):
+        file.write(b"PAR1")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        run_here(logged[0], GRID, 2, tmp_path)
+    assert not list(tmp_path.glob("*.parquet"))
+
+
+def defined(source):
+    exec(source, names := {"__name__": "__main__"})
+    return describe(names["f"])
+
+
+def test_what_counts_as_a_change_of_simulator():
+    source = "K = 1; LOG = '/a'\ndef g(x=4): return x + 2\ndef f():\n return [g() * K, LOG, 3]"
+    for number in "1234":
+        assert defined(source.replace(number, "9")) != defined(source)
+    assert defined(source.replace("/a", "/b")) == defined(source)
+    assert defined("# New.\n\n" + source.replace(" * ", "*")) == defined(source)
+
+
+def test_objects_are_described_by_their_state():
+    @dataclass
+    class Policy:
+        weights: np.ndarray
+        owner: object = None
+
+    one, same, other = Policy(np.zeros(99)), Policy(np.zeros(99)), Policy(np.eye(99)[-1])
+    for policy in (one, same, other):
+        policy.owner = [policy, object()]
+    assert json.dumps(describe(one)) == json.dumps(describe(same)) != json.dumps(describe(other))
+
+
+def test_a_stored_version_1_folder_opens_and_grows(tmp_path):
+    analysis = tw.analyze(VERSION_1, maximize="success")
+    assert dict(analysis.estimates["candidate", "events"].rows()) == {"skill=3": 3, "skill=5": 5}
+    assert analysis.estimates["empty"].to_list() == [1, 1]
+
+    def simulate(settings, scenario, rng):
+        return {"success": scenario["speed"] <= settings["skill"], "luck": rng.random()}
+
+    folder = shutil.copytree(VERSION_1, tmp_path / "copy")
+    table = run_here(simulate, {"skill": [3, 4]}, {"speed": range(8)}, folder, force=True)
+    luck = table.filter(pl.col("speed") > 0)["luck"].to_numpy().reshape(3, -1)
+    assert (luck == luck[0]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("_run.json", '{"version": 2}', "Upgrade trialwise"),
+        ("_run.json", "{", "is damaged"),
+        ("trials-0000-000000001-000000002.parquet", "", "some of the same trials"),
+    ],
+)
+def test_an_unreadable_folder_is_explained(tmp_path, name, text, message):
+    folder = shutil.copytree(VERSION_1, tmp_path / "copy")
+    (folder / name).write_text(text)
+    with pytest.raises(tw.InputError, match=message):
+        read_run(folder)

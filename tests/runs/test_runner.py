@@ -1,0 +1,191 @@
+import importlib.util
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+
+import trialwise as tw
+from tests.runs.support import run_here, trials
+from trialwise.runs import schedule
+from trialwise.runs.candidates import name_candidates
+
+GRID = {"gain": [1, 2]}
+
+
+def draw(settings, scenario, rng):
+    return {"x": settings["gain"] * rng.random()}
+
+
+def test_candidates_meet_the_same_numbers_and_scenarios_independent_ones(tmp_path):
+    table = run_here(draw, GRID, 1000, tmp_path / "a")
+    one, two = table["x"].to_numpy().reshape(2, -1)
+    assert (2 * one == two).all()
+    assert stats.kstest(one, "uniform").pvalue > 0.01
+    assert abs(np.corrcoef(one[1:], one[:-1])[0, 1]) < 0.1
+    assert not set(one) & set(run_here(draw, GRID, 1000, tmp_path / "b", rng=1)["x"])
+
+
+def test_a_scenario_keeps_its_numbers_in_any_order(tmp_path):
+    forward = run_here(draw, GRID, ["a", "b", "c"], tmp_path / "a")
+    backward = run_here(draw, {"gain": [2, 1]}, ["c", "b", "a"], tmp_path / "b")
+    assert_frame_equal(forward, backward, check_row_order=False)
+
+
+def test_the_table_does_not_depend_on_workers_or_on_how_jobs_are_cut(tmp_path, monkeypatch):
+    def awkward(settings, scenario, rng):
+        settings["seen"].append(scenario)
+        if scenario in (0, 9):
+            raise KeyError("gone")
+        late = {"late": "yes"} if scenario > 10 else {}
+        mixed = [0, True, 0.5][scenario // 5]
+        return {"seen": len(settings["seen"]), "mixed": mixed, "x": np.float32(rng.random())} | late
+
+    candidates = {"a": {"seen": []}, "b": {"seen": [1]}}
+    whole = run_here(awkward, candidates, 14, tmp_path / "whole")
+    assert whole["seen"].drop_nulls().to_list() == [1] * 12 + [2] * 12
+    assert_frame_equal(whole, run_here(awkward, candidates, 14, tmp_path / "two", workers=2))
+    monkeypatch.setattr(schedule, "MOST_CALLS", 1)
+    assert_frame_equal(whole, run_here(awkward, candidates, 14, tmp_path / "cut"))
+
+
+def test_batches_pair_candidates_and_do_not_depend_on_workers(tmp_path):
+    def vectorised(settings, scenario, rng):
+        if 25 in scenario["scenario"]:
+            sys.exit("diverged")
+        scenario["speed"] *= settings["gain"]
+        return {"x": rng.random(len(scenario["speed"])), "fast": scenario["speed"]}
+
+    table = {"speed": np.arange(45.0)}
+    here = run_here(vectorised, GRID, table, tmp_path / "a", batch=10)
+    assert_frame_equal(here, run_here(vectorised, GRID, table, tmp_path / "b", batch=10, workers=2))
+    one, two = here.partition_by("candidate")
+    assert one["x"].equals(two["x"])
+    assert one["x"].drop_nulls().is_unique().all()
+    assert (two["fast"] == 2 * two["speed"]).all()
+    assert one.drop_nulls("error")["scenario"].to_list() == list(range(20, 30))
+
+
+def test_a_trial_that_kills_its_worker_is_found_and_costs_no_other(tmp_path):
+    def fatal(settings, scenario, rng):
+        return os._exit(1) if scenario == 2 else {"x": scenario}
+
+    table = run_here(fatal, {"v1": {}}, 5, tmp_path, workers=2)
+    assert table["x"].to_list() == [0, 1, None, 3, 4]
+    assert table["error"][2].startswith("WorkerDied")
+
+
+def test_a_worker_that_dies_once_costs_no_row(tmp_path):
+    def unlucky(settings, scenario, rng):
+        if scenario == 3 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return {"x": rng.random()}
+
+    table = run_here(unlucky, GRID, 8, tmp_path / "a", workers=2)
+    assert (tmp_path / "died").exists()
+    assert_frame_equal(table, run_here(unlucky, GRID, 8, tmp_path / "b"))
+
+
+def test_a_script_needs_neither_a_main_guard_nor_dask(tmp_path):
+    (tmp_path / "study.py").write_text(
+        "import sys; sys.modules['dask'] = sys.modules['distributed'] = None\n"
+        "import trialwise as tw\n"
+        "print('started')\n"
+        "def simulate(settings, scenario, rng): return {'x': scenario}\n"
+        "tw.run(simulate, {'v1': {}}, 4, out='runs', workers=2)\n"
+    )
+    done = subprocess.run([sys.executable, "study.py"], cwd=tmp_path, capture_output=True)
+    assert done.stdout.split() == [b"started"]
+    assert b"4/4 trials" in done.stderr
+    assert trials(tmp_path / "runs")["x"].to_list() == [0, 1, 2, 3]
+
+
+def test_a_module_loaded_from_a_path_reaches_the_workers(tmp_path, monkeypatch):
+    (tmp_path / "far.py").write_text("def simulate(s, scenario, rng): return {'x': scenario}")
+    spec = importlib.util.spec_from_file_location("far", tmp_path / "far.py")
+    monkeypatch.setitem(sys.modules, "far", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+    assert run_here(module.simulate, {"v1": {}}, 1, tmp_path / "a", workers=2)["x"].item() == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [
+        ({"a": [1, 2], "b": "xy", "c": (True,)}, ["a=1 c=True", "a=2 c=True"]),
+        ({"a": np.linspace(0.1, 0.4, 4)}, ["a=0.1", "a=0.2", "a=0.3", "a=0.4"]),
+        ({"v1": {"layers": [1, 2]}, 2: None}, ["v1", "2"]),
+        ([{"a": 1}, {"a": 2, "b": draw}], ["a=1", "a=2 b=draw"]),
+    ],
+)
+def test_candidates_are_named(given, names):
+    assert list(name_candidates(given)) == names
+
+
+def test_scenarios_come_in_many_forms(tmp_path):
+    columns = {"scenario": ["007", "7"], "speed": [1, 2.5], "^wet$": [True, False]}
+    frame = pl.DataFrame(columns, strict=False)
+    frame.write_csv(tmp_path / "s.csv")
+
+    def echo(settings, scenario, rng):
+        return {**scenario, "double": 2 * scenario["speed"]}
+
+    expected = frame.with_columns(double=2 * pl.col("speed"))
+    forms = [columns, frame, frame.to_dicts(), pd.DataFrame(columns), tmp_path / "s.csv"]
+    for number, form in enumerate(forms):
+        table = run_here(echo, {"v1": {}}, form, tmp_path / str(number))
+        assert_frame_equal(table.drop("candidate", "error"), expected)
+
+
+def test_nested_columns_reach_the_simulator_but_not_the_trials(tmp_path):
+    table = run_here(lambda _, s, __: {"x": sum(s["route"])}, GRID, [{"route": [1, 2]}], tmp_path)
+    assert table.row(0) == ("gain=1", 0, 3, None)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"candidates": {}}, "Give settings by name"),
+        ({"candidates": {"gain": []}}, "Give settings by name"),
+        ({"candidates": {"gain": [1, 1.0]}}, "2 candidates are called 'gain=1'"),
+        ({"scenarios": 0}, "no scenarios"),
+        ({"scenarios": 2.5}, "Give a count"),
+        ({"scenarios": [0.5]}, "not whole numbers or text"),
+        ({"scenarios": [1, 2, 1]}, "Row 3 .* repeats the label 1"),
+        ({"scenarios": {"error": [1]}}, "column 'error'"),
+        ({"workers": 0}, "workers is 0"),
+        ({"batch": True}, "batch is True"),
+        ({"scheduler": "somewhere"}, "not both"),
+        ({"defaults": {"wieght": "w"}}, "Did you mean 'weight'"),
+        ({"simulate": lambda *_: 3}, "returned 3. Return a dict"),
+        ({"simulate": lambda *_: {"x": [1, 2]}}, "for 'x'. Return one number"),
+        ({"simulate": lambda *_: {"x": 1}, "batch": 2}, "an array of 2 values"),
+        ({"simulate": lambda *_: {"error": 0.1}}, "Rename the metric"),
+        ({"simulate": lambda: 1}, "All 6 trials raised, the first with TypeError"),
+        ({"candidates": {"a": threading.Lock()}, "workers": 2}, "cannot be copied"),
+        ({"candidates": {"a": threading.Lock()}}, "cannot be copied"),
+    ],
+)
+def test_bad_input_is_explained(tmp_path, change, message):
+    arguments = {"simulate": draw, "candidates": GRID, "scenarios": 3, "out": tmp_path}
+    with pytest.raises(tw.InputError, match=message):
+        run_here(**arguments | change)
+
+
+def test_the_report_needs_only_a_metric_and_counts_what_raised(tmp_path):
+    def fragile(settings, scenario, rng):
+        return {"success": 1 / (scenario["speed"] % 20) < settings["gain"] / 10}
+
+    run_here(fragile, GRID, {"speed": range(60)}, tmp_path, note="Made up.")
+    analysis = tw.analyze(tmp_path, maximize="success")
+    assert analysis.options.scenario == ("scenario",)
+    assert analysis.options.conditions == ("speed",)
+    assert analysis.estimates["empty"].to_list() == [3, 3]
+    assert "Made up." in analysis.caveats
+    assert any("raised" in caveat and "6" in caveat for caveat in analysis.caveats)
