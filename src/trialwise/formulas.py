@@ -17,6 +17,16 @@ LABEL = re.compile(r"(?:[^()]|\([^()]*\))+?(?=\s+(?:of|per|where|and|or)\s|\s*(?
 QUOTED = re.compile(r"""(["'`])(.*?)\1""")
 
 
+class UnknownColumnError(InputError):
+    def __init__(self, name: str, known: Iterable[str] = (), within: str = "") -> None:
+        super().__init__(name)
+        self.name, self._known, self._within = name, known, within
+
+    def __str__(self) -> str:  # Lazy, since most are caught while looking for the header.
+        place = f" (in {self._within!r})" if self._within not in ("", self.name) else ""
+        return f"There is no column {self.name!r}{place}. {suggest(self.name, self._known)}"
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -78,7 +88,7 @@ class Names:
 
     def __getitem__(self, text: str) -> str:
         if (name := self.get(text)) is None:
-            raise InputError(f"There is no column {text!r}. {suggest(text, self.all)}")
+            raise UnknownColumnError(text, self.all)
         return name
 
 
@@ -215,9 +225,7 @@ class Parser:
     def _unknown(self) -> NoReturn:
         if not (words := WORDS.match(self._rest)) or not words[0]:
             self.fail("a column or a number")
-        place = "" if words[0] == self.text else f" (in {self.text!r})"
-        advice = suggest(words[0], self.names.all)
-        raise InputError(f"There is no column {words[0]!r}{place}. {advice}")
+        raise UnknownColumnError(words[0], self.names.all, self.text)
 
     def _name(self) -> tuple[str | None, int]:
         """The longest column name that comes next, and how many characters it takes."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from trialwise.errors import InputError
-from trialwise.formulas import Apply, Column, Formula, Names, Parser, columns_of
+from trialwise.formulas import Apply, Column, Formula, Names, Parser, UnknownColumnError, columns_of
 from trialwise.metrics import Requirement, Statistic
 
 BASELINE = Names(["baseline"])
@@ -108,6 +108,24 @@ def _unwrap(text: str, names: Names) -> str:
     """The text without brackets around the whole of it."""
     whole = re.fullmatch(r"\(((?:[^()]|\([^()]*\))*)\)", text)
     return whole[1].strip() if whole and names.get(text) is None else text
+
+
+def unknown_names(
+    metrics: Sequence[str], requirements: Sequence[str], columns: Sequence[str]
+) -> list[str]:
+    """The names that these texts use as columns, but that are none."""
+    unknown: list[str] = []
+    for parse, texts in ((parse_metric, metrics), (parse_requirement, requirements)):
+        for text in texts:
+            while True:
+                try:
+                    parse(text, Names([*columns, *unknown]))
+                    break
+                except UnknownColumnError as error:
+                    if error.name in unknown:
+                        raise
+                    unknown.append(error.name)
+    return unknown
 
 
 def parse_sum(text: str, metrics: Sequence[str], names: Names) -> dict[str, float]:

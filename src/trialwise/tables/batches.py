@@ -19,6 +19,8 @@ Mask = NDArray[np.bool_]
 @dataclass(frozen=True)
 class Batch:
     source: Source
+    spelling: dict[str, str]
+    """The source's own name for each column that it has."""
     cells: dict[str, pl.Series]
     lines: NDArray[np.integer]
     decimal: str | None = None
@@ -32,11 +34,16 @@ class Batch:
             return self
         mask = pl.Series(kept)
         cells = {name: column.filter(mask) for name, column in self.cells.items()}
-        return Batch(self.source, cells, self.lines[kept], self.decimal)
+        return Batch(self.source, self.spelling, cells, self.lines[kept], self.decimal)
 
     def place(self, row: int, *columns: str) -> str:
-        named = f", column{'s' * (len(columns) > 1)} {', '.join(map(repr, columns))}"
-        return f"{self.source.name}, {self.source.unit} {self.lines[row]}{named * bool(columns)}"
+        own = ", ".join(repr(self.spelling.get(name, name)) for name in dict.fromkeys(columns))
+        named = f", column{'s' * (len(set(columns)) > 1)} {own}" if columns else ""
+        return f"{self.source.name}, {self.source.unit} {self.lines[row]}{named}"
+
+    def places(self) -> pl.Series:
+        prefix = f"{self.source.name}:" if self.source.file else "row "
+        return prefix + pl.Series(self.lines).cast(pl.String)
 
     def refuse(self, wrong: Mask, columns: tuple[str, ...], why: Callable[[int], str]) -> None:
         """Raise for the first wrong row, if there is one."""
@@ -92,7 +99,7 @@ class Batch:
     def _mark(self, column: str, text: pl.Series) -> str:
         if self.decimal or not text.str.contains(r"[.,][0-9]").any():
             return self.decimal or "."
-        if mark := self.source.mark(column):
+        if mark := self.source.mark(self.spelling[column]) if column in self.spelling else ".":
             return mark
         unclear = text.filter(text.str.contains(numerals.EITHER_WAY))
         if not self.source.doubts_point:
@@ -123,5 +130,5 @@ def as_text(cells: pl.Series) -> pl.Series:
         cells = cells.fill_nan(None)
     elif cells.dtype == pl.Duration:
         cells = cells.dt.to_string("polars")
-    text = pl.first().cast(pl.String).str.strip_chars().fill_null("")
+    text = pl.first().cast(pl.String).str.strip_chars().str.normalize("NFC").fill_null("")
     return cells.to_frame("").select(text).to_series()

@@ -22,7 +22,7 @@ class Delimited(Source):
 
     def __init__(self, file: File, fits: Fits | None) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-        lines = next(file.blocks(), b"").split(b"\n", HEAD_ROWS)[:HEAD_ROWS]
+        lines = file.head().split(b"\n", HEAD_ROWS)[:HEAD_ROWS]
         head = [line.decode() + "\n" for line in lines]
         if not any(line.strip() for line in head):
             raise InputError(f"{file.name} is empty. Give a table with a header and rows.")
@@ -57,8 +57,8 @@ class Delimited(Source):
             block = held + (block if i else block.split(b"\n", self._skip)[-1])
             is_open = b'"' in block and block.count(b'"') % 2 and len(block) <= 2 * MAX_LINE_BYTES
             held = block if is_open else b""
-            if block and not held:
-                yield block
+            if block.strip() and not held:
+                yield block.rstrip(b"\n") + b"\n" if self._file.progress == 1 else block
         if held:
             yield held
 
@@ -72,6 +72,8 @@ class Delimited(Source):
             skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
         row = (self._separator * (len(self.columns) - 1) + "\n").encode()
         if skeleton != row * height or self._header_line + b"\n" in block:
+            return None
+        if len(row) > 1 and (block.startswith(row) or b"\n" + row in block):
             return None
         schema = {str(i): pl.String for i in range(len(self.columns))}
         scan = pl.scan_csv(block, has_header=False, separator=self._separator, schema=schema)
@@ -88,7 +90,7 @@ class Delimited(Source):
         rows, lines, line = [], [], first
         try:
             for row in reader:
-                if len(row) == len(self.columns) and row != header:
+                if len(row) == len(self.columns) and row != header and "".join(row).strip():
                     rows.append(row)
                     lines.append(line)
                 elif fitted := self._fit(row, line, header):
@@ -112,6 +114,8 @@ class Delimited(Source):
                 f"{self.name}, line {line}: the header appears again. Delete that line, or give "
                 "the parts as separate files."
             )
+        if len(self.columns) == 1 and not "".join(row).strip():
+            return [""]
         if not "".join(row).strip() or (len(row) == 1 and row[0].startswith("#")):
             return None
         width = len(self.columns)

@@ -16,7 +16,8 @@ from trialwise.tables.trials import Outcomes
 
 LARGEST = 1e50
 """Weighted cubes of anything larger could overflow."""
-LeaveOut = Callable[[str, Mask], None]
+LeaveOut = Callable[[str, str, Mask], None]
+"""Counts rows that are left out, by reason and remedy."""
 
 
 class Gauge:
@@ -41,7 +42,7 @@ class Gauge:
             inside, unknown = holds == 1, np.isnan(holds)
         y, complete = self._values(metric.value, batch, inside)
         if scale is not None:
-            y = (y - scale[0]) / scale[1]
+            y, self._binary = (y - scale[0]) / scale[1], False
         x = None
         if metric.size is not None:
             x, x_complete = self._values(metric.size, batch, inside)
@@ -65,8 +66,10 @@ class Gauge:
         if x is not None:
             size = "trials" if self.metric.link == "of" else "exposure"
             idle = (x == 0) & ~(np.abs(y) > 0)
-            leave_out(f"zero {size} for {self.metric.text!r}", idle)
-            leave_out(f"no {size} given for {self.metric.text!r}", counted & np.isnan(x))
+            text = self.metric.text
+            leave_out(f"zero {size} for {text!r}", "They add nothing; check that it is so.", idle)
+            if self._worth is None or self.metric.link == "per":
+                leave_out(f"no {size} given for {text!r}", "Fill it in.", counted & np.isnan(x))
             counted = counted & ~idle
             y = np.where(np.isnan(x) | idle, np.nan, y)
         empty = counted & np.isnan(y)
@@ -144,6 +147,8 @@ class Gauge:
         metric, kind = self.metric, self.kind
         if kind == "rate" and self._unexposed:
             raise InputError(f"{self._unexposed} Fill it in, or leave the row out with --where.")
+        if not self.has_value and metric.where is None and self._worth is None:
+            raise InputError(f"No row has a value for {metric.text!r}. Choose another metric.")
         natural = {"probability": (0, 1), "rate": (0, np.inf)}.get(kind, (-LARGEST, LARGEST))
         low, high = self._span or natural
         if self._worth is not None and not low <= self._worth <= high:

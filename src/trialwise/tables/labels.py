@@ -21,6 +21,7 @@ class Levels:
 
     labels: pl.Series
     rank: Codes
+    numeric: bool = False
 
 
 class Codebook:
@@ -37,7 +38,7 @@ class Codebook:
     def encode(self, batch: Batch) -> Codes:
         cells = batch.cells[self.columns[0]]
         if len(self.columns) > 1:
-            return self._encode_text(self._joined(batch), batch)
+            return self._encode_text(joined_labels(batch, self.columns), batch)
         if cells.dtype == pl.String and len(cells) > 5000:
             cells = cells.cast(self._raw)
         if cells.has_nulls() or not (cells.dtype.is_integer() or cells.dtype == pl.Categorical):
@@ -59,14 +60,6 @@ class Codebook:
             lookup[fresh.to_physical().to_numpy()] = self._encode_text(as_text(fresh), batch)
             codes = lookup.take(keys)
         return codes
-
-    def _joined(self, batch: Batch) -> pl.Series:
-        """Labels of several columns as one. A part that holds the joint cannot pass for two."""
-        parts = pl.DataFrame({str(i): batch.text(name) for i, name in enumerate(self.columns)})
-        joined = pl.concat_str(pl.all().str.replace_all("/ ", "/\u00a0"), separator=JOINT)
-        return parts.select(
-            pl.when(pl.any_horizontal(pl.all() != "")).then(joined).otherwise(pl.lit(""))
-        ).to_series()
 
     def _encode_text(self, text: pl.Series, batch: Batch) -> Codes:
         coded = text.cast(self._text)
@@ -91,22 +84,27 @@ class Codebook:
         )
 
     def levels(self, case: str | None) -> Levels:
-        """Labels in order: by value if they are all whole numbers, else as text."""
-        labels = pl.concat(self._found).cast(pl.String)
-        numbers = labels.cast(pl.Int64, strict=False)
-        if numbers.has_nulls() or self.role == "candidate":
-            return self._settle_case(labels, case)
-        order = np.argsort(numbers.to_numpy(), kind="stable")
-        if not np.diff(numbers.to_numpy()[order]).all():  # Such as 007 beside 7.
-            return self._settle_case(labels, case)
-        return Levels(labels.gather(order), _inverse(order))
+        levels = sort_labels(self._labels(), by_value=self.role != "candidate")
+        return levels if case == "keep" or levels.numeric else self._settle(levels, case)
 
-    def _settle_case(self, labels: pl.Series, case: str | None) -> Levels:
-        order = labels.arg_sort().to_numpy()
-        labels, rank = labels.gather(order), _inverse(order)
-        folded = labels.str.to_lowercase().str.normalize("NFC")
-        if case == "keep" or folded.n_unique() == len(labels):
-            return Levels(labels, rank)
+    def spellings(self, case: str | None) -> dict[str, list[str]]:
+        """Each label, with all those that were merged into it."""
+        levels = self.levels(case)
+        labels = enumerate(levels.labels)
+        return {label: self._labels().filter(levels.rank == i).to_list() for i, label in labels}
+
+    def _labels(self) -> pl.Series:
+        return pl.concat(self._found).cast(pl.String)
+
+    def _settle(self, levels: Levels, case: str | None) -> Levels:
+        """Labels that differ only in case or a last period are merged if asked, else refused."""
+        labels = levels.labels
+        # Pandas writes the id 5 as 5.0 in one file and not in another, but 1.0 may be a version.
+        ending = r"\.$" if self.role == "candidate" else r"\.0?( /|$)"
+        fold = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(ending, "$1")
+        folded = labels.to_frame().select(fold).to_series()
+        if folded.n_unique() == len(labels):
+            return levels
         first = folded.is_first_distinct()
         if case is None:
             a, b = labels.filter(folded == folded.filter(~first)[0])[:2]
@@ -115,10 +113,24 @@ class Codebook:
                 f"if they are the same {self.role}, or --case keep if they are two."
             )
         merged = folded.cast(pl.Enum(folded.filter(first))).to_physical().to_numpy()
-        return Levels(labels.filter(first), merged.astype(np.int32)[rank])
+        return Levels(labels.filter(first), merged.astype(np.int32)[levels.rank])
 
 
-def _inverse(order: Codes) -> Codes:
+def sort_labels(labels: pl.Series, by_value: bool) -> Levels:
+    """As text; or by value if they are all whole numbers, unless 007 stands beside 7."""
+    numbers = labels.cast(pl.Int64, strict=False)
+    numeric = by_value and not numbers.has_nulls() and numbers.n_unique() == len(labels)
+    order = (numbers if numeric else labels).arg_sort().to_numpy()
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
-    return rank
+    return Levels(labels.gather(order), rank, numeric)
+
+
+def joined_labels(batch: Batch, columns: Sequence[str]) -> pl.Series:
+    """Labels of several columns as one. A part that holds the joint cannot pass for two."""
+    if len(columns) == 1:
+        return batch.text(columns[0])
+    parts = pl.DataFrame({str(i): batch.text(name) for i, name in enumerate(columns)})
+    joined = pl.concat_str(pl.all().str.replace_all("/ ", "/\u00a0"), separator=JOINT)
+    any_given = pl.any_horizontal(pl.all() != "")
+    return parts.select(pl.when(any_given).then(joined).otherwise(pl.lit(""))).to_series()

@@ -1,5 +1,6 @@
 """The options, tied to one table's columns."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 from trialwise.errors import InputError, suggest
 from trialwise.formulas import Formula, Names, columns_of
 from trialwise.grammar import Metric, parse_condition, parse_metric, parse_requirement, parse_sum
-from trialwise.metrics import Requirement
+from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
 
 MAX_METRICS = 100
@@ -23,6 +24,8 @@ class Plan:
     requirements: tuple[Requirement, ...]
     pick: dict[str, float]
     filters: dict[str, Formula]
+    experiment: tuple[str, list[str]] | None = None
+    """For one part of a split table: the `by` column, and how its label is spelled there."""
 
     @property
     def roles(self) -> dict[str, tuple[str, ...]]:
@@ -46,7 +49,8 @@ class Plan:
         """Every column that the estimates depend on."""
         measured = [name for metric in self.metrics for name in metric.columns]
         filtered = [name for formula in self.filters.values() for name in columns_of(formula)]
-        named = [*self.labels, self.options.weight, *measured, *filtered]
+        by = self.experiment[0] if self.experiment else None
+        named = [*self.labels, self.options.weight, *measured, *filtered, by]
         return list(dict.fromkeys(filter(None, named)))
 
     def maximize(self, metric: Metric) -> bool | None:
@@ -164,4 +168,22 @@ def _check_roles(plan: Plan) -> None:
             raise InputError(
                 f"Column {options.candidate!r} names the candidates, so it cannot also be the "
                 f"`{role}`, which they must share. Choose another column for one of the two."
+            )
+
+
+def check_limits(requirements: Sequence[Requirement], measures: Sequence[Measure]) -> None:
+    """Refuse limits that cannot mean what they say, now that the metrics' kinds are known."""
+    kinds = {measure.text: measure.kind for measure in measures}
+    for requirement in requirements:
+        text, limit = requirement.text, requirement.limit
+        if kinds[requirement.metric] == "probability":
+            if not (-1 if requirement.scale else 0) <= limit <= 1:
+                raise InputError(
+                    f"{text!r} holds a probability to {limit:g}. Give a limit from 0 to 1, or "
+                    f"with a percent sign; if it is a count, write mean({requirement.metric})."
+                )
+        elif requirement.scale and limit and re.search(r"%\s*($|[-+])", text):
+            raise InputError(
+                f"In {text!r} the percentage could be of the baseline or of the unit. Write a "
+                "multiple, such as '1.1 * baseline', or a plain amount, such as 'baseline + 0.1'."
             )

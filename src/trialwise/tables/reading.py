@@ -1,82 +1,193 @@
 """One pass over a table: batches in, checked trials out, and an account of every other row."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import polars as pl
 
 from trialwise.errors import InputError
+from trialwise.tables.account import Account, count_rows
 from trialwise.tables.batches import Batch, Floats, Mask
 from trialwise.tables.evaluation import Evaluator
 from trialwise.tables.gauges import Gauge, is_complete
-from trialwise.tables.inputs import Inputs
+from trialwise.tables.inputs import Inputs, Part
 from trialwise.tables.labels import Codebook, Levels
+from trialwise.tables.normalizing import Scales
 from trialwise.tables.plan import Plan
+from trialwise.tables.summaries import Summaries, watched
 from trialwise.tables.trials import Trials
 
 MAX_CANDIDATES = 5000
-SINGLE = "all"
 
 
 class Reading:
-    def __init__(self, inputs: Inputs, plan: Plan) -> None:
-        self.inputs, self.plan = inputs, plan
+    def __init__(self, inputs: Inputs, plan: Plan, account: Account | None = None) -> None:
+        self._inputs, self._plan, self._options = inputs, plan, plan.options
+        self.account = account or Account()
         self._evaluator = Evaluator(plan.labels, plan.options.case == "keep")
         self.gauges = [Gauge(metric, plan.options, self._evaluator) for metric in plan.metrics]
-        self.books = {role: Codebook(role, columns) for role, columns in plan.roles.items()}
-        self.rows_read: Counter[str] = Counter()
-        self.left_out: Counter[tuple[str, str | None]] = Counter()
+        self._books = {role: Codebook(role, columns) for role, columns in plan.roles.items()}
+        self._summaries = Summaries(plan.roles, [c for m in plan.metrics for c in m.columns])
+        self._errors: Counter[str] = Counter()
+        self._scales = None if plan.options.normalize is None else Scales(plan.options)
+        self._scores = self._find_scores() if self._scales else set()
 
-    def trials(self, extra: Sequence[str] = ()) -> Iterator[tuple[Trials, Batch]]:
+    def trials(
+        self, extra: Sequence[str] = (), may_be_empty: bool = False
+    ) -> Iterator[tuple[Trials, Batch]]:
         """The rows that count, each time with the cells that they came from."""
-        plan, kept = self.plan, 0
-        for batch in self.inputs.batches([*plan.columns, *extra], plan.labels):
-            self.rows_read[batch.source.name] += len(batch)
-            batch = self._select(batch)
-            if len(batch):
-                kept += len(batch)
-                yield self._measure(batch), batch
-        if not kept:
-            raise InputError("no rows")
+        for batch in self.batches(extra, may_be_empty):
+            yield self._measure(batch), batch
 
-    def _select(self, batch: Batch) -> Batch:
-        if all(cells.has_nulls() for cells in batch.cells.values()):
-            blank = np.all([cells.is_null().to_numpy() for cells in batch.cells.values()], axis=0)
-            batch = self._drop(batch, "empty row", blank)
-        for text, formula in self.plan.filters.items():
-            batch = self._drop(batch, f"not {text!r}", self._evaluator.holds(formula, batch) != 1)
+    def batches(self, extra: Sequence[str] = (), may_be_empty: bool = False) -> Iterator[Batch]:
+        """The rows that count, as they were written."""
+        plan, inputs, any_kept = self._plan, self._inputs, False
+        used = [*plan.columns, *extra, *filter(None, [inputs.error])]
+        for part, batch, watch in _with_progress(inputs, self._read(used)):
+            batch = self._own_rows(batch)
+            self.account.read[part.source] += len(batch)
+            if len(batch := self._select(batch, watch)):
+                any_kept = True
+                yield batch
+        if not any_kept and not may_be_empty:
+            raise InputError(self._why_empty())
+
+    def levels(self) -> dict[str, Levels]:
+        return {role: book.levels(self._options.case) for role, book in self._books.items()}
+
+    def cells_at_most(self) -> int:
+        return int(np.prod([book.size for book in self._books.values()], dtype=float))
+
+    def notes(self) -> list[str]:
+        notes = [*self._summaries.notes(), *self._evaluator.caveats()]
+        if self._errors:
+            error, _ = max(sorted(self._errors.items()), key=lambda item: item[1])
+            notes.append(
+                f"{self._errors.total():,} of the trials raised an error, most often {error!r}, "
+                "and have no values. Run them again, or say what they are worth with --missing."
+            )
+        return notes
+
+    def _read(self, used: list[str]) -> Iterator[tuple[Part, Batch, list[str]]]:
+        for part in self._inputs.parts:
+            self.account.read[part.source] += 0
+            watch = [] if self._options.keep_summaries else watched(part, self._plan.labels)
+            nuplan = [name for name in ("log_name", "num_scenarios") if name in part.spelling]
+            columns = list(dict.fromkeys(used + watch + nuplan))
+            for batch in part.batches(columns, self._plan.labels, self._inputs.options.decimal):
+                yield part, batch, watch
+
+    def _own_rows(self, batch: Batch) -> Batch:
+        if self._plan.experiment is None:
+            return batch
+        column, spellings = self._plan.experiment
+        return batch.only(batch.text(column).is_in(spellings).to_numpy())
+
+    def _select(self, batch: Batch, watch: list[str]) -> Batch:
+        own = [batch.cells[name] for name in self._plan.columns if name in batch.spelling]
+        if set(self._plan.labels) & set(batch.spelling) and all(cells.has_nulls() for cells in own):
+            blank = np.all([cells.is_null().to_numpy() for cells in own], axis=0)
+            batch = self._drop(
+                batch, "neither label nor value", "Delete them if they are blank.", blank
+            )
+        summaries = np.zeros(len(batch), bool)
+        for mark, rows in self._summaries.find(batch, watch).items():
+            remedy = "Such rows sum up others; if these are trials, give --keep-summaries."
+            self._count(batch, mark, remedy, rows & ~summaries)
+            summaries |= rows
+        batch = batch.only(~summaries)
+        for text, formula in self._plan.filters.items():
+            holds = self._evaluator.holds(formula, batch)
+            self._count(batch, f"no value to test {text!r} on", "Fill it in.", np.isnan(holds))
+            self._count(batch, f"not {text}", "", holds == 0)
+            batch = batch.only(holds == 1)
+        if self._options.weight is not None and len(batch):
+            weightless = self._weights(batch, self._options.weight) == 0
+            batch = self._drop(batch, "a weight of zero", "Check the weights.", weightless)
         return batch
 
-    def _drop(self, batch: Batch, reason: str, rows: Mask) -> Batch:
-        self._count(batch, reason, rows)
+    def _drop(self, batch: Batch, reason: str, remedy: str, rows: Mask) -> Batch:
+        self._count(batch, reason, remedy, rows)
         return batch.only(~rows)
 
-    def _count(self, batch: Batch, reason: str, rows: Mask) -> None:
+    def _count(self, batch: Batch, reason: str, remedy: str, rows: Mask) -> None:
         if not rows.any():
             return
-        if (column := self.plan.options.candidate) is None:
-            self.left_out[reason, None] += int(rows.sum())
+        if (column := self._options.candidate) is None:
+            self.account.left_out[reason, remedy, None] += int(rows.sum())
             return
         labels = batch.only(rows).text(column).alias("label")
         for label, count in labels.value_counts().iter_rows():
-            self.left_out[reason, label or None] += count
+            self.account.left_out[reason, remedy, label or None] += count
 
     def _measure(self, batch: Batch) -> Trials:
-        keys = {role: book.encode(batch) for role, book in self.books.items()}
+        keys = {role: book.encode(batch) for role, book in self._books.items()}
+        if "candidate" in keys and self._books["candidate"].size > MAX_CANDIDATES:
+            raise InputError(
+                f"Column {self._options.candidate!r} names more than {MAX_CANDIDATES:,} candidates, "
+                "which is the limit. If it identifies trials, choose another; or narrow with --where."
+            )
+        if self._inputs.error and batch.cells[self._inputs.error].count():
+            lines = batch.cells[self._inputs.error].drop_nulls()
+            self._errors.update(text.strip().rpartition("\n")[2][:100] for text in lines)
+        scale = self._scales.of(batch) if self._scales else None
         outcomes = [
-            gauge.read(batch, lambda reason, rows: self._count(batch, reason, rows), None)
-            for gauge in self.gauges
+            gauge.read(batch, partial(self._count, batch), scale if i in self._scores else None)
+            for i, gauge in enumerate(self.gauges)
         ]
-        return Trials(keys, self._weights(batch), outcomes)
+        weight = self._options.weight
+        return Trials(keys, None if weight is None else batch.numbers(weight), outcomes)
 
-    def _weights(self, batch: Batch) -> Floats | None:
-        if (column := self.plan.options.weight) is None:
-            return None
+    def _weights(self, batch: Batch, column: str) -> Floats:
         weights = batch.numbers(column)
-        is_complete(weights, batch, (column,))
-        batch.refuse(~(weights >= 0), (column,), lambda i: "the weight is empty or negative.")
+        if not is_complete(weights, batch, (column,)):
+            batch.refuse(np.isnan(weights), (column,), lambda _: "the weight is empty. Fill it in.")
+        batch.refuse(
+            weights < 0,
+            (column,),
+            lambda i: f"the weight {weights[i]:g} is negative. If these are logs, take their exp.",
+        )
         return weights
 
-    def levels(self) -> dict[str, Levels]:
-        return {role: book.levels(self.plan.options.case) for role, book in self.books.items()}
+    def _find_scores(self) -> set[int]:
+        """The metrics to normalize. Only a pass over the raw values tells which are means."""
+        options = replace(self._options, normalize=None, span={}, missing={})
+        raw = Reading(self._inputs, replace(self._plan, options=options))
+        for _ in raw.trials():
+            pass
+        scores = {i for i, gauge in enumerate(raw.gauges) if gauge.kind in ("mean", "statistic")}
+        if not scores:
+            raise InputError("`normalize` rescales scores, but no metric is one. Use mean(column).")
+        return scores
+
+    def _why_empty(self) -> str:
+        name = self._inputs.name
+        if not self.account.left_out:
+            return f"{name} is an empty table: it has no rows. Give one with a row for each trial."
+        reasons: Counter[str] = Counter()
+        for (reason, _, _), rows in self.account.left_out.items():
+            reasons[reason] += rows
+        why = "; ".join(f"{count_rows(rows)}: {reason}" for reason, rows in reasons.items())
+        return " ".join([f"No row of {name} is left ({why}). Check --where.", *self.notes()])
+
+
+def _with_progress(
+    inputs: Inputs, pieces: Iterator[tuple[Part, Batch, list[str]]]
+) -> Iterator[tuple[Part, Batch, list[str]]]:
+    """Shows a bar on a terminal while many rows or many files are read."""
+    is_long = len(inputs.parts) > 200 or any(part.source.large for part in inputs.parts)
+    if not (is_long and sys.stderr.isatty()):
+        yield from pieces
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    done = {id(part): i for i, part in enumerate(inputs.parts)}
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading trials", total=len(inputs.parts))
+        for piece in pieces:
+            bar.update(task, completed=done[id(piece[0])] + piece[0].source.progress)
+            yield piece

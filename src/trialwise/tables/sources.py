@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,11 @@ from numpy.typing import NDArray
 
 from trialwise.errors import InputError
 from trialwise.tables.numerals import decimal_mark
+from trialwise.tables.text import File, damaged
 
 BATCH_ROWS = 250_000
 UNNAMED = "unnamed "
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 Piece = tuple[dict[str, pl.Series], NDArray[np.integer]]
 """Cells by column, and the number of each row's line."""
 
@@ -35,9 +36,8 @@ class Source(ABC):
     def __init__(self, name: str, columns: Iterable[str]) -> None:
         self.name = name
         self.columns = column_names(columns, name)
-        self.path: Path | None = None
-        self.constants: dict[str, str] = {}
-        """Columns that come from its path or its given name."""
+        self.file: File | None = None
+        self.notes: list[str] = []
         self.progress = 0.0
         self._marks: dict[str, str | None] = {}
 
@@ -47,6 +47,17 @@ class Source(ABC):
 
     def is_text(self, column: str) -> bool:
         return True
+
+    def digest(self) -> str:
+        """A hash of the file; or for a frame, of its rows in any order."""
+        if self.file is not None:
+            return self.file.digest()
+        total = 0
+        for cells, _ in self.read(self.columns):
+            plain = [c for c in cells.values() if c.dtype != pl.Object]
+            hashes = pl.DataFrame({str(i): c for i, c in enumerate(plain)}).hash_rows()
+            total += int(hashes.to_numpy().sum())
+        return f"polars-rows:{total % 2**64:016x}"
 
     def mark(self, column: str) -> str | None:
         """The decimal mark that this column shows, or else the other columns."""
@@ -126,7 +137,7 @@ class Scan(Typed):
                 start, done = done, done + frame.height
                 self.progress = done / self._height if self._height else 0.0
                 yield dict(zip(columns, frame, strict=True)), np.arange(start + 1, done + 1)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        except POLARS_ERRORS as error:
             raise damaged(self.name, error) from None
 
     def _column(self, name: str, is_label: bool) -> pl.Expr:
@@ -173,8 +184,3 @@ def in_batches(cells: dict[str, pl.Series], lines: NDArray[np.integer]) -> Itera
     for start in range(0, len(lines), BATCH_ROWS):
         rows = slice(start, start + BATCH_ROWS)
         yield {name: column.slice(start, BATCH_ROWS) for name, column in cells.items()}, lines[rows]
-
-
-def damaged(name: str, error: BaseException) -> InputError:
-    cause = str(error).strip().partition("\n")[0][:200]
-    return InputError(f"{name} is cut short or corrupt ({cause}). Write or copy it again.")

@@ -1,79 +1,242 @@
-"""A table of trials: opened at once, read when first needed."""
+"""A table of trials: opened at once, and read when first needed."""
 
-from dataclasses import replace
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from trialwise.cells import Cells
+from trialwise.errors import InputError, suggest
+from trialwise.formulas import Names, UnknownColumnError
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.tables.blocks import SINGLE, to_cells
+from trialwise.tables.absent import absent_trials, may_add_rows, with_planned
+from trialwise.tables.account import Account
+from trialwise.tables.blocks import to_cells
 from trialwise.tables.inputs import Inputs, open_inputs
-from trialwise.tables.plan import Plan, make_plan
+from trialwise.tables.labels import Codebook, Levels
+from trialwise.tables.listing import listing
+from trialwise.tables.paths import locate
+from trialwise.tables.plan import Plan, check_limits, make_plan
 from trialwise.tables.reading import Reading
-from trialwise.tables.sums import by_cell, row_totals
-from trialwise.tables.trials import concatenate
+from trialwise.tables.reducing import Reducer, ranked
+from trialwise.tables.rows import as_frame, cells_of, id_column
+from trialwise.tables.trials import Trials, concatenate
+from trialwise.tables.wide import candidate_columns, lengthen
+
+__all__ = ["Table", "cells_of", "input_paths", "open_table"]
+
+MAX_EXPERIMENTS = 200
+LINK = r"(?i)^(https?|s3|gs)://|\.(mp4|webm|avi|mov|mkv|gif|png|jpe?g|log|txt|bag|mcap|rrd|html)$"
 
 
 def open_table(source: Any, options: Options) -> "Table":
-    inputs = open_inputs(source, options)
-    return Table(inputs, make_plan(inputs.options, inputs.columns))
+    """Open files or frames as one table, and check the options against its columns.
+
+    >>> trials = pl.DataFrame({"policy": ["a", "a", "b"], "success": ["yes", "no", "yes"]})
+    >>> table = open_table(trials, Options.of(candidate="Policy", maximize="success"))
+    >>> table.measures[0].kind, list(table.cells().blocks)
+    ('probability', ['a', 'b'])
+    """
+    if options.exposure is not None:
+        from trialwise.tables.exposure import open_event_log
+
+        return Table(*open_event_log(source, options))
+
+    def fits(header: Sequence[str]) -> bool:
+        try:
+            return bool((candidate_columns if options.wide else make_plan)(options, header))
+        except UnknownColumnError:
+            return False
+        except InputError:  # The options are at fault, whichever row is the header.
+            return len(header) > 1
+
+    inputs = open_inputs(locate(source), options, fits if _names_metric(options) else None)
+    if not _names_metric(inputs.options):
+        given = source if isinstance(source, list | tuple) else [source]
+        raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
+    if options.wide:
+        inputs = lengthen(inputs)
+    try:
+        plan = make_plan(inputs.options, inputs.columns)
+    except UnknownColumnError as error:
+        raise InputError(f"{inputs.name}: {error}") from None
+    inputs.require(plan.columns)
+    return Table(inputs, plan, Account())
+
+
+def _names_metric(options: Options) -> bool:
+    return bool(options.maximize or options.minimize or options.require)
 
 
 def input_paths(source: Any, options: Options) -> list[Path]:
-    return [Path(source)] if isinstance(source, str | Path) else []
+    """Every file that `open_table` would read."""
+    others = [
+        t for t in (options.exposure, options.normalize) if isinstance(t, str | os.PathLike | list)
+    ]
+    entries = [entry for table in (source, *others) for entry in locate(table)]
+    return [entry.item for entry in entries if isinstance(entry.item, Path)]
+
+
+@dataclass(frozen=True)
+class _Contents:
+    cells: Cells
+    measures: tuple[Measure, ...]
+    height: int
+    account: Account
 
 
 class Table:
-    def __init__(self, inputs: Inputs, plan: Plan) -> None:
-        self._inputs, self._plan = inputs, plan
-        self.options, self.requirements, self.pick = plan.options, plan.requirements, plan.pick
-        self.columns, self.links, self.caveats = inputs.columns, (), ()
-        self.provenance = {"inputs": [], "rows_read": 0, "rows_left_out": []}
+    """Trials from any source, as sums for each cell or as rows."""
+
+    def __init__(self, inputs: Inputs, plan: Plan, earlier: Account) -> None:
+        self._inputs, self._plan, self._earlier = inputs, plan, earlier
+        self.columns = inputs.columns
+        self.requirements = plan.requirements
+        self.pick = plan.pick
+        """The coefficient of each metric in the pick, turned so that higher is better."""
 
     @cached_property
-    def _read(self) -> tuple[Cells, tuple[Measure, ...]]:
-        reading = Reading(self._inputs, self._plan)
-        trials = concatenate([trials for trials, _ in reading.trials()])
-        levels = reading.levels()
-        trials = replace(trials, keys={r: levels[r].rank[c] for r, c in trials.keys.items()})
-        totals = row_totals(trials.take(trials.canonical_order()))
-        if self.options.scenario or self.options.cluster:
-            totals = by_cell(totals)
-        measures = tuple(g.measure(self._plan.maximize(g.metric)) for g in reading.gauges)
-        return to_cells(totals, [m.text for m in measures], levels, None), measures
+    def options(self) -> Options:
+        """With the files' defaults, and with columns and baseline as the table spells them."""
+        options = self._plan.options
+        if options.baseline is None or options.by is not None:
+            return options
+        return replace(options, baseline=self._find(options.baseline, list(self.cells().blocks)))
 
     @property
     def measures(self) -> tuple[Measure, ...]:
-        return self._read[1]
+        return self._contents.measures
+
+    @property
+    def height(self) -> int:
+        """The number of rows that count."""
+        return self._contents.height
 
     def cells(self) -> Cells:
-        return self._read[0]
+        return self._contents.cells
 
-    def rows(self, extra: tuple[str, ...] = ()) -> pl.DataFrame:
+    def rows(self, extra: Sequence[str] = ()) -> pl.DataFrame:
+        """The rows that count, sorted by labels and then by values.
+
+        Columns are candidate, task, scenario and cluster (if in use), weight, trial, then y0, x0,
+        y1, ... by the position of the measure, and e0, e1, ... for the `extra` columns.
+        """
+        extra = [Names(self.columns)[name] for name in extra]
+        ids = None if self._plan.options.scenario else id_column(self.columns)
         reading = Reading(self._inputs, self._plan)
-        parts = list(reading.trials(extra))
-        trials, levels = concatenate([t for t, _ in parts]), reading.levels()
-        n = len(trials)
-        out: dict[str, Any] = {"candidate": [SINGLE] * n, "task": [""] * n}
-        out |= {r: levels[r].labels.gather(levels[r].rank[c]) for r, c in trials.keys.items()}
-        out["weight"] = np.ones(n) if trials.weight is None else trials.weight
-        out["trial"] = out.get("scenario", [f"row {i}" for i in range(n)])
-        for i, o in enumerate(trials.outcomes):
-            out[f"y{i}"], out[f"x{i}"] = (
-                o.y,
-                np.where(np.isnan(o.y), np.nan, 1 if o.x is None else o.x),
+        parts, batches = zip(*reading.trials([*extra, *filter(None, [ids])]), strict=True)
+        return as_frame(*self._complete(parts, reading), batches, ids, extra)
+
+    @cached_property
+    def links(self) -> tuple[str, ...]:
+        """The columns that look like a video, a log or a URL."""
+        part = self._inputs.parts[0]
+        texts = [name for name, own in part.spelling.items() if part.source.is_text(own)]
+        unused = [name for name in texts if name not in self._plan.columns]
+        batch = next(self._inputs.batches(unused), None) if unused else None
+        cells = batch.cells if batch else {}
+        return tuple(
+            n
+            for n, c in cells.items()
+            if c.drop_nulls().head(50).cast(pl.String).str.contains(LINK).any()
+        )
+
+    def split(self) -> dict[str, "Table"]:
+        """A table for each experiment that `by` names."""
+        options = self._plan.options
+        assert options.by is not None
+        book = Codebook("experiment", [options.by])
+        for batch in Reading(self._inputs, self._plan).batches([options.by]):
+            book.encode(batch)
+            if book.size > MAX_EXPERIMENTS:
+                raise InputError(
+                    f"Column {options.by!r} names more than {MAX_EXPERIMENTS} experiments, which "
+                    "is the limit. If they are parts of one study, give it as --task."
+                )
+        plan = replace(self._plan, options=replace(options, by=None))
+        return {
+            label: Table(
+                self._inputs, replace(plan, experiment=(options.by, spellings)), self._earlier
             )
-        for i, name in enumerate(extra):
-            read = [b.try_numbers(name) for _, b in parts]
-            numeric = all(unread is None for _, unread in read)
-            out[f"e{i}"] = (
-                np.concatenate([v for v, _ in read])
-                if numeric
-                else pl.concat([b.text(name) for _, b in parts])
-            )
-        return pl.DataFrame(out, nan_to_null=True)
+            for label, spellings in book.spellings(options.case).items()
+        }
+
+    @cached_property
+    def caveats(self) -> tuple[str, ...]:
+        hashes = Counter(read["hash"] for read in self.provenance["inputs"] if read["rows"] > 20)
+        twins = [read["path"] for read in self.provenance["inputs"] if hashes[read["hash"]] > 1]
+        copies = (
+            [
+                f"{twins[0]} has the very same content as another input. If it is a copy, leave it out."
+            ]
+            if twins
+            else []
+        )
+        return (*self._inputs.notes, *self._contents.account.caveats(), *copies)
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return self._contents.account.provenance()
+
+    @cached_property
+    def _contents(self) -> _Contents:
+        options, earlier = self._plan.options, self._earlier
+        reading = Reading(
+            self._inputs,
+            self._plan,
+            Account(left_out=earlier.left_out.copy(), notes=list(earlier.notes)),
+        )
+        reducer = Reducer(independent=not (options.scenario or options.cluster))
+        if may_add_rows(options):
+            trials, levels = self._complete([trials for trials, _ in reading.trials()], reading)
+            reducer.add(trials, len(trials))
+            totals, scatter = reducer.finish(None)
+        else:
+            for trials, _ in reading.trials():
+                reducer.add(trials, reading.cells_at_most())
+            levels = reading.levels()
+            totals, scatter = reducer.finish(levels)
+        measures = tuple(g.measure(self._plan.maximize(g.metric)) for g in reading.gauges)
+        check_limits(self.requirements, measures)
+        account = reading.account
+        account.read = earlier.read or account.read
+        account.notes += reading.notes() + [note for g in reading.gauges for note in g.caveats()]
+        cells = to_cells(totals, [measure.text for measure in measures], levels, scatter)
+        return _Contents(cells, measures, reducer.rows, account)
+
+    def _complete(
+        self, parts: Sequence[Trials], reading: Reading
+    ) -> tuple[Trials, dict[str, Levels]]:
+        """All trials, coded in the order of their labels, followed by those that are absent."""
+        options = self._plan.options
+        levels = with_planned(reading.levels(), options)
+        trials = concatenate(parts)
+        trials = replace(trials, keys=ranked(trials.keys, levels))
+        if may_add_rows(options) and (absent := absent_trials(trials, levels, reading, options)):
+            trials = concatenate([trials, absent])
+        return trials, levels
+
+    def _find(self, baseline: str, candidates: list[str]) -> str:
+        """The candidate of this name, in any letter case; or of this value, as 2 is for 2.0."""
+        if baseline in candidates:
+            return baseline
+        same = [
+            name
+            for name in candidates
+            if re.sub(r"\.0$", "", name) == re.sub(r"\.0$", "", baseline)
+        ]
+        if found := Names(candidates).get(baseline) or next(iter(same), None):
+            return found
+        place = self._inputs.name
+        if self._plan.experiment:
+            place += f", experiment {self._plan.experiment[1][0]!r}"
+        raise InputError(
+            f"{place}: the baseline {baseline!r} is no candidate. {suggest(baseline, candidates)}"
+        )

@@ -4,15 +4,18 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
+import xxhash
+
 from trialwise.errors import InputError
-from trialwise.tables.sources import damaged
 
 BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 16 << 20
+UTF16 = (b"\xff\xfe", b"\xfe\xff")
 
 
 @dataclass
@@ -41,21 +44,43 @@ class File:
         with self.open() as stream:
             return stream.read(size)
 
+    def digest(self) -> str:
+        digest = xxhash.xxh3_128()
+        with self.open() as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+        return f"xxh3-128:{digest.hexdigest()}"
+
+    def head(self) -> bytes:
+        """The first megabyte as text, of which the last line may be cut short."""
+        with self._unpacked() as stream:
+            start = stream.read(1 << 20)
+            whole = start.startswith(UTF16) or len(start) < 1 << 20
+            return self._clean(start if whole else start + stream.readline(MAX_LINE_BYTES))
+
+    def whole(self) -> bytes:
+        with self._unpacked() as stream:
+            return self._clean(stream.read())
+
     def blocks(self) -> Iterator[bytes]:
         """Blocks that each end with a line feed."""
+        with self._unpacked() as stream:
+            for block in self._split(stream):
+                self.progress = getattr(stream, "fileobj", stream).tell() / self.size
+                yield self._clean(block)
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
         packed = self.start(2) == b"\x1f\x8b"
         with self.open() as raw:
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
             try:
-                for block in self._split(stream):
-                    self.progress = raw.tell() / self.size
-                    yield self._clean(block)
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
             except (OSError, EOFError, zlib.error) as error:
                 raise damaged(self.name, error) from None
 
     def _split(self, stream: IO[bytes]) -> Iterator[bytes]:
         block = stream.read(BLOCK_BYTES)
-        if block.startswith((b"\xff\xfe", b"\xfe\xff")):
+        if block.startswith(UTF16):
             block += stream.read()  # UTF-16 cannot be cut at a line-feed byte.
         while more := stream.read(BLOCK_BYTES):
             end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
@@ -93,3 +118,8 @@ def to_utf8(data: bytes) -> bytes:
 
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     return (text or "").encode(errors="replace")
+
+
+def damaged(name: str, error: BaseException) -> InputError:
+    cause = str(error).strip().partition("\n")[0][:200]
+    return InputError(f"{name} is cut short or corrupt ({cause}). Write or copy it again.")

@@ -1,0 +1,46 @@
+"""What was read, what was left out and why."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from trialwise.tables.sources import Source
+
+
+@dataclass
+class Account:
+    read: Counter[Source] = field(default_factory=Counter)
+    left_out: Counter[tuple[str, str, str | None]] = field(default_factory=Counter)
+    """Rows by reason, remedy and candidate."""
+    notes: list[str] = field(default_factory=list)
+
+    def provenance(self) -> dict[str, Any]:
+        inputs = [
+            {"path": source.name, "hash": source.digest(), "rows": rows}
+            for source, rows in self.read.items()
+        ]
+        left_out = [
+            {"reason": reason, "rows": rows, "candidate": candidate}
+            for (reason, _, candidate), rows in sorted(self.left_out.items(), key=str)
+        ]
+        return {"inputs": inputs, "rows_read": self.read.total(), "rows_left_out": left_out}
+
+    def caveats(self) -> list[str]:
+        """A sentence for each reason to leave rows out. What the user asked for needs none."""
+        reasons: dict[tuple[str, str], Counter[str | None]] = {}
+        for (reason, remedy, candidate), rows in sorted(self.left_out.items(), key=str):
+            if remedy:
+                reasons.setdefault((reason, remedy), Counter())[candidate] = rows
+        return [
+            f"Left out {count_rows(counts.total())} with {reason}{_whose(counts)}. {remedy}"
+            for (reason, remedy), counts in reasons.items()
+        ] + self.notes
+
+
+def count_rows(rows: int) -> str:
+    return f"{rows:,} row{'s' * (rows != 1)}"
+
+
+def _whose(counts: Counter[str | None]) -> str:
+    shown = [f"{rows:,} of {name}" for name, rows in counts.most_common(3) if name]
+    return f" ({'; '.join(shown)}{'; ...' * (len(counts) > 3)})" if shown else ""

@@ -1,0 +1,80 @@
+"""What to tell someone who has named a table but no metric."""
+
+import re
+import shlex
+
+import polars as pl
+
+from trialwise.errors import InputError
+from trialwise.formulas import fold
+from trialwise.tables.batches import Batch
+from trialwise.tables.inputs import Inputs
+from trialwise.tables.read_frame import typed
+from trialwise.tables.sources import UNNAMED
+from trialwise.tables.summaries import ID
+
+CANDIDATE = re.compile(
+    r"candidate|policy|model|agent|planner|algo|method|system|version|variant|controller|logic"
+    r"|checkpoint|manufacturer"
+)
+MAX_LISTED = 60
+
+
+class NoMetricError(InputError):
+    """No metric was named. The message lists the columns and a command to start from."""
+
+
+def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
+    """`typed_as` is the source as the user wrote it; empty for a frame."""
+    names = [name for name in inputs.columns if not name.startswith(UNNAMED)]
+    if (batch := next(inputs.batches(names[:MAX_LISTED] or inputs.columns), None)) is None:
+        raise InputError(f"{inputs.name} is an empty table: it has no rows.")
+    columns = {name: _column(batch, name) for name in names[:MAX_LISTED]}
+    width = min(36, max(map(len, columns), default=0))
+    lines = [f"  {name:{width}}  {_look(name, cells)}" for name, cells in columns.items()]
+    if len(names) > MAX_LISTED:
+        lines.append(f"  and {len(names) - MAX_LISTED:,} more")
+    labels = [name for name, cells in columns.items() if cells.dtype == pl.String]
+    candidate = inputs.options.candidate or next(
+        (n for n in labels if CANDIDATE.search(fold(n))), None
+    )
+    start = f'tw.analyze(frame, {f"candidate={candidate!r}, " * bool(candidate)}maximize="HIGHER_IS_BETTER", minimize="LOWER_IS_BETTER")'
+    if typed_as:
+        own = ["--candidate", candidate] if candidate and candidate in batch.spelling else []
+        metrics = ["--maximize", "HIGHER_IS_BETTER", "--minimize", "LOWER_IS_BETTER"]
+        start = shlex.join(["trialwise", "report", *typed_as, *own, *metrics])
+    sample = " in its first rows" * (batch.source.large or len(inputs.parts) > 1)
+    return NoMetricError(
+        f"No metric is named. The columns of {inputs.name}{sample}:\n\n" + "\n".join(lines) + "\n\n"
+        f"Say which to measure and which way is better, with one or both of:\n\n  {start}"
+    )
+
+
+def _column(batch: Batch, name: str) -> pl.Series:
+    try:
+        return typed([batch], name)
+    except InputError:  # Its decimal mark is open, which matters only if it is measured.
+        return batch.text(name)
+
+
+def _look(name: str, cells: pl.Series) -> str:
+    empty = f"; {cells.null_count():,} empty" * cells.has_nulls()
+    values = cells.drop_nulls()
+    if values.is_empty() or not (
+        values.dtype.is_numeric()
+        or values.dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
+    ):
+        return "empty" if values.is_empty() else str(values.dtype.base_type()).lower()
+    if values.dtype != pl.Boolean and not values.dtype.is_numeric():
+        distinct = values.cast(pl.String).unique().sort()
+        shown = ", ".join(repr(label[:18]) for label in distinct[:3]) + ", ..." * (
+            len(distinct) > 3
+        )
+        return f"{len(distinct):,} label{'s' * (len(distinct) > 1)}: {shown}{empty}"
+    numbers = values.cast(pl.Float64).to_numpy()
+    span = f"from {numbers.min():.4g} to {numbers.max():.4g}{empty}"
+    if values.dtype.is_integer() and ID.fullmatch(fold(name)):
+        return f"identifier, {span}"
+    if ((numbers == 0) | (numbers == 1)).all():
+        return f"yes or no: {int(numbers.sum()):,} of {len(numbers):,} yes{empty}"
+    return f"{'whole numbers' if values.dtype.is_integer() else 'numbers'} {span}"

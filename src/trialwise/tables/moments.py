@@ -1,0 +1,99 @@
+"""Moments of independent rows, which stand in for them when they are too many to keep.
+
+A row has a residual d = w (y - pivot x) and a size u = w x for each metric. The pivot is its cell's
+own ratio, so nothing is lost to cancellation. When cells merge the pivot moves by some delta, d
+becomes d - delta u, and sums of powers follow by the binomial theorem.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from trialwise.cells import Scatter
+from trialwise.tables.batches import Floats
+from trialwise.tables.sums import Totals, by_cell, is_constant, number_cells, row_totals, stack
+from trialwise.tables.trials import Trials
+
+
+@dataclass(frozen=True)
+class Moments:
+    totals: Totals
+    products: Floats
+    """Sums of products of (d_1, ..., d_m, u_1, ..., u_m); shape (cells, 2 m, 2 m)."""
+    cubes: Floats
+    """Sums of d ** (3 - k) * u ** k; shape (cells, m, 4)."""
+
+    def scatter(self) -> Scatter:
+        m = self.cubes.shape[1]
+        squares = np.diagonal(self.products, axis1=1, axis2=2)[:, m:]
+        return Scatter(self.products[:, :m, :m], self.cubes[:, :, 0], squares)
+
+
+def moments_of(trials: Trials) -> Moments:
+    cell, size = number_cells(trials.keys, len(trials))
+    counts = np.bincount(cell, minlength=size)
+    starts = np.cumsum(counts) - counts
+    order = np.argsort(cell.astype(np.min_scalar_type(size)), kind="stable")
+    keys = {role: codes[order[starts]] for role, codes in trials.keys.items()}
+    rows = row_totals(replace(trials, keys={}).take(order))
+    known: dict[tuple[int, ...], Floats] = {}
+
+    def total(*factors: Floats) -> Floats:
+        """Each cell's sum of a product. Most factors are ones, and so most products repeat."""
+        varying = [factor for factor in factors if not is_constant(factor)]
+        scale = float(np.prod([factor[0] for factor in factors if is_constant(factor)]))
+        key = tuple(sorted(map(id, varying)))
+        if key not in known:
+            known[key] = (
+                np.add.reduceat(reduce(np.multiply, varying), starts) if varying else counts
+            )
+        return known[key] * scale
+
+    def largest(array: Floats) -> Floats:
+        return array[:size].copy() if is_constant(array) else np.maximum.reduceat(array, starts)
+
+    totals = rows.map(keys, lambda array, is_maximum: (largest if is_maximum else total)(array))
+    sizes = [sums["wx"] for sums in rows.sums]
+    residuals = [
+        sums["wy"] - np.repeat(pivot, counts) * sums["wx"]
+        for sums, pivot in zip(rows.sums, _pivots(totals).T, strict=True)
+    ]
+    both = residuals + sizes
+    products = np.array([[total(a, b) for a in both] for b in both])
+    cubes = np.array(
+        [
+            [total(*[d] * (3 - k), *[u] * k) for k in range(4)]
+            for d, u in zip(residuals, sizes, strict=True)
+        ]
+    )
+    return Moments(totals, np.moveaxis(products, 2, 0), np.moveaxis(cubes, 2, 0))
+
+
+def merge(parts: Sequence[Moments]) -> Moments:
+    """One entry for each distinct key, in sorted order."""
+    pieces = stack([part.totals for part in parts])
+    cell, size = number_cells(pieces.keys, len(pieces))
+    totals = by_cell(pieces)
+    delta = _pivots(totals)[cell] - _pivots(pieces)
+    m = delta.shape[1]
+    products = np.concatenate([part.products for part in parts])
+    products[:, :m] -= delta[:, :, None] * products[:, m:]
+    products[:, :, :m] -= delta[:, None, :] * products[:, :, m:]
+    ddd, ddu, duu, uuu = np.moveaxis(np.concatenate([part.cubes for part in parts]), 2, 0)
+    shifted = [
+        ddd - delta * (3 * ddu - delta * (3 * duu - delta * uuu)),
+        ddu - delta * (2 * duu - delta * uuu),
+        duu - delta * uuu,
+        uuu,
+    ]
+    merged = Moments(totals, np.zeros((size, 2 * m, 2 * m)), np.zeros((size, m, 4)))
+    np.add.at(merged.products, cell, products)
+    np.add.at(merged.cubes, cell, np.stack(shifted, axis=2))
+    return merged
+
+
+def _pivots(totals: Totals) -> Floats:
+    wy, wx = (np.stack([sums[name] for sums in totals.sums], axis=1) for name in ("wy", "wx"))
+    return np.divide(wy, wx, out=np.zeros(wy.shape), where=wx > 0)  # type: ignore[no-any-return]

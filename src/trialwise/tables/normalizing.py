@@ -1,0 +1,70 @@
+"""Rescale each task's scores by two reference scores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trialwise.errors import InputError, suggest
+from trialwise.formulas import fold
+from trialwise.options import Options
+from trialwise.tables.batches import Batch, Floats
+from trialwise.tables.inputs import open_inputs
+from trialwise.tables.labels import joined_labels
+from trialwise.tables.paths import locate
+from trialwise.tables.sources import UNNAMED
+
+SHAPE = "three columns: the task, the score that maps to 0 and the score that maps to 1"
+
+
+class Scales:
+    def __init__(self, options: Options) -> None:
+        self._tasks = options.task
+        table = _as_table(options.normalize)
+        self.inputs = open_inputs(locate(table), Options(decimal=options.decimal), None)
+        columns = list(self.inputs.parts[0].spelling)
+        if len(columns) > 3:
+            columns = [name for name in columns if not name.startswith(UNNAMED)]
+        if len(columns) != 3:
+            raise InputError(f"`normalize` needs {SHAPE}; {self.inputs.name} has {len(columns)}.")
+        self._ends: dict[str, tuple[float, float]] = {}
+        for batch in self.inputs.batches(columns):
+            self._add(batch, *columns)
+
+    def _add(self, batch: Batch, task: str, zero: str, one: str) -> None:
+        for row, (label, *ends) in enumerate(
+            zip(batch.text(task), batch.numbers(zero), batch.numbers(one), strict=True)
+        ):
+            if not np.isfinite(ends).all():
+                continue  # Refused if a trial has this task.
+            if ends[0] == ends[1] or self._ends.setdefault(fold(label), tuple(ends)) != tuple(ends):
+                raise InputError(
+                    f"{batch.place(row)}: task {label!r} needs one pair of scores that differ."
+                )
+
+    def of(self, batch: Batch) -> tuple[Floats, Floats]:
+        """Each row's score that maps to 0, and its distance to the one that maps to 1."""
+        labels = joined_labels(batch, self._tasks)
+        distinct = labels.unique()
+        ends = np.array([self._ends.get(fold(label), (np.nan, np.nan)) for label in distinct])
+        zero, one = ends[labels.cast(pl.Enum(distinct)).to_physical().to_numpy()].T
+        batch.refuse(
+            np.isnan(zero),
+            self._tasks,
+            lambda row: (
+                f"the `normalize` table has no scores for {labels[row]!r}. Add them, or "
+                f"leave the task out with --where. {suggest(labels[row], self._ends)}"
+            ),
+        )
+        return zero, one - zero
+
+
+def _as_table(given: Any) -> Any:
+    if not isinstance(given, Mapping):
+        return given
+    try:
+        rows = [(str(task), float(zero), float(one)) for task, (zero, one) in given.items()]
+    except (TypeError, ValueError):
+        raise InputError(f"`normalize` needs a table of {SHAPE}, or {{task: (0, 1)}}.") from None
+    return pl.DataFrame(rows, ["task", "zero", "one"], orient="row")

@@ -1,0 +1,157 @@
+"""From what a user typed to the files that it stands for."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from trialwise.errors import InputError, suggest
+from trialwise.tables.run_folder import RunFolder, read_run
+from trialwise.tables.text import File
+
+TABLE_FILE = re.compile(
+    r"(\.(csv|tsv|jsonl|ndjson|json)(\.gz)?|\.(parquet|pq|xlsx|xlsm|xls|ods)|evaluations\.npz)$",
+    re.I,
+)
+FIELD = re.compile(r"\{([^{}/]+)\}")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file, or a frame."""
+
+    item: Any
+    name: str | None = None
+    """The candidate, if the user gave it."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """Columns that its path holds."""
+    swept: bool = False
+    """Whether a folder or a pattern took it in, rather than its own name."""
+    run: RunFolder | None = None
+
+
+def locate(source: Any) -> list[Entry]:
+    """Every file or frame in the source, once."""
+    entries = list(_entries(source))
+    if not entries:
+        raise InputError("No table was given. Name a file, a folder or a pattern such as *.csv.")
+    seen: dict[object, Entry] = {}
+    for entry in entries:
+        if isinstance(entry.item, Path):
+            status = entry.item.stat()
+            identity = (status.st_dev, status.st_ino or entry.item.resolve())
+            if (earlier := seen.setdefault(identity, entry)) is not entry:
+                alias = f" (also as {earlier.item})" * (earlier.item != entry.item)
+                raise InputError(
+                    f"{entry.item} is given twice{alias}, so its trials would count double. "
+                    "Give it once."
+                )
+    return entries
+
+
+def as_file(item: Path | str) -> File:
+    if isinstance(item, str):
+        return File("standard input", sys.stdin.buffer.read())
+    return File(str(item), item if item.is_file() else item.read_bytes())
+
+
+def _entries(source: Any) -> Iterator[Entry]:
+    if isinstance(source, str | os.PathLike):
+        yield from _from_text(os.fspath(source))
+    elif isinstance(source, Mapping):
+        for name, part in source.items():
+            yield from (replace(entry, name=str(name)) for entry in _entries(part))
+    elif isinstance(source, list | tuple | Iterator):
+        for part in source:
+            yield from _entries(part)
+    else:
+        yield Entry(source)
+
+
+def _from_text(text: str) -> list[Entry]:
+    if text == "-":
+        return [Entry(text)]
+    if entries := _find(text):
+        return entries
+    name, _, rest = text.partition("=")
+    if name and rest and "/" not in name:
+        return [replace(entry, name=name) for entry in _from_text(rest)]
+    if re.search(r"[*?]|\{.+\}", text):
+        raise InputError(f"No file matches the pattern {text}. Check it, and the working folder.")
+    folder = Path(text).parent
+    nearby = sorted(p.name for p in folder.iterdir()) if os.path.isdir(folder) else []  # noqa: PTH112
+    near = suggest(Path(text).name, nearby)
+    advice = near if near.startswith("Did") else "Check the path."
+    raise InputError(f"{text[:300]}: no such file or folder. {advice}")
+
+
+def _find(text: str) -> list[Entry]:
+    text = os.path.expanduser(text)  # noqa: PTH111
+    if os.path.exists(text):  # noqa: PTH110  (Path.exists raises on a name that is too long.)
+        return _in_folder(Path(text)) if Path(text).is_dir() else [Entry(Path(text))]
+    entries = []
+    for match in sorted(glob.glob(FIELD.sub("*", text), recursive=True)):  # noqa: PTH207
+        path, fields = Path(match), _fields(text, match)
+        if fields is None or (path.is_dir() and "**" in text):
+            continue
+        if path.is_dir():
+            entries += [replace(e, fields=e.fields | fields) for e in _in_folder(path, True)]
+        elif path.exists() and _is_table(path, any_suffix=not text.endswith("*")):
+            entries.append(Entry(path, fields=_partitions(path) | fields, swept=True))
+    return entries
+
+
+def _in_folder(folder: Path, may_be_empty: bool = False) -> list[Entry]:
+    if run := read_run(folder):
+        return [Entry(path, run=run) for path in run.files]
+    paths = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+        and _is_table(path)
+    ]
+    if not paths and not may_be_empty:
+        raise InputError(
+            f"{folder} holds no CSV, TSV, Parquet, JSON or Excel file. Check the path."
+        )
+    return [Entry(path, fields=_partitions(path), swept=True) for path in paths]
+
+
+def _is_table(path: Path, any_suffix: bool = False) -> bool:
+    """Not a lock file, a manifest or one of our own reports."""
+    if path.name.startswith(("~$", "_")) or not (any_suffix or TABLE_FILE.search(path.name)):
+        return False
+    start = File(str(path), path).start(64) if path.suffix == ".json" else b""
+    return not re.match(rb'\{\s*"schema_version": \d+,\s*"metrics"', start)
+
+
+def _partitions(path: Path) -> dict[str, str]:
+    """Folders named `column=value`, as Spark, Polars and Hydra write them."""
+    pairs = (re.fullmatch(r"([\w.]+)=([^=]+)", part) for part in path.parts[:-1])
+    return {pair[1]: pair[2] for pair in pairs if pair}
+
+
+def _fields(pattern: str, path: str) -> dict[str, str] | None:
+    """What each {field} stands for in this path; None if one stands for nothing, or two things."""
+    names = FIELD.findall(pattern)
+    if not names:
+        return {}
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.findall(r"\{[^{}/]+\}|\[[^]/]+\]|\*\*/?|.", Path(pattern).as_posix())
+    shape = "".join(
+        "([^/]+)"
+        if FIELD.match(part)
+        else "[^/]"
+        if part[1:].endswith("]")
+        else wildcards.get(part, re.escape(part))
+        for part in parts
+    )
+    if not (match := re.fullmatch(shape, Path(path).as_posix())):
+        return None
+    pairs = set(zip(names, match.groups(), strict=True))
+    return dict(zip(names, match.groups(), strict=True)) if len(pairs) == len(set(names)) else None

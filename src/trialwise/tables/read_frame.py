@@ -1,0 +1,49 @@
+"""Read a small table whole, with each column typed once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trialwise.errors import InputError
+from trialwise.options import Options
+from trialwise.tables.batches import Batch
+from trialwise.tables.inputs import FILE, open_inputs
+from trialwise.tables.numerals import TRUTH, tidy
+from trialwise.tables.paths import locate
+from trialwise.tables.sources import UNNAMED
+
+
+def read_frame(source: Any, options: Options | None = None) -> pl.DataFrame:
+    """All named columns of any source that `open_table` takes. Uses `decimal` and `sheet`."""
+    given = options or Options()
+    inputs = open_inputs(locate(source), Options(decimal=given.decimal, sheet=given.sheet), None)
+    own = {name for part in inputs.parts for name in part.spelling}
+    columns = [c for c in inputs.columns if not c.startswith(UNNAMED) and (c in own or c != FILE)]
+    if not (batches := list(inputs.batches(columns or inputs.columns))):
+        raise InputError(f"{inputs.name} is an empty table: it has no rows.")
+    return pl.DataFrame({name: typed(batches, name) for name in columns})
+
+
+def typed(batches: Sequence[Batch], column: str) -> pl.Series:
+    """Booleans, whole numbers, numbers or else text. Labels such as 007 stay text."""
+    given = [batch.cells[column] for batch in batches]
+    if all(cells.dtype == given[0].dtype for cells in given):
+        if given[0].dtype not in (pl.String, pl.Categorical, pl.Enum):
+            return pl.concat(cells.alias("") for cells in given)
+    text = pl.concat(batch.text(column) for batch in batches).replace("", None)
+    parts = []
+    for batch in batches:
+        values, unread = batch.try_numbers(column)
+        if unread is not None:
+            return text
+        parts.append(values)
+    numbers = pl.Series(np.concatenate(parts), nan_to_null=True)
+    written = text.filter(numbers.is_not_null())
+    if written.is_empty() or written.str.contains(r"^0[0-9]").any():
+        return text
+    if written.str.contains(r"^[-+]?[0-9]+$").all():
+        whole = text.cast(pl.Int64, strict=False)
+        return whole if whole.count() == len(written) else text
+    return numbers.cast(pl.Boolean) if tidy(written.unique()).is_in(list(TRUTH)).all() else numbers

@@ -1,0 +1,142 @@
+"""JSON Lines and JSON records. Numbers stay as they were written, so 1.10 is not 1.1."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trialwise.errors import InputError
+from trialwise.tables.headers import Fits
+from trialwise.tables.sources import Frame, Piece, Source
+from trialwise.tables.text import BLOCK_BYTES, File
+
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+Record = dict[str, str | None]
+
+
+def read_json(file: File, fits: Fits | None) -> Source:
+    first, _, rest = file.head().lstrip().partition(b"\n")
+    if not first:
+        raise InputError(f"{file.name} is empty. Give a list of records, or one to a line.")
+    source: Source
+    if first.startswith(b"{") and first.rstrip().endswith(b"}") and rest.lstrip()[:1] == b"{":
+        source = Lines(file, fits)
+    else:
+        document = _decode(file.whole().decode(), file.name, 1)
+        listed = enumerate(_records_in(document, file.name), 1)
+        records = [_flatten(record, f"{file.name}, record {i}") for i, record in listed]
+        frame = pl.DataFrame(_columns(records, _keys(records)))
+        source = Frame(file.name, frame, range(1, len(records) + 1))
+        source.unit = "record"
+    source.same_columns = False
+    return source
+
+
+class Lines(Source):
+    unit = "line"
+
+    def __init__(self, file: File, fits: Fits | None) -> None:
+        self._file, self.name = file, file.name
+        self.large = file.size > BLOCK_BYTES
+        keys: dict[str, None] = {}
+        for block, first in self._blocks():
+            records, lines = self._parse(block, first)
+            keys |= dict.fromkeys(_keys(records))
+            if first == 1:
+                self._opening = records, lines
+            if fits and fits(list(keys)):  # Later keys matter only if one is asked for.
+                break
+        super().__init__(file.name, keys)
+        self._keys = dict(zip(self.columns, keys, strict=True))
+
+    def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
+        keys = [self._keys[name] for name in columns]
+        for block, first in self._blocks():
+            records, lines = self._opening if first == 1 else self._parse(block, first)
+            self.progress = self._file.progress
+            cells = _columns(records, keys).values()
+            yield dict(zip(columns, cells, strict=True)), np.array(lines, np.int64)
+
+    def _blocks(self) -> Iterator[tuple[bytes, int]]:
+        line = 1
+        for block in self._file.blocks():
+            yield block, line
+            line += block.count(b"\n")
+
+    def _parse(self, block: bytes, first: int) -> tuple[list[Record], list[int]]:
+        lines = {
+            i: text for i, text in enumerate(block.decode().split("\n"), first) if text.strip()
+        }
+        records = [
+            _flatten(_decode(text, self.name, i), f"{self.name}, line {i}")
+            for i, text in lines.items()
+        ]
+        return records, list(lines)
+
+
+def _decode(text: str, name: str, first: int) -> Any:
+    try:
+        return DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}, line {first + error.lineno - 1}: not valid JSON ({error.msg} at character "
+            f"{error.colno}). The file may be cut short, or hold a comment or a stray comma. "
+            "Correct or delete the line."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{name}, line {first}: nested too deeply. Flatten it.") from None
+
+
+def _records_in(document: Any, name: str) -> list[Any]:
+    """The rows of a document: a list, a list under one key, columns, or a single record."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    if {"columns", "data"} <= set(document) and all(isinstance(v, list) for v in values):
+        if all(
+            isinstance(r, list) and len(r) == len(document["columns"]) for r in document["data"]
+        ):
+            header = list(map(str, document["columns"]))
+            return [dict(zip(header, row, strict=True)) for row in document["data"]]
+    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) > 1:
+        raise InputError(
+            f"{name} has records under both {lists[0]!r} and {lists[1]!r}. Save one list by itself."
+        )
+    if lists:
+        shared = {k: v for k, v in document.items() if not isinstance(v, list)}
+        return [shared | r if isinstance(r, dict) else r for r in document[lists[0]]]
+    if all(isinstance(v, dict) and all(map(str.isdigit, v)) for v in values):  # As pandas saves.
+        return [{k: column.get(i) for k, column in document.items()} for i in _keys(values)]
+    if all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]
+
+
+def _flatten(record: Any, place: str, prefix: str = "") -> Record:
+    if not isinstance(record, dict):
+        raise InputError(f'{place}: expected an object, such as {{"success": 1}}, for each trial.')
+    flat: Record = {}
+    for key, value in record.items():
+        if value is None or type(value) is str:
+            flat[prefix + key] = value
+        elif isinstance(value, dict) and len(prefix) < 500:
+            flat |= _flatten(value, place, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = "true" if value is True else json.dumps(value)
+    return flat
+
+
+def _keys(records: Iterable[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(key for keys in dict.fromkeys(map(tuple, records)) for key in keys))
+
+
+def _columns(records: Sequence[Record], keys: Iterable[str]) -> dict[str, pl.Series]:
+    try:
+        return {key: pl.Series([r.get(key) for r in records], dtype=pl.String) for key in keys}
+    except UnicodeEncodeError:  # Half of a surrogate pair, which JSON allows.
+        return _columns(
+            json.loads(json.dumps(records, ensure_ascii=False).encode(errors="replace")), keys
+        )

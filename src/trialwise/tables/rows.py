@@ -1,0 +1,102 @@
+"""Trials as a frame with fixed column names, and back."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from trialwise.cells import Cells
+from trialwise.formulas import fold
+from trialwise.metrics import Measure
+from trialwise.tables.batches import Batch
+from trialwise.tables.blocks import SINGLE, to_cells
+from trialwise.tables.labels import Levels, sort_labels
+from trialwise.tables.read_frame import typed
+from trialwise.tables.reducing import Reducer
+from trialwise.tables.trials import Outcomes, Trials
+
+ID = re.compile(
+    r"((trial|episode|run|test|case|event|route|scenario) ?)?(id|uuid|token)|trial|episode"
+)
+
+
+def id_column(columns: Sequence[str]) -> str | None:
+    return next((name for name in columns if ID.fullmatch(fold(name))), None)
+
+
+def as_frame(
+    trials: Trials,
+    levels: dict[str, Levels],
+    batches: Sequence[Batch],
+    ids: str | None,
+    extra: Sequence[str],
+) -> pl.DataFrame:
+    """`batches` hold the cells of the first trials; any others were added for absent ones."""
+    size = len(trials)
+
+    def padded(cells: pl.Series) -> pl.Series:
+        return cells.extend_constant(None, size - len(cells)) if len(cells) < size else cells
+
+    frame = {
+        name: pl.Series([label]).new_from_index(0, size)
+        for name, label in (("candidate", SINGLE), ("task", ""))
+    }
+    frame |= {role: levels[role].labels.gather(codes) for role, codes in trials.keys.items()}
+    frame["weight"] = pl.Series(np.ones(size) if trials.weight is None else trials.weight)
+    frame["trial"] = (
+        frame["scenario"]
+        if "scenario" in frame
+        else padded(_names(trials, batches, ids)).fill_null("(not run)")
+    )
+    for i, outcomes in enumerate(trials.outcomes):
+        x = np.where(np.isnan(outcomes.y), np.nan, 1.0 if outcomes.x is None else outcomes.x)
+        frame[f"y{i}"], frame[f"x{i}"] = (pl.Series(v, nan_to_null=True) for v in (outcomes.y, x))
+    frame |= {f"e{i}": padded(_extra(batches, name)) for i, name in enumerate(extra)}
+    codes = {f"k{i}": pl.Series(codes) for i, codes in enumerate(trials.keys.values())}
+    values = [name for name in frame if re.fullmatch(r"[yxe]\d+", name)]
+    return pl.DataFrame(frame | codes).sort(*codes, *values, "weight", "trial").drop(codes)
+
+
+def _names(trials: Trials, batches: Sequence[Batch], ids: str | None) -> pl.Series:
+    """Ids, if they tell a candidate's trials apart; else each row's place."""
+    if ids is not None:
+        text = pl.concat(batch.text(ids) for batch in batches)
+        keys = {
+            role: codes[: len(text)] for role, codes in trials.keys.items() if role == "candidate"
+        }
+        if pl.DataFrame({**keys, "id": text}).n_unique() == len(text):
+            return text
+    return pl.concat(batch.places() for batch in batches)
+
+
+def _extra(batches: Sequence[Batch], name: str) -> pl.Series:
+    cells = typed(batches, name)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64).fill_nan(None)
+    return (
+        cells
+        if cells.dtype == pl.String
+        else pl.concat(b.text(name) for b in batches).replace("", None)
+    )
+
+
+def cells_of(rows: pl.DataFrame, measures: Sequence[Measure]) -> Cells:
+    """The cells of some of a table's `rows()`. No row counts as empty: they do not say why."""
+    levels, keys = {}, {}
+    for role in ("candidate", "task", "scenario", "cluster"):
+        if role in rows.columns:
+            distinct = rows[role].unique()
+            levels[role] = sort_labels(distinct, by_value=role != "candidate")
+            keys[role] = levels[role].rank[
+                rows[role].cast(pl.Enum(distinct)).to_physical().to_numpy()
+            ]
+    unknown = np.zeros(rows.height, bool)
+    outcomes = [
+        Outcomes(rows[f"y{i}"].to_numpy(), rows[f"x{i}"].to_numpy(), unknown)
+        for i in range(len(measures))
+    ]
+    reducer = Reducer(independent=not {"scenario", "cluster"} & set(keys))
+    reducer.add(Trials(keys, rows["weight"].to_numpy(), outcomes), rows.height)
+    totals, scatter = reducer.finish(None)
+    return to_cells(totals, [measure.text for measure in measures], levels, scatter)
