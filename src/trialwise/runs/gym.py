@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -78,8 +78,10 @@ class Episodes:
 
 def _actor(policy: Any, rng: np.random.Generator) -> Callable[[Any], Any]:
     if not hasattr(policy, "predict"):
-        wants_rng = "rng" in inspect.signature(policy).parameters
-        return partial(policy, rng=rng) if wants_rng else partial(policy)
+        with suppress(ValueError):  # Compiled functions may have no signature.
+            if "rng" in inspect.signature(policy).parameters:
+                return partial(policy, rng=rng)
+        return partial(policy)
     state = None
 
     def act(observation: Any) -> Any:

@@ -4,8 +4,9 @@ import io
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,20 +30,24 @@ PLAIN = ~pl.selectors.nested()
 ELSEWHERE = "Restore it, or choose another folder with --out"
 
 
-@dataclass(frozen=True)
 class Ledger:
     """An open run folder. Scenarios are known by their position in its own table of them."""
 
-    folder: Path
-    manifest: Manifest
-    scenarios: pl.DataFrame
-    wanted: NDArray[np.bool_]
-    """Which scenarios this run was asked for."""
+    def __init__(
+        self, folder: Path, manifest: Manifest, scenarios: pl.DataFrame, wanted: NDArray[np.bool_]
+    ) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.scenarios = scenarios
+        self._wanted = wanted
+        self._plain = scenarios.select(PLAIN)
+        self._writer = ThreadPoolExecutor(1)
+        self._writing = self._writer.submit(lambda: None)
 
     def missing(self, names: list[str]) -> list[Part]:
         """The stretches of wanted trials that no file holds."""
         lacks = {
-            index: self.wanted.copy()
+            index: self._wanted.copy()
             for index, name in enumerate(self.manifest.candidates)
             if name in names
         }
@@ -56,33 +61,39 @@ class Ledger:
         ]
 
     def store(self, part: Part, metrics: pl.DataFrame) -> None:
-        """Write trials beside their candidate and the plain columns of their scenarios."""
+        """Write trials beside their candidate and scenario, while the next ones run."""
         name = list(self.manifest.candidates)[part.candidate]
-        rows = self.scenarios[part.start : part.stop].select(pl.lit(name).alias("candidate"), PLAIN)
-        _write_trials(self.folder / part.name, rows.hstack(metrics))
+        names = pl.Series("candidate", [name]).new_from_index(0, len(metrics))
+        rows = pl.DataFrame([names, *self._plain[part.start : part.stop], *metrics])
+        self._writing.result()
+        self._writing = self._writer.submit(_write_trials, self.folder / part.name, rows)
 
-    def errors(self) -> pl.Series:
-        """The error of every trial: null unless it raised."""
-        return pl.concat(_errors(self.folder, part) for part in list_parts(self.folder))
+    def close(self) -> None:
+        """Wait for the last file."""
+        self._writer.shutdown()
+        self._writing.result()
 
     def forget_errors(self, names: list[str]) -> None:
         """Remove the files that hold an error, if this run would fill their place."""
         known = list(self.manifest.candidates)
         for part in list_parts(self.folder):
-            is_ours = known[part.candidate] in names and self.wanted[part.start : part.stop].all()
+            is_ours = known[part.candidate] in names and self._wanted[part.start : part.stop].all()
             if is_ours and _errors(self.folder, part).count():
                 (self.folder / part.name).unlink()
 
-    def unify(self) -> None:
-        """Give every file the same columns and types, so that any tool reads them as one table."""
-        paths = [self.folder / part.name for part in list_parts(self.folder)]
-        heads = [_read_trials(path, n_rows=0) for path in paths]
+    def finish(self) -> pl.Series:
+        """Give all files one schema, so that any tool reads them as one table. Returns `error`."""
+        self.close()
+        parts = list_parts(self.folder)
+        heads = [_read_trials(self.folder / part.name, n_rows=0) for part in parts]
         common = pl.concat(heads, how="diagonal_relaxed")
         common = common.drop("error").hstack([common["error"]])
-        for path, head in zip(paths, heads, strict=True):
+        for part, head in zip(parts, heads, strict=True):
             if head.schema != common.schema:
-                rows = pl.concat([common, _read_trials(path)], how="diagonal_relaxed")
-                _write_trials(path, rows)
+                path = self.folder / part.name
+                _write_trials(path, pl.concat([common, _read_trials(path)], how="diagonal_relaxed"))
+        files = [self.folder / part.name for part in parts]
+        return pl.read_parquet(files, columns=["error"], glob=False).to_series()
 
 
 @contextmanager
@@ -97,8 +108,8 @@ def open_ledger(
         lock = FileLock(folder / "_lock").acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another run is writing to {folder}. Wait for it to end.") from None
-    with lock:
-        yield _extend(folder, asked, scenarios, force)
+    with lock, closing(_extend(folder, asked, scenarios, force)) as ledger:
+        yield ledger
 
 
 def _extend(folder: Path, asked: Manifest, scenarios: pl.DataFrame, force: bool) -> Ledger:

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import loky
+import polars as pl
 from rich.console import Console
 
 from trialwise.errors import InputError, suggest
 from trialwise.options import Options
 from trialwise.runs.candidates import name_candidates
 from trialwise.runs.fingerprint import describe
-from trialwise.runs.ledger import Ledger, open_ledger
+from trialwise.runs.ledger import open_ledger
 from trialwise.runs.pools import LocalWorkers, Pool, ThisProcess
 from trialwise.runs.progress import follow
 from trialwise.runs.scenarios import scenario_table
@@ -123,8 +124,7 @@ def run(
         schedule = Schedule(ledger, simulate, settings)
         console.print(f"{schedule.trials:,} of {len(settings) * len(table):,} trials to run.")
         follow(schedule.work(pool), schedule.trials, console)
-        ledger.unify()
-        _conclude(ledger, console)
+        _conclude(ledger.finish(), ledger.folder, console)
     return ledger.folder
 
 
@@ -154,14 +154,13 @@ def _pool(simulate: Simulator, workers: int, scheduler: Any) -> Pool:
     return Cluster(scheduler, simulate)
 
 
-def _conclude(ledger: Ledger, console: Console) -> None:
-    errors = ledger.errors()
+def _conclude(errors: pl.Series, folder: Path, console: Console) -> None:
     raised = errors.drop_nulls()
     if len(raised) == len(errors):
         raise InputError(
             f"All {len(errors):,} trials raised, the first with {raised[0]}. Mend that and run"
-            f" again. The errors are in {ledger.folder}."
+            f" again. The errors are in {folder}."
         )
-    console.print(f"{ledger.folder} holds {len(errors):,} trials.")
+    console.print(f"{folder} holds {len(errors):,} trials.")
     if len(raised):
         console.print(f"{len(raised):,} raised: see the column `error`. --retry runs them again.")

@@ -139,12 +139,8 @@ def _tabulate(outcomes: list[Outcome]) -> pl.DataFrame:
 
 
 def _stack(outcomes: list[Outcome], edges: Sequence[int]) -> pl.DataFrame:
-    batches = [
-        pl.DataFrame(
-            outcome
-            | {"error": pl.repeat(outcome.get("error"), b - a, dtype=pl.String, eager=True)},
-            strict=False,
-        )
-        for outcome, (a, b) in zip(outcomes, pairwise(edges), strict=True)
-    ]
+    batches = []
+    for outcome, (start, stop) in zip(outcomes, pairwise(edges), strict=True):
+        errors = pl.Series([outcome.get("error")], dtype=pl.String).new_from_index(0, stop - start)
+        batches.append(pl.DataFrame(outcome | {"error": errors}, strict=False))
     return pl.concat(batches, how="diagonal_relaxed")
