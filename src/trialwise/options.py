@@ -89,6 +89,11 @@ class Options:
         return cls(**checked)
 
 
+def readable(text: str) -> str:
+    """Text from a command line or a path, whose bytes the locale could not all decode."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 class _Expected(Exception):
     """Says what a value should have been."""
 
@@ -97,7 +102,7 @@ def _text(value: Any) -> str:
     """Names and labels are text, though TOML and Python users write 2.5 for the label '2.5'."""
     if not isinstance(value, str | Real) or not str(value).strip():
         raise _Expected("a name or other text")
-    return str(value)
+    return readable(str(value))
 
 
 def _texts(value: Any) -> tuple[str, ...]:

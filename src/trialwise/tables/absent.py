@@ -8,6 +8,7 @@ from trialwise.options import Options
 from trialwise.tables.batches import Floats
 from trialwise.tables.labels import Codes, Levels
 from trialwise.tables.reading import Reading
+from trialwise.tables.reducing import MAX_ROW_CELLS
 from trialwise.tables.sums import number_cells
 from trialwise.tables.trials import Outcomes, Trials
 
@@ -36,6 +37,8 @@ def absent_trials(
     trials: Trials, levels: dict[str, Levels], reading: Reading, options: Options
 ) -> Trials | None:
     """A row for each gap, with the mean weight and exposure of the others' rows there."""
+    if len(trials) <= MAX_ROW_CELLS:
+        trials = trials.take(trials.canonical_order())
     candidate = trials.keys.get("candidate", np.zeros(len(trials), np.int32))
     unit, seen, units = _units(trials, candidate, levels, options)
     if (int(candidate.max()) + 1) * units > MAX_GRID:

@@ -3,15 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.tables.headers import HEAD_ROWS, Fits, first_fit, likeliest, usual_width
-from trialwise.tables.sources import UNNAMED, Piece, Source
+from trialwise.tables.headers import HEAD_ROWS, Fits, first_fit, likeliest, uncommented
+from trialwise.tables.sources import Piece, Source
 from trialwise.tables.text import BLOCK_BYTES, MAX_LINE_BYTES, File
 
 SEPARATORS = ",\t;|"
@@ -22,32 +23,29 @@ class Delimited(Source):
 
     def __init__(self, file: File, fits: Fits | None) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-        lines = file.head().split(b"\n", HEAD_ROWS)[:HEAD_ROWS]
-        head = [line.decode() + "\n" for line in lines]
+        head = [line.decode() + "\n" for line in file.head().split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
         if not any(line.strip() for line in head):
             raise InputError(f"{file.name} is empty. Give a table with a header and rows.")
-        self._separator, self._skip, rows = _find_header(head, fits)
-        header = list(rows[0])
-        header[0] = header[0].removeprefix("# ") if len(header) > 1 else header[0]
-        super().__init__(file.name, header)
+        self._separator, self._skip, (header, *rows) = _find_header(head, fits)
+        super().__init__(file.name, uncommented(_as_wide_as(rows, header)))
         self._file = file
-        self._header_line = lines[self._skip - 1]
+        self._header_line = head[self._skip - 1]
+        self._padded = any(f'{self._separator} "' in line for line in head)
         self.large = file.size > BLOCK_BYTES
-        self.doubts_point = self._separator == ";" and len(header) > 1
-        commas = (re.search(r"\d,\d", cell) for row in rows[1:] for cell in row if "," in cell)
+        self.doubts_point = self._separator == ";"
+        commas = (re.search(r"\d,\d", cell) for row in rows for cell in row if "," in cell)
         self.plain = not self.doubts_point and not any(commas)
 
     def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
         line = self._skip + 1
         for block in self._body():
-            skeleton = block.translate(None, _all_but(self._separator + '\n"'))
-            height = skeleton.count(b"\n")
-            cells = self._read_regular(block, skeleton, height, columns)
             self.progress = self._file.progress
-            if cells is None:
-                yield self._read_by_row(block, line, columns)
-            else:
+            if cells := self._read_regular(block, columns):
+                height = len(cells[columns[0]])
                 yield cells, np.arange(line, line + height)
+            else:
+                height = block.count(b"\n")
+                yield self._read_by_row(block, line, columns)
             line += height
 
     def _body(self) -> Iterator[bytes]:
@@ -56,45 +54,46 @@ class Delimited(Source):
         for i, block in enumerate(self._file.blocks()):
             block = held + (block if i else block.split(b"\n", self._skip)[-1])
             is_open = b'"' in block and block.count(b'"') % 2 and len(block) <= 2 * MAX_LINE_BYTES
-            held = block if is_open else b""
-            if block.strip() and not held:
-                yield block.rstrip(b"\n") + b"\n" if self._file.progress == 1 else block
-        if held:
-            yield held
+            held = block if is_open or block.endswith(b"\n\n") else b""
+            if block and not held:
+                yield block
+        if held.strip():
+            yield held.rstrip(b"\n") + b"\n"
 
-    def _read_regular(
-        self, block: bytes, skeleton: bytes, height: int, columns: Sequence[str]
-    ) -> dict[str, pl.Series] | None:
+    def _read_regular(self, block: bytes, columns: Sequence[str]) -> dict[str, pl.Series] | None:
         """The fast way, if each line is one row of the right width. Polars does not check that."""
-        if b'"' in skeleton:
-            if re.search(rb'^ +"|%b +"' % re.escape(self._separator.encode()), block[:4096]):
-                return None
+        mark, width = self._separator.encode(), len(self.columns)
+        skeleton = block.translate(None, bytes(range(256)).translate(None, mark + b'\n"'))
+        height = skeleton.count(b"\n")
+        if is_quoted := b'"' in skeleton:
             skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
-        row = (self._separator * (len(self.columns) - 1) + "\n").encode()
-        if skeleton != row * height or self._header_line + b"\n" in block:
+        if self._padded or skeleton != (mark * (width - 1) + b"\n") * height:
             return None
-        if len(row) > 1 and (block.startswith(row) or b"\n" + row in block):
-            return None
-        schema = {str(i): pl.String for i in range(len(self.columns))}
+        schema = {str(i): pl.String for i in range(width)}
         scan = pl.scan_csv(block, has_header=False, separator=self._separator, schema=schema)
         try:
             frame = scan.select(str(self.columns.index(name)) for name in columns).collect()
         except pl.exceptions.PolarsError:
             return None
-        return dict(zip(columns, frame, strict=True)) if frame.height == height else None
+        may_be_blank = width > 1 and (is_quoted or frame[:, 0].has_nulls())
+        if may_be_blank and b"\n\n" in b"\n" + block.translate(None, mark + b'" '):
+            return None
+        if frame.height != height or self._header_line.encode() in block:
+            return None
+        return dict(zip(columns, frame, strict=True))
 
     def _read_by_row(self, block: bytes, first: int, columns: Sequence[str]) -> Piece:
-        text = io.StringIO(block.decode())
-        reader = _reader(text, self._separator, strict=True)
-        header = next(_reader([self._header_line.decode()], self._separator))
+        reader = _reader(io.StringIO(block.decode()), self._separator, strict=True)
+        header = next(_reader([self._header_line], self._separator))
         rows, lines, line = [], [], first
         try:
             for row in reader:
-                if len(row) == len(self.columns) and row != header and "".join(row).strip():
+                is_blank = not "".join(row).strip()
+                if len(self.columns) == 1 and is_blank:  # That is how an empty cell looks here.
+                    row, is_blank = [""], False
+                if not is_blank and not (len(row) == 1 and row[0].startswith("#")):
+                    self._check(row, line, header)
                     rows.append(row)
-                    lines.append(line)
-                elif fitted := self._fit(row, line, header):
-                    rows.append(fitted)
                     lines.append(line)
                 line = first + reader.line_num
         except csv.Error:
@@ -107,62 +106,52 @@ class Delimited(Source):
         series = {name: pl.Series(values, dtype=pl.String) for name, values in cells.items()}
         return series, np.array(lines, np.int64)
 
-    def _fit(self, row: list[str], line: int, header: list[str]) -> list[str] | None:
-        """An odd row at the header's width, or None if it is blank or a comment."""
+    def _check(self, row: list[str], line: int, header: list[str]) -> None:
         if row == header:
             raise InputError(
                 f"{self.name}, line {line}: the header appears again. Delete that line, or give "
                 "the parts as separate files."
             )
-        if len(self.columns) == 1 and not "".join(row).strip():
-            return [""]
-        if not "".join(row).strip() or (len(row) == 1 and row[0].startswith("#")):
-            return None
-        width = len(self.columns)
-        if len(row) < width and all(name.startswith(UNNAMED) for name in self.columns[len(row) :]):
-            return row + [""] * (width - len(row))
-        remedy = "Quote cells that hold the separator."
-        if len(row) < width:
-            remedy = "The file may be cut short. Complete or delete the line."
-        raise InputError(
-            f"{self.name}, line {line}: {len(row)} cell{'s' * (len(row) > 1)}, but the header has "
-            f"{width}. {remedy}"
-        )
+        if len(row) != len(self.columns):
+            short = "Complete or delete the line; the file may be cut short."
+            long = "Quote cells that hold the separator."
+            raise InputError(
+                f"{self.name}, line {line}: {len(row)} cell{'s' * (len(row) > 1)}, but the header "
+                f"has {len(self.columns)}. {short if len(row) < len(self.columns) else long}"
+            )
 
 
-def _all_but(kept: str) -> bytes:
-    return bytes(range(256)).translate(None, kept.encode())
-
-
-def _reader(
-    lines: Sequence[str] | io.StringIO, separator: str, strict: bool = False
-) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _find_header(head: list[str], fits: Fits | None) -> tuple[str, int, list[list[str]]]:
     """The separator, the header's last line, and the first rows from the header on."""
     present = [mark for mark in SEPARATORS if any(mark in line for line in head)]
-    absent = [mark for mark in SEPARATORS if mark not in present]
-    tables = {mark: list(_reader(head, mark)) for mark in present + absent[:1]}
+    # Under a separator that does not occur, the file is one column, decimal commas and all.
+    marks = [mark for mark in SEPARATORS if mark not in present][:1] + present
+    tables = {mark: list(_reader(head, mark)) for mark in marks}
     found = {mark: first_fit(rows, fits) for mark, rows in tables.items()} if fits else {}
     starts = {mark: at for mark, at in found.items() if at is not None}
     starts = starts or {mark: likeliest(rows) for mark, rows in tables.items()}
 
-    def merit(mark: str) -> tuple[bool, bool, int, int]:
+    def merit(mark: str) -> tuple[bool, int, int]:
         header, *below = tables[mark][starts[mark] :]
         widths = [len(row) for row in below if row]
-        regular = 2 * widths.count(len(header)) >= len(widths)
-        splits = len(header) > 1 and usual_width(below or [header]) > 1
-        # Decimal commas make a comma look like the separator, but never a semicolon or a tab.
-        return (
-            splits and (mark != "," or starts[mark] <= min(starts.values()) or regular),
-            regular,
-            -starts[mark],
-            len(header),
-        )
+        divides = len(header) > 1 and 2 * sum(width > 1 for width in widths) >= len(widths)
+        return divides, -starts[mark], len(header)
 
     separator = max(starts, key=merit)
     reader = _reader(head, separator)
     list(islice(reader, starts[separator] + 1))
     return separator, reader.line_num, tables[separator][starts[separator] :]
+
+
+def _as_wide_as(rows: list[list[str]], header: list[str]) -> list[str]:
+    """Allow for a separator that ends every row but not the header, or the other way round."""
+    filled = [row for row in rows if "".join(row).strip()]
+    if len(widths := set(map(len, filled))) != 1:
+        return header
+    width = widths.pop()
+    surplus = header[width:] + [cell for row in filled for cell in row[len(header) :]]
+    return header if "".join(surplus).strip() else (header + [""] * width)[:width]

@@ -64,7 +64,7 @@ class Evaluator:
         return values
 
     def _match(self, match: Match, batch: Batch, picking: bool) -> Floats:
-        number = _number(match.label)
+        number = None if match.other else _number(match.label)
         if number is not None and batch.cells[match.column].dtype.is_numeric():
             if batch.cells[match.column].dtype == pl.Float32:
                 number = float(np.float32(number))

@@ -88,7 +88,7 @@ def _count_rows(log: Inputs, others: Sequence[str]) -> Inputs:
     new = [
         n
         for n in unknown
-        if not difflib.get_close_matches(fold(n), list(map(fold, columns)), cutoff=0.85)
+        if not difflib.get_close_matches(fold(n), list(map(fold, columns)), cutoff=0.8)
     ][:1]
     parts = [
         replace(part, constants=part.constants | dict.fromkeys(new, "1")) for part in log.parts

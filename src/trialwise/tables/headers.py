@@ -14,7 +14,7 @@ Rows = Sequence[Sequence[str]]
 
 def first_fit(rows: Rows, fits: Fits) -> int | None:
     """The first row that holds the columns asked for, passing over a title that names one."""
-    found = (i for i, row in enumerate(rows) if _filled(row) and fits(_distinct(row)))
+    found = (i for i, row in enumerate(rows) if _filled(row) and fits(_distinct(uncommented(row))))
     first = next(found, None)
     if first is not None and _filled(rows[first]) < usual_width(rows):
         return next((i for i in found if _filled(rows[i]) > _filled(rows[first])), first)
@@ -25,8 +25,13 @@ def likeliest(rows: Rows) -> int:
     """With no columns to look for: the first row that is about as full as most."""
     width = usual_width(rows)
     full = (i for i, row in enumerate(rows) if _filled(row) >= max(min(2, width), 0.6 * width))
-    uncommented = [i for i in full if not rows[i][0].startswith("# ")] if width else []
-    return uncommented[0] if uncommented else 0
+    return next((i for i in full if width and not rows[i][0].startswith("# ")), 0)
+
+
+def uncommented(header: Sequence[str]) -> Sequence[str]:
+    """NumPy writes its header as a comment."""
+    is_comment = len(header) > 1 and header[0].startswith("# ") and not header[0].startswith("# of")
+    return [header[0][2:], *header[1:]] if is_comment else header
 
 
 def usual_width(rows: Rows) -> int:

@@ -9,7 +9,7 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
-from trialwise.options import Options
+from trialwise.options import Options, readable
 from trialwise.tables.batches import Batch
 from trialwise.tables.headers import Fits
 from trialwise.tables.members import Members, open_members
@@ -107,7 +107,9 @@ def open_inputs(entries: list[Entry], options: Options, fits: Fits | None) -> In
         ):
             values.setdefault(FILE, "/".join(route))
     own = Names(columns)
-    constants = [{k: v for k, v in values.items() if own.get(k) is None} for values in constants]
+    constants = [
+        {k: readable(v) for k, v in values.items() if own.get(k) is None} for values in constants
+    ]
     sources = [source for _, source in members.opened]
     return Inputs(
         list(map(Part, sources, spellings, constants)),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trialwise.errors import InputError, suggest
+from trialwise.options import readable
 from trialwise.tables.run_folder import RunFolder, read_run
 from trialwise.tables.text import File
 
@@ -56,7 +57,7 @@ def locate(source: Any) -> list[Entry]:
 def as_file(item: Path | str) -> File:
     if isinstance(item, str):
         return File("standard input", sys.stdin.buffer.read())
-    return File(str(item), item if item.is_file() else item.read_bytes())
+    return File(readable(str(item)), item if item.is_file() else item.read_bytes())
 
 
 def _entries(source: Any) -> Iterator[Entry]:

@@ -1,6 +1,7 @@
 """JSON Lines and JSON records. Numbers stay as they were written, so 1.10 is not 1.1."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from trialwise.tables.sources import Frame, Piece, Source
 from trialwise.tables.text import BLOCK_BYTES, File
 
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+ESCAPE = re.compile(r"\\(?:(\\|ud[89ab]..\\ud[c-f]..)|ud[89a-f][0-9a-f]{2})", re.I)
 Record = dict[str, str | None]
 
 
@@ -24,7 +26,7 @@ def read_json(file: File, fits: Fits | None) -> Source:
     if first.startswith(b"{") and first.rstrip().endswith(b"}") and rest.lstrip()[:1] == b"{":
         source = Lines(file, fits)
     else:
-        document = _decode(file.whole().decode(), file.name, 1)
+        document = _decode(_text(file.whole()), file.name, 1)
         listed = enumerate(_records_in(document, file.name), 1)
         records = [_flatten(record, f"{file.name}, record {i}") for i, record in listed]
         frame = pl.DataFrame(_columns(records, _keys(records)))
@@ -66,14 +68,17 @@ class Lines(Source):
             line += block.count(b"\n")
 
     def _parse(self, block: bytes, first: int) -> tuple[list[Record], list[int]]:
-        lines = {
-            i: text for i, text in enumerate(block.decode().split("\n"), first) if text.strip()
-        }
+        lines = {i: text for i, text in enumerate(_text(block).split("\n"), first) if text.strip()}
         records = [
             _flatten(_decode(text, self.name, i), f"{self.name}, line {i}")
             for i, text in lines.items()
         ]
         return records, list(lines)
+
+
+def _text(data: bytes) -> str:
+    """JSON may escape half of a surrogate pair, which no text can hold."""
+    return ESCAPE.sub(lambda found: found[0] if found[1] else "\ufffd", data.decode())
 
 
 def _decode(text: str, name: str, first: int) -> Any:
@@ -134,9 +139,4 @@ def _keys(records: Iterable[dict[str, Any]]) -> list[str]:
 
 
 def _columns(records: Sequence[Record], keys: Iterable[str]) -> dict[str, pl.Series]:
-    try:
-        return {key: pl.Series([r.get(key) for r in records], dtype=pl.String) for key in keys}
-    except UnicodeEncodeError:  # Half of a surrogate pair, which JSON allows.
-        return _columns(
-            json.loads(json.dumps(records, ensure_ascii=False).encode(errors="replace")), keys
-        )
+    return {key: pl.Series([r.get(key) for r in records], dtype=pl.String) for key in keys}

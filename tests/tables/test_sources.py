@@ -1,0 +1,177 @@
+import io
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+from trialwise.errors import InputError
+from trialwise.options import Options
+from trialwise.tables.listing import NoMetricError
+from trialwise.tables.read_frame import read_frame
+from trialwise.tables.table import input_paths, open_table
+
+TRIALS = pl.DataFrame({"policy": ["a", "a", "b", "b"], "score": [1.5, None, 1e-12, 4.0]})
+EXPECTED = [("a", None), ("a", 1.5), ("b", 1e-12), ("b", 4.0)]
+BY_POLICY = {"candidate": "policy", "maximize": "score"}
+SAVERS = {
+    "t.parquet": TRIALS.write_parquet,
+    "t.jsonl": TRIALS.write_ndjson,
+    "t.json": TRIALS.write_json,
+    "t.xlsx": TRIALS.write_excel,
+    "t.tsv.gz": lambda path: TRIALS.to_pandas().to_csv(path, sep="\t"),
+    "columns.json": lambda path: TRIALS.to_pandas().to_json(path, double_precision=15),
+    "split.json": lambda path: TRIALS.to_pandas().to_json(
+        path, orient="split", double_precision=15
+    ),
+    "under.json": lambda path: Path(path).write_text(json.dumps({"v": 1, "r": TRIALS.to_dicts()})),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_each_format_whole_and_cut_short(write, read, name):
+    SAVERS[name](write("", name))
+    assert read(name, **BY_POLICY).rows().select("candidate", "y0").rows() == EXPECTED
+    write(Path(name).read_bytes()[:-7], name)
+    with pytest.raises(InputError, match=f"{name}.*cut short"):
+        read(name, **BY_POLICY)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        TRIALS.lazy(),
+        TRIALS.to_arrow(),
+        TRIALS.to_pandas(),
+        TRIALS.to_pandas().convert_dtypes().set_index("policy"),
+        TRIALS.cast({"policy": pl.Categorical}),
+        pd.DataFrame({"policy": pd.Categorical(list("aabb")), "score": ["1.5", None, 1e-12, 4]}),
+    ],
+)
+def test_frames(read, frame):
+    table = read(frame, **BY_POLICY)
+    assert table.rows().select("candidate", "y0").rows() == EXPECTED
+    assert table.provenance["rows_read"] == 4
+
+
+def test_names_that_look_like_patterns_are_names(write, totals):
+    frame = pl.DataFrame({"*": ["a", "b"], "^s.*$": [2, 3], "s": [9, 9]})
+    frame.write_parquet(write("", "[t].parquet"))
+    for source in (frame, "[t].parquet"):
+        assert totals(source, candidate="*", maximize="^s.*$") == {"a": (2, 1), "b": (3, 1)}
+
+
+def test_nested_objects_flatten_and_labels_stay_as_written(write, totals):
+    lines = '{"v": 1.10, "m": {"ok": true}}\n\n{"v": 1.1, "m": {"ok": NaN}}\n{"m":{"ok":0},"v":1.1}'
+    keywords = {"candidate": "v", "maximize": "m.ok"}
+    assert totals(write(lines, "t.jsonl"), **keywords) == {"1.1": (0, 1), "1.10": (1, 1)}
+    assert totals(pl.DataFrame([{"v": "a", "m": {"ok": True}}]), **keywords) == {"a": (1, 1)}
+
+
+def test_a_workbook_is_searched_for_the_columns(write, read, totals):
+    with xlsxwriter.Workbook(write("", "t.xlsx")) as book:
+        book.add_worksheet("Notes").write(0, 0, "About the score")
+        for name, score in (("May", 2), ("June", "fast")):
+            sheet = book.add_worksheet(name)
+            sheet.write(1, 1, "Results")
+            sheet.write_row(3, 1, ["Policy", "Score"])
+            sheet.write_row(5, 1, ["007", score])
+    table = read("t.xlsx", **BY_POLICY)
+    assert totals(table) == {"007": (2, 1)}
+    assert "--sheet" in table.caveats[0]
+    with pytest.raises(InputError, match="sheet 'June', row 6, column 'Score'"):
+        read("t.xlsx", sheet="june", **BY_POLICY)
+
+
+def test_standard_input(monkeypatch, totals):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"x": 2}\n{"x": 3}\n')))
+    assert totals("-", maximize="x") == {"all": (5, 2)}
+
+
+@pytest.fixture
+def runs(write):
+    for policy, score in (("ppo", 2), ("dqn", 3)):
+        write(f"score,t\n{score},0\n", f"runs/{policy}/seed1/eval.csv")
+        write(f"T;Score\n0;{score}\n", f"runs/{policy}/seed2/eval.csv")
+    write("notes", "runs/README.md")
+    write('{\n "schema_version": 1,\n "metrics": []}', "runs/report.json")
+
+
+@pytest.mark.usefixtures("runs")
+@pytest.mark.parametrize(
+    "source",
+    [
+        "runs",
+        "runs/*",
+        "runs/**/*.csv",
+        "runs/{policy}/seed{seed}/*.csv",
+        ["runs/ppo", Path("runs/dqn")],
+        ["ppo=runs/ppo", "dqn=runs/dqn/*/eval.csv"],
+        {"ppo": "runs/ppo", "dqn": pl.DataFrame({"score": [3, 3], "t": [0, 0]})},
+    ],
+)
+def test_paths_name_the_candidates(totals, source):
+    assert totals(source, maximize="score") == {"dqn": (6, 2), "ppo": (4, 2)}
+
+
+@pytest.mark.usefixtures("runs")
+def test_path_parts_are_columns(read):
+    table = read("runs/{policy}/seed{seed}/*.csv", maximize="score", cluster="seed")
+    assert table.rows()["cluster"].to_list() == ["1", "2", "1", "2"]
+    assert read("runs", maximize="score", cluster="file").cells().clusters == 4
+    assert len(input_paths("runs", Options())) == 4
+
+
+def test_shards_are_pooled(write, totals):
+    for i in range(2):
+        write("score\n2\n", f"plain/part-{i}.csv")
+        write("score\n2\n", f"hive/policy=p{i}/part-0.csv")
+    assert totals("plain", maximize="score") == {"all": (4, 2)}
+    assert totals("hive", **BY_POLICY) == {"p0": (2, 1), "p1": (2, 1)}
+
+
+@pytest.mark.usefixtures("runs")
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("runs/*.tsv", r"No file matches the pattern runs/\*.tsv"),
+        ("rnus", "no such file or folder. Did you mean 'runs'"),
+        (["runs/ppo", "runs/dqn/../ppo/seed1/eval.csv"], "eval.csv is given twice"),
+        (["runs/ppo", "other.csv"], "eval.csv has no column 'reward', but other.csv"),
+        ([{"score": 1}], "Cannot read trials from the int"),
+    ],
+)
+def test_refusals(write, read, source, message):
+    write("reward,t\n1,0\n", "other.csv")
+    with pytest.raises(InputError, match=message):
+        read(source, maximize="score")
+
+
+def test_no_metric_lists_the_columns(write):
+    path = write("policy,episode,success,time\na,1,yes,2.5\nb,2,no,\n", "my trials.csv")
+    with pytest.raises(NoMetricError) as error:
+        open_table(path, Options())
+    for part in ("2 labels: 'a', 'b'", "identifier", "1 of 2 yes", "2.5; 1 empty"):
+        assert part in str(error.value)
+    assert "trialwise report 'my trials.csv' --candidate policy --maximize HIGHER" in str(
+        error.value
+    )
+
+
+def test_read_frame_types_each_column_once(write):
+    frame = read_frame(write("id;n;x;ok;note;\n007;1;1;yes;1;\n8;NA;2,5;no;b;\n"))
+    assert frame.rows() == [("007", 1, 1.0, True, "1"), ("8", None, 2.5, False, "b")]
+    assert frame.dtypes == [pl.String, pl.Int64, pl.Float64, pl.Boolean, pl.String]
+
+
+def test_rows_can_be_found_again(write, read):
+    path = write("ok,video,speed\n1,a.mp4,3\n\n0,b.mp4,\n")
+    table = read(path, maximize="ok")
+    assert table.links == ("video",)
+    assert table.rows(["Video", "speed"]).select("trial", "e0", "e1").rows() == [
+        ("trials.csv:4", "b.mp4", None),
+        ("trials.csv:2", "a.mp4", 3.0),
+    ]
