@@ -1,0 +1,48 @@
+"""Cross-validate the rule "take the best of those that qualify".
+
+Arrays have a row for each candidate and a column for each split of the units into a part to choose
+on and a part to score on.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialwise.stats.estimator.arrays import Floats
+
+_ROUNDING = 1e-10
+
+
+@dataclass(frozen=True)
+class Folded:
+    """A metric on both parts of each split. NaN where a part holds no trials."""
+
+    chosen_on: Floats
+    scored_on: Floats
+    weight: Floats
+    """How much of the candidate's trials or exposure the scoring part holds."""
+
+
+def leaders(scores: Floats, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Along the first axis, the allowed candidates that tie for the highest score."""
+    allowed = allowed & ~np.isnan(scores)
+    best = np.where(allowed, scores, -np.inf).max(axis=0)
+    slack = _ROUNDING * np.where(np.isfinite(scores), np.abs(scores), 0).max()
+    return np.asarray(allowed & (scores >= best - slack))
+
+
+def votes(scores: Floats, allowed: NDArray[np.bool_], sizes: Floats) -> Floats:
+    """Each split's one vote. A tie goes to the most tested, and else is shared."""
+    chosen = leaders(np.broadcast_to(sizes[:, None], scores.shape), leaders(scores, allowed))
+    return np.asarray(chosen / np.maximum(chosen.sum(axis=0), 1))
+
+
+def held_out(vote: Floats, folded: Folded) -> float:
+    """The metric of whoever each split chose, on the units that had no part in the choice."""
+    weight = np.where(np.isnan(folded.scored_on), 0, vote * folded.weight)
+    counted = weight > 0
+    if not counted.any():
+        return math.nan
+    return float(np.average(folded.scored_on[counted], weights=weight[counted]))

@@ -1,0 +1,195 @@
+"""Search for short rules under which a metric is worse.
+
+A rule's score is its log-likelihood ratio against one common rate, less the cost of naming its
+terms (Kulldorff's scan statistic with a description-length penalty). The search only proposes:
+it is greedy and it overfits, so its rules must be confirmed on other units.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from trialwise.metrics import Kind
+from trialwise.stats.rules_terms import Condition, Rule, Term, matches
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+MOST_RULES = 3
+MOST_TERMS = 3
+_STARTS = 3
+_SEARCHED_ROWS = 40_000
+_FURTHER_TERM_COST = 1.5
+_FURTHER_TERM_DISCOUNT = 0.95
+"""However large the table, a term must add about a twentieth to earn its place."""
+_FIRST_RULE_ALLOWANCE = 2.0
+"""A doubtful first rule is worth a test, since a failed test claims nothing."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Rows of one candidate, whose metric is sum(weight * y) / sum(weight * x)."""
+
+    rows: Rows
+    """Positions in the bins of a `Condition`."""
+    y: Floats
+    x: Floats
+    weight: Floats
+    unit: Rows | None
+    """Rows with the same code are not independent."""
+
+    def __getitem__(self, keep: NDArray[np.bool_]) -> Self:
+        at = np.flatnonzero(keep)
+        unit = None if self.unit is None else self.unit[at]
+        return type(self)(self.rows[at], self.y[at], self.x[at], self.weight[at], unit)
+
+    @property
+    def value(self) -> float:
+        return float(self.weight @ self.y / (self.weight @ self.x))
+
+    @property
+    def residuals(self) -> Floats:
+        return self.weight * (self.y - self.value * self.x)
+
+
+def propose(
+    trials: Trials,
+    conditions: Sequence[Condition],
+    kind: Kind,
+    maximize: bool,
+    rng: np.random.Generator,
+) -> list[Rule]:
+    """The best rule, then the best among the rows that it leaves, and so on."""
+    rules: list[Rule] = []
+    left = trials
+    for attempt in range(MOST_RULES):
+        if not (conditions and len(left.y)) or not np.ptp(left.y / left.x):
+            break
+        search = _Search(_thinned(_tempered(left), rng), conditions, kind, maximize)
+        score, rule = search.best()
+        if score <= (0 if attempt else -_FIRST_RULE_ALLOWANCE):
+            break
+        if not any(_widens(rule, earlier, trials.rows) for earlier in rules):
+            rules.append(rule)
+        left = left[~matches(rule, left.rows)]
+    return rules
+
+
+def _widens(rule: Rule, earlier: Rule, rows: Rows) -> bool:
+    """Whether a rule names nothing new, and takes in most of an earlier one."""
+    if not {term.condition for term in rule} <= {term.condition for term in earlier}:
+        return False
+    return bool(matches(rule, rows[matches(earlier, rows)]).mean() > 0.5)
+
+
+def _tempered(trials: Trials) -> Trials:
+    """No row outweighs the fifth most telling, or one outlier would be a rule by itself."""
+    sizes = np.abs(trials.residuals)
+    telling = sizes[sizes > 0]
+    cap = np.partition(telling, -5)[-5] if len(telling) > 5 else sizes.max()
+    return replace(trials, weight=trials.weight * cap / np.maximum(sizes, cap))
+
+
+def _thinned(trials: Trials, rng: np.random.Generator) -> Trials:
+    """A reweighted sample of a large table that keeps its rare outcomes."""
+    if len(trials.y) <= 2 * _SEARCHED_ROWS:
+        return trials
+    sizes, mass = np.abs(trials.residuals), trials.weight * trials.x
+    chance = np.minimum(_SEARCHED_ROWS * (sizes / sizes.sum() + mass / mass.sum()), 1)
+    return replace(trials, weight=trials.weight / chance)[rng.random(len(chance)) < chance]
+
+
+class _Search:
+    """Hill climbing over rules. A step adds, drops or exchanges one term."""
+
+    def __init__(self, trials: Trials, conditions: Sequence[Condition], kind: Kind, maximize: bool):
+        self.rows, self.kind, self.worse = trials.rows, kind, -1 if maximize else 1
+        self.bins = {condition: condition.bins[trials.rows] for condition in conditions}
+        self.value = trials.value
+        mass = trials.weight * trials.x
+        self.mass, self.excess = mass / mass.sum(), trials.residuals / mass.sum()
+        self.noise = float(self.excess @ self.excess)
+        self.costs = {
+            condition: (np.log(len(conditions)) + condition.costs) * inflation
+            for condition, inflation in zip(conditions, self._inflations(trials.unit), strict=True)
+        }
+        self.scores: dict[Rule, float] = {}
+        self.extensions: dict[Rule, list[Rule]] = {}
+
+    def best(self) -> tuple[float, Rule]:
+        rule = max(map(self._climb, self._extend(frozenset())[:_STARTS]), key=self._score)
+        return self._score(rule), rule
+
+    def _climb(self, rule: Rule) -> Rule:
+        while True:
+            shorter = [rule - {term} for term in in_order(rule) if len(rule) > 1]
+            bases = shorter + [rule] * (len(rule) < MOST_TERMS)
+            steps = [rule, *shorter, *(self._extend(base)[0] for base in bases)]
+            if (best := max(steps, key=self._score)) == rule:
+                return rule
+            rule = best
+
+    def _extend(self, rule: Rule) -> list[Rule]:
+        """The rule with the best further term of each condition, best first."""
+        if rule not in self.extensions:
+            at = np.flatnonzero(matches(rule, self.rows))
+            excess, mass = self.excess[at], self.mass[at]
+            found = []
+            for condition, all_bins in self.bins.items():
+                bins, count = all_bins[at].astype(np.intp), condition.covers.shape[1]
+                sums = [condition.covers @ np.bincount(bins, v, count) for v in (excess, mass)]
+                scores = self._gain(sums[0], sums[1], len(rule) + 1) - self.costs[condition]
+                found.append((scores.max(), rule | {Term(condition, int(scores.argmax()))}))
+            self.extensions[rule] = [rule for _, rule in sorted(found, key=lambda pair: -pair[0])]
+        return self.extensions[rule]
+
+    def _score(self, rule: Rule) -> float:
+        if rule not in self.scores:
+            inside = matches(rule, self.rows)
+            gain = self._gain(self.excess @ inside, self.mass @ inside, len(rule))
+            cost = sum(self.costs[term.condition][term.index] for term in in_order(rule))
+            self.scores[rule] = float(gain - cost - _FURTHER_TERM_COST * (len(rule) - 1))
+        return self.scores[rule]
+
+    def _gain(self, excess: Floats, share: Floats, terms: int) -> Floats:
+        """The quasi-likelihood ratio of parting this share of the trials from the rest."""
+        useful = (self.worse * excess > 0) & (share < 1 - 1e-9)
+        excess, share = np.where(useful, excess, 0), np.where(useful, share, 0.5)
+        rest = np.maximum(1 - share, 1e-9)
+        gain = share * self._distance(excess / share) + rest * self._distance(-excess / rest)
+        return np.where(useful, gain / self.noise * _FURTHER_TERM_DISCOUNT ** (terms - 1), -np.inf)
+
+    def _distance(self, shift: Floats) -> Floats:
+        """KL divergence from the common value, scaled to be shift ** 2 / 2 for small shifts."""
+        value = self.value
+        if self.kind == "rate":
+            return np.asarray(value * special.kl_div(np.maximum(value + shift, 0), value))
+        if self.kind == "probability":
+            moved = np.clip(value + shift, 0, 1)
+            divergence = special.kl_div(moved, value) + special.kl_div(1 - moved, 1 - value)
+            return np.asarray(value * (1 - value) * divergence)
+        return shift**2 / 2
+
+    def _inflations(self, unit: Rows | None) -> list[float]:
+        """Noise is larger for a condition that changes only between units."""
+        if unit is None:
+            return [1.0] * len(self.bins)
+        totals = np.bincount(unit, self.excess)
+        between = max(float(totals @ totals) / self.noise, 1)
+        return [between if constant_within(bins, unit) else 1 for bins in self.bins.values()]
+
+
+def constant_within(values: NDArray[np.integer], group: Rows) -> bool:
+    """Whether each group has one value."""
+    one = np.empty(group.max() + 1, values.dtype)
+    one[group] = values
+    return bool((one[group] == values).all())
+
+
+def in_order(rule: Rule) -> list[Term]:
+    """The terms by name, with a lower limit before an upper one."""
+    return sorted(rule, key=lambda term: (term.condition.name, term.index))

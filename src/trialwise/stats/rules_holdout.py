@@ -1,0 +1,52 @@
+"""Part one candidate's rows, by whole units, into those to search and those to confirm on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialwise.stats.folds import assign_folds
+from trialwise.stats.rules import Rows, constant_within
+
+FEWEST_UNITS = 10
+_ENOUGH_TO_CONFIRM = 20
+
+
+@dataclass(frozen=True)
+class Holdout:
+    search: NDArray[np.bool_]
+    confirm: NDArray[np.bool_]
+    unit: Rows | None
+    """The scarcest kind of unit, or None for independent rows."""
+    shared: dict[str, Rows]
+    """Kinds of unit that are too few to part, and so are on both sides."""
+
+
+def hold_out(size: int, units: dict[str, Rows], rng: np.random.Generator) -> Holdout | None:
+    """None if there are too few units. Each kind's codes count from 0, with no gaps.
+
+    Naming a rule takes more evidence than confirming it, so the search gets the larger part.
+    """
+    free = _free(units) if units else {"rows": np.arange(size)}
+    parted = {kind: codes for kind, codes in free.items() if codes.max() + 1 >= FEWEST_UNITS}
+    if not parted:
+        return None
+    held = []
+    for codes in parted.values():
+        count = int(codes.max()) + 1
+        share = np.clip(_ENOUGH_TO_CONFIRM / count, 1 / 3, 1 / 2) if len(parted) == 1 else 1 / 2
+        held.append((assign_folds(count, share, rng) == 0)[codes])
+    return Holdout(
+        search=~np.any(held, axis=0),
+        confirm=np.all(held, axis=0),
+        unit=min(parted.values(), key=np.max) if units else None,
+        shared={kind: codes for kind, codes in free.items() if kind not in parted},
+    )
+
+
+def _free(units: dict[str, Rows]) -> dict[str, Rows]:
+    """Of two kinds, one that is nested in the other goes wherever the other does."""
+    for kind, codes in units.items():
+        if codes.any() and all(constant_within(codes, other) for other in units.values()):
+            return {kind: codes}
+    return units

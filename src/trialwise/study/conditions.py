@@ -1,0 +1,84 @@
+"""The `conditions` columns as terms to search over, and rules as text that `where` can read."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from trialwise.formulas import NUMBER, Names, fold
+from trialwise.stats.rules import in_order
+from trialwise.stats.rules_terms import MOST_LABELS, Condition, Rule, categorical, numeric
+from trialwise.study.study import Study
+
+_PLAIN_LABEL = re.compile(r"(?!.*\b(of|per|where|and|or)\b)\w+([ .:-]\w+)*", re.IGNORECASE)
+_ID_NAME = re.compile(r"(.* )?(id|seed|index|number|trial|episode|run)")
+
+
+def usable(
+    study: Study, rows: pl.DataFrame, names: Sequence[str]
+) -> tuple[list[Condition], list[str]]:
+    """The conditions that can hold a rule, and a caveat for each of the others."""
+    outcomes = {name for m in study.measures if not m.conditional for name in m.columns}
+    unit = next((role for role in ("scenario", "cluster") if role in rows.columns), None)
+    largest = rows["candidate"].value_counts()["count"].max()
+    units = rows[unit].n_unique() if unit else largest
+    conditions, caveats = [], []
+    for index, name in enumerate(names):
+        values = rows[f"e{index}"]
+        known = values.drop_nulls()
+        if name in outcomes:
+            fault = "is part of a metric, so it would explain failures by themselves"
+        elif known.min() == known.max():
+            fault = "never varies"
+        elif _is_id(name, known, int(units)):  # type: ignore[arg-type]
+            fault = "is an id, which says nothing of new trials"
+        else:
+            conditions.append(_cut(name, values))
+            continue
+        caveats.append(
+            f"The failure search left out `{name}`: it {fault}. Drop it from `conditions`."
+        )
+    return [condition for condition in conditions if condition.comparisons], caveats
+
+
+def _is_id(name: str, values: pl.Series, units: int) -> bool:
+    """Text that seldom repeats, or whole numbers that count the units or are named as an id."""
+    if values.dtype == pl.String:
+        return values.n_unique() > max(units / 2, 20)
+    numbers = values.to_numpy()
+    if np.any(numbers != np.floor(numbers)) or (distinct := values.n_unique()) <= 20:
+        return False
+    counts_units = distinct >= units and numbers.max() == numbers.min() + distinct - 1
+    return bool(counts_units or (distinct > units / 2 and _ID_NAME.fullmatch(fold(name))))
+
+
+def _cut(name: str, values: pl.Series) -> Condition:
+    if values.dtype != pl.String:
+        return numeric(name, values.to_numpy())
+    counts = values.drop_nulls().rename("label").value_counts()
+    labels = counts.sort("count", "label", descending=[True, False])["label"][:MOST_LABELS]
+    codes = values.cast(pl.Enum(labels), strict=False).to_physical().fill_null(len(labels))
+    bins = codes.to_numpy().astype(np.uint8) + values.is_null().to_numpy()
+    return categorical(name, bins, labels.to_list())
+
+
+def spell(rule: Rule, columns: Names) -> str:
+    """Such as `speed > 0.8 and weather == rain`: thresholds first, then labels."""
+    terms = [(t.condition.name, *t.condition.comparisons[t.index]) for t in in_order(rule)]
+    terms.sort(key=lambda term: (isinstance(term[2], str), term[0], term[1] != ">"))
+    return " and ".join(
+        f"{_quoted(name) if NUMBER.fullmatch(name) else name} {sign} {_value(value, columns)}"
+        for name, sign, value in terms
+    )
+
+
+def _value(value: float | str, columns: Names) -> str:
+    if not isinstance(value, str):
+        return repr(float(value)).removesuffix(".0")
+    is_column = fold(value) in map(fold, columns.all)
+    return value if _PLAIN_LABEL.fullmatch(value) and not is_column else _quoted(value)
+
+
+def _quoted(text: str) -> str:
+    return f"'{text}'" if '"' in text else f'"{text}"'

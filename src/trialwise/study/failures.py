@@ -1,0 +1,158 @@
+"""Where does a candidate fail? Rules are found on some units and confirmed on the others."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from trialwise.formulas import Names
+from trialwise.metrics import Measure
+from trialwise.stats.estimator.contrast import Contrast
+from trialwise.stats.estimator.fit import estimate_of
+from trialwise.stats.estimator.footing import samples
+from trialwise.stats.rules import Rows, Trials, constant_within, propose
+from trialwise.stats.rules_holdout import FEWEST_UNITS, hold_out
+from trialwise.stats.rules_terms import Condition, Rule, matches
+from trialwise.study.analysis import frame
+from trialwise.study.conditions import spell, usable
+from trialwise.study.study import Answer, Study
+from trialwise.study.worst import of_metric, with_directions, worst_trials
+from trialwise.tables.rows import cells_of
+
+_UNITS = ("scenario", "cluster")
+
+
+@dataclass(frozen=True)
+class _Leads:
+    """Unconfirmed rules for one candidate and metric, and the rows to test them on."""
+
+    candidate: str
+    measure: Measure
+    rules: list[Rule]
+    trials: pl.DataFrame
+    """All of the candidate's, as `of_metric` gives them, with `row` and `held`."""
+
+
+def answer(study: Study) -> Answer:
+    """Confirmed rules. The chance that any is false, over the whole study, is at most 1 - level."""
+    if not study.options.conditions:
+        return Answer()
+    columns = Names(study.table.columns)
+    names = list(dict.fromkeys(columns[name] for name in study.options.conditions))
+    rows = study.table.rows(names)
+    conditions, caveats = usable(study, rows, names)
+    if not conditions:
+        return Answer(caveats=caveats)
+    rng, leads, scarce = np.random.default_rng(study.options.rng), [], []
+    for index, measure in _targets(study):
+        others = [condition for condition in conditions if condition.name not in measure.columns]
+        by_candidate = of_metric(rows.with_row_index("row"), index, "row").partition_by("candidate")
+        for trials in by_candidate:
+            if lead := _search(trials, measure, others, rng):
+                leads.append(lead)
+            else:
+                scarce.append(trials["candidate"][0])
+    alpha = study.alpha / max(sum(len(lead.rules) for lead in leads), 1)
+    found = [row for lead in leads for row in _confirmed(study, lead, alpha, columns)]
+    if scarce:
+        caveats.append(_too_few(study, list(dict.fromkeys(scarce))))
+    return Answer({"failures": frame("failures", found)}, caveats)
+
+
+def _targets(study: Study) -> list[tuple[int, Measure]]:
+    """A statistic is searched through the mean of its values, and named as that."""
+    targets = {}
+    for index, measure in with_directions(study):
+        if measure.kind == "statistic":
+            text = re.sub(r"^[^(]*", "mean", measure.text)
+            text = re.sub(r",[^,()]*\)", ")", text) if measure.share else text
+            measure = replace(measure, text=text, kind="mean")
+        targets[measure.text] = index, measure
+    return list(targets.values())
+
+
+def _search(
+    trials: pl.DataFrame, measure: Measure, conditions: list[Condition], rng: np.random.Generator
+) -> _Leads | None:
+    """None if there are too few units to hold any out."""
+    units = {kind: _codes(trials[kind]) for kind in _UNITS if kind in trials.columns}
+    if (parts := hold_out(trials.height, units, rng)) is None:
+        return None
+    rows = trials["row"].to_numpy().astype(np.intp)
+    # What changes only between units that are on both sides cannot be tested on new ones.
+    testable = [
+        condition
+        for condition in conditions
+        if not any(constant_within(condition.bins[rows], unit) for unit in parts.shared.values())
+    ]
+    y, x, weight = (trials[name].to_numpy() for name in ("y0", "x0", "weight"))
+    searched = Trials(rows, y, x, weight, parts.unit)[parts.search & (weight * x > 0)]
+    rules = propose(searched, testable, measure.kind, bool(measure.maximize), rng)
+    trials = trials.drop(parts.shared).with_columns(held=parts.confirm)
+    return _Leads(trials["candidate"][0], measure, rules, trials)
+
+
+def _codes(labels: pl.Series) -> Rows:
+    return labels.cast(pl.Enum(labels.unique().sort())).to_physical().to_numpy().astype(np.intp)
+
+
+def _confirmed(
+    study: Study, lead: _Leads, alpha: float, columns: Names
+) -> Iterator[dict[str, Any]]:
+    """A later rule must also hold among the trials that earlier ones leave."""
+    trials, measure = lead.trials, lead.measure
+    rows, held = trials["row"].to_numpy(), trials["held"].to_numpy()
+    explained = np.zeros(len(rows), bool)
+    for rule in lead.rules:
+        inside = matches(rule, rows)
+        contrast = _worse_inside(lead, inside, held, alpha)
+        if contrast is None:
+            continue
+        if explained.any() and _worse_inside(lead, inside, held & ~explained, alpha) is None:
+            continue
+        explained |= inside
+        low, high = contrast.a.interval(study.options.level, study.options.interval)
+        yield {
+            "candidate": lead.candidate,
+            "metric": measure.text,
+            "rule": spell(rule, columns),
+            "inside": contrast.a.value,
+            "low": low,
+            "high": high,
+            "outside": contrast.b.value,
+            "n": contrast.a.n,
+            "examples": worst_trials(trials.filter(inside), measure)["trial"].to_list(),
+        }
+
+
+def _worse_inside(
+    lead: _Leads, inside: NDArray[np.bool_], among: NDArray[np.bool_], alpha: float
+) -> Contrast | None:
+    """Inside against outside, tested like any two candidates; None unless inside is worse."""
+    if inside[among].all() or not inside[among].any():
+        return None
+    side = pl.Series(["outside", "inside"]).gather(inside[among].astype(np.uint8))
+    trials = lead.trials.filter(among).drop("task").with_columns(candidate=side)
+    sides = samples(cells_of(trials, [lead.measure]), lead.measure)
+    a, b = estimate_of(sides["inside"]), estimate_of(sides["outside"])
+    clustered = any(kind in trials.columns for kind in _UNITS)
+    if clustered and min(a.units, b.units) < 2:
+        return None
+    contrast = Contrast.of(a, b)
+    worse = contrast.difference < 0 if lead.measure.maximize else contrast.difference > 0
+    return contrast if worse and contrast.p_value(alpha) <= alpha else None
+
+
+def _too_few(study: Study, names: list[str]) -> str:
+    who = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+    remedy = "Run more"
+    if study.options.cluster:
+        remedy += ", or leave out `cluster` for rules that hold of these clusters alone"
+    return (
+        f"No failure rules were sought{f' for {who}' * (len(study.candidates) > 1)}: under "
+        f"{FEWEST_UNITS} independent units are too few to hold any out. {remedy}."
+    )

@@ -1,0 +1,200 @@
+"""Which candidate to ship, and what to expect of it once the luck of winning is taken out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialwise.formulas import Names
+from trialwise.grammar import parse_sum
+from trialwise.metrics import Requirement
+from trialwise.stats import picking
+from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.picking_folds import Splits, normal_scores
+from trialwise.study.analysis import frame
+from trialwise.study.requirements import Judgement, judge
+from trialwise.study.study import Answer, Study
+
+_FEWEST_UNITS = 3
+
+
+@dataclass(frozen=True)
+class _Score:
+    """What to pick by: a metric or a weighted sum, as the user wrote it."""
+
+    text: str
+    terms: dict[str, float]
+    sign: float
+    """1 if higher is better, else -1."""
+
+    @classmethod
+    def of(cls, study: Study) -> "_Score":
+        first = study.objectives[0]
+        turned = study.table.pick or {first.text: 1.0 if first.maximize else -1.0}
+        text, factor = next(iter(turned.items()))
+        if len(turned) == 1:
+            return cls(text, {text: 1.0}, np.sign(factor))
+        text = str(study.options.pick)
+        written = parse_sum(text, list(study.fits), Names(study.table.columns))
+        sign = np.sign(factor * next(iter(written.values())))
+        return cls(text, {metric: sign * k for metric, k in turned.items()}, sign)
+
+    def total(self, values: dict[str, Floats]) -> Floats:
+        with np.errstate(invalid="ignore"):  # infinite quantiles may cancel
+            return np.sum([k * values[metric] for metric, k in self.terms.items()], axis=0)
+
+
+def answer(study: Study) -> Answer:
+    """The best candidate that meets the requirements, and the held-out score of picking so."""
+    if len(study.candidates) < 2 or not study.objectives:
+        return Answer()
+    score, names = _Score.of(study), study.candidates
+    values = {text: _values(study, text) for text in study.fits}
+    totals = score.total(values)
+    judged = [[_judge(study, name, r) for r in study.table.requirements] for name in names]
+    qualifies = np.array([all(case.verdict == "met" for case in cases) for cases in judged])
+    tied = np.flatnonzero(picking.leaders(score.sign * totals, qualifies))
+    if not len(tied):
+        return _no_pick(study, score, judged, totals)
+
+    fit = study.fits[next(iter(score.terms))]
+    sizes = np.array([study.size(fit, name) for name in names])
+    others = [np.nan_to_num(values[m.text]) * (1 if m.maximize else -1) for m in study.objectives]
+    best = max(tied, key=lambda i: (sizes[i], *(other[i] for other in others)))
+    low, high = _interval(study, score, best)
+    row = {"pick": names[best], "metric": score.text, "apparent": totals[best]}
+    row |= {"low": totals[best] + low, "high": totals[best] + high, "lacks": []}
+    caveats = _passed_over(study, score, judged, score.sign * (totals - totals[best]))
+    if len(tied) > 1:
+        caveats.append(
+            f"{len(tied)} candidates tie on `{score.text}`. The pick is {names[best]}, going by the "
+            "amount of testing, the other metrics and then the name. Break the tie with `pick`."
+        )
+    if (units := _units(study, score, names[best])) < _FEWEST_UNITS:
+        caveats.append(
+            f"The pick has no held-out score: {names[best]} has {units} independent "
+            f"unit{'s' * (units != 1)}, too few to hold any out. Test it on {_FEWEST_UNITS} or more."
+        )
+    else:
+        row["held_out"], shares = _cross_validate(study, score, judged, sizes)
+        row["stability"] = shares[best]
+    return Answer({"selection": frame("selection", [row])}, caveats)
+
+
+def _values(study: Study, metric: str) -> Floats:
+    return np.array([study.fits[metric].estimates[name].value for name in study.candidates])
+
+
+def _judge(study: Study, name: str, requirement: Requirement) -> Judgement:
+    """With so many candidates trying, one would otherwise qualify by luck."""
+    if requirement.scale and name == study.baseline:
+        own = study.fits[requirement.metric].estimates[name].value
+        value = own - requirement.scale * own
+        verdict = "met" if _clears(np.array(value), requirement) else "violated"
+        return Judgement(name, requirement, verdict, None, value, value)
+    alpha = study.alpha / len(study.candidates)
+    return judge(study, name, requirement, alpha, alpha)
+
+
+def _clears(values: Floats, requirement: Requirement) -> NDArray[np.bool_]:
+    return values <= requirement.limit if requirement.below else values >= requirement.limit
+
+
+def _units(study: Study, score: _Score, name: str) -> int:
+    """Trials are the units of a probability, even if they come as one row of counts."""
+    named = study.options.scenario or study.options.cluster
+    estimates = [study.fits[metric].estimates[name] for metric in score.terms]
+    return min(e.n if e.kind == "probability" and not named else e.units for e in estimates)
+
+
+def _cross_validate(
+    study: Study, score: _Score, judged: list[list[Judgement]], sizes: Floats
+) -> tuple[float, Floats]:
+    """The rule's score on held-out units, and the share of splits that chose each candidate."""
+    metrics = dict.fromkeys([*score.terms, *(r.metric for r in study.table.requirements)])
+    splits = Splits([study.fits[m] for m in metrics], np.random.default_rng(study.options.rng))
+    folded = {m: splits.fold(study.fits[m], lambda m=m: study.draws[m]) for m in metrics}  # type: ignore[misc]
+    scores = score.sign * score.total({m: folded[m].chosen_on for m in score.terms})
+    allowed = np.ones(scores.shape, bool)
+    for cases in zip(*judged, strict=True):
+        allowed &= _clears_in_folds(study, cases, folded[cases[0].requirement.metric].chosen_on)
+    vote = picking.votes(scores, allowed, sizes)
+    held = {m: picking.held_out(vote, folded[m]) for m in score.terms}
+    for metric, value in held.items():
+        if (estimate := next(iter(study.fits[metric].estimates.values()))).counted:
+            held[metric] = np.clip(value, 0, 1 if estimate.kind == "probability" else math.inf)
+    return sum(k * held[m] for m, k in score.terms.items()), vote.mean(axis=1)
+
+
+def _clears_in_folds(
+    study: Study, cases: tuple[Judgement, ...], observed: Floats
+) -> NDArray[np.bool_]:
+    """Whether the observed value clears the limit by as much as the final pick has to.
+
+    Without that room, folds would choose and score candidates that the rule never picks.
+    """
+    requirement = cases[0].requirement
+    if requirement.scale:
+        observed = observed - requirement.scale * observed[study.candidates.index(study.baseline)]
+    room = [math.nan if c.verdict == "violated" else c.bound - c.value for c in cases]
+    return _clears(observed + np.array(room)[:, None], requirement)
+
+
+def _interval(study: Study, score: _Score, index: int) -> tuple[float, float]:
+    """How far the pick's interval reaches each way, at a level that covers every candidate."""
+    level, name = 1 - study.alpha / len(study.candidates), study.candidates[index]
+    reaches = []
+    for metric, factor in score.terms.items():
+        estimate = study.fits[metric].estimates[name]
+        ends = np.array(estimate.interval(level, study.options.interval)) - estimate.value
+        reaches.append(ends * factor if factor > 0 else ends[::-1] * factor)
+    if len(reaches) == 1 or not np.isfinite(reaches).all():
+        low, high = np.sum(reaches, axis=0)
+        return low, high
+    # The terms' own reaches are joined by their correlation (Zou and Donner, 2008).
+    scores = [np.sign(k) * normal_scores(study.draws[m], index) for m, k in score.terms.items()]
+    low, high = np.sqrt(np.einsum("ik,ij,jk->k", reaches, np.corrcoef(scores), reaches).clip(0))
+    return -low, high
+
+
+def _passed_over(
+    study: Study, score: _Score, judged: list[list[Judgement]], lead: Floats
+) -> list[str]:
+    """Name the best candidate that more testing could turn into the pick."""
+    hopeful = np.array([all(case.verdict != "violated" for case in cases) for cases in judged])
+    if not (ahead := np.flatnonzero(picking.leaders(lead, hopeful & (lead > 0)))).size:
+        return []
+    unmet = [case.requirement.text for case in judged[ahead[0]] if case.verdict != "met"]
+    return [
+        f"{study.candidates[ahead[0]]} does better than the pick on `{score.text}`, but is not shown "
+        f"to meet `{text}` once the number of candidates is allowed for. More trials of it could "
+        "change the pick."
+        for text in unmet[:1]
+    ]
+
+
+def _no_pick(study: Study, score: _Score, judged: list[list[Judgement]], totals: Floats) -> Answer:
+    """The closest has the fewest violations, then the fewest unmet, then the least shortfall."""
+    scored = np.flatnonzero(~np.isnan(totals))
+    if not len(scored):
+        return Answer(caveats=[f"No candidate has a value of `{score.text}`, so none is picked."])
+    gaps = np.array([[_shortfall(case) for case in cases] for cases in judged])
+    gaps /= np.where(np.isfinite(gaps) & (gaps > 0), gaps, np.finfo(float).tiny).max(axis=0)
+
+    def distance(index: int) -> tuple[float, ...]:
+        verdicts = [case.verdict for case in judged[index]]
+        counts = verdicts.count("violated"), -verdicts.count("met")
+        return (*counts, gaps[index].sum(), -score.sign * totals[index])
+
+    closest = min(scored, key=distance)
+    lacks = [case.requirement.text for case in judged[closest] if case.verdict != "met"]
+    row = {"metric": score.text, "closest": study.candidates[closest], "lacks": lacks}
+    return Answer({"selection": frame("selection", [row])})
+
+
+def _shortfall(case: Judgement) -> float:
+    if case.verdict == "met":
+        return 0.0
+    gap = abs((case.value if case.verdict == "violated" else case.bound) - case.requirement.limit)
+    return math.inf if math.isnan(gap) else gap
