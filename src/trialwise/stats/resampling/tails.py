@@ -1,0 +1,117 @@
+"""Quantiles and tail means, bounded through order statistics.
+
+A bootstrap never leaves the range of the sample and sticks on tied values, so it fails just where
+these metrics matter. Here the error of the share below a value is turned into an error of the value
+(Woodruff 1952). With independent rows that is the exact binomial interval.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.estimator.estimate import FEW_EVENTS
+from trialwise.stats.resampling.limits import Bounded
+from trialwise.stats.resampling.samples import DOUBT, Sample, Spread, Way, widened
+
+# Distances in rows at which a limit may lie: each one near the quantile, then 0.6% apart.
+NEAREST = np.unique(np.geomspace(1, 1e10, 4000).astype(np.int64)) - 1
+
+
+def quantile_of(sample: Sample, share: float) -> float:
+    """With equal weights, this is `numpy.quantile`."""
+    start = share * (1 - sample.step)
+    return sample.window_mean(start, start + sample.step)
+
+
+def quantile(sample: Sample, share: float) -> Bounded:
+    """The value that this share of scores lies below."""
+    value, row = quantile_of(sample, share), sample.at(share)
+    near = sample.mass[max(row - FEW_EVENTS, 0) : row + FEW_EVENTS]
+    doubt = DOUBT * float(np.mean(near**2))
+    # On ties the distribution jumps at the quantile, and either end of the jump may decide.
+    sides = [sample.values >= sample.values[row], sample.values > sample.values[row]]
+    sizes, spreads = zip(*(_size(sample, side, doubt) for side in sides), strict=True)
+    size, df = min(sizes), min(spread.df for spread in spreads)
+    size = size if np.isfinite(size) else sample.least_size
+    lower = _lower_limits(sample, share, value, size, df)
+    upper = _lower_limits(sample.mirrored(), 1 - share, -value, size, df)
+
+    def limit(z: Floats) -> Floats:
+        return np.where(z < 0, lower(np.abs(z)), np.where(z > 0, -upper(np.abs(z)), value))
+
+    nearer = int(np.argmin([abs(sample.mass @ side - (1 - share)) for side in sides]))
+    return Bounded(value, limit, spreads[nearer], doubt)
+
+
+def low_tail_mean(sample: Sample, share: float) -> Bounded:
+    """The mean of the lowest share of scores: the quantile, less the mean shortfall below it.
+
+    The shortfall is a sum of few, skewed terms, so its limits are those of a Gamma variable.
+    """
+    value, edge = sample.window_mean(0, share), quantile(sample, share)
+    threshold = sample.values[sample.at(share)]
+    shortfall = threshold - value
+    spread = sample.spread(np.minimum(sample.values - threshold, 0) / share)
+    known = shortfall > 0 and spread.variance > 0
+    shape = shortfall**2 / spread.variance if known else 1.0
+    grid = np.linspace(0, 8, 161)
+    tail = special.ndtr(-np.minimum(widened(grid, spread.df), 30))
+    least = np.maximum(special.gammaincinv(shape, tail) / shape, 1e-100)
+
+    def limit(z: Floats) -> Floats:
+        factor = np.exp(np.interp(np.abs(z), grid, np.log(least / least[0])))
+        moved = edge.limit(z) - edge.value
+        lower = np.where(known & np.isfinite(moved), shortfall * (1 - 1 / factor), -np.inf)
+        return value + np.where(z < 0, lower, np.hypot(moved, shortfall * (1 - factor)))
+
+    if not known:
+        return Bounded(value, limit, edge.spread, edge.doubt)
+    return Bounded(value, limit, spread, spread.variance / shape / 2)
+
+
+def _size(sample: Sample, above: Floats, doubt: float) -> tuple[float, Spread]:
+    """The number of independent trials that would measure this share as well."""
+    scores = above.astype(float)
+    spread, share, count = sample.spread(scores), float(sample.mass @ scores), above.sum()
+    if count in (0, len(scores)):
+        return np.inf, spread
+    if spread.variance == 0 and sample.least_size <= 1:
+        return 1.0, spread
+    alone = replace(sample, ways=(Way.of_rows("", len(scores)),)).spread(scores)
+    size = share * (1 - share) / (max(spread.variance, alone.variance) + doubt)
+    if min(count, len(scores) - count) < FEW_EVENTS:
+        size = min(size, 1 / float(sample.mass @ sample.mass))
+    return size, spread
+
+
+def _lower_limits(
+    sample: Sample, share: float, value: float, size: float, df: float
+) -> Callable[[Floats], Floats]:
+    """From a positive normal score to the largest value that is so surely below the quantile."""
+    rows = sample.at(share) - NEAREST
+    rows = np.append(rows[rows > 0], 0)
+    before = np.where(rows > 0, sample.cumulative[rows - 1], 0)
+
+    def risk(trials: float) -> Floats:
+        return special.betainc(trials * (1 - before), trials * before + 1, 1 - share)
+
+    # An estimated size costs degrees of freedom; the least possible size is certain.
+    estimated = special.stdtr(df, special.ndtri(risk(size)))
+    scores = -special.ndtri(np.minimum(risk(sample.least_size), estimated))
+    values = np.append(np.minimum(sample.values[rows], value), -np.inf)
+    width = sample.values[-1] - sample.values[0]
+
+    def limits(z: Floats) -> Floats:
+        found = values[np.searchsorted(scores, z)]
+        if share != 0.5 or width == 0 or sample.least_size < 1.5:
+            return found
+        # Five runs cannot bound even a median, so go on beyond them as Student's t would.
+        stretch = widened(z, df) / widened(scores[-1], df) - 1
+        return np.where(np.isinf(found), values[-2] - stretch * width / 2, found)
+
+    return limits
