@@ -1,0 +1,132 @@
+"""Distances between two samples, each with an interval and a noise floor from replays."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.divergence import masses
+from trialwise.stats.divergence.noise import Replays, as_shares
+from trialwise.stats.divergence.tallies import Tally
+
+_TIE = 1e-9  # relative: closer than this, two distances are the same but for rounding
+_OVERSHOOT = 0.5826  # Siegmund's constant: how far a random walk's peak lies above a coarse one's
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far apart two samples are by one measure."""
+
+    estimate: float
+    """The distance between the samples as they are. Noise alone makes it positive."""
+    low: float
+    high: float
+    noise_floor: float
+    """What two such samples from one distribution stay within, at the confidence asked for."""
+    p_value: float
+    """The chance that two such samples from one distribution are this far apart."""
+
+    @property
+    def above_noise(self) -> bool:
+        """Whether the distance is more than chance would give."""
+        return self.estimate > self.noise_floor * (1 + _TIE)
+
+    def rescaled(self, rising: Callable[[float], float]) -> "Distance":
+        """The same finding on another scale."""
+        figures = self.estimate, self.low, self.high, self.noise_floor
+        estimate, low, high, noise_floor = map(rising, figures)
+        return Distance(estimate, low, high, noise_floor, self.p_value)
+
+
+def binned_distances(replays: Replays, level: float) -> dict[str, Distance]:
+    """The five divergences over the cells of the replays."""
+    shrunk = replays.shrunk(cumulative=False)
+    worlds = [replays.as_one(), replays.of(replays.smoothed()), replays.of(shrunk)]
+    null, around, near = map(as_shares, worlds)
+
+    def judge(measure: masses.Term, most: float = math.inf) -> Distance:
+        bias = measure(*near) - measure(*shrunk)
+        estimate = float(measure(*replays.shares))
+        return _judge(estimate, measure(*null), measure(*around), bias, level, most)
+
+    def root(terms: masses.Term) -> masses.Term:
+        # Near zero these divergences are squares; their roots have errors of a steady size.
+        return lambda p, q: np.sqrt(terms(p, q).sum(axis=-1))
+
+    hellinger = judge(root(masses.hellinger_terms), 1)
+    bhattacharyya = hellinger.rescaled(masses.bhattacharyya_of)
+    # Mixing a little of p into q can only lower KL, and keeps it finite.
+    blend = 1 / (replays.sizes[1, 0] + 1)
+    tamed = judge(root(lambda p, q: masses.kl_terms(p, q + blend * (p - q))))
+    kl = float(masses.kl_terms(*replays.shares).sum())
+    least = min(max(tamed.low**2, 2 * bhattacharyya.low), kl)
+    return {
+        "kl": replace(_against_null(kl, masses.kl_terms(*null).sum(axis=-1), level), low=least),
+        "js": judge(root(masses.js_terms), math.log(2) ** 0.5).rescaled(lambda d: d * d),
+        "hellinger": hellinger,
+        "bhattacharyya": bhattacharyya,
+        "tv": judge(lambda p, q: masses.tv_terms(p, q).sum(axis=-1), 1),
+    }
+
+
+def grid_of(tally: Tally) -> Array:
+    """Which distinct values to replay the distribution functions at: evenly, and into the tails."""
+    gaps = len(tally.values) - 1
+    if gaps <= 64:
+        return np.arange(gaps)
+    even = np.searchsorted(tally.middle, np.arange(1, 64) / 64 - 1e-12)
+    tail = np.geomspace(1, gaps / 64, 10).round().astype(int)
+    heavy = even[tally.middle[even] - tally.middle[even - 1] > 1 / 32]
+    return np.unique(np.concatenate([even, heavy - 1, tail - 1, gaps - tail]).clip(0, gaps - 1))
+
+
+def ordered_distances(
+    tally: Tally, grid: Array, replays: Replays, level: float
+) -> dict[str, Distance]:
+    """Wasserstein, Kolmogorov-Smirnov and energy distance: exact, with errors from the grid."""
+    widths, exact = np.diff(tally.values), abs(tally.cdfs[0] - tally.cdfs[1])[:-1]
+    halfway = (tally.middle[grid[:-1]] + tally.middle[grid[1:]]) / 2
+    starts = np.append(0, np.searchsorted(tally.middle, halfway).clip(grid[:-1] + 1, grid[1:]))
+    spans, steps = np.add.reduceat(widths, starts), np.diff(starts, append=len(widths))
+    variance = np.diff(tally.middle[starts], append=1) * (1 / replays.sizes).sum()
+    overshoot = _OVERSHOOT * np.sqrt(variance) * (1 - steps**-0.5)
+
+    shrunk = replays.shrunk(cumulative=True)
+    worlds = [replays.as_one(), replays.of(replays.smoothed()), replays.of(shrunk), shrunk]
+    null, around, near, base = (abs((x - y).cumsum(axis=-1)[..., :-1]) for x, y in worlds)
+
+    def judge(estimate: float, measure: Callable[[Array], Array]) -> Distance:
+        return _judge(
+            estimate, measure(null), measure(around), measure(near) - measure(base), level
+        )
+
+    peaks = [(gaps + overshoot).max(axis=1) for gaps in (null, around, near)]
+    return {
+        "wasserstein": judge(exact @ widths, lambda gaps: gaps @ spans),
+        "ks": _judge(exact.max(), peaks[0], peaks[1], peaks[2] - base.max(), level, 1),
+        "energy": judge(np.sqrt(2 * exact**2 @ widths), lambda gaps: np.sqrt(2 * gaps**2 @ spans)),
+    }
+
+
+def _against_null(estimate: float, null: Array, level: float) -> Distance:
+    floor = np.append(np.sort(null), np.inf)[math.ceil(level * (len(null) + 1) - _TIE) - 1]
+    p_value = (1 + (null * (1 + _TIE) >= estimate).sum()) / (len(null) + 1)
+    return Distance(float(estimate), 0.0, math.inf, float(floor), float(p_value))
+
+
+def _judge(
+    estimate: float, null: Array, around: Array, bias: Array, level: float, most: float = math.inf
+) -> Distance:
+    """An interval from a distance's spread `around` the data, and its errors where it is biased.
+
+    A distance is convex, so its estimate errs upward: the spread alone bounds it from above, and
+    from below it takes the errors of replays whose doubtful differences have been removed.
+    """
+    found = _against_null(min(estimate, most), null, level)
+    spread = np.quantile(abs(around - np.median(around)), level)
+    excess = np.quantile(bias, (1 + level) / 2)
+    low = max(found.estimate - max(spread, excess), 0) if found.above_noise else 0
+    high = max(found.estimate + spread, np.quantile(around, level) if low == 0 else 0)
+    return replace(found, low=float(low), high=float(min(high, most)))

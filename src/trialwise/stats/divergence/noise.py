@@ -1,0 +1,139 @@
+"""Replays of two samples: the shares that their cells might have held on another day."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.sample import Sample
+
+_UNSEEN = 4  # observations spread over the cells, so that an empty one is not taken as impossible
+_SHRINK = 1.5  # standard errors, below which a cell's difference may be noise
+_NORMAL_FROM = 1000  # values, from which many cells are replayed with normal errors
+
+
+@dataclass(frozen=True, eq=False)
+class _Design:
+    """What weights and clusters do to the covariance of a sample's distribution function."""
+
+    covariance: Array
+    degrees: float
+    pairs: float
+    """The chance that two draws by weight are different rows of one cluster."""
+
+
+class Replays:
+    """Simulates both samples at their own sizes, weights and clusters.
+
+    Shares have shape (2, cells), and their replays (2, rounds, cells). A sample is replayed as
+    independent draws, plus whatever variance its weights and clusters show beyond that.
+    """
+
+    def __init__(
+        self, x: Sample, y: Sample, cuts: Array, sums: Array, rounds: int, rng: np.random.Generator
+    ) -> None:
+        self.shares = sums / sums.sum(axis=1, keepdims=True)
+        self.sizes = np.array([[x.size], [y.size]])
+        self._rounds, self._rng = rounds, rng
+        self._normal = (self.sizes[:, 0] >= _NORMAL_FROM) & (sums.shape[1] > 50)
+        self._white = rng.standard_normal((2, rounds, sums.shape[1])) if self._normal.any() else []
+        plain = all(side.weights is None and side.groups is None for side in (x, y))
+        self._counts = sums.astype(int) if plain else None
+        self._excess = None if plain else self._design_errors(x, y, cuts)
+
+    @property
+    def pooled(self) -> Array:
+        """The shares of both samples together."""
+        return np.asarray((self.sizes * self.shares).sum(axis=0) / self.sizes.sum())
+
+    def as_one(self) -> Array:
+        """Replays in which both samples come from one distribution."""
+        if self._counts is None or self._normal.all():
+            return self.of(np.stack([self.pooled] * 2))
+        total = self._counts.sum(axis=0)
+        dealt = self._rng.multivariate_hypergeometric(total, self._counts[0].sum(), self._rounds)
+        return np.asarray(np.stack([dealt, total - dealt]) / self.sizes[:, None])
+
+    def smoothed(self) -> Array:
+        """The observed shares, with a little on every cell."""
+        padded = self.shares * self.sizes + _UNSEEN / self.shares.shape[1]
+        return np.asarray(padded / (self.sizes + _UNSEEN))
+
+    def shrunk(self, cumulative: bool) -> Array:
+        """Shares that are alike where they may differ by noise alone: distances are biased there."""
+        pooled, gap = self.pooled, self.shares[0] - self.shares[1]
+        tested, share = (gap.cumsum(), pooled.cumsum()) if cumulative else (gap, pooled)
+        error = np.sqrt(abs(share * (1 - share)) * (1 / self.sizes).sum())
+        kept = np.sign(tested) * np.maximum(abs(tested) - _SHRINK * error, 0)
+        gap = np.diff(kept, prepend=0) if cumulative else kept
+        return _rescaled(pooled + gap * self.sizes[::-1] * [[1], [-1]] / self.sizes.sum())
+
+    def of(self, shares: Array) -> Array:
+        """Replays of samples whose true shares are these. Normal errors can make one negative."""
+        replays = np.stack([self._independent(side, shares[side]) for side in (0, 1)])
+        return replays if self._excess is None else replays + self._excess
+
+    def _independent(self, side: int, shares: Array) -> Array:
+        size = self.sizes[side, 0]
+        if not self._normal[side]:
+            return self._rng.multinomial(round(size), shares, self._rounds) / round(size)
+        errors = self._white[side] * np.sqrt(shares / size)
+        return np.asarray(errors + shares * (1 - errors.sum(axis=1, keepdims=True)))
+
+    def _design_errors(self, x: Sample, y: Sample, cuts: Array) -> Array:
+        designs = [_design(x, cuts, self.shares[0]), _design(y, cuts, self.shares[1])]
+        floors = [_bridge(p) / size for p, size in zip(self.shares, self.sizes, strict=True)]
+        covariances = [_borrowing(designs[::way], floors[::way]) for way in (1, -1)]
+        # Few clusters give a rough variance: Student's t, with Satterthwaite's degrees of freedom.
+        traces = np.array([np.trace(covariance) for covariance in covariances]) + 1e-100
+        degrees = traces.sum() ** 2 / (traces**2 / [design.degrees for design in designs]).sum()
+        doubt = degrees / self._rng.chisquare(degrees, (self._rounds, 1))
+        errors = []
+        for covariance, floor in zip(covariances, floors, strict=True):
+            variances, axes = np.linalg.eigh(covariance)
+            excess = np.maximum(doubt * variances - (floor @ axes * axes).sum(axis=0), 0)
+            errors.append(self._rng.standard_normal(excess.shape) * np.sqrt(excess) @ axes.T)
+        return np.diff(errors, prepend=0, append=0)
+
+
+def as_shares(replays: Array) -> Array:
+    """Replays without negative entries."""
+    return _rescaled(replays) if replays.min() < 0 else replays
+
+
+def _rescaled(shares: Array) -> Array:
+    positive = np.maximum(shares, 0)
+    return np.asarray(positive / positive.sum(axis=-1, keepdims=True))
+
+
+def _bridge(shares: Array) -> Array:
+    """The covariance of one draw's distribution function."""
+    cdf = shares.cumsum()[:-1]
+    return np.asarray(np.minimum.outer(cdf, cdf) - np.outer(cdf, cdf))
+
+
+def _design(sample: Sample, cuts: Array, shares: Array) -> _Design:
+    """The cluster-robust covariance. One cluster alone shows none, so its rows stand in."""
+    from scipy import sparse
+
+    rows = len(sample.values)
+    weights = np.ones(rows) if sample.weights is None else sample.weights
+    units = sample.groups if sample.groups is not None and np.ptp(sample.groups) else None
+    places = np.arange(rows) if units is None else units, cuts.searchsorted(sample.values, "right")
+    table = sparse.csr_array((weights / weights.sum(), places), (places[0].max() + 1, len(shares)))
+    mass = table.sum(axis=1)
+    squares = mass @ mass
+    cross = np.outer(mass @ table, shares)
+    scatter = (table.T @ table).toarray() - cross - cross.T + squares * np.outer(shares, shares)
+    covariance = scatter.cumsum(axis=0).cumsum(axis=1)[:-1, :-1] / max(1 - squares, 1e-6)
+    return _Design(covariance, max(1 / squares - 1, 1), squares - 1 / sample.size)
+
+
+def _borrowing(designs: list[_Design], floors: list[Array]) -> Array:
+    """The first sample's covariance, raised if the other's clusters show it to be too hopeful."""
+    own, other = designs
+    if min(own.pairs, other.pairs) < 1e-12:
+        return own.covariance
+    implied = floors[0] + (other.covariance - floors[1]) * own.pairs / other.pairs
+    pooled = own.covariance + (implied - own.covariance) / (1 + own.degrees / other.degrees)
+    return max(own.covariance, pooled, key=np.trace)

@@ -1,0 +1,188 @@
+"""`compare_samples`: how far apart two samples are, and how much of that is noise."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trialwise.errors import InputError
+from trialwise.stats.bayes.hdi import Array, check_region
+from trialwise.stats.divergence import masses
+from trialwise.stats.divergence.distances import (
+    Distance,
+    binned_distances,
+    grid_of,
+    ordered_distances,
+)
+from trialwise.stats.divergence.noise import Replays
+from trialwise.stats.divergence.tallies import Tally, read_values, shared_edges
+from trialwise.stats.sample import Sample, sample_of
+
+Pair = tuple[ArrayLike | None, ArrayLike | None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampleComparison(Mapping[str, Distance]):
+    """The distances between two samples by name, and the cells that the divergences are over."""
+
+    distances: dict[str, Distance]
+    edges: Array | None
+    """The edges of the shared bins, or None if each distinct value is a cell."""
+    categories: tuple[Any, ...] | None
+    """The distinct values, or None if there are bins."""
+    x_mass: Array
+    y_mass: Array
+    sizes: tuple[int, int]
+    effective_sizes: tuple[float, float]
+    """Kish's, from the weights. Clusters widen the intervals without changing these."""
+    level: float
+
+    @property
+    def binning(self) -> str:
+        """A phrase that states the cells."""
+        count = len(self.x_mass)
+        if self.edges is None:
+            return f"{count} distinct value{'s' * (count > 1)}"
+        return f"{count} shared bins from {self.edges[0]:.4g} to {self.edges[-1]:.4g}"
+
+    def __getitem__(self, name: str) -> Distance:
+        if name not in self.distances:
+            raise KeyError(f"{name!r} is not among this comparison's {', '.join(self)}")
+        return self.distances[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.distances)
+
+    def __len__(self) -> int:
+        return len(self.distances)
+
+    def __repr__(self) -> str:
+        rows = [
+            f"{name:14}{d.estimate:10.3g}{d.low:10.3g}{d.high:10.3g}{d.noise_floor:13.3g}"
+            + "  above noise" * d.above_noise
+            for name, d in self.items()
+        ]
+        return "\n".join(
+            [
+                f"{self.sizes[0]:,} against {self.sizes[1]:,} values, "
+                f"with {100 * self.level:g}% intervals",
+                f"{'distance':14}{'estimate':>10}{'low':>10}{'high':>10}{'noise floor':>13}",
+                *rows,
+                f"kl, js, hellinger, bhattacharyya and tv are over {self.binning}.",
+            ]
+        )
+
+
+def compare_samples(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    weights: Pair = (None, None),
+    clusters: Pair = (None, None),
+    bins: ArrayLike | None = None,
+    categorical: bool | None = None,
+    level: float = 0.95,
+    base: float | None = None,
+    rng: int | np.random.Generator = 0,
+) -> SampleComparison:
+    """Measure how far apart two samples are, beside what chance alone would show.
+
+    The result maps "kl" (of x from y), "js", "hellinger", "bhattacharyya" and "tv" to a
+    `Distance`, and for numbers also "wasserstein", "ks" and "energy", defined as in SciPy. The
+    first five are over shared bins, and binning can only hide a difference. No sample bounds KL
+    from above. The two samples are taken as independent of each other.
+
+    Parameters
+    ----------
+    x, y
+        Numbers, or text labels.
+    weights
+        Relative sampling weights, as (those of x, those of y). Either may be None.
+    clusters
+        Labels of rows that are not independent, as (those of x, those of y). Either may be None.
+    bins
+        A count of bins of equal pooled mass, or their edges. By default the count grows with the
+        smaller sample, and numbers with few distinct values get a cell for each.
+    categorical
+        True treats numbers as labels without an order.
+    level
+        Confidence of each interval and noise floor, taken alone.
+    base
+        Of the logarithms in "kl", "js" and "bhattacharyya". The default gives nats.
+    rng
+        Seed of the replays that give intervals and noise floors.
+
+    Examples
+    --------
+    >>> found = compare_samples([0] * 250 + [1] * 250, [0] * 5 + [1] * 495)
+    >>> round(found["kl"].estimate, 4), found["kl"].high, found["tv"].above_noise
+    (1.6145, inf, True)
+    """
+    check_region(level)
+    unit = masses.nats_per_unit(base)
+    x_values, y_values, labels = read_values(x, y, categorical)
+    if labels is not None and bins is not None:
+        raise InputError("Categories have no order, so they cannot be binned. Leave out bins.")
+    weights, clusters = _pair("weights", weights), _pair("clusters", clusters)
+    left = sample_of("x", x_values, weights[0], clusters[0])
+    right = sample_of("y", y_values, weights[1], clusters[1])
+    tally = Tally.of(left, right)
+    edges = None if labels is not None else shared_edges(tally, bins, left, right)
+    cuts = tally.values[1:] if edges is None else edges[1:-1]
+    generator = np.random.default_rng(rng)
+
+    # One value alone gets an empty neighbour: other values may exist that neither sample met.
+    replays = _replays(left, right, tally, cuts if len(cuts) else [np.inf], level, generator)
+    distances = binned_distances(replays, level)
+    distances |= {name: distances[name].rescaled(lambda d: d / unit) for name in masses.IN_NATS}
+    if labels is None:
+        distances |= _on_the_line(left, right, tally, distances["tv"], level, generator)
+    x_mass, y_mass = replays.shares[:, : len(cuts) + 1]
+    return SampleComparison(
+        distances,
+        edges,
+        _categories(tally, labels) if edges is None else None,
+        x_mass,
+        y_mass,
+        (len(left.values), len(right.values)),
+        (left.size, right.size),
+        level,
+    )
+
+
+def _pair(name: str, given: Pair | None) -> Pair:
+    if given is None:
+        return None, None
+    if len(given) != 2 or any(np.isscalar(side) for side in given):
+        raise InputError(f"{name} must be a pair: ({name} of x, {name} of y). Either may be None.")
+    return given
+
+
+def _categories(tally: Tally, labels: tuple[Any, ...] | None) -> tuple[Any, ...]:
+    values = tally.values.tolist()
+    return tuple(values if labels is None else (labels[int(value)] for value in values))
+
+
+def _replays(
+    x: Sample, y: Sample, tally: Tally, cuts: ArrayLike, level: float, rng: np.random.Generator
+) -> Replays:
+    rounds = round(np.clip(20 / (1 - level), 1000, 20_000)) - 1
+    return Replays(x, y, np.asarray(cuts), tally.within(np.asarray(cuts)), rounds, rng)
+
+
+def _on_the_line(
+    x: Sample, y: Sample, tally: Tally, tv: Distance, level: float, rng: np.random.Generator
+) -> dict[str, Distance]:
+    """The distances that use the order of the values. Without a spread, two have no upper end."""
+    if len(tally.values) == 1:
+        unknown = replace(tv, high=math.inf)
+        return {"wasserstein": unknown, "ks": tv, "energy": unknown}
+    grid = grid_of(tally)
+    replays = _replays(x, y, tally, tally.values[grid + 1], level, rng)
+    found = ordered_distances(tally, grid, replays, level)
+    if min(len(x.values), len(y.values)) == 1:
+        found |= {name: replace(found[name], high=math.inf) for name in ("wasserstein", "energy")}
+    return found

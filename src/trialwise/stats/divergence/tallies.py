@@ -1,0 +1,138 @@
+"""Two samples as masses on their pooled values, and the bins that they share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trialwise.errors import InputError
+from trialwise.stats.bayes.checks import numbers, require
+from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.sample import Sample
+
+MOST_CELLS = 200
+_FEW_VALUES = 30  # so many distinct numbers, each seen a few times, need no bins
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The distinct values of both samples in rising order, and each sample's weight on them."""
+
+    values: Array
+    x: Array
+    y: Array
+
+    @classmethod
+    def of(cls, x: Sample, y: Sample) -> "Tally":
+        (x_values, x_weights), (y_values, y_weights) = x.sorted(), y.sorted()
+        pooled = np.concatenate([x_values, y_values])
+        order = np.argsort(pooled, kind="stable")  # merges the two runs in linear time
+        pooled, in_x = pooled[order], order < len(x_values)
+        weights = [in_x.astype(float), (~in_x).astype(float)]
+        for side, given in zip(weights, (x_weights, y_weights), strict=True):
+            if given is not None:
+                side[side > 0] = given
+        new = np.append(True, pooled[1:] != pooled[:-1])
+        if new.all():
+            return cls(pooled, *weights)
+        starts = np.flatnonzero(new)
+        return cls(pooled[starts], *(np.add.reduceat(side, starts) for side in weights))
+
+    @cached_property
+    def cdfs(self) -> tuple[Array, Array]:
+        """Each sample's share at or below each value."""
+        x, y = self.x.cumsum(), self.y.cumsum()
+        return np.divide(x, x[-1], out=x), np.divide(y, y[-1], out=y)
+
+    @cached_property
+    def middle(self) -> Array:
+        """The mean of the two distribution functions."""
+        return (self.cdfs[0] + self.cdfs[1]) / 2
+
+    def within(self, cuts: Array) -> Array:
+        """Each sample's weight between cuts, where a cut belongs to the cell on its right."""
+        starts = np.append(0, np.searchsorted(self.values, cuts))
+        filled = np.diff(starts, append=len(self.values)) > 0
+        sums = np.zeros((2, len(starts)))
+        sums[:, filled] = [np.add.reduceat(side, starts[filled]) for side in (self.x, self.y)]
+        return sums
+
+
+def read_values(
+    x: ArrayLike, y: ArrayLike, categorical: bool | None
+) -> tuple[Array, Array, tuple[Any, ...] | None]:
+    """Both samples as numbers; if categorical, as positions in the labels that come third."""
+    left, right = _column("x", x), _column("y", y)
+    texts = [side.dtype.kind in "US" for side in (left, right)]
+    if texts[0] != texts[1]:
+        raise InputError(
+            f"{'x' if texts[0] else 'y'} holds text and {'y' if texts[0] else 'x'} holds numbers, "
+            "so no value could match. Convert one of them."
+        )
+    if not (texts[0] if categorical is None else categorical):
+        return numbers("x", left), numbers("y", right), None
+    labels, position, counts = np.unique(
+        np.concatenate([left, right]), return_inverse=True, return_counts=True
+    )
+    names = labels.tolist()
+    if len(labels) > MOST_CELLS:
+        common = np.sort(np.argsort(-counts, kind="stable")[: MOST_CELLS - 1])
+        renumbered = np.full(len(labels), len(common))
+        renumbered[common] = np.arange(len(common))
+        position = renumbered[position]
+        names = [*labels[common].tolist(), f"({len(labels) - len(common):,} rarer values)"]
+    return position[: len(left)].astype(float), position[len(left) :].astype(float), tuple(names)
+
+
+def _column(name: str, given: ArrayLike) -> Array:
+    """Finite numbers, or text."""
+    # NumPy would turn a NaN in a list of texts into the text "nan".
+    column = np.asarray(given, object if isinstance(given, list | tuple) else None)
+    if column.ndim != 1 or not column.size:
+        raise InputError(f"{name} has shape {column.shape}. Give a flat list, not an empty one.")
+    if column.dtype == object and str in map(type, column):
+        for row, value in enumerate(column):
+            if not isinstance(value, str):
+                raise InputError(
+                    f"{name}[{row}] is {value!r}, among text. Drop it, or give it a label."
+                )
+        return column.astype(str)
+    return column if column.dtype.kind in "USbiu" else numbers(name, column)
+
+
+def shared_edges(tally: Tally, bins: ArrayLike | None, x: Sample, y: Sample) -> Array | None:
+    """The edges of the bins, or None where each distinct value can be a cell of its own."""
+    if bins is None:
+        count = int(np.clip(2 * round(0.75 * min(x.size, y.size) ** (1 / 3)), 2, 50))
+        few = min(_FEW_VALUES, (len(x.values) + len(y.values)) // 4)
+        return None if len(tally.values) <= max(count, few) else _equal_mass(tally, count)
+    if np.ndim(bins) > 0:
+        return _given_edges(bins, x, y)
+    if not isinstance(bins, Integral) or not 2 <= int(bins) <= MOST_CELLS:
+        raise InputError(f"bins is {bins!r}. Give a count from 2 to {MOST_CELLS}, or the edges.")
+    return None if len(tally.values) <= int(bins) else _equal_mass(tally, int(bins))
+
+
+def _equal_mass(tally: Tally, count: int) -> Array:
+    values, middle = tally.values, tally.middle
+    last = np.searchsorted(middle, np.arange(1, count) / count - 1e-12)
+    # A value as heavy as a bin, such as a time limit, gets a bin to itself.
+    heavy = last[middle[last] - np.where(last > 0, middle[last - 1], 0) >= 1 / count]
+    last = np.union1d(last, heavy - 1)
+    last = last[(last >= 0) & (last < len(values) - 1)]
+    halfway = values[last] / 2 + values[last + 1] / 2
+    cuts = np.where(halfway > values[last], halfway, values[last + 1])
+    return np.concatenate([values[:1], cuts, values[-1:]])
+
+
+def _given_edges(bins: ArrayLike, x: Sample, y: Sample) -> Array:
+    edges = np.asarray(bins, float)
+    if edges.ndim > 1 or not 3 <= len(edges) <= MOST_CELLS + 1 or not (np.diff(edges) > 0).all():
+        raise InputError(f"bins is {bins!r:.80}. Give 3 to {MOST_CELLS + 1} edges in rising order.")
+    rule = f"the bins span {edges[0]:g} to {edges[-1]:g}. Widen them; an edge may be infinite"
+    for name, values in (("x", x.values), ("y", y.values)):
+        require(name, values, (values >= edges[0]) & (values <= edges[-1]), rule)
+    return edges
