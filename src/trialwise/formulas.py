@@ -52,15 +52,16 @@ class Match:
 Formula = Column | Apply | Match | float
 
 
-def columns_of(formula: Formula | None) -> Iterator[str]:
+def columns_of(formula: Formula | None, within: type = object) -> Iterator[str]:
+    """The columns that a formula names, or only those `within` one kind of term."""
     match formula:
-        case Column(name):
-            yield name
-        case Match(column, _, other):
-            yield from filter(None, (column, other))
         case Apply(_, operands):
             for operand in operands:
-                yield from columns_of(operand)
+                yield from columns_of(operand, within)
+        case Column(name) if isinstance(formula, within):
+            yield name
+        case Match(column, _, other) if isinstance(formula, within):
+            yield from filter(None, (column, other))
 
 
 def fold(name: str) -> str:

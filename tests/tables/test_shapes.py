@@ -93,7 +93,7 @@ def test_an_ordinary_label_that_looks_like_a_summary_counts_but_not_in_silence(w
     path = write("policy,damage,x\nmean,none,1\nmean,total,2\nmax,none,3\nmax,none,4\n")
     table = read(path, candidate="policy", maximize="x")
     assert table.height == 4
-    assert all(caveat.startswith("Counted as trials") for caveat in table.caveats)
+    assert all("were counted as trials" in caveat for caveat in table.caveats)
     assert len(table.caveats) == 2
 
 

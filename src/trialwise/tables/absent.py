@@ -6,7 +6,8 @@ import polars as pl
 from trialwise.errors import InputError
 from trialwise.options import Options
 from trialwise.tables.batches import Floats
-from trialwise.tables.labels import Codes, Levels
+from trialwise.tables.labels import Levels
+from trialwise.tables.numbering import Codes
 from trialwise.tables.reading import Reading
 from trialwise.tables.reducing import MAX_ROW_CELLS
 from trialwise.tables.sums import number_cells

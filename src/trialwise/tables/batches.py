@@ -1,6 +1,6 @@
 """Some rows of one source, and the values that formulas take on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -35,6 +35,10 @@ class Batch:
         mask = pl.Series(kept)
         cells = {name: column.filter(mask) for name, column in self.cells.items()}
         return Batch(self.source, self.spelling, cells, self.lines[kept], self.decimal)
+
+    def take(self, rows: NDArray[np.integer], columns: Sequence[str]) -> "Batch":
+        cells = {name: self.cells[name].gather(rows) for name in columns}
+        return Batch(self.source, self.spelling, cells, self.lines[rows], self.decimal)
 
     def place(self, row: int, *columns: str) -> str:
         own = ", ".join(repr(self.spelling.get(name, name)) for name in dict.fromkeys(columns))
@@ -126,6 +130,8 @@ class Batch:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String).fill_null("").alias("")
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     elif cells.dtype == pl.Duration:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
+from trialwise.formulas import NUMBER
 from trialwise.tables.headers import HEAD_ROWS, Fits, first_fit, likeliest, uncommented
 from trialwise.tables.sources import Piece, Source
 from trialwise.tables.text import BLOCK_BYTES, MAX_LINE_BYTES, File
@@ -35,12 +36,21 @@ class Delimited(Source):
         self.doubts_point = self._separator == ";"
         commas = (re.search(r"\d,\d", cell) for row in rows for cell in row if "," in cell)
         self.plain = not self.doubts_point and not any(commas)
+        first = zip(
+            self.columns, rows[0] if rows and self.large and self.plain else (), strict=False
+        )
+        self._numeric = {name for name, cell in first if NUMBER.fullmatch(cell.lstrip("-"))}
+        """Columns worth trying to parse straight to numbers; if that fails they are text again."""
 
-    def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
+    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         line = self._skip + 1
+        numeric = [name for name in numeric if name in self._numeric]
         for block in self._body():
             self.progress = self._file.progress
-            if cells := self._read_regular(block, columns):
+            cells = self._read_regular(block, columns, numeric)
+            if not cells and numeric:
+                cells, numeric = self._read_regular(block, columns, []), []
+            if cells:
                 height = len(cells[columns[0]])
                 yield cells, np.arange(line, line + height)
             else:
@@ -53,23 +63,28 @@ class Delimited(Source):
         held = b""
         for i, block in enumerate(self._file.blocks()):
             block = held + (block if i else block.split(b"\n", self._skip)[-1])
-            is_open = b'"' in block and block.count(b'"') % 2 and len(block) <= 2 * MAX_LINE_BYTES
-            held = block if is_open or block.endswith(b"\n\n") else b""
+            is_open = b'"' in block and block.count(b'"') % 2
+            may_continue = is_open or block.endswith(b"\n\n")
+            held = block if may_continue and len(block) <= 2 * MAX_LINE_BYTES else b""
             if block and not held:
                 yield block
         if held.strip():
             yield held.rstrip(b"\n") + b"\n"
 
-    def _read_regular(self, block: bytes, columns: Sequence[str]) -> dict[str, pl.Series] | None:
+    def _read_regular(
+        self, block: bytes, columns: Sequence[str], numeric: Sequence[str]
+    ) -> dict[str, pl.Series] | None:
         """The fast way, if each line is one row of the right width. Polars does not check that."""
         mark, width = self._separator.encode(), len(self.columns)
         skeleton = block.translate(None, bytes(range(256)).translate(None, mark + b'\n"'))
-        height = skeleton.count(b"\n")
+        height = int(np.count_nonzero(np.frombuffer(skeleton, np.uint8) == ord("\n")))
         if is_quoted := b'"' in skeleton:
             skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
         if self._padded or skeleton != (mark * (width - 1) + b"\n") * height:
             return None
-        schema = {str(i): pl.String for i in range(width)}
+        schema = {
+            str(i): pl.Float64 if n in numeric else pl.String for i, n in enumerate(self.columns)
+        }
         scan = pl.scan_csv(block, has_header=False, separator=self._separator, schema=schema)
         try:
             frame = scan.select(str(self.columns.index(name)) for name in columns).collect()
@@ -78,7 +93,7 @@ class Delimited(Source):
         may_be_blank = width > 1 and (is_quoted or frame[:, 0].has_nulls())
         if may_be_blank and b"\n\n" in b"\n" + block.translate(None, mark + b'" '):
             return None
-        if frame.height != height or self._header_line.encode() in block:
+        if frame.height != height or (not numeric and self._header_line.encode() in block):
             return None
         return dict(zip(columns, frame, strict=True))
 

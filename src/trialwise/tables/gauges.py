@@ -121,7 +121,7 @@ class Gauge:
 
     def _learn(self, y: Floats, batch: Batch) -> None:
         if self._binary:
-            self._binary = not ((y * y != y) & (y == y)).any()
+            self._binary = bool((y * y == y).all() or (np.isnan(y) | (y * y == y)).all())
         if self.metric.link == "per" and self._whole:
             self._whole = not (np.rint(y) != y)[y == y].any()
             self._negative |= bool((y < 0).any())

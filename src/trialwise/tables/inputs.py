@@ -30,11 +30,11 @@ class Part:
     constants: dict[str, str] = field(default_factory=dict)
 
     def batches(
-        self, columns: Sequence[str], labels: Sequence[str], decimal: str | None
+        self, columns: Sequence[str], numeric: Sequence[str], decimal: str | None
     ) -> Iterator[Batch]:
         own = list(dict.fromkeys(self.spelling[name] for name in columns if name in self.spelling))
-        coded = [self.spelling[name] for name in labels if name in self.spelling]
-        for cells, lines in self.source.read(own or self.source.columns[:1], coded):
+        numbers = [self.spelling[n] for n in numeric if n in self.spelling and decimal != ","]
+        for cells, lines in self.source.read(own or self.source.columns[:1], numbers):
             named = {
                 name: cells[self.spelling[name]]
                 if name in self.spelling
@@ -65,13 +65,17 @@ class Inputs:
     """The column that says why a trial raised."""
 
     @property
+    def large(self) -> bool:
+        return len(self.parts) > 200 or any(part.source.large for part in self.parts)
+
+    @property
     def name(self) -> str:
         others = len({part.source.name for part in self.parts}) - 1
         return self.parts[0].source.name + f" and {others} more" * bool(others)
 
-    def batches(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Batch]:
         for part in self.parts:
-            yield from part.batches(columns, labels, self.options.decimal)
+            yield from part.batches(columns, numeric, self.options.decimal)
 
     def require(self, columns: Sequence[str]) -> None:
         """Refuse a file that lacks one of these. Only a run's may, if all its trials raised."""

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from trialwise.errors import InputError
-from trialwise.tables.batches import Batch, as_text
+from trialwise.tables.batches import Batch, Mask
+from trialwise.tables.numbering import GOLDEN, Codes, Keys, Numbering
 
-Codes = NDArray[np.integer]
 JOINT = " / "
-MAX_LOOKUP = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -29,59 +28,46 @@ class Codebook:
 
     def __init__(self, role: str, columns: Sequence[str]) -> None:
         self.role, self.columns = role, tuple(columns)
-        self._text = pl.Categorical(pl.Categories.random())
-        self._raw = pl.Categorical(pl.Categories.random())
-        self._lookups: dict[object, NDArray[np.int32]] = {}
+        self._numbering = Numbering()
         self._found: list[pl.Series] = []
-        self.size = 0
+        self._last: tuple[Batch, Keys, Codes] | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self._numbering)
+
+    def is_new(self, batch: Batch) -> Mask:
+        return self._look_up(batch)[1] < 0
 
     def encode(self, batch: Batch) -> Codes:
-        cells = batch.cells[self.columns[0]]
-        if len(self.columns) > 1:
-            return self._encode_text(joined_labels(batch, self.columns), batch)
-        if cells.dtype == pl.String and len(cells) > 5000:
-            cells = cells.cast(self._raw)
-        if cells.has_nulls() or not (cells.dtype.is_integer() or cells.dtype == pl.Categorical):
-            return self._encode_text(batch.text(self.columns[0]), batch)
-        keys = cells.to_physical().to_numpy()
-        if len(cells) <= 5000 or keys.min() < 0 or keys.max() >= MAX_LOOKUP:
-            return self._encode_text(as_text(cells), batch)
-        return self._look_up(cells, keys, batch)
-
-    def _look_up(self, cells: pl.Series, keys: Codes, batch: Batch) -> Codes:
-        kind = cells.dtype if cells.dtype == pl.Categorical else int
-        lookup = self._lookups.get(kind, np.empty(0, np.int32))
-        if len(lookup) <= (top := int(keys.max())):
-            lookup = np.concatenate([lookup, np.full(2 * top + 1 - len(lookup), -1, np.int32)])
-            self._lookups[kind] = lookup
-        codes = lookup.take(keys)
+        keys, codes = self._look_up(batch)
+        self._last = None
         if codes.min() < 0:
-            fresh = cells.filter(pl.Series(codes < 0)).unique()
-            lookup[fresh.to_physical().to_numpy()] = self._encode_text(as_text(fresh), batch)
-            codes = lookup.take(keys)
+            new = np.flatnonzero(codes < 0)
+            first = new[np.sort(pl.Series(keys[new]).arg_unique().to_numpy())]
+            self._add(batch.take(first, self.columns))
+            self._numbering.add(keys[first])
+            codes[new] = self._numbering.find(keys[new])
         return codes
 
-    def _encode_text(self, text: pl.Series, batch: Batch) -> Codes:
-        coded = text.cast(self._text)
-        codes = coded.to_physical().to_numpy().astype(np.int32)
-        if len(codes) and codes.max() >= self.size:
-            fresh, first = np.unique(codes, return_index=True)
-            self._found.append(coded.gather(first[fresh >= self.size]).alias(""))
-            self.size = int(fresh[-1]) + 1
-            if (text == "").any():
-                self._refuse_empty(batch)
-        return codes
+    def _look_up(self, batch: Batch) -> tuple[Keys, Codes]:
+        if self._last is None or self._last[0] is not batch:
+            parts = (_keys(batch, name) for name in self.columns)
+            keys = reduce(lambda left, right: left * GOLDEN + right, parts)
+            self._last = batch, keys, self._numbering.find(keys)
+        return self._last[1:]
 
-    def _refuse_empty(self, batch: Batch) -> None:
-        empty = np.all([(batch.text(name) == "").to_numpy() for name in self.columns], axis=0)
-        batch.refuse(
-            empty,
+    def _add(self, fresh: Batch) -> None:
+        labels = joined_labels(fresh, self.columns)
+        fresh.refuse(
+            (labels == "").to_numpy(),
             self.columns,
             lambda _: (
                 f"the {self.role} is empty. Fill it in, or leave such rows out with "
                 f"--where \"{self.columns[0]} != ''\"."
             ),
         )
+        self._found.append(labels)
 
     def levels(self, case: str | None) -> Levels:
         levels = sort_labels(self._labels(), by_value=self.role != "candidate")
@@ -94,7 +80,7 @@ class Codebook:
         return {label: self._labels().filter(levels.rank == i).to_list() for i, label in labels}
 
     def _labels(self) -> pl.Series:
-        return pl.concat(self._found).cast(pl.String)
+        return pl.concat(self._found, rechunk=True)
 
     def _settle(self, levels: Levels, case: str | None) -> Levels:
         """Labels that differ only in case or a last period are merged if asked, else refused."""
@@ -116,14 +102,28 @@ class Codebook:
         return Levels(labels.filter(first), merged.astype(np.int32)[levels.rank])
 
 
+def _keys(batch: Batch, column: str) -> Keys:
+    """Whole numbers as they are, and a 64-bit hash of anything else."""
+    cells = batch.cells[column]
+    if cells.dtype in (pl.Int64, pl.Int32, pl.UInt32, pl.Int16) and not cells.has_nulls():
+        return cells.to_numpy().astype(np.int64, copy=False)
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        cells = cells.cast(pl.String)
+    elif cells.dtype not in (pl.String, pl.Float64):
+        cells = batch.text(column)
+    return cells.hash().to_numpy().view(np.int64)
+
+
 def sort_labels(labels: pl.Series, by_value: bool) -> Levels:
     """As text; or by value if they are all whole numbers, unless 007 stands beside 7."""
     numbers = labels.cast(pl.Int64, strict=False)
-    numeric = by_value and not numbers.has_nulls() and numbers.n_unique() == len(labels)
-    order = (numbers if numeric else labels).arg_sort().to_numpy()
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
-    return Levels(labels.gather(order), rank, numeric)
+    numeric = by_value and not numbers.has_nulls()
+    rank = (numbers if numeric else labels).rank("dense").to_numpy().astype(np.int32) - 1
+    example = np.empty(rank.max() + 1, np.int64)
+    example[rank] = np.arange(len(rank))
+    if numeric and len(example) < len(labels) and len(example) < labels.n_unique():
+        return sort_labels(labels, by_value=False)
+    return Levels(labels.gather(example), rank, numeric)
 
 
 def joined_labels(batch: Batch, columns: Sequence[str]) -> pl.Series:

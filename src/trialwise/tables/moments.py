@@ -13,7 +13,16 @@ import numpy as np
 
 from trialwise.cells import Scatter
 from trialwise.tables.batches import Floats
-from trialwise.tables.sums import Totals, by_cell, is_constant, number_cells, row_totals, stack
+from trialwise.tables.numbering import Codes
+from trialwise.tables.sums import (
+    Totals,
+    by_cell,
+    combine,
+    is_constant,
+    number_cells,
+    row_totals,
+    stack,
+)
 from trialwise.tables.trials import Trials
 
 
@@ -32,43 +41,51 @@ class Moments:
 
 
 def moments_of(trials: Trials) -> Moments:
-    cell, size = number_cells(trials.keys, len(trials))
-    counts = np.bincount(cell, minlength=size)
-    starts = np.cumsum(counts) - counts
-    order = np.argsort(cell.astype(np.min_scalar_type(size)), kind="stable")
+    order, starts = _group(trials)
+    counts = np.diff(starts, append=len(order))
     keys = {role: codes[order[starts]] for role, codes in trials.keys.items()}
     rows = row_totals(replace(trials, keys={}).take(order))
-    known: dict[tuple[int, ...], Floats] = {}
+    known: dict[tuple[int, ...], Floats] = {(): counts.astype(float)}
 
-    def total(*factors: Floats) -> Floats:
-        """Each cell's sum of a product. Most factors are ones, and so most products repeat."""
-        varying = [factor for factor in factors if not is_constant(factor)]
-        scale = float(np.prod([factor[0] for factor in factors if is_constant(factor)]))
-        key = tuple(sorted(map(id, varying)))
-        if key not in known:
-            known[key] = (
-                np.add.reduceat(reduce(np.multiply, varying), starts) if varying else counts
-            )
-        return known[key] * scale
+    def total(*factors: Floats | None) -> Floats:
+        """Each cell's sum of a product. None stands for ones, so most products repeat."""
+        varying = [factor for factor in factors if factor is not None]
+        if (key := tuple(sorted(map(id, varying)))) not in known:
+            known[key] = np.add.reduceat(reduce(np.multiply, varying), starts)
+        return known[key]
 
-    def largest(array: Floats) -> Floats:
-        return array[:size].copy() if is_constant(array) else np.maximum.reduceat(array, starts)
+    def reduced(array: Floats, is_maximum: bool) -> Floats:
+        if is_constant(array):
+            return array[: len(starts)] * (1 if is_maximum else counts)
+        return np.maximum.reduceat(array, starts) if is_maximum else total(array)
 
-    totals = rows.map(keys, lambda array, is_maximum: (largest if is_maximum else total)(array))
-    sizes = [sums["wx"] for sums in rows.sums]
-    residuals = [
-        sums["wy"] - np.repeat(pivot, counts) * sums["wx"]
-        for sums, pivot in zip(rows.sums, _pivots(totals).T, strict=True)
-    ]
-    both = residuals + sizes
+    totals = rows.map(keys, reduced)
+    sizes = [None if is_constant(sums["wx"]) else sums["wx"] for sums in rows.sums]
+    residuals = []
+    for sums, size, pivot in zip(rows.sums, sizes, _pivots(totals).T, strict=True):
+        expected = np.repeat(pivot, counts)
+        if size is not None:
+            expected *= size
+        residuals.append(np.subtract(sums["wy"], expected, out=expected))
+    both = [*residuals, *sizes]
     products = np.array([[total(a, b) for a in both] for b in both])
-    cubes = np.array(
-        [
-            [total(*[d] * (3 - k), *[u] * k) for k in range(4)]
-            for d, u in zip(residuals, sizes, strict=True)
-        ]
-    )
+    pairs = zip(residuals, sizes, strict=True)
+    cubes = np.array([[total(*[d] * (3 - k), *[u] * k) for k in range(4)] for d, u in pairs])
     return Moments(totals, np.moveaxis(products, 2, 0), np.moveaxis(cubes, 2, 0))
+
+
+def _group(trials: Trials) -> tuple[Codes, Codes]:
+    """The rows in order of their cells, and where each cell starts."""
+    key, span = combine(trials.keys, len(trials))
+    # Sorting key and row number as one word is several times as fast as an argsort.
+    bits = len(key).bit_length()
+    words = key.astype(np.promote_types(np.min_scalar_type(span << bits), np.uint32))
+    words <<= bits
+    words |= np.arange(len(key), dtype=words.dtype)
+    words.sort()
+    order = (words & ((1 << bits) - 1)).astype(np.intp)
+    words >>= bits
+    return order, np.append(0, np.flatnonzero(words[1:] != words[:-1]) + 1)
 
 
 def merge(parts: Sequence[Moments]) -> Moments:

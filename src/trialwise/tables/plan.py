@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Formula, Names, columns_of
+from trialwise.formulas import Formula, Match, Names, columns_of
 from trialwise.grammar import Metric, parse_condition, parse_metric, parse_requirement, parse_sum
 from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
@@ -52,6 +52,14 @@ class Plan:
         by = self.experiment[0] if self.experiment else None
         named = [*self.labels, self.options.weight, *measured, *filtered, by]
         return list(dict.fromkeys(filter(None, named)))
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns in use whose spelling does not matter, only their value."""
+        parts = [part for m in self.metrics for part in (m.value, m.size, m.where)]
+        matched = [n for part in (*parts, *self.filters.values()) for n in columns_of(part, Match)]
+        texts = {*self.labels, *matched, self.experiment and self.experiment[0]}
+        return [name for name in self.columns if name not in texts]
 
     def maximize(self, metric: Metric) -> bool | None:
         named = metric.text in self.options.maximize + self.options.minimize

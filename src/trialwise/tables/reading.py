@@ -19,6 +19,7 @@ from trialwise.tables.normalizing import Scales
 from trialwise.tables.plan import Plan
 from trialwise.tables.summaries import Summaries, watched
 from trialwise.tables.trials import Trials
+from trialwise.tables.threads import ahead
 
 MAX_CANDIDATES = 5000
 
@@ -30,7 +31,7 @@ class Reading:
         self._evaluator = Evaluator(plan.labels, plan.options.case == "keep")
         self.gauges = [Gauge(metric, plan.options, self._evaluator) for metric in plan.metrics]
         self._books = {role: Codebook(role, columns) for role, columns in plan.roles.items()}
-        self._summaries = Summaries(plan.roles, [c for m in plan.metrics for c in m.columns])
+        self._summaries = Summaries(self._books, [c for m in plan.metrics for c in m.columns])
         self._errors: Counter[str] = Counter()
         self._scales = None if plan.options.normalize is None else Scales(plan.options)
         self._scores = self._find_scores() if self._scales else set()
@@ -46,7 +47,9 @@ class Reading:
         """The rows that count, as they were written."""
         plan, inputs, any_kept = self._plan, self._inputs, False
         used = [*plan.columns, *extra, *filter(None, [inputs.error])]
-        for part, batch, watch in _with_progress(inputs, self._read(used)):
+        for part, batch, watch in _with_progress(
+            inputs, self._read(used, [n for n in plan.numeric if n not in extra])
+        ):
             batch = self._own_rows(batch)
             self.account.read[part.source] += len(batch)
             if len(batch := self._select(batch, watch)):
@@ -71,13 +74,14 @@ class Reading:
             )
         return notes
 
-    def _read(self, used: list[str]) -> Iterator[tuple[Part, Batch, list[str]]]:
+    def _read(self, used: list[str], numeric: list[str]) -> Iterator[tuple[Part, Batch, list[str]]]:
         for part in self._inputs.parts:
             self.account.read[part.source] += 0
             watch = [] if self._options.keep_summaries else watched(part, self._plan.labels)
             nuplan = [name for name in ("log_name", "num_scenarios") if name in part.spelling]
             columns = list(dict.fromkeys(used + watch + nuplan))
-            for batch in part.batches(columns, self._plan.labels, self._inputs.options.decimal):
+            batches = part.batches(columns, numeric, self._inputs.options.decimal)
+            for batch in ahead(batches) if part.source.large else batches:
                 yield part, batch, watch
 
     def _own_rows(self, batch: Batch) -> Batch:
@@ -178,8 +182,7 @@ def _with_progress(
     inputs: Inputs, pieces: Iterator[tuple[Part, Batch, list[str]]]
 ) -> Iterator[tuple[Part, Batch, list[str]]]:
     """Shows a bar on a terminal while many rows or many files are read."""
-    is_long = len(inputs.parts) > 200 or any(part.source.large for part in inputs.parts)
-    if not (is_long and sys.stderr.isatty()):
+    if not (inputs.large and sys.stderr.isatty()):
         yield from pieces
         return
     from rich.console import Console

@@ -53,7 +53,7 @@ class Lines(Source):
         super().__init__(file.name, keys)
         self._keys = dict(zip(self.columns, keys, strict=True))
 
-    def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
+    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         keys = [self._keys[name] for name in columns]
         for block, first in self._blocks():
             records, lines = self._opening if first == 1 else self._parse(block, first)

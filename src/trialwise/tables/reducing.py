@@ -1,13 +1,17 @@
 """Reduce trials to cells as they stream in, holding no more rows than the cells need."""
 
 from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
 
 from trialwise.cells import Scatter
-from trialwise.tables.labels import Codes, Levels
+from trialwise.tables.labels import Levels
 from trialwise.tables.moments import Moments, merge, moments_of
 from trialwise.tables.sums import Totals, by_cell, number_cells, row_totals, stack
 from trialwise.tables.trials import Trials, concatenate
 
+Keyed = TypeVar("Keyed", Trials, Totals)
 MAX_ROW_CELLS = 200_000
 """Up to here, independent rows stay as they are, and all sums are the same in any row order."""
 
@@ -36,31 +40,28 @@ class Reducer:
     def finish(self, levels: dict[str, Levels] | None) -> tuple[Totals, Scatter | None]:
         """Cells in the order of their labels. Without `levels`, codes have that order already."""
         if self._moments:
-            parts = [
-                replace(m, totals=replace(m.totals, keys=ranked(m.totals.keys, levels)))
-                for m in self._moments
-            ]
-            merged = merge(parts)
+            merged = merge([replace(m, totals=ranked(m.totals, levels)) for m in self._moments])
             return merged.totals, merged.scatter()
-        totals = [replace(part, keys=ranked(part.keys, levels)) for part in self._totals]
-        if self._held:
-            trials = concatenate(self._take_held())
-            trials = replace(trials, keys=ranked(trials.keys, levels))
-            if self.rows <= MAX_ROW_CELLS and self._order_matters(trials):
-                trials = trials.take(trials.canonical_order())
-            totals.append(row_totals(trials))
-        whole = totals[0] if len(totals) == 1 else stack(totals)
-        return whole if self._independent else by_cell(whole), None
-
-    def _order_matters(self, trials: Trials) -> bool:
-        return self._independent or number_cells(trials.keys, len(trials))[1] < len(trials)
+        held = [ranked(trials, levels) for trials in self._take_held()]
+        if self._totals:
+            parts = [ranked(self._totals[0], levels), *map(row_totals, held)]
+            return by_cell(stack(parts)), None
+        if not self._independent:
+            keys = {role: np.concatenate([t.keys[role] for t in held]) for role in held[0].keys}
+            places, cells = number_cells(keys, self.rows)
+            if cells == self.rows:
+                return row_totals(concatenate(held, places)), None
+        trials = concatenate(held)
+        if self.rows <= MAX_ROW_CELLS:
+            trials = trials.take(trials.canonical_order())
+        return row_totals(trials) if self._independent else by_cell(row_totals(trials)), None
 
     def _take_held(self) -> list[Trials]:
         held, self._held = self._held, []
         return held
 
 
-def ranked(keys: dict[str, Codes], levels: dict[str, Levels] | None) -> dict[str, Codes]:
+def ranked(part: Keyed, levels: dict[str, Levels] | None) -> Keyed:
     if levels is None:
-        return keys
-    return {role: levels[role].rank.take(codes) for role, codes in keys.items()}
+        return part
+    return replace(part, keys={r: levels[r].rank.take(codes) for r, codes in part.keys.items()})

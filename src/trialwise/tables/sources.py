@@ -42,8 +42,8 @@ class Source(ABC):
         self._marks: dict[str, str | None] = {}
 
     @abstractmethod
-    def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
-        """These columns, of which `labels` hold few values and may come as categories."""
+    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
+        """These columns, of which the `numeric` ones may come as numbers where that is faster."""
 
     def is_text(self, column: str) -> bool:
         return True
@@ -110,7 +110,7 @@ class Frame(Typed):
         self._lines = np.arange(frame.height) if lines is None else np.asarray(lines, np.int64)
         self.large = frame.height > BATCH_ROWS
 
-    def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
+    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         return in_batches({name: self._column(name) for name in columns}, self._lines)
 
     def _column(self, name: str) -> pl.Series:
@@ -129,24 +129,24 @@ class Scan(Typed):
         self._scan, self._height = scan, height
         self.large = height is None or height > BATCH_ROWS
 
-    def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
-        query = self._scan.select(self._column(name, name in labels) for name in columns)
+    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
+        query = self._scan.select(self._column(name) for name in columns)
         done = 0
         try:
-            for frame in query.collect_batches() if self.large else [query.collect()]:
+            for frame in (
+                query.collect_batches(chunk_size=BATCH_ROWS) if self.large else [query.collect()]
+            ):
                 start, done = done, done + frame.height
                 self.progress = done / self._height if self._height else 0.0
                 yield dict(zip(columns, frame, strict=True)), np.arange(start + 1, done + 1)
         except POLARS_ERRORS as error:
             raise damaged(self.name, error) from None
 
-    def _column(self, name: str, is_label: bool) -> pl.Expr:
+    def _column(self, name: str) -> pl.Expr:
         first, *inner = self._routes[name]
         column = pl.nth(first)
         for i in inner:
             column = column.struct[i]
-        if is_label and self.large and self._types[name] == pl.String:
-            column = column.cast(pl.Categorical(pl.Categories.random()))
         return column.alias(str(self.columns.index(name)))
 
 
@@ -165,7 +165,7 @@ class Pandas(Source):
     def is_text(self, column: str) -> bool:
         return self._kinds[column] not in "biuf"
 
-    def read(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Iterator[Piece]:
+    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         cells = {name: self._column(name) for name in columns}
         return in_batches(cells, np.arange(len(self._frame)))
 

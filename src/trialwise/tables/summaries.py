@@ -1,16 +1,15 @@
 """Rows that sum up other rows, such as Total or average, and are no trials."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from trialwise.formulas import fold
-from trialwise.tables.account import count_rows
-from trialwise.tables.batches import Batch, Mask
+from trialwise.tables.batches import Batch, Mask, as_text
 from trialwise.tables.inputs import Part
+from trialwise.tables.labels import Codebook
 
 WORDS = "totals?|subtotal|sum|summary|average|avg|mean|median|std|stdev|overall|gesamt|summe"
 SUMMARY = (
@@ -39,29 +38,42 @@ def _names_rows(name: str, own: str, columns: Sequence[str]) -> bool:
 class Summaries:
     """Finds them, and remembers look-alikes that were counted, such as a candidate named mean."""
 
-    def __init__(self, roles: dict[str, tuple[str, ...]], measured: Sequence[str]) -> None:
-        self._candidate = roles.get("candidate", ())
-        self._units = [
-            name for names in roles.values() for name in names if name not in self._candidate
-        ]
+    def __init__(self, books: dict[str, Codebook], measured: Sequence[str]) -> None:
+        self._books = {name: book for book in books.values() for name in book.columns}
+        self._units = [name for name, book in self._books.items() if book.role != "candidate"]
         self._measured = measured
-        self._counted: Counter[tuple[str, str]] = Counter()
+        self._counted: set[tuple[str, str]] = set()
 
     def find(self, batch: Batch, columns: Sequence[str]) -> dict[str, Mask]:
         """Summary rows, by a description of what marks them."""
         found = {}
         for column in columns:
-            for label in _suspects(batch.cells[column]):
+            for label in self._suspects(batch, column):
                 rows = (batch.text(column) == label).to_numpy()
                 if self._is_summary(batch, column, label, int(rows.sum())):
                     found[f"{label!r} in column {column!r}"] = rows
                 else:
-                    self._counted[column, label] += int(rows.sum())
+                    self._counted.add((column, label))
         if found and {"log_name", "num_scenarios"} <= set(batch.cells):
             # nuPlan adds a row for each type of scenario, and marks those by this count alone.
             types = ~np.isnan(batch.try_numbers("num_scenarios")[0])
             found["a count in column 'num_scenarios'"] = types
         return found
+
+    def _suspects(self, batch: Batch, column: str) -> list[str]:
+        cells = batch.cells[column]
+        if cells.dtype.is_numeric():
+            return []
+        if column in self._books and self._books[column].size:
+            if not (new := self._books[column].is_new(batch)).any():
+                return []
+            cells = cells.filter(pl.Series(new))
+        cells = cells.cast(pl.String)
+        if batch.source.large and str(cells.max()) < "A":  # All digits, which is quick to see.
+            return []
+        if not (hits := cells.str.contains(SUMMARY)).any():
+            return []
+        return as_text(cells.filter(hits)).unique().sort().to_list()
 
     def _is_summary(self, batch: Batch, column: str, label: str, rows: int) -> bool:
         if column in self._units:
@@ -70,7 +82,7 @@ class Summaries:
                 or rows < _usual_rows(batch, column) / 4
                 or rows == 1
             )
-        if column in self._candidate:
+        if column in self._books:
             is_total = "total" in fold(label) or "final" in fold(label)
             return (
                 rows < _usual_rows(batch, column) / 4
@@ -86,9 +98,9 @@ class Summaries:
 
     def notes(self) -> list[str]:
         return [
-            f"Counted as trials: {count_rows(rows)} with {label!r} in column {column!r}. If such "
+            f"Rows with {label!r} in column {column!r} were counted as trials. If such "
             f"rows sum up others, leave them out with --where \"{column} != '{label}'\"."
-            for (column, label), rows in sorted(self._counted.items())
+            for column, label in sorted(self._counted)
         ]
 
 
@@ -97,11 +109,3 @@ def _usual_rows(batch: Batch, column: str) -> float:
     text = batch.text(column)
     ordinary = text.filter(~text.str.contains(SUMMARY) & (text != ""))
     return len(ordinary) / max(1, ordinary.n_unique())
-
-
-def _suspects(cells: pl.Series) -> list[str]:
-    if cells.dtype != pl.String:
-        cells = cells.unique().cast(pl.String)
-    if not (hits := cells.str.contains(SUMMARY)).any():
-        return []
-    return cells.filter(hits).str.strip_chars().unique().sort().to_list()

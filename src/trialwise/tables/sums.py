@@ -7,7 +7,7 @@ import numpy as np
 
 from trialwise.cells import Sums
 from trialwise.tables.batches import Floats
-from trialwise.tables.labels import Codes
+from trialwise.tables.numbering import Codes
 from trialwise.tables.trials import Outcomes, Trials
 
 SUMMED = tuple(field.name for field in fields(Sums) if field.name != "heaviest")
@@ -79,15 +79,22 @@ def stack(parts: Sequence[Totals]) -> Totals:
 
 def number_cells(keys: dict[str, Codes], size: int) -> tuple[Codes, int]:
     """Each row's place among the distinct keys, in sorted order, and how many there are."""
-    key, span = np.zeros(size, np.int64), 1
+    return _renumber(*combine(keys, size))
+
+
+def combine(keys: dict[str, Codes], size: int) -> tuple[Codes, int]:
+    """One number for each row's keys that sorts as they do, and a bound on it."""
+    key: Codes = np.zeros(size, np.int64)
+    span = 1
     for codes in keys.values():
         levels = int(codes.max()) + 1
         if span * levels >= 2**62:
             key, span = _renumber(key, span)
-        key *= levels
+        if span > 1:
+            key *= levels
         key += codes
         span *= levels
-    return _renumber(key, span)
+    return key, span
 
 
 def _renumber(key: Codes, span: int) -> tuple[Codes, int]:
@@ -105,19 +112,14 @@ def _renumber(key: Codes, span: int) -> tuple[Codes, int]:
 def by_cell(totals: Totals) -> Totals:
     """One entry for each distinct key, in sorted order."""
     cell, size = number_cells(totals.keys, len(totals))
-    one_each = size == len(cell)
-    if one_each and (cell[1:] > cell[:-1]).all():
-        return totals
-    source = np.empty(size, np.int64)
-    source[cell] = np.arange(len(cell))
-    keys = {role: codes.take(source) for role, codes in totals.keys.items()}
-    counts = None if one_each else np.bincount(cell).astype(float)
+    example = np.empty(size, np.int64)
+    example[cell] = np.arange(len(cell))
+    keys = {role: codes.take(example) for role, codes in totals.keys.items()}
+    counts = np.bincount(cell).astype(float)
 
     def gather(array: Floats, is_maximum: bool) -> Floats:
-        if is_constant(array) and (counts is None or is_maximum or array[0] == 0):
+        if is_constant(array) and (is_maximum or array[0] == 0):
             return constant(array[0], size)
-        if counts is None:
-            return array.take(source)
         if not is_maximum:
             return counts * array[0] if is_constant(array) else np.bincount(cell, array)
         largest = np.zeros(size)

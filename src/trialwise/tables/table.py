@@ -27,6 +27,7 @@ from trialwise.tables.plan import Plan, check_limits, make_plan
 from trialwise.tables.reading import Reading
 from trialwise.tables.reducing import Reducer, ranked
 from trialwise.tables.rows import as_frame, cells_of, id_column
+from trialwise.tables.threads import ahead
 from trialwise.tables.trials import Trials, concatenate
 from trialwise.tables.wide import candidate_columns, lengthen
 
@@ -199,7 +200,8 @@ class Table:
             reducer.add(trials, len(trials))
             totals, scatter = reducer.finish(None)
         else:
-            for trials, _ in reading.trials():
+            pieces = reading.trials()
+            for trials, _ in ahead(pieces) if self._inputs.large else pieces:
                 reducer.add(trials, reading.cells_at_most())
             levels = reading.levels()
             totals, scatter = reducer.finish(levels)
@@ -217,8 +219,7 @@ class Table:
         """All trials, coded in the order of their labels, followed by those that are absent."""
         options = self._plan.options
         levels = with_planned(reading.levels(), options)
-        trials = concatenate(parts)
-        trials = replace(trials, keys=ranked(trials.keys, levels))
+        trials = ranked(concatenate(parts), levels)
         if may_add_rows(options) and (absent := absent_trials(trials, levels, reading, options)):
             trials = concatenate([trials, absent])
         return trials, levels

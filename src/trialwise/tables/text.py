@@ -79,22 +79,24 @@ class File:
                 raise damaged(self.name, error) from None
 
     def _split(self, stream: IO[bytes]) -> Iterator[bytes]:
-        block = stream.read(BLOCK_BYTES)
-        if block.startswith(UTF16):
-            block += stream.read()  # UTF-16 cannot be cut at a line-feed byte.
-        while more := stream.read(BLOCK_BYTES):
-            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-            if end:
-                yield block[:end]
-            elif len(block) > MAX_LINE_BYTES:
-                self._refuse_binary(block)
-                raise InputError(
-                    f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
-                    "limit. Write one trial to a line."
-                )
-            block = block[end:] + more
-        if block:
+        rest = b""
+        while block := stream.read(BLOCK_BYTES):
+            if block.startswith(UTF16):  # It cannot be cut at a line-feed byte.
+                block += stream.read()
+            tail = stream.readline(MAX_LINE_BYTES)
+            block, rest = b"".join((rest, block, tail)), b""
+            if len(tail) == MAX_LINE_BYTES and not tail.endswith(b"\n"):
+                if b"\r" not in tail[:-1]:
+                    self._refuse_binary(block)
+                    raise InputError(
+                        f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
+                        "limit. Write one trial to a line."
+                    )
+                end = block.rindex(b"\r", 0, -1) + 1
+                block, rest = block[:end], block[end:]
             yield block
+        if rest:
+            yield rest
 
     def _clean(self, block: bytes) -> bytes:
         block = to_utf8(block)

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from trialwise.tables.batches import Floats, Mask
-from trialwise.tables.labels import Codes
+from trialwise.tables.numbering import Codes
+from trialwise.tables.sources import BATCH_ROWS
+from trialwise.tables.threads import each
 
 
 @dataclass(frozen=True)
@@ -42,31 +46,33 @@ class Trials:
             [outcomes.take(rows) for outcomes in self.outcomes],
         )
 
+    def arrays(self) -> list[Any]:
+        values = [part for o in self.outcomes for part in (o.y, o.x, o.empty)]
+        return [*self.keys.values(), *values, self.weight]
+
     def canonical_order(self) -> Codes:
         """An order by labels and then values, which the order of the file has no part in."""
-        values = [part for o in self.outcomes for part in (o.y, o.x, o.empty)]
-        columns = [*self.keys.values(), *values, self.weight]
-        return np.lexsort([column for column in reversed(columns) if column is not None])
+        return np.lexsort([array for array in reversed(self.arrays()) if array is not None])
 
 
-def concatenate(parts: Sequence[Trials]) -> Trials:
-    if len(parts) == 1:
+def concatenate(parts: Sequence[Trials], places: Codes | None = None) -> Trials:
+    """All the rows in turn, or each at its place."""
+    if len(parts) == 1 and places is None:
         return parts[0]
-    keys = {role: np.concatenate([part.keys[role] for part in parts]) for role in parts[0].keys}
-    by_metric = zip(*(part.outcomes for part in parts), strict=True)
-    return Trials(
-        keys, _join([part.weight for part in parts]), list(map(_join_outcomes, by_metric))
-    )
+    edges = np.cumsum([0, *map(len, parts)])
 
+    def join(arrays: Sequence[Any]) -> Any:
+        types = [array.dtype for array in arrays if array is not None]
+        if not types:
+            return None
+        whole = np.zeros(edges[-1], types[0])
+        for array, start, stop in zip(arrays, edges, edges[1:], strict=False):
+            if array is not None:
+                whole[slice(start, stop) if places is None else places[start:stop]] = array
+        return whole
 
-def _join(arrays: Sequence[Floats | None]) -> Floats | None:
-    given = [array for array in arrays if array is not None]
-    return np.concatenate(given) if given else None
-
-
-def _join_outcomes(parts: Sequence[Outcomes]) -> Outcomes:
-    empty = None
-    if any(part.empty is not None for part in parts):
-        masks = [np.zeros(len(p.y), bool) if p.empty is None else p.empty for p in parts]
-        empty = np.concatenate(masks)
-    return Outcomes(np.concatenate([p.y for p in parts]), _join([p.x for p in parts]), empty)
+    columns = list(zip(*(part.arrays() for part in parts), strict=True))
+    joined = iter(each(join, columns) if edges[-1] > BATCH_ROWS else map(join, columns))
+    keys = {role: next(joined) for role in parts[0].keys}
+    outcomes = [Outcomes(*islice(joined, 3)) for _ in parts[0].outcomes]
+    return Trials(keys, next(joined), outcomes)

@@ -1,0 +1,22 @@
+"""Overlap work on large tables. NumPy and Polars let go of the interpreter lock."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made in a thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
+
+
+def each(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    with ThreadPoolExecutor(4) as threads:
+        return list(threads.map(work, items))
