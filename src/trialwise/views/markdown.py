@@ -1,0 +1,61 @@
+"""A document as Markdown, for a pull request or a CI summary."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Table, visible
+
+# Only what Markdown would act on is escaped, so that the file also reads well as it is.
+_INLINE = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
+_OPENING = re.compile(r"^(\d*)([#>+-]|(?<=\d)[.)](?= |$))")
+
+
+def markdown(document: Document) -> str:
+    """The whole document but its figures."""
+    return "\n\n".join(_paragraphs(document, 1)) + "\n"
+
+
+def _inline(text: str) -> str:
+    text = re.sub(r"&(?=#?\w+;)", "&amp;", visible(text))
+    return _INLINE.sub(r"\\\g<0>", re.sub(r"<(?![ =])", "&lt;", text))
+
+
+def _line(text: str) -> str:
+    return _OPENING.sub(r"\1\\\2", _inline(text.strip()))
+
+
+def _paragraphs(document: Document, depth: int) -> Iterator[str]:
+    heading = "#" * depth
+    yield f"{heading} {_inline(document.title)}"
+    if document.subtitle:
+        yield _line(document.subtitle)
+    yield from _blocks([*document.verdict, *document.summary])
+    if document.caveats:
+        yield f"{heading}# Caveats"
+        yield "\n".join(f"- {_line(caveat)}" for caveat in document.caveats)
+    for part in document.parts:
+        yield from _paragraphs(part, depth + 1)
+    for section in document.sections:
+        if body := list(_blocks(section.blocks)):
+            yield from (f"{heading}# {_inline(section.title)}", *body)
+
+
+def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
+    for block in blocks:
+        if isinstance(block, str):
+            yield _line(block)
+        elif isinstance(block, Finding):
+            mark = "" if block.tone == "plain" else f"{MARKS[block.tone]} "
+            yield f"- {mark}**{_inline(block.text.strip())}** {_inline(block.detail)}".rstrip()
+        elif isinstance(block, Table):
+            header, *rows = ([_cell(cell) for cell in row] for row in block.cells)
+            lines = [header, ["---"] * len(header), *rows]
+            yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+            if block.caption:
+                yield _line(block.caption)
+
+
+def _cell(cell: Cell) -> str:
+    note = f"({_inline(cell.note)})" if cell.text and cell.note else _inline(cell.note)
+    links = (f"[{_inline(link.text)}]({link.address})" for link in cell.links)
+    return " ".join(filter(None, [_inline(cell.text), note, *links]))

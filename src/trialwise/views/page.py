@@ -1,0 +1,55 @@
+"""A document as one HTML file that makes no network request."""
+
+import contextlib
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+import platformdirs
+
+from trialwise.views.document import MARKS, Document, Figure, visible
+from trialwise.views.files import write
+
+
+def page(document: Document) -> str:
+    """The whole document, with its charts and the script that draws them."""
+    specs: list[list[dict[str, Any]]] = []
+
+    def enrol(figure: Figure) -> int:
+        from trialwise.views.charts.theme import styled
+
+        builds = [figure.build, *figure.choices.values()]
+        specs.append([styled(build()).to_dict(validate=False) for build in builds])
+        return len(specs) - 1
+
+    template = _environment().get_template("page.html")
+    return template.render(document=document, enrol=enrol, specs=specs, vega=_vega, marks=MARKS)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("trialwise.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(visible=visible, kind=lambda block: type(block).__name__)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+@cache
+def _vega() -> str:
+    """Vega and Vega-Lite as one script. It takes over a second to build, so it is kept on disk."""
+    kept = platformdirs.user_cache_path("trialwise") / f"vega-{version('vl-convert-python')}.js"
+    with contextlib.suppress(OSError):
+        return kept.read_text(encoding="utf-8")
+    import vl_convert
+
+    script: str = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    with contextlib.suppress(OSError):
+        write(kept, script)
+    return script

@@ -1,0 +1,39 @@
+"""`plot`: any result as an Altair chart."""
+
+from importlib import import_module
+from typing import Any
+
+from trialwise.errors import InputError
+from trialwise.views.charts.theme import Chart, styled
+
+AREAS = ("analysis", "fidelity", "density", "bayes")
+
+
+def plot(result: Any, **options: Any) -> Chart:
+    """Draw a result: a study, a Pareto front, a simulator's fidelity, a density or a posterior.
+
+    Parameters
+    ----------
+    result
+        What any function of trialwise returned, or a SciPy distribution.
+    **options
+        For an analysis: `kind` is "frontier", "intervals", "posteriors", "comparisons", "tasks" or
+        "profiles"; `metric` chooses the metric, and `x` and `y` the axes of the frontier.
+
+    Returns
+    -------
+    An Altair chart. Its `save` writes PNG, SVG or PDF.
+
+    Examples
+    --------
+    >>> import trialwise as tw
+    >>> tw.plot(tw.pareto([(1, 9), (4, 2), (6, 6)])).save("front.svg")
+    """
+    for area in AREAS:
+        chart = import_module(f"trialwise.views.charts.{area}").chart(result, **options)
+        if chart is not None:
+            return styled(chart)
+    raise InputError(
+        f"There is no chart for a {type(result).__name__}. Give tw.plot the result of a trialwise "
+        "function, such as tw.analyze, tw.proportion or tw.fit_histogram."
+    )

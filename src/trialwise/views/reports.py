@@ -1,0 +1,110 @@
+"""`report`: a result explained, in a terminal, a notebook or a file."""
+
+import html
+import io
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, ConsoleOptions, RenderableType
+
+from trialwise.errors import InputError
+from trialwise.views import terminal
+from trialwise.views.document import Document
+from trialwise.views.files import check_destination, write
+from trialwise.views.markdown import markdown
+
+# By name, so that explaining one kind of result imports nothing of the others.
+WRITERS = {
+    "Analysis": "analysis.outline",
+    "Fidelity": "fidelity",
+    "Description": "describe",
+    "Bound": "counts",
+    "Plan": "counts",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A result in words, tables and charts. Print it, save it, or show it in a notebook."""
+
+    document: Document
+    to_json: Callable[[], str]
+    inputs: tuple[Path, ...] = ()
+    """Files that `save` will not replace."""
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        from trialwise.views.page import page
+
+        return page(self.document)
+
+    def to_markdown(self) -> str:
+        """The text and tables of the page."""
+        return markdown(self.document)
+
+    def save(self, *paths: str | os.PathLike[str]) -> None:
+        """Write the report to each path, as its suffix says: .html, .json, .md or .txt.
+
+        Every format is rendered before any file is touched, and each file is replaced in one step.
+        """
+        render = {".html": self.to_html, ".json": self.to_json, ".md": self.to_markdown}
+        targets = [Path(path).expanduser() for path in paths]
+        for target in targets:
+            check_destination(target, self.inputs)
+        texts = [render.get(target.suffix.lower(), self.__str__)() for target in targets]
+        for target, text in zip(targets, texts, strict=True):
+            try:
+                write(target, text.rstrip("\n") + "\n")
+            except OSError as error:
+                message = f"Cannot write {target}: {error.strerror}. Choose another place."
+                raise InputError(message) from error
+
+    def __rich_console__(
+        self, console: Console, options: ConsoleOptions
+    ) -> Iterator[RenderableType]:
+        yield terminal.fitted(self.document, console, options)
+
+    def __str__(self) -> str:
+        text = io.StringIO()
+        Console(file=text, width=terminal.WIDTH, color_system=None, force_jupyter=False).print(self)
+        return text.getvalue().rstrip()
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        source = html.escape(self.to_html())
+        return f'<iframe srcdoc="{source}" style="width:100%;height:80vh;border:0"></iframe>'
+
+
+def report(result: Any) -> Report:
+    """Explain a result: the verdict in plain sentences, then the evidence and the caveats.
+
+    Parameters
+    ----------
+    result
+        What `analyze`, `fidelity` or `plan` returned.
+
+    Examples
+    --------
+    >>> import polars as pl, trialwise as tw
+    >>> trials = pl.DataFrame({"policy": ["old", "new"], "wins": [61, 95], "runs": [100, 100]})
+    >>> analysis = tw.analyze(trials, candidate="policy", maximize="wins of runs")
+    >>> tw.report(analysis).document.verdict[0].text
+    'new is better than old on wins of runs.'
+    >>> tw.report(analysis).save("report.md", "report.json")
+    """
+    kind = type(result).__name__
+    if kind not in WRITERS:
+        raise InputError(
+            f"There is no report for a {kind}. Give tw.report what tw.analyze, tw.fidelity or "
+            "tw.plan returned; tw.plot draws distributions and densities."
+        )
+    document = import_module(f"trialwise.views.{WRITERS[kind]}").document(result)
+    sources = getattr(result, "provenance", {}).get("inputs", ())
+    inputs = tuple(Path(source["path"]).absolute() for source in sources if source["path"])
+    return Report(document, result.to_json, inputs)
