@@ -27,6 +27,7 @@ class Distribution(ABC):
     """
 
     discrete = False
+    proper = True
 
     @abstractmethod
     def support(self) -> tuple[float, float]:
@@ -251,6 +252,10 @@ class SciPy(Distribution):
     def isf(self, q: ArrayLike) -> Any:
         x = self._call("isf", "iccdf", q)
         return x if self.discrete or not np.any(abs(self.sf(x) - q) > 1e-7) else super().isf(q)
+
+    def landmarks(self) -> Array:
+        parts = [SciPy(part).landmarks() for part in getattr(self.source, "components", [])]
+        return np.unique(np.concatenate(parts)) if parts else super().landmarks()
 
     def mean(self) -> Any:
         return self._call("mean", "mean")

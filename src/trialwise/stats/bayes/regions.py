@@ -67,7 +67,8 @@ def region(
     if len(listed.values) < 40:
         return single
     pieces = _pieces(listed, Sampled(draws, masses).region(level), level)
-    return pieces if len(pieces.intervals) > 1 and _length(pieces) < _length(single) else single
+    by_chance = np.sqrt(listed.masses @ listed.masses)  # flat draws have gaps too
+    return pieces if _length(pieces) * (1 + 2 * by_chance) < _length(single) else single
 
 
 def _shortest(values: Array, masses: Array, level: float) -> Region:
@@ -84,7 +85,8 @@ def _pieces(listed: Finite, smooth: Region, level: float) -> Region:
     """Cut the draws between the pieces of a smooth region, and take the shortest run of each."""
     ends = np.array(smooth.intervals)
     held = listed.cdf(ends[:, 1]) - listed.cdf(ends[:, 0]) + listed.pdf(ends[:, 0])
-    ends, held = ends[held > 0], held[held > 0]
+    kept = held >= min(4 * listed.masses.mean(), held.max())
+    ends, held = ends[kept], held[kept]
     cuts = np.searchsorted(listed.values, (ends[:-1, 1] + ends[1:, 0]) / 2)
     parts = zip(np.split(listed.values, cuts), np.split(listed.masses, cuts), strict=True)
     runs, owed = [], level

@@ -1,0 +1,130 @@
+"""Choose and run the method that suits a model: a sum, quadrature, or importance sampling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from trialwise.errors import InputError
+from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.bayes.likelihoods import Likelihood
+from trialwise.stats.bayes.newton import Peaks
+from trialwise.stats.bayes.quadrature import Quadrature
+from trialwise.stats.bayes.search import find_peaks, refuse_undefined
+from trialwise.stats.bayes.targets import Target
+from trialwise.stats.distributions import Distribution, Finite
+
+MOST_PARAMETERS = 14
+
+
+@dataclass(frozen=True)
+class Model:
+    """Priors and a likelihood."""
+
+    priors: Mapping[str, Distribution]
+    likelihood: Likelihood
+    earlier: tuple[Likelihood, ...] = ()
+    """Further factors of the prior, such as the likelihoods of data seen before."""
+    log_norm: float | None = None
+    """The log integral of the priors times `earlier`, if that is finite and known."""
+    norm_error: float = 0.0
+    hints: tuple[Mapping[str, float], ...] = ()
+    seed: int = 0
+    tame: bool = field(default=False, kw_only=True)
+    """Known to be smooth and to need only a few digits, so a short search and few nodes do."""
+
+
+class Solution(Protocol):
+    """What each method gives, in the target's coordinates."""
+
+    @property
+    def target(self) -> Target: ...
+    @property
+    def peaks(self) -> Peaks: ...
+    @property
+    def log_total(self) -> float: ...
+    @property
+    def error(self) -> float: ...
+    def nodes(self) -> tuple[Array, Array]: ...
+    def cloud(self) -> tuple[Array, Array]: ...
+    def draws(self, count: int, rng: np.random.Generator) -> Array: ...
+    def marginal(self, index: int) -> Distribution: ...
+
+
+class Sum:
+    """A target with no continuous parameter, which sums itself."""
+
+    peaks = Peaks(np.empty((1, 0)), np.empty((1, 0, 0)), np.zeros(1))
+    error = 0.0
+
+    def __init__(self, target: Target) -> None:
+        self.target, self.log_total = target, float(target.raw(self.peaks.centres)[0])
+        if np.isnan(self.log_total):
+            target.refuse_nan(self.peaks.centres[0])
+
+    def nodes(self) -> tuple[Array, Array]:
+        return self.peaks.centres, np.ones(1)
+
+    cloud = nodes
+
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        return np.empty((count, 0))
+
+    def marginal(self, index: int) -> Distribution:
+        raise IndexError(index)
+
+
+def solve(model: Model) -> Solution:
+    """Integrate a model, widening unbounded discrete priors until they hold the posterior."""
+    for reach in range(0, 24, 2):
+        target = Target(model.priors, (*model.earlier, model.likelihood), reach)
+        solution = _integrate(model, target)
+        edges = _open_edges(target)
+        if solution.log_total > -np.inf:
+            if not edges.any() or choice_masses(solution)[edges].sum() < 1e-13:
+                return solution
+        elif not edges.any():
+            break
+    raise InputError("The likelihood is zero at every value that the priors allow. Widen them.")
+
+
+def _integrate(model: Model, target: Target) -> Solution:
+    size = len(target.axes)
+    if not size:
+        return Sum(target)
+    if size > MOST_PARAMETERS:
+        raise InputError(
+            f"There are {size} continuous parameters, and at most {MOST_PARAMETERS} can be "
+            "integrated reliably. Fix some, use tw.pool_proportions, tw.pool_rates or "
+            "tw.pool_means for many groups, or turn to a sampler such as NUTS."
+        )
+    hints = np.array([[a.free(h.get(a.name, np.nan)) for a in target.axes] for h in model.hints])
+    count, starts = (32, 1) if model.tame else (4096, 64 if size < 3 else 24)
+    peaks = find_peaks(target, hints, count, starts)
+    solution: Solution
+    if size < 3:
+        solution = Quadrature(target, peaks, 1e-4 if model.tame else (1e-11, 5e-8)[size - 1])
+    else:
+        from trialwise.stats.bayes.importance import sample  # it needs the slow scipy.stats
+
+        solution = sample(target, peaks, np.random.default_rng(model.seed))
+    refuse_undefined(target, peaks)
+    return solution
+
+
+def _open_edges(target: Target) -> Array:
+    """Which discrete choices lie at an end of the range summed, where the prior goes on."""
+    edges = np.zeros(target.choices, bool)
+    for name, values in target.lattice.items():
+        if not isinstance(prior := target.priors[name], Finite):
+            edges |= (values == values.min()) & (prior.logpdf(values.min() - 1) > -np.inf)
+            edges |= (values == values.max()) & (prior.logpdf(values.max() + 1) > -np.inf)
+    return edges
+
+
+def choice_masses(solution: Solution) -> Array:
+    """The posterior probability of each combination of discrete values."""
+    z, weights = solution.nodes()
+    blocks = np.array_split(np.arange(len(z)), 1 + len(z) * solution.target.choices // 2**20)
+    return np.asarray(sum(weights[b] @ solution.target.given(z[b]) for b in blocks if b.size))

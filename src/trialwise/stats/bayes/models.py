@@ -1,0 +1,276 @@
+"""Which model do the data favour, and how much does an answer owe to its prior?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from trialwise.errors import InputError, suggest
+from trialwise.stats.bayes.checks import numbers, require
+from trialwise.stats.bayes.hdi import Array, Region
+from trialwise.stats.bayes.pooled import Pooled
+from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.targets import log_sum
+from trialwise.stats.bayes.updates import Update
+from trialwise.stats.distributions import Distribution
+
+Fit = Posterior | Update
+
+
+def leave_one_out(fit: Fit) -> Array:
+    """The log predictive density of each observation, given all the others.
+
+    The posterior's nodes are reweighted (Gelfand, 1996). Where few of them would carry the
+    weight, the model is fitted again without that observation.
+    """
+    if isinstance(fit, Update):
+        values, weights = fit.nodes()
+        points = {fit.name: values}
+    else:
+        points, weights = fit.nodes()
+    points = {name: x[weights > 0] for name, x in points.items()}
+    log_weights = np.log(weights[weights > 0])[:, None]
+    first = second = np.array(-np.inf)
+    for batch, terms in fit.pointwise.terms(points, len(log_weights)):
+        first = np.logaddexp(first, log_sum(log_weights[batch] - terms.clip(-1e300), 0))
+        second = np.logaddexp(second, log_sum(log_weights[batch] - 2 * terms.clip(-1e300), 0))
+    # What one observation alone rules out has no node to be reweighted.
+    ruled_out = _rule_out(fit, points)
+    scores, everyone = -first, np.arange(len(first))
+    for i in np.flatnonzero((second - 2 * first > np.log(2)) | ruled_out | (len(first) < 5)):
+        scores[i] = fit.log_total - fit.given(np.delete(everyone, i)).log_total
+    return scores
+
+
+def _rule_out(fit: Fit, points: Mapping[str, Array]) -> Any:
+    """Which observations alone make some values impossible, near the posterior or in the prior."""
+    rng, count = np.random.default_rng(0), 4096
+    priors = {fit.name: fit.prior} if isinstance(fit, Update) else fit.model.priors
+    tried = {}
+    for name, x in points.items():
+        if priors[name].discrete:
+            tried[name] = rng.choice(priors[name].nodes()[0], count)
+        else:
+            low, high = priors[name].support()
+            here, there = rng.choice(x, (2, count))
+            moved = here + (here - there) * rng.exponential(size=count)
+            tried[name] = np.where((moved > low) & (moved < high), moved, here)
+    alone = np.array(False)
+    for _, terms in fit.pointwise.terms(tried, count):
+        zero = terms == -np.inf
+        alone = alone | zero[zero.sum(axis=1) == 1].any(axis=0)
+    return alone
+
+
+@dataclass(frozen=True)
+class ModelComparison:
+    """Models side by side. Each table is a dict by the models' names."""
+
+    models: Mapping[str, Fit | float]
+    prior: Array
+
+    @property
+    def log_evidence(self) -> dict[str, float]:
+        """The log probability of the data under each model."""
+        found = {}
+        for name, model in self.models.items():
+            try:
+                found[name] = model if isinstance(model, float) else model.log_evidence
+            except InputError as error:
+                raise InputError(f"Model {name!r}: {error}") from None
+        return found
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        """The probability of each model, if one of them is true."""
+        shares = special.softmax(np.log(self.prior) + list(self.log_evidence.values()))
+        return dict(zip(self.models, shares.tolist(), strict=True))
+
+    @property
+    def best(self) -> str:
+        """The most probable model."""
+        return max(probabilities := self.probabilities, key=probabilities.__getitem__)
+
+    def log_bayes_factor(self, a: str, b: str) -> float:
+        """The log of how many times more probable the data are under `a` than under `b`."""
+        for name in {a, b} - self.models.keys():
+            raise InputError(f"There is no model {name!r}. {suggest(name, self.models)}")
+        return self.log_evidence[a] - self.log_evidence[b]
+
+    def bayes_factor(self, a: str, b: str) -> float:
+        """How many times more probable the data are under `a` than under `b`."""
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_bayes_factor(a, b)))
+
+    @cached_property
+    def loo_pointwise(self) -> dict[str, Array]:
+        """For each model, the log predictive density of each observation given the others."""
+        fits = {name: m for name, m in self.models.items() if not isinstance(m, float)}
+        counts = {name: fit.pointwise.observations for name, fit in fits.items()}
+        if len(fits) < len(self.models) or len(set(counts.values())) > 1 or 1 in counts.values():
+            raise InputError(
+                "Leave-one-out scores need every model fitted to the same observations, with a "
+                f"log-likelihood term for each, not their total. The terms number {counts}."
+            )
+        return {name: leave_one_out(fit) for name, fit in fits.items()}
+
+    @property
+    def loo(self) -> dict[str, float]:
+        """Summed leave-one-out log predictive densities, which hardly depend on the priors."""
+        return {name: float(scores.sum()) for name, scores in self.loo_pointwise.items()}
+
+    @property
+    def loo_error(self) -> dict[str, float]:
+        """The standard error of each model's difference in `loo` from the highest."""
+        top = self.loo_pointwise[max(self.loo, key=self.loo.__getitem__)]
+        return {
+            name: float(np.std(scores - top, ddof=1) * np.sqrt(len(top)))
+            for name, scores in self.loo_pointwise.items()
+        }
+
+    def __repr__(self) -> str:
+        columns, notes = {}, {}
+        for title in ("log_evidence", "probabilities", "loo", "loo_error"):
+            try:
+                columns[title] = [f"{value:.6g}" for value in getattr(self, title).values()]
+            except InputError as error:
+                notes[str(error)] = None
+        table = _table({"model": list(self.models)} | columns)
+        return table if "log_evidence" in columns else "\n".join([table, *notes])
+
+
+def compare_models(
+    models: Mapping[str, Any], prior: Mapping[str, float] | None = None
+) -> ModelComparison:
+    """Which of several models of the same data do those data favour?
+
+    Parameters
+    ----------
+    models
+        Fitted models by name. A number stands for a log evidence that is already known.
+        Bayes factors need proper priors, and likelihoods that keep all their constants.
+    prior
+        The models' relative probabilities before the data. Equal by default.
+
+    Examples
+    --------
+    >>> import trialwise as tw
+    >>> coins = {"fair": tw.proportion(3000, 5000, 0.5), "biased": tw.proportion(3000, 5000)}
+    >>> round(compare_models(coins).log_bayes_factor("biased", "fair"), 5)
+    96.6242
+    """
+    if not isinstance(models, Mapping) or len(models) < 2:
+        raise InputError("Give two models or more, as a dict: {'name': fitted model, ...}.")
+    if prior is not None and set(prior) != set(models):
+        raise InputError(f"prior names {list(prior)}, but the models are {list(models)}.")
+    shares = numbers("prior", [prior[name] if prior else 1 for name in models])
+    require("prior", shares, shares > 0, "a model's prior probability must be above zero")
+    fits = {
+        name: numbers(f"The log evidence of {name!r}", m).item() if isinstance(m, Real) else _fit(m)
+        for name, m in models.items()
+    }
+    return ModelComparison(fits, shares)
+
+
+def _fit(model: Any) -> Fit:
+    if isinstance(model, Pooled):
+        return model.posterior
+    if not isinstance(model, Posterior | Update):
+        raise InputError(
+            f"{model!r:.60} is no fitted model. Give a result of tw.posterior, tw.proportion, "
+            "tw.rate, tw.gaussian, tw.gaussian_mean or a tw.pool_ function."
+        )
+    return model
+
+
+@dataclass(frozen=True)
+class Shift:
+    """One parameter's posterior under one prior, against the original."""
+
+    prior: str
+    parameter: str
+    posterior: Distribution
+    region: Region
+    shift: float
+    """How far the median moved, in half widths of the original's central 68%: about its sd."""
+    distance: float
+    """The most that the probability of being below any limit changed."""
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """The original posterior, then each alternative, a row for each parameter."""
+
+    rows: list[Shift]
+
+    @property
+    def largest(self) -> Shift:
+        """The row that moved most."""
+        return max(self.rows, key=lambda row: row.distance)
+
+    def __repr__(self) -> str:
+        return _table(
+            {
+                "prior": [row.prior for row in self.rows],
+                "parameter": [row.parameter for row in self.rows],
+                "median": [f"{row.posterior.median():.4g}" for row in self.rows],
+                "shift": [f"{row.shift:+.2f}" for row in self.rows],
+                "distance": [f"{row.distance:.2f}" for row in self.rows],
+                "region": [str(row.region) for row in self.rows],
+            }
+        )
+
+
+def sensitivity(model: Any, priors: Mapping[str, Any], level: float = 0.95) -> Sensitivity:
+    """How far would the answer move under other priors?
+
+    Parameters
+    ----------
+    model
+        A fitted model. For a hierarchy, the answer is the posterior of its hyperparameters.
+    priors
+        Alternatives by label. With several parameters, each is a dict of the priors to replace.
+    level
+        The level of the regions shown.
+
+    Examples
+    --------
+    >>> import trialwise as tw
+    >>> from scipy import stats
+    >>> moved = sensitivity(tw.proportion(3, 5), {"sceptic": stats.beta(2, 8)}).largest
+    >>> print(moved.prior, round(moved.shift, 1))
+    sceptic -1.3
+    """
+    fit = _fit(model)
+    if not isinstance(priors, Mapping) or not priors or "original" in priors:
+        raise InputError("Give other priors by label, such as {'wide': ...}; 'original' is taken.")
+    fits = {"original": fit} | {label: fit.under(prior) for label, prior in priors.items()}
+    marginals = {
+        label: {one.name: one} if isinstance(one, Update) else {name: one[name] for name in one}
+        for label, one in fits.items()
+    }
+    return Sensitivity(
+        [
+            _shift(label, name, old, marginals[label][name], level)
+            for name, old in marginals["original"].items()
+            for label in fits
+        ]
+    )
+
+
+def _shift(label: str, name: str, old: Distribution, new: Distribution, level: float) -> Shift:
+    low, middle, high = old.ppf([0.15866, 0.5, 0.84134])
+    moved, width = new.median() - middle, (high - low) / 2 or old.std() or 1
+    limits = np.concatenate([d.ppf(np.linspace(0.001, 0.999, 400)) for d in (old, new)])
+    distance = abs(old.cdf(limits) - new.cdf(limits)).max()
+    return Shift(label, name, new, new.region(level), float(moved / width), float(distance))
+
+
+def _table(columns: Mapping[str, list[str]]) -> str:
+    cells = [[title, *map(str, texts)] for title, texts in columns.items()]
+    padded = [[text.ljust(max(map(len, column))) for text in column] for column in cells]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

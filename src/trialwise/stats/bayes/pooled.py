@@ -1,0 +1,157 @@
+"""The groups of a hierarchy, averaged over the posterior of their population.
+
+Given the hyperparameters a group has a conjugate posterior, so in all it is a mixture over the
+quadrature nodes. Neighbouring nodes are merged into one member with their mean and variance,
+which makes the mixture short, and smooth even where the groups hardly differ.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from trialwise.stats.bayes.families import Compound
+from trialwise.stats.bayes.hdi import Array, check_region
+from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.distributions import Distribution
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """A conjugate pair. Distributions here have arrays as parameters."""
+
+    population: Callable[..., Any]
+    """Hyperparameters by name -> the distribution of the groups' true values."""
+    update: Callable[[Any], Any]
+    """That distribution -> each group's posterior."""
+    matched: Callable[[Array, Array], Any]
+    """Means and variances -> the members of the family that have them."""
+    tightness: Callable[[Any], Array]
+    """That distribution -> a number that orders populations by how alike their groups are."""
+
+
+class Pooled:
+    """Partially pooled groups. `posterior` holds the hyperparameters."""
+
+    def __init__(self, posterior: Posterior, hierarchy: Hierarchy, observed: Array) -> None:
+        self.posterior, self._hierarchy = posterior, hierarchy
+        self.observed = observed
+        """Each group's own raw figure."""
+        points, weights = posterior.nodes()
+        kept = weights > 1e-9
+        self._weights = weights[kept] / weights[kept].sum()
+        self._populations = hierarchy.population(**{n: x[kept, None] for n, x in points.items()})
+
+    def _merge(self, members: Any, spreads: int, centres: int) -> tuple[Any, Array]:
+        """Merge a row of members for each node into about `spreads` x `centres` rows."""
+        tightness = self._hierarchy.tightness(self._populations).ravel()
+        shares = _partition(
+            tightness, self._populations.mean().ravel(), self._weights, spreads, centres
+        )
+        weights = shares.sum(axis=1)
+        shares, means = shares / weights[:, None], members.mean()
+        merged, middle = shares @ means, means[self._weights.argmax()]
+        between = np.maximum(shares @ (means - middle) ** 2 - (merged - middle) ** 2, 0)
+        return self._hierarchy.matched(merged, between + shares @ members.var()), weights
+
+    @cached_property
+    def _mixtures(self) -> tuple[Any, Array]:
+        count = len(self.observed)
+        detail = (24, 9) if count <= 12 else (14, 5) if count <= 80 else (9, 3)
+        return self._merge(self._hierarchy.update(self._populations), *detail)
+
+    @cached_property
+    def groups(self) -> Sequence[Distribution]:
+        """The distribution of each group's true value."""
+        members, weights = self._mixtures
+        columns = zip(*(parameter.T for parameter in astuple(members)), strict=True)
+        return [Compound(type(members)(*column), weights) for column in columns]
+
+    @property
+    def means(self) -> Array:
+        """The posterior mean of every group."""
+        members, weights = self._mixtures
+        return np.asarray(weights @ members.mean())
+
+    def intervals(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper ends of every group's equal-tailed interval."""
+        check_region(level)
+        return self._quantiles((1 - level) / 2), self._quantiles((1 + level) / 2)
+
+    def _quantiles(self, q: float) -> Array:
+        """Newton's method on all groups at once, bisecting where it would leave its bracket."""
+        members, weights = self._mixtures
+        means = self.means
+        variances = weights @ (members.var() + (members.mean() - means) ** 2)
+        reach = np.sqrt(variances / min(q, 1 - q))  # Chebyshev's
+        low, high = (np.clip(means + side * reach, *members.support()) for side in (-1, 1))
+        x, todo = self._hierarchy.matched(means, variances).ppf(q), np.arange(len(means))
+        for _ in range(40):
+            part, at = type(members)(*(p[:, todo] for p in vars(members).values())), x[todo]
+            excess = weights @ part.cdf(at) - q
+            low[todo], high[todo] = np.where(excess < 0, (at, high[todo]), (low[todo], at))
+            with np.errstate(all="ignore"):
+                step = at - excess / (weights @ part.pdf(at))
+            inside, close = (
+                (step > low[todo]) & (step < high[todo]),
+                abs(excess) < 3e-3 * min(q, 1 - q),
+            )
+            x[todo] = np.select([inside, close], [step, at], (low + high)[todo] / 2)
+            if not (todo := todo[~close]).size:
+                break
+        return np.asarray(x)
+
+    @cached_property
+    def new_group(self) -> Distribution:
+        """The true value of a group that has not been seen."""
+        members, weights = self._merge(self._populations, 40, 13)
+        return Compound(type(members)(*(p.ravel() for p in astuple(members))), weights)
+
+    @cached_property
+    def population(self) -> Distribution:
+        """The mean of the population that the groups come from."""
+        if names := {"mean", "mu"} & set(self.posterior.names):
+            return self.posterior[names.pop()]
+        return self.posterior.derive(lambda **x: self._hierarchy.population(**x).mean())
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation between groups: its posterior median."""
+        values, position = np.unique(np.sqrt(self._populations.var()).ravel(), return_inverse=True)
+        masses = np.bincount(position, self._weights)
+        return float(np.interp(0.5, masses.cumsum() - masses / 2, values))
+
+    @property
+    def log_evidence(self) -> float:
+        """The log probability of all groups' data, averaged over the hyperpriors."""
+        return self.posterior.log_evidence
+
+    def __repr__(self) -> str:
+        return (
+            f"{len(self.observed)} groups, {self.spread:.4g} apart (sd); population mean "
+            f"{self.population.region(kind='eti')}; a new group {self.new_group.region(kind='eti')}"
+        )
+
+
+def _partition(tightness: Array, means: Array, weights: Array, spreads: int, centres: int) -> Array:
+    """Share the nodes' weights among rows: bands of tightness, each cut softly by mean."""
+    bands = np.digitize(_scores(tightness, weights), np.linspace(-3, 3, spreads - 1))
+    marks = np.linspace(-1, 1, centres)[:, None] * min(0.85 * (centres - 1) ** 0.65, 4.2)
+    rows = []
+    for band in np.unique(bands):
+        inside = bands == band
+        gaps = (_scores(means[inside], weights[inside]) - marks) / (marks[1] - marks[0])
+        rows.append(np.zeros((centres, len(weights))))
+        rows[-1][:, inside] = special.softmax(-(gaps**2), axis=0) * weights[inside]
+    shares = np.vstack(rows)
+    return shares[shares.sum(axis=1) > 1e-12]
+
+
+def _scores(values: Array, weights: Array) -> Any:
+    """The normal score of each value's weighted rank."""
+    position = np.unique(values, return_inverse=True)[1]
+    masses = np.bincount(position, weights) / weights.sum()
+    return special.ndtri((masses.cumsum() - masses / 2).clip(1e-12, 1 - 1e-12))[position]

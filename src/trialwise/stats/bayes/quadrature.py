@@ -1,0 +1,204 @@
+"""One or two parameters, by adaptive quadrature: the second within each value of the first."""
+
+from functools import cached_property
+
+import numpy as np
+
+from trialwise.stats.bayes.axes import Stretch
+from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.bayes.newton import Peaks
+from trialwise.stats.bayes.panels import Panels, integrate
+from trialwise.stats.bayes.tabulated import Tabulated
+from trialwise.stats.bayes.targets import Target, log_sum
+from trialwise.stats.distributions import Distribution
+
+_GOLDEN = (np.sqrt(5) - 1) / 2
+_MOST_POINTS = 6_000_000
+
+
+class Quadrature:
+    """The integral of a target, with coordinate `first` outermost."""
+
+    def __init__(self, target: Target, peaks: Peaks, tolerance: float, first: int = 0) -> None:
+        self.target, self.peaks, self._tolerance = target, peaks, tolerance
+        self._nested = len(target.axes) == 2
+        self._order = np.roll(np.arange(len(target.axes)), first)
+        self._centres, self._frames = peaks.centres[:, self._order], peaks.frames[:, self._order]
+        self._widths = np.linalg.norm(self._frames[:, 0], axis=1)
+        self._stretch = Stretch(target.axes[first], self._centres[:1, 0], 2 * self._widths[0])
+        self._expected = float(log_sum(peaks.log_masses))
+        self._trail = np.empty((0, 2))
+        self._slices: list[tuple[Array, Stretch, Panels]] = []
+        self._integrate()
+        if self._nested:
+            self._confirm()
+        self._refuse_doubt()
+
+    def _integrate(self) -> None:
+        self._slices.clear()
+        breaks = self._centres[1:, :1] + np.outer(self._widths[1:], [-7, 0, 7])
+        self._panels = integrate(
+            lambda _, z: self._outer(z, record=True),
+            self._stretch,
+            _thinned(breaks.ravel(), self._widths[1:].repeat(3))[None],
+            self._tolerance,
+            np.array([-np.inf]),
+            most_panels=1000 if self._nested else 20_000,
+        )
+        self.log_total = float(self._panels.log_totals[0])
+        self.error = float(np.exp(min(self._panels.log_errors[0] - self.log_total, 0)))
+
+    def _confirm(self) -> None:
+        """Repeat while the result changes, if the first pass could have skipped something.
+
+        It could if it expected far more mass, or met a hard edge: a thin tip slips between the
+        nodes until a neighbouring slice shows where it is.
+        """
+        walls = any(_has_wall(panels) for _, _, panels in self._slices)
+        change = np.inf if walls or self.log_total < self._expected - 3 else 0.0
+        for _ in range(4):
+            if change > 1e-7:
+                self._expected = self.log_total
+                self._integrate()
+                change = abs(self.log_total - self._expected)
+        self.error += change
+
+    def _refuse_doubt(self) -> None:
+        beyond = np.exp(np.minimum(self._panels.log_beyond - self.log_total, 0))
+        if self._nested:
+            weights, _, panels = self._kept
+            shift = (np.log(weights) - panels.log_totals)[:, None]
+            beyond = np.vstack([beyond, np.exp(panels.log_beyond + shift).sum(axis=0)])
+            self.error += float(np.exp(np.minimum(panels.log_errors + shift[:, 0], 0)).sum())
+        if beyond.max() > 3e-3:
+            at, side = np.unravel_index(beyond.argmax(), beyond.shape)
+            axis = self.target.axes[self._order[at]]
+            self.target.refuse(
+                f"The posterior does not fall off as {axis.name} goes to "
+                f"{(axis.low, axis.high)[side]:g}, as far as floating point can follow it. "
+                "Move that bound, or use a parameter on another scale, such as its log."
+            )
+        self.error += float(beyond.sum()) + 1e-14 * (1 + abs(self.log_total))
+        if not self.error < 0.01:
+            self.target.refuse(
+                "The integral did not converge. The likelihood may be noisy, rounded or full of "
+                "narrow peaks: make it a smooth function of the parameters, or narrow the priors."
+            )
+
+    def _outer(self, z: Array, record: bool = False) -> Array:
+        if not self._nested:
+            return self.target(z[:, None])
+        floors = self._expected - self._stretch.log_slope(self._stretch.t(0, z)) - 3
+        stretch, panels = self._inner(z, floors if record else floors - np.inf, self._tolerance)
+        if record:
+            self._slices.append((z, stretch, panels))
+            if sum(done.heights.size for _, _, done in self._slices) > _MOST_POINTS:
+                self.target.refuse(
+                    "The integral did not converge. The likelihood may be noisy, or the parameters "
+                    "too tightly bound to each other: try other parameters, or narrower priors."
+                )
+            if len(self._trail) or _has_wall(panels):
+                self._extend_trail(z, stretch, panels)
+        return panels.log_totals
+
+    def _inner(self, outer: Array, floors: Array, tolerance: float) -> tuple[Stretch, Panels]:
+        """Integrate each slice, starting from where each peak's Gaussian puts its mass."""
+        slopes = (self._frames[:, 0] * self._frames[:, 1]).sum(axis=1) / self._widths**2
+        widths = abs(np.linalg.det(self._frames)) / self._widths
+        gaps = outer[:, None] - self._centres[:, 0]
+        reach = 1e100 if not self.target.axes[self._order[1]].bounds else 30
+        centres = self._centres[:, 1] + np.clip(slopes * gaps, -reach, reach)
+        near = (abs(gaps) / self._widths)[..., None] < [8, 30, 8]
+        marks = np.where(near, centres[..., None] + np.outer(widths, [-7, 0, 7]), np.nan)
+        breaks = marks[:, 1:].reshape(len(outer), -1)
+        if len(self._trail):
+            beside = np.searchsorted(self._trail[:, 0], outer)[:, None] + [-1, 0]
+            breaks = np.hstack([breaks, self._trail[beside.clip(0, len(self._trail) - 1), 1]])
+        axis = self.target.axes[self._order[1]]
+        stretch = Stretch(axis, np.clip(centres[:, 0], *axis.limits), 2 * widths[0])
+
+        def log_f(rows: Array, z: Array) -> Array:
+            return self.target(np.column_stack([outer[rows], z])[:, self._order])
+
+        most = (100 + 2 * breaks.shape[1]) * len(outer)
+        return stretch, integrate(log_f, stretch, breaks, tolerance, floors, most)
+
+    def _extend_trail(self, outer: Array, stretch: Stretch, panels: Panels) -> None:
+        """Remember the median of each slice that holds anything."""
+        rows = np.flatnonzero(panels.log_totals > -np.inf)
+        medians = stretch.z(rows, panels.quantile(rows, np.full(len(rows), 0.5)))
+        trail = np.vstack([self._trail, np.column_stack([outer[rows], medians])])
+        self._trail = trail[np.argsort(trail[:, 0])]
+
+    @cached_property
+    def _kept(self) -> tuple[Array, Array, Panels]:
+        """The slices at the final outer nodes: their weights, their nodes, and their panels."""
+        outer, stretches, parts = zip(*self._slices, strict=True)
+        offsets = np.cumsum([0, *map(len, outer)])
+        seen = np.concatenate(outer)
+        order = np.argsort(seen, kind="stable")
+        final = self._stretch.z(0, self._panels.nodes).ravel()
+        latest = order[np.searchsorted(seen[order], final, "right") - 1]
+        weights = np.bincount(latest, self._panels.masses.ravel(), len(seen))
+        rows = np.concatenate([p.rows + at for p, at in zip(parts, offsets, strict=False)])
+        used = weights > 0
+
+        def joined(field: str, kept: Array) -> Array:
+            return np.asarray(np.concatenate([getattr(part, field) for part in parts])[kept])
+
+        panels = Panels(
+            (used.cumsum() - 1)[rows[used[rows]]],
+            *(joined(field, used[rows]) for field in ("starts", "stops", "heights")),
+            *(joined(field, used) for field in ("log_totals", "log_errors", "log_beyond")),
+        )
+        centres = np.concatenate([stretch.centres for stretch in stretches])[used]
+        stretch = Stretch(stretches[0].axis, centres, stretches[0].scale)
+        inner = stretch.z(panels.rows[:, None], panels.nodes)
+        z = np.stack(np.broadcast_arrays(seen[used][panels.rows, None], inner), axis=-1)
+        return weights[used], z.reshape(-1, 2)[:, self._order], panels
+
+    def nodes(self) -> tuple[Array, Array]:
+        """Points and weights that turn expectations of smooth functions into sums."""
+        if self._nested:
+            slices, z, panels = self._kept
+            weights = (slices[panels.rows, None] * panels.masses).ravel()
+        else:
+            z = self._stretch.z(0, self._panels.nodes).reshape(-1, 1)
+            weights = self._panels.masses.ravel()
+        return z[weights > 0], weights[weights > 0]
+
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        """Stratified draws, by inverting the outer CDF and then that of a slice."""
+        slices = min(count, 2048) if self._nested else count
+        q = (np.arange(slices) + rng.random(slices)) / slices
+        outer = self._stretch.z(0, self._panels.quantile(0, q))
+        if not self._nested:
+            return np.asarray(rng.permutation(outer)[:, None])
+        stretch, panels = self._inner(outer, np.full(slices, -np.inf), 1e-4)
+        rows = ((np.arange(count) + rng.random()) * slices / count).astype(int)
+        q = (rng.random() + np.arange(count) * _GOLDEN) % 1
+        inner = stretch.z(rows, panels.quantile(rows, q))
+        return rng.permutation(np.column_stack([outer[rows], inner])[:, self._order])
+
+    def cloud(self) -> tuple[Array, Array]:
+        """Many weighted points that follow the posterior."""
+        return self.draws(2**16, np.random.default_rng(0)), np.full(2**16, 2.0**-16)
+
+    def marginal(self, index: int) -> Distribution:
+        """The distribution of one coordinate."""
+        if index != self._order[0]:
+            return Quadrature(self.target, self.peaks, self._tolerance, index).marginal(index)
+        return Tabulated(self._panels, self._stretch, self._outer, 100 * self._tolerance)
+
+
+def _has_wall(panels: Panels) -> bool:
+    """Whether the integrand drops from a size that matters straight to zero."""
+    walled = (panels.heights == -np.inf).any(axis=1)
+    return bool((walled & (panels.heights.max(axis=1) > panels.heights.max() - 10)).any())
+
+
+def _thinned(breaks: Array, widths: Array) -> Array:
+    """Drop the breaks that are closer to the one before than their peaks are wide."""
+    order = np.argsort(breaks)
+    breaks, widths = breaks[order], widths[order]
+    return breaks[np.diff(breaks, prepend=-np.inf) > np.minimum(widths, np.roll(widths, 1))]

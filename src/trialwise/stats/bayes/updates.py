@@ -1,0 +1,152 @@
+"""What the one-parameter models share: any prior, and a closed form when it is conjugate."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trialwise.stats.bayes.families import Beta, Compound, Gamma, Normal
+from trialwise.stats.bayes.hdi import Array, Region
+from trialwise.stats.bayes.likelihoods import Likelihood
+from trialwise.stats.bayes.posteriors import Posterior, following, with_priors
+from trialwise.stats.bayes.priors import PowerLaw, truncate
+from trialwise.stats.distributions import Distribution, SciPy, adapt
+
+
+class Update(Distribution):
+    """The posterior of one parameter. It keeps its `prior`, and can serve as the next one."""
+
+    name: ClassVar[str]
+    bounds: ClassVar[tuple[float, float]]
+
+    def __init__(self, data: tuple[Array, Array], prior: Any) -> None:
+        self.data, self.prior = data, truncate(adapt(prior, "The prior"), *self.bounds)
+        self._closed = self._conjugate(_family(self.prior))
+        self.law = self._closed or self.joint[self.name]
+        """The distribution itself, such as a Beta."""
+        self.discrete = self.law.discrete
+
+    @property
+    @abstractmethod
+    def likelihood(self) -> Distribution:
+        """The likelihood, scaled to a density."""
+
+    @abstractmethod
+    def _terms(self, x: Any) -> Any:
+        """The log-likelihood of each observation."""
+
+    @abstractmethod
+    def _conjugate(self, prior: Distribution) -> Distribution | None:
+        """The posterior in closed form, if there is one."""
+
+    @property
+    def pointwise(self) -> Likelihood:
+        """The log-likelihood, one term for each observation."""
+        return Likelihood(lambda **x: self._terms(x[self.name]), (self.name,), len(self.data[0]))
+
+    @cached_property
+    def joint(self) -> Posterior:
+        """The same model in the general engine, for `derive`, `laplace` or `to_arviz`."""
+        curve, middle = self.likelihood, self.likelihood.mean()
+        height = self._terms(middle).sum() - curve.logpdf(middle)
+        total = Likelihood(lambda **x: height + curve.logpdf(x[self.name]), (self.name,), 1)
+        if isinstance(self.prior, type(self)) and not self.prior._closed:
+            model = following(self.prior.joint, total)
+        else:
+            model = with_priors({self.name: self.prior}, total, ({self.name: middle},))
+        return Posterior(model, self.pointwise)
+
+    @property
+    def log_total(self) -> float:
+        """The log integral of prior times likelihood, which exists under an improper prior too."""
+        if not self._closed:
+            return self.joint.log_total - (self.joint.model.log_norm or 0)
+        x = self.mean()
+        return float(self._terms(x).sum() + _family(self.prior).logpdf(x) - self.logpdf(x))
+
+    @property
+    def log_evidence(self) -> float:
+        """The log probability of the data, averaged over the prior."""
+        return self.log_total if self.prior.proper else self.joint.log_evidence
+
+    @property
+    def log_evidence_error(self) -> float:
+        """A bound on the numerical error of `log_evidence`."""
+        return 0.0 if self._closed and self.prior.proper else self.joint.log_evidence_error
+
+    def given(self, observations: Array) -> Self:
+        """The posterior from only the observations at these positions."""
+        return type(self)((self.data[0][observations], self.data[1][observations]), self.prior)
+
+    def under(self, prior: Any) -> Self:
+        """The posterior from the same data and another prior."""
+        return type(self)(self.data, prior)
+
+    def _average(self, outcome: Callable[[Array], Distribution]) -> Distribution:
+        """A distribution that depends on the parameter, averaged over the posterior."""
+        points, masses = self.law.nodes() if self.discrete else super().nodes()
+        return Compound(outcome(points[masses > 1e-16]), masses[masses > 1e-16])
+
+    def support(self) -> tuple[float, float]:
+        return self.law.support()
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        return self.law.logpdf(x)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self.law.cdf(x)
+
+    def sf(self, x: ArrayLike) -> Any:
+        return self.law.sf(x)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return self.law.ppf(q)
+
+    def isf(self, q: ArrayLike) -> Any:
+        return self.law.isf(q)
+
+    def landmarks(self) -> Array:
+        return self.law.landmarks()
+
+    def nodes(self) -> tuple[Array, Array]:
+        return self.law.nodes()
+
+    def mean(self) -> float:
+        return self.law.mean()
+
+    def var(self) -> float:
+        return self.law.var()
+
+    def mode(self) -> float:
+        return self.law.mode()
+
+    def _densest(self, level: float) -> Region:
+        return self.law.region(level)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: mean {self.mean():.6g}, sd {self.std():.4g}, {self.region()}"
+
+
+def _family(prior: Distribution) -> Distribution:
+    """A prior as one of the conjugate families, if it is one under another name."""
+    if isinstance(prior, Update):
+        return prior.law
+    if prior == PowerLaw(0, 0, 1):
+        return Beta(1.0, 1.0)
+    if not isinstance(prior, SciPy):
+        return prior
+    frozen = getattr(prior.source, "dist", None)
+    name = frozen.name if frozen else type(prior.source).__name__
+    if name in ("norm", "Normal", "StandardNormal"):
+        return Normal(float(prior.mean()), prior.std())
+    if name in ("beta", "uniform", "Uniform") and prior.support() == (0, 1):
+        given = dict(zip("ab", getattr(prior.source, "args", ()), strict=False))
+        given = given | prior.source.kwds if name == "beta" else {"a": 1, "b": 1}
+        return Beta(float(given["a"]), float(given["b"]))
+    if name in ("gamma", "expon", "erlang", "chi2") and prior.support() == (0, np.inf):
+        rate = float(prior.mean() / prior.var())
+        return Gamma(float(f"{prior.mean() * rate:.15g}"), rate)  # keeps a shape of 1 exact
+    return prior
