@@ -64,9 +64,9 @@ def _unequal(study: Study) -> Iterator[str]:
             observed, value = _figure(fit, estimate.observed), _figure(fit, estimate.value)
             yield (
                 f"The trials are not spread evenly over the {_columns(study)}, so estimates put"
-                f" every candidate on the same mix, and differ from the plain figures: `{fit.measure.text}`"
-                f" for {name} was observed at {observed} and is estimated at {value}. Compare"
-                " candidates by their estimates."
+                f" every candidate on the same mix, and differ from the plain figures:"
+                f" `{fit.measure.text}` for {name} was observed at {observed} and is estimated at"
+                f" {value}. Compare candidates by their estimates."
             )
             return
 
@@ -108,9 +108,9 @@ def _thin(study: Study, fit: Fit) -> Iterator[str]:
         few = [name for name, estimate in scored.items() if _clusters(study, name) < _FEW_UNITS]
         if few:
             yield (
-                f"Fewer than {_FEW_UNITS} clusters ({', '.join(study.options.cluster)}) stand behind"
-                f" {some(few)}, and one alone shows nothing of how they differ. Add clusters rather"
-                " than trials."
+                f"Fewer than {_FEW_UNITS} clusters ({', '.join(study.options.cluster)}) stand"
+                f" behind {some(few)}. Two to four give wide intervals, and with one the interval"
+                " holds for that cluster alone. Add clusters rather than trials."
             )
         if perfect := [n for n, e in scored.items() if e.counted and e.trial_variance == 0]:
             yield (
@@ -125,8 +125,8 @@ def _thin(study: Study, fit: Fit) -> Iterator[str]:
         ]
         if rare:
             yield (
-                f"Fewer than {FEW_EVENTS} weighted events stand behind `{text}` for {some(rare)}, so"
-                " the interval allows for heavy trials that did not happen to fail. Sample until"
+                f"Fewer than {FEW_EVENTS} weighted events stand behind `{text}` for {some(rare)},"
+                " so the interval allows for heavy trials that did not happen to fail. Sample until"
                 " there are more."
             )
 

@@ -12,7 +12,7 @@ from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.study import comparisons, estimates, frontier, requirements
 from trialwise.study.analysis import SCHEMAS, Analysis, frame
 from trialwise.study.caveats import caveats, scope
-from trialwise.study.study import Answer, Study
+from trialwise.study.study import Study
 from trialwise.tables.table import Table, open_table
 
 

@@ -103,7 +103,8 @@ class Contrast:
         if not self._exact:
             return 2 * self._student.tail(0)
         more, less = (self.a, self.b) if self.difference > 0 else (self.b, self.a)
-        sizes = [side.size_at(alpha / 2, self.df) for side in (more, less)]
+        tail, df = alpha / 2, self.df
+        sizes = more.size_towards(False, tail, df), less.size_towards(True, tail, df)
         test = binomial_tail if self.a.kind == "rate" else hypergeometric_tail
         return min(1.0, 2 * test(more.value * sizes[0], sizes[0], less.value * sizes[1], sizes[1]))
 

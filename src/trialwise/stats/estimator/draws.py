@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
@@ -65,7 +66,7 @@ def _gram(parts: list[Part]) -> Floats:
     end = max(int(part.units[-1]) for part in parts) + 1
     edges = np.append(np.arange(0, end, max(_CHUNK // len(parts), 2048)), end)
     cuts = np.array([part.units.searchsorted(edges.astype(part.units.dtype)) for part in parts])
-    for stretch, (start, stop) in enumerate(zip(edges[:-1], edges[1:], strict=True)):
+    for stretch, (start, stop) in enumerate(pairwise(edges)):
         present = np.flatnonzero(cuts[:, stretch + 1] > cuts[:, stretch])
         dense = np.zeros((len(present), stop - start))
         for row, index in zip(dense, present, strict=True):

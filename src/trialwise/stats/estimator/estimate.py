@@ -13,7 +13,6 @@ from trialwise.stats.estimator.arrays import Codes, Floats
 from trialwise.stats.estimator.student import Student, inflation, satterthwaite
 from trialwise.stats.quantiles import beta_hdi, beta_ppf, gamma_hdi, gamma_ppf
 
-
 FEW_EVENTS = 10
 _UNITS_FOR_SKEW = 10
 
@@ -95,6 +94,16 @@ class Estimate:
         inflated = self.variance * inflation(df or self.df, tail)
         return min(self.independent, self.trial_variance / inflated)
 
+    def size_towards(self, upper: bool, tail: float, df: float | None = None) -> float:
+        """The size for a bound on one side.
+
+        However few and unlike the units, what was seen counts as at least one event: by Markov's
+        inequality an estimate is 1 / alpha times the truth with probability at most alpha.
+        """
+        seen = self.value if not upper else 1 - self.value if self.kind == "probability" else 0
+        least = min(1 / seen, self.independent) if seen > 0 else 0
+        return max(self.size_at(tail, df), least)
+
     @cached_property
     def size(self) -> float:
         """The effective trials or exposure behind a 95% interval."""
@@ -140,7 +149,7 @@ class Estimate:
         """The one-sided bound that the truth passes with probability alpha. It uses no prior."""
         if not (self.counted and self.known):
             return float(self.quantiles(np.float64(1 - alpha if upper else alpha)))
-        size = self.size_at(alpha, df)
+        size = self.size_towards(upper, alpha, df)
         rate = self.kind == "rate"
         return float(exact_bound(self.value * size, size, alpha, upper=upper, rate=rate))
 

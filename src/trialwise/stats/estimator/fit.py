@@ -70,7 +70,7 @@ def fit_metric(cells: Cells, measure: Measure) -> Fit:
 def estimate_of(sample: Sample, copies: bool = False) -> Estimate:
     """The estimate from one candidate's own cells."""
     kind = sample.measure.kind
-    kind = kind if kind == "probability" or kind == "rate" else "mean"  # noqa: SIM109 (for mypy)
+    kind = kind if kind == "probability" or kind == "rate" else "mean"
     sums = sample.sums
     if not total(sums.wx) > 0:
         return Estimate(kind=kind, value=math.nan)
