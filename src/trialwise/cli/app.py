@@ -17,8 +17,8 @@ _COMMANDS = {
     "study:check": "Gate on requirements. Exit 0: all met; 1: any violated; 3: undecided.",
     "counts:bound": "Bound a probability or a rate from a count alone.",
     "counts:plan": "Say how many trials, or how much exposure, a claim needs.",
-    "study:fidelity": "Say how far a simulator is from reality.",
-    "study:describe": "Describe one column: its location, spread and density.",
+    "fidelity:fidelity": "Say how far a simulator is from reality.",
+    "describe:describe": "Describe one column: its location, spread and density.",
     "run:run": "Run candidates on scenarios and keep the trials in a folder.",
     "demo:demo": "Simulate a collision-avoidance study and report on it.",
 }

@@ -3,13 +3,18 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from trialwise.cli.flags import PER_METRIC, per_metric
+from cyclopts import Parameter
+
+from trialwise.cli.flags import PER_METRIC
 from trialwise.errors import InputError, suggest
 
-_ADDED = ("require", "where")
-_BY_METRIC = (*PER_METRIC, "tolerance")
+
+Config = Annotated[
+    Path | None,
+    Parameter(help="TOML file of these options. Flags win; --require and --where add to it."),
+]
 
 
 def settings(
@@ -20,12 +25,10 @@ def settings(
     for name, value in given.items():
         if value is None or value == ():
             continue
-        if name in _BY_METRIC:
-            merged[name] = merged.get(name, {}) | per_metric(value, name)
-        elif name in _ADDED:
-            merged[name] = [*_listed(merged.get(name, [])), *value]
-        else:
-            merged[name] = value
+        # Of two values for a metric the later counts, so these can simply be added too.
+        if name in (*PER_METRIC, "tolerance", "require", "where"):
+            value = [*_listed(merged.get(name, [])), *value]
+        merged[name] = value
     return merged
 
 
@@ -34,11 +37,9 @@ def _read(config: Path, known: Collection[str]) -> dict[str, Any]:
         stored = tomllib.loads(config.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{config} is not valid TOML: {error}.") from error
-    for name, value in stored.items():
+    for name in stored:
         if name not in known:
             raise InputError(f"{config}: unknown key {name!r}. {suggest(name, known)}")
-        if name in _BY_METRIC and not isinstance(value, dict):
-            raise InputError(f"{config}: {name} must be a table, as in {name} = {{ success = 0 }}.")
     for name in stored.keys() & {"source", "out", "exposure", "normalize"}:
         paths = _beside(config, name, stored[name])
         stored[name] = _listed(paths) if name in ("source", "out") else paths
@@ -60,4 +61,7 @@ def _beside(config: Path, key: str, paths: Any) -> Any:
 
 
 def _listed(value: Any) -> list[Any]:
+    """A key's value as repeated flags would give it."""
+    if isinstance(value, dict):
+        return [f"{name}={setting}" for name, setting in value.items()]
     return value if isinstance(value, list) else [value]

@@ -13,7 +13,7 @@ from trialwise.options import Options
 
 
 def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
-    """Split each NAME=VALUE at its last `=`, because a metric may hold `==`."""
+    """Split each NAME=VALUE at its last `=`, because a name may hold one."""
     found = {}
     for text in texts:
         name, _, value = (part.strip() for part in text.rpartition("="))
@@ -21,21 +21,6 @@ def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
             raise InputError(f'{flag} {text!r}: expected NAME=VALUE, as in {flag} "success=0.02".')
         if found.setdefault(name, value) != value:
             raise InputError(f"{flag} gives {name!r} two values. Keep one.")
-    return found
-
-
-def per_metric(texts: Iterable[str], option: str) -> dict[str, Any]:
-    """A number for each metric, or for `--span` two: METRIC=LOW,HIGH."""
-    flag, form = f"--{option}", _form(option)
-    found = {}
-    for name, text in pairs(texts, flag).items():
-        try:
-            numbers = tuple(map(float, text.split(",")))
-        except ValueError:
-            numbers = ()
-        if len(numbers) != form.count(",") + 1:
-            raise InputError(f"{flag} '{name}={text}': expected {form}, with decimal points.")
-        found[name] = numbers if len(numbers) > 1 else numbers[0]
     return found
 
 
@@ -47,6 +32,9 @@ def _whole(_: Any, tokens: Sequence[Token]) -> int:
     return int(text) if text.isdecimal() else int(float(text))
 
 
+Source = Annotated[
+    str, Parameter(help="File, folder, glob or NAME=PATH that holds trials; - is standard input.")
+]
 Whole = Annotated[int, Parameter(converter=_whole)]
 PER_METRIC = {field.name for field in fields(Options) if get_origin(field.type) is Mapping}
 
@@ -58,17 +46,13 @@ def flags_of(target: Callable[..., Any], only: Collection[str] | None = None) ->
     for name, keyword in inspect.signature(target).parameters.items():
         words = helps.get(name, "").split()
         if name in PER_METRIC:
-            words.append(f"As {_form(name)}.")
+            words.append(f"As METRIC={'LOW,HIGH' if name == 'span' else 'NUMBER'}.")
         elif type(keyword.default) in (str, float, int):
             words.append(f"Default: {keyword.default}.")
         if only is None or name in only:
             flags[name] = Annotated[_flag_type(keyword.annotation), Parameter(help=" ".join(words))]
     given = TypedDict("given", flags, total=False)  # type: ignore[misc]
     return Annotated[given | None, Parameter(name="*")]
-
-
-def _form(name: str) -> str:
-    return "METRIC=LOW,HIGH" if name == "span" else "METRIC=NUMBER"
 
 
 def _flag_type(hint: Any) -> Any:

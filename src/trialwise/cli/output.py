@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from rich.console import Console
 
 import trialwise as tw
+from trialwise.options import Options
 from trialwise.views.document import visible
 from trialwise.views.files import check_destination
 from trialwise.views.terminal import WIDTH
@@ -30,11 +31,23 @@ class _Console(Console):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def files_read(
+    sources: Iterable[Any], options: Options, config: Path | None = None
+) -> Iterator[Path]:
+    """Every file that a command will read."""
+    from trialwise.tables.table import input_paths
+
+    yield from filter(None, [config])
+    for source in sources:
+        yield from input_paths(source, options)
+
+
 def check_outputs(out: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse, before any work is done, to save over an input or in an unknown format."""
-    inputs = list(inputs)
-    for path in out:
-        check_destination(path.expanduser(), inputs)
+    paths = [path.expanduser() for path in out]
+    read = list(inputs) if paths else []
+    for path in paths:
+        check_destination(path, read)
 
 
 def deliver(result: Any, out: Sequence[Path]) -> None:

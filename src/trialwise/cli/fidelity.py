@@ -1,0 +1,58 @@
+"""The command `fidelity`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from trialwise.cli.config import Config, settings
+from trialwise.cli.flags import flags_of
+from trialwise.cli.output import Out, check_outputs, deliver, files_read
+from trialwise.errors import InputError
+from trialwise.options import Options
+from trialwise.study.sim_to_real import pipeline
+
+_KEYS = (*pipeline.OPTIONS, "source", "real", "columns", "tolerance", "out")
+
+if TYPE_CHECKING:
+    Flags: TypeAlias = dict[str, Any] | None
+else:
+    Flags = flags_of(Options, only=pipeline.OPTIONS)
+
+
+def fidelity(
+    *source: str,
+    real: str | None = None,
+    columns: tuple[str, str] | None = None,
+    tolerance: list[str] | None = None,
+    flags: Flags = None,
+    config: Config = None,
+    out: Out = (),
+) -> None:
+    """Say how far a simulator is from reality.
+
+    For example: trialwise fidelity sim.csv real.csv --maximize success --tolerance "success=0.05"
+
+    Parameters
+    ----------
+    source
+        The simulated trials and then the real ones, each a file, a folder or a quoted glob. With
+        --real or --columns: the trials of both.
+    real
+        Condition that marks the real rows, such as "domain == real".
+    columns
+        The simulated and the real column of one table, in place of --maximize and --minimize.
+    tolerance
+        Per metric, the largest gap that does not matter. As METRIC=NUMBER.
+    """
+    given = {"source": source, "real": real, "columns": columns, "tolerance": tolerance, "out": out}
+    keywords = settings(config, given | (flags or {}), _KEYS)
+    tables, paths = list(keywords.pop("source", ())), [*map(Path, keywords.pop("out", ()))]
+    if tables and keywords.keys() & {"real", "columns"}:
+        tables = [tables[0] if len(tables) == 1 else tables]
+    elif len(tables) != 2:
+        raise InputError(
+            'Name two tables, simulated and then real; or one, with --real "domain == real" or '
+            "--columns SIM REAL. Put a glob in quotes."
+        )
+    options = Options.of(**{name: keywords.get(name) for name in pipeline.OPTIONS})
+    check_outputs(paths, files_read(tables, options, config))
+    deliver(pipeline.fidelity(*tables, **keywords), paths)

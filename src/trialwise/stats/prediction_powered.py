@@ -1,0 +1,66 @@
+"""A real-world estimate, sharpened by scenarios that were only simulated.
+
+Power-tuned prediction-powered inference (Angelopoulos, Duchi and Zrnic, "PPI++", 2023):
+
+    real + trust * (simulated elsewhere - simulated on the real scenarios)
+
+The bracket averages zero however wrong the simulator is, provided that the real scenarios are a
+random sample of the simulated ones. `trust` is the factor that leaves the least variance.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from scipy import special
+
+from trialwise.stats.estimator.contrast import Contrast
+from trialwise.stats.estimator.estimate import Estimate
+
+FEWEST_UNITS = 10
+# A simulator is trusted only on a correlation that chance would give this rarely.
+_BY_CHANCE = 0.005
+
+
+@dataclass(frozen=True)
+class Sharpened:
+    """With a `trust` of 0, the estimate is the real one alone."""
+
+    estimate: Estimate
+    correlation: float
+    trust: float = 0.0
+    worth: float = 0.0
+    """The further real trials that would have narrowed the interval as much."""
+
+
+def sharpen(paired: Contrast, elsewhere: Estimate, level: float) -> Sharpened:
+    """From real against simulated results on shared units, and simulated ones on other units."""
+    real, sim, df = paired.a, paired.b, paired.df - 1
+    of_real, of_sim, shared = (sum(term[i] for term in paired.terms) for i in range(3))
+    correlation = shared / math.sqrt(of_real * of_sim) if of_real * of_sim > 0 else math.nan
+    alone = Sharpened(real, correlation)
+    if min(paired.n, df + 2, elsewhere.units) < FEWEST_UNITS - 1e-9 or not paired.paired:
+        return alone
+    critical = float(special.stdtrit(df, 1 - _BY_CHANCE))
+    if not correlation > critical / math.sqrt(critical**2 + df):
+        return alone
+
+    of_elsewhere = elsewhere.error**2 + elsewhere.unseen_variance
+    trust = shared / (of_sim + sim.unseen_variance + of_elsewhere)
+    value = real.value + trust * (elsewhere.value - sim.value)
+    # A simulator that has not missed yet still can. Counts allow for an unseen miss of 1; a mean
+    # allows as much for one of two standard deviations.
+    unseen = real.unseen_variance if real.counted else 1.65 * 2**2 * of_real / paired.n
+    # The last factor pays for having estimated `trust` from the same units.
+    variance = (of_real - trust * shared + unseen) * (df + 1) / (df - 2)
+    sharp = replace(real, value=value, variance=variance, df=df, parts=())
+    if real.counted:
+        if sharp.trial_variance <= 0:
+            return alone
+        sharp = replace(sharp, independent=sharp.trial_variance / variance)
+    gain = (_width(real, level) / _width(sharp, level)) ** 2
+    return Sharpened(sharp, correlation, trust, real.n * (gain - 1)) if gain > 1 else alone
+
+
+def _width(estimate: Estimate, level: float) -> float:
+    low, high = estimate.interval(level)
+    return high - low

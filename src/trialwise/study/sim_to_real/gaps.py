@@ -1,0 +1,109 @@
+"""The gap between simulator and reality, and the verdict on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from trialwise.metrics import Measure
+from trialwise.options import Options
+from trialwise.stats.divergence.samples import SampleComparison
+from trialwise.stats.estimator.contrast import Contrast
+from trialwise.study.sim_to_real.matching import fit_sides
+from trialwise.study.sim_to_real.result import Row
+from trialwise.study.sim_to_real.shapes import Shapes
+from trialwise.study.sim_to_real.sides import SIDES
+
+# About the least p-value that replays at the usual level can give.
+_SMALLEST_P = 0.002
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One metric of one candidate, or of all (None), on the trials that both sides have."""
+
+    candidate: str | None
+    measure: Measure
+    rows: pl.DataFrame
+    options: Options
+
+    @cached_property
+    def contrast(self) -> Contrast:
+        contrast = fit_sides(self.rows, self.measure, self.options.rng).contrast(*SIDES)
+        assert contrast is not None
+        return contrast
+
+    @cached_property
+    def shapes(self) -> Shapes | None:
+        return Shapes.of(self.rows, self.measure, self.options)
+
+    @cached_property
+    def comparison(self) -> SampleComparison | None:
+        return self.shapes.compare(self.options.level) if self.shapes else None
+
+    @property
+    def tolerance(self) -> float | None:
+        return self.options.margin.get(self.measure.text)
+
+    def row(self, alpha: float) -> Row:
+        """With a verdict that is wrong with probability at most alpha."""
+        level, counted = self.options.level, self.contrast.a.counted
+        low, high = self.contrast.interval(level)
+        verdict, reason = self._verdict(alpha)
+        row = {"gap": self.contrast.difference, "low": low, "high": high}
+        for side, estimate in zip(SIDES, (self.contrast.a, self.contrast.b), strict=True):
+            row[side], row[f"{side}_n"] = estimate.value, estimate.n
+            row[f"{side}_low"], row[f"{side}_high"] = estimate.interval(level)
+            if counted:
+                row[f"{side}_events"] = float(self.rows.filter(side=side)["y0"].sum())
+        return (
+            self.label | row | {"tolerance": self.tolerance, "verdict": verdict, "reason": reason}
+        )
+
+    @property
+    def label(self) -> Row:
+        return {"candidate": self.candidate, "metric": self.measure.text}
+
+    def _verdict(self, alpha: float) -> tuple[str, str | None]:
+        """Bounds that the data cannot give are NaN, and so decide nothing."""
+        tolerance = self.tolerance or 0.0
+        # A probability is its whole distribution, but equal means can hide unequal ones.
+        shaped = self.shapes is not None and self.measure.kind == "mean"
+        alpha /= 2 if shaped else 1
+        low, high = self.contrast.interval(1 - alpha)
+        if low > tolerance or high < -tolerance:
+            return "differs", "gap"
+        if shaped and (verdict := self._shape_verdict(alpha, tolerance)):
+            return verdict, "distribution"
+        low, high = (self.contrast.bound(alpha, upper) for upper in (False, True))
+        return "matches" if -tolerance < low and high < tolerance else "undecided", None
+
+    def _shape_verdict(self, alpha: float, tolerance: float) -> str | None:
+        """By Wasserstein's distance, which is in the metric's units as the tolerance is."""
+        assert self.shapes and self.comparison
+        distance = self.comparison["wasserstein"]
+        if distance.estimate <= tolerance or distance.p_value > max(alpha, _SMALLEST_P):
+            return None
+        strict = self.shapes.compare(1 - alpha)["wasserstein"]
+        sure = strict.p_value <= alpha and (tolerance == 0 or strict.low > tolerance)
+        return "differs" if sure else "undecided"
+
+
+def judge(gaps: list[Gap], alpha: float) -> list[Row]:
+    """One metric's rows. The pool of candidates has half of alpha, and they share the rest."""
+    if len(gaps) == 1:
+        return [gaps[0].row(alpha)]
+    *each, pooled = gaps
+    return [*(gap.row(alpha / 2 / len(each)) for gap in each), pooled.row(alpha / 2)]
+
+
+def overall(rows: list[Row]) -> Row:
+    """A metric's last row, which pools its candidates, with a verdict that answers for each.
+
+    Opposite gaps cancel in the pool, so it matches only if every candidate does.
+    """
+    pooled, verdicts = rows[-1], {row["verdict"] for row in rows}
+    verdict = next(word for word in ("differs", "undecided", "matches") if word in verdicts)
+    if verdict == pooled["verdict"]:
+        return pooled
+    return pooled | {"verdict": verdict, "reason": "candidates"}

@@ -1,0 +1,102 @@
+"""The trials that both sides have, and the estimator put to work on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from trialwise.errors import InputError
+from trialwise.metrics import Measure
+from trialwise.options import Options
+from trialwise.stats.estimator.estimate import Estimate
+from trialwise.stats.estimator.fit import Fit, fit_metric
+from trialwise.study.pipeline import fit_all
+from trialwise.study.sim_to_real.sides import SIDES, Sides
+from trialwise.tables.rows import cells_of
+from trialwise.tables.table import open_table
+
+_LABELS = ("candidate", "task", "scenario", "cluster")
+
+
+@dataclass(frozen=True)
+class Matched:
+    """One metric's rows that have a value, which is in `y0` and `x0`."""
+
+    measure: Measure
+    shared: pl.DataFrame
+    """Of the candidates, tasks and scenarios that both sides have a value for."""
+    others: pl.DataFrame
+
+    def groups(self) -> Iterator[tuple[str | None, pl.DataFrame]]:
+        """Each candidate's rows; then, if there are several, all of them with candidates alike."""
+        parts = self.shared.partition_by("candidate", as_dict=True)
+        yield from sorted((str(name), rows) for (name,), rows in parts.items())
+        if len(parts) > 1:
+            yield None, self.shared.with_columns(task=pl.format("{}\n{}", "candidate", "task"))
+
+
+def keys_of(rows: pl.DataFrame) -> list[str]:
+    """The columns that a trial must share with one on the other side."""
+    return [name for name in _LABELS[:3] if name in rows.columns]
+
+
+def on_both_sides(rows: pl.DataFrame) -> pl.Expr:
+    is_real = pl.col("side") == "real"
+    return (is_real.any() & ~is_real.all()).over(keys_of(rows))
+
+
+def match(sides: Sides, index: int) -> Matched:
+    """Split the rows of one metric into those that can be compared and the others."""
+    measure = sides.measures[index]
+    labels = [name for name in _LABELS if name in sides.rows.columns]
+    rows = sides.rows.select("side", *labels, "weight", y0=f"y{index}", x0=f"x{index}")
+    rows = rows.filter(pl.col("y0").is_not_null() & (pl.col("weight") > 0))
+    # A scenario with no exposure has no rate, so it has nothing to share.
+    rows = rows.filter(pl.col("x0").sum().over("side", *keys_of(rows)) > 0)
+    for side, word in SIDES.items():
+        if side not in rows["side"]:
+            raise InputError(
+                f"{measure.text!r} has no value in any {word} trial. Leave the metric out, or say "
+                "with --missing what an empty trial is worth."
+            )
+    shared = on_both_sides(rows)
+    matched = Matched(measure, rows.filter(shared), rows.filter(~shared))
+    if matched.shared.is_empty():
+        raise InputError(_nothing_shared(rows, measure))
+    return matched
+
+
+def fit_sides(rows: pl.DataFrame, measure: Measure, rng: int) -> Fit:
+    """A fit whose candidates are the sides."""
+    return _fit(rows.with_columns(candidate="side"), measure, rng)
+
+
+def candidates_of(side: str, rows: pl.DataFrame, measure: Measure, rng: int) -> dict[str, Estimate]:
+    """One side's candidates on one footing, with no help from the other side."""
+    # The estimator takes two estimates of one name to rest on the same rows.
+    named = rows.filter(side=side).with_columns(candidate=pl.lit(side) + pl.col("candidate"))
+    return {name.removeprefix(side): e for name, e in _fit(named, measure, rng).estimates.items()}
+
+
+def _fit(rows: pl.DataFrame, measure: Measure, rng: int) -> Fit:
+    if measure.kind != "statistic":
+        return fit_metric(cells_of(rows, (measure,)), measure)
+    # Resampling starts from a table, so the rows become one.
+    text = f"{measure.statistic}(y0{f', {measure.share}' if measure.share else ''})"
+    roles = {role: role for role in (*_LABELS, "weight") if role in rows.columns}
+    if rows["task"].n_unique() == 1:
+        del roles["task"]
+    metric = {"minimize" if measure.maximize is False else "maximize": text}
+    options = Options.of(**roles, **metric, rng=rng, case="keep", keep_summaries=True)
+    return fit_all(open_table(rows, options))[text]
+
+
+def _nothing_shared(rows: pl.DataFrame, measure: Measure) -> str:
+    keys = keys_of(rows)
+    sim, real = (rows.filter(side=side) for side in SIDES)
+    key = next((key for key in keys if not set(sim[key]) & set(real[key])), keys[-1])
+    return (
+        f"No {key} has a value of {measure.text!r} on both sides: the simulated trials have "
+        f"{sim[key][0]!r}, say, and the real ones {real[key][0]!r}. Label them alike, or leave "
+        f"out --{key}."
+    )

@@ -1,0 +1,125 @@
+"""`fidelity`: how far a simulator is from reality."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from trialwise.errors import InputError, suggest
+from trialwise.options import Options
+from trialwise.study.pipeline import provenance
+from trialwise.study.sim_to_real import remarks
+from trialwise.study.sim_to_real.gaps import Gap, judge, overall
+from trialwise.study.sim_to_real.matching import match
+from trialwise.study.sim_to_real.ranking import rankings
+from trialwise.study.sim_to_real.result import SCHEMAS, Fidelity, Row, frame
+from trialwise.study.sim_to_real.shapes import divergences
+from trialwise.study.sim_to_real.sharpening import sharpened
+from trialwise.study.sim_to_real.sides import Sides, read_sides
+
+OPTIONS = (
+    *("candidate", "maximize", "minimize", "scenario", "cluster", "task", "weight", "where"),
+    *("missing", "normalize", "level", "rng", "decimal", "sheet", "case", "keep_summaries"),
+)
+"""The options of `analyze` that mean something here."""
+
+
+def fidelity(
+    sim: Any,
+    real: Any = None,
+    *,
+    columns: Sequence[str] | None = None,
+    tolerance: Mapping[str, float] | None = None,
+    **options: Any,
+) -> Fidelity:
+    """Compare simulated with real trials, on the candidates, tasks and scenarios that both have.
+
+    Parameters
+    ----------
+    sim
+        The simulated trials, in any form that `analyze` reads; or one table that holds both sides.
+    real
+        The real trials; or a condition, such as "domain == real", that marks them in `sim`.
+    columns
+        In place of `real` and of metrics: the simulated and the real column of one table.
+    tolerance
+        Per metric, the largest gap that does not matter. Without one, nothing can match.
+    **options
+        The metrics, roles and reading options of `analyze`.
+
+    Returns
+    -------
+    Fidelity
+        Gaps with their verdicts, divergences, tails, agreement on the ranking, and real estimates
+        sharpened by simulation. All verdicts hold jointly at `level`, by Bonferroni's inequality.
+
+    Examples
+    --------
+    >>> import polars as pl, trialwise as tw
+    >>> trials = pl.DataFrame({"domain": ["sim", "real"], "wins": [36, 45], "runs": [108, 50]})
+    >>> result = tw.fidelity(
+    ...     trials, "domain == real", maximize="wins of runs", tolerance={"wins of runs": 0.1}
+    ... )
+    >>> result.verdict, round(result.gaps["gap"].item(), 3)
+    ('differs', -0.567)
+    """
+    for name in options.keys() - set(OPTIONS):
+        raise InputError(f"fidelity has no option {name!r}. {suggest(name, OPTIONS)}")
+    try:
+        # A tolerance is a margin by another name, and is checked as one.
+        sides = read_sides(sim, real, columns, Options.of(margin=tolerance, **options))
+    except InputError as error:
+        raise InputError(str(error).replace("`margin`", "`tolerance`")) from None
+    return _compare(sides)
+
+
+def _compare(sides: Sides) -> Fidelity:
+    metrics = [match(sides, index) for index in range(len(sides.measures))]
+    groups = [
+        [Gap(name, matched.measure, rows, sides.options) for name, rows in matched.groups()]
+        for matched in metrics
+    ]
+    gaps = [gap for group in groups for gap in group]
+    alpha = (1 - sides.options.level) / len(metrics)
+
+    rows: dict[str, list[Row]] = defaultdict(list, unmatched=remarks.unmatched(sides).to_dicts())
+    caveats = list(remarks.caveats(sides, gaps))
+    for matched, group in zip(metrics, groups, strict=True):
+        judged = judge(group, alpha)
+        rows["gaps"] += [row for row in judged if row["candidate"] is not None]
+        rows["overall"].append(overall(judged))
+        rows["ranking"] += rankings(matched, sides.options)
+        for gap in group:
+            found, warnings = sharpened(gap, matched.others)
+            rows["sharpened"] += found
+            caveats += warnings
+    for gap in gaps:
+        if gap.shapes and gap.comparison:
+            rows["divergences"] += [gap.label | row for row in divergences(gap.comparison)]
+            if gap.measure.kind != "probability":
+                rows["tails"] += [gap.label | row for row in gap.shapes.tails()]
+    return Fidelity(
+        options=sides.options,
+        measures=sides.measures,
+        scope=remarks.scope(sides),
+        caveats=tuple(caveats),
+        provenance=_provenance(sides),
+        samples={(g.candidate, g.measure.text): g.comparison for g in gaps if g.comparison},
+        **{name: frame(name, rows[name]) for name in SCHEMAS},
+    )
+
+
+def _provenance(sides: Sides) -> dict[str, Any]:
+    """That of `analyze`, with the options as this function takes them."""
+    read = {side: provenance(table) for side, table in sides.tables.items()}
+    first = next(iter(read.values()))
+    options = {"tolerance" if k == "margin" else k: v for k, v in first["options"].items()}
+
+    def joined(key: str) -> list[Row]:
+        return [item | {"side": side or None} for side in read for item in read[side][key]]
+
+    return first | {
+        "options": {name: value for name, value in (options | sides.given).items() if value},
+        "inputs": joined("inputs"),
+        "rows_read": sum(side["rows_read"] for side in read.values()),
+        "rows_left_out": joined("rows_left_out"),
+    }

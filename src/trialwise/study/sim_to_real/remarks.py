@@ -1,0 +1,76 @@
+"""What was left out of a comparison with reality, and what its intervals stand for."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from trialwise.study.caveats import some
+from trialwise.study.sim_to_real.gaps import Gap
+from trialwise.study.sim_to_real.matching import keys_of, on_both_sides
+from trialwise.study.sim_to_real.sides import SIDES, Sides
+
+
+def unmatched(sides: Sides) -> pl.DataFrame:
+    """The rows of each candidate, task and scenario that one side alone has."""
+    keys = ["side", *keys_of(sides.rows)]
+    alone = sides.rows.filter(~on_both_sides(sides.rows)).group_by(keys).len("rows").sort(keys)
+    return alone.with_columns(pl.col("task").replace("", None))
+
+
+def scope(sides: Sides) -> str:
+    """What the intervals generalise to."""
+    units = [f"new {role}s" for role in ("scenario", "cluster") if role in sides.rows.columns]
+    if sides.options.task and not sides.options.scenario and "scenario" in sides.rows.columns:
+        return "The intervals hold for new cases like those that both sides ran."
+    tasks = " of these same tasks" if sides.options.task else ""
+    if units:
+        return f"The intervals hold for {' and '.join(units)}{tasks}, like those both sides ran."
+    return (
+        f"The intervals hold for more trials{tasks}, if the rows are independent; name any column "
+        "that ties rows together with `scenario` or `cluster`."
+    )
+
+
+def caveats(sides: Sides, gaps: Sequence[Gap]) -> Iterator[str]:
+    """Each says what to do."""
+    for side, table in sides.tables.items():
+        prefix = f"In the {SIDES[side]} trials: " if side else ""
+        yield from (prefix + caveat for caveat in table.caveats)
+    yield from sides.caveats
+    yield from _one_sided(sides)
+    for index, measure in enumerate(sides.measures):
+        own = [gap for gap in gaps if gap.measure is measure and gap.candidate is not None]
+        comparable = sides.rows.filter(on_both_sides(sides.rows))
+        if not measure.conditional and (lost := comparable.height - sum(len(g.rows) for g in own)):
+            empty = comparable[f"y{index}"].null_count()
+            yield (
+                f"{lost:,} trials are left out of `{measure.text}`, since they or their "
+                f"counterparts have no value or no weight ({empty:,} are empty). If an empty trial "
+                "is worth something, say what with `missing`."
+            )
+        if flat := [str(gap.candidate) for gap in own if not gap.contrast.known]:
+            yield (
+                f"The gap in `{measure.text}` has no interval for {some(flat)}: one value, or "
+                'identical ones, show no spread. Give the trials, or counts as "wins of runs".'
+            )
+    if loose := [f"`{m.text}`" for m in sides.measures if m.text not in sides.options.margin]:
+        yield (
+            f"With no tolerance for {some(loose)}, any gap beyond chance differs and nothing can "
+            'match. Say what gap does not matter, as in --tolerance "METRIC=0.05".'
+        )
+
+
+def _one_sided(sides: Sides) -> Iterator[str]:
+    """Name what is missing at the coarsest level: a candidate, else a task, else a scenario."""
+    rows, keys = sides.rows, keys_of(sides.rows)
+    for depth, key in enumerate(keys, 1):
+        shared = on_both_sides(rows.select(keys[:depth]))
+        for side, word in SIDES.items():
+            if len(alone := rows.filter(~shared, side=side)):
+                names = alone[key].unique().sort().to_list()
+                yield (
+                    f"{len(alone):,} {word} trials are not compared, because the other side lacks "
+                    f"their {key}: {some(names)}. The verdicts say nothing of those; run them on "
+                    "both sides."
+                )
+        rows = rows.filter(shared)

@@ -1,0 +1,83 @@
+"""The result of comparing a simulator with reality."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from trialwise.metrics import Measure
+from trialwise.options import Options
+from trialwise.stats.divergence.samples import SampleComparison
+from trialwise.study.analysis import SCHEMA_VERSION, _columns, strict
+
+Row = dict[str, Any]
+
+_GAP = (
+    "metric:s sim real gap low high tolerance verdict:s reason:s"
+    " sim_low sim_high real_low real_high sim_n:i real_n:i sim_events real_events"
+)
+SCHEMAS = {
+    "overall": _columns(_GAP),
+    "gaps": _columns(f"candidate:s {_GAP}"),
+    "divergences": _columns(
+        "candidate:s metric:s divergence:s estimate low high noise_floor bins:s"
+    ),
+    "tails": _columns("candidate:s metric:s quantile sim real beyond"),
+    "ranking": _columns(
+        "metric:s task:s candidates:i pearson pearson_low pearson_high mmrv mmrv_low mmrv_high"
+        " sim_best:S real_best:S"
+    ),
+    "sharpened": _columns(
+        "candidate:s metric:s estimate low high real real_low real_high"
+        " correlation trust worth paired:i simulated_only:i"
+    ),
+    "unmatched": _columns("side:s candidate:s task:s scenario:s rows:i"),
+}
+
+
+def frame(name: str, rows: list[Row]) -> pl.DataFrame:
+    """The result frame of this name. What a row leaves out, or gives as NaN, is null."""
+    return pl.DataFrame(rows, schema=SCHEMAS[name]).fill_nan(None)
+
+
+@dataclass(frozen=True, repr=False)
+class Fidelity:
+    """How far a simulator is from reality. A gap is simulated minus real."""
+
+    options: Options
+    measures: tuple[Measure, ...]
+    scope: str
+    """One sentence that says what the intervals generalise to."""
+    caveats: tuple[str, ...]
+    provenance: dict[str, Any]
+    samples: dict[tuple[str | None, str], SampleComparison]
+    """The two distributions, by candidate and metric. The candidate None is all of them."""
+    overall: pl.DataFrame
+    gaps: pl.DataFrame
+    divergences: pl.DataFrame
+    tails: pl.DataFrame
+    ranking: pl.DataFrame
+    sharpened: pl.DataFrame
+    unmatched: pl.DataFrame
+
+    @property
+    def verdict(self) -> str:
+        """`differs` if anything does; `matches` if every metric does; else `undecided`."""
+        verdicts = set(self.overall["verdict"])
+        return next(word for word in ("differs", "undecided", "matches") if word in verdicts)
+
+    def to_json(self) -> str:
+        """The stored form: strict JSON with a list of records for each frame."""
+        stored = {
+            "schema_version": SCHEMA_VERSION,
+            "verdict": self.verdict,
+            **{name: getattr(self, name).to_dicts() for name in SCHEMAS},
+            "scope": self.scope,
+            "caveats": self.caveats,
+            "provenance": self.provenance,
+        }
+        return json.dumps(strict(stored), allow_nan=False, ensure_ascii=False, indent=1)
+
+    def __repr__(self) -> str:
+        return f"Fidelity: {self.verdict}; tw.report explains it.\n{self.gaps[:, :9]}"
