@@ -1,23 +1,33 @@
 """What was read, what was left out and why."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from trialwise.tables.inputs import Part
 from trialwise.tables.sources import Source
 
 
 @dataclass
 class Account:
+    used: dict[Source, list[str]] = field(default_factory=dict)
+    """The columns taken from each source."""
     read: Counter[Source] = field(default_factory=Counter)
+    """Rows of trials, events or exposure, by source."""
     left_out: Counter[tuple[str, str, str | None]] = field(default_factory=Counter)
     """Rows by reason, remedy and candidate."""
     notes: list[str] = field(default_factory=list)
 
+    def use(self, parts: Iterable[Part], columns: Sequence[str]) -> None:
+        for part in parts:
+            own = [part.spelling[name] for name in columns if name in part.spelling]
+            self.used[part.source] = list(dict.fromkeys(self.used.get(part.source, []) + own))
+
     def provenance(self) -> dict[str, Any]:
         inputs = [
-            {"path": source.name, "hash": source.digest(), "rows": rows}
-            for source, rows in self.read.items()
+            {"path": source.name, "hash": source.digest(columns), "rows": self.read[source]}
+            for source, columns in self.used.items()
         ]
         left_out = [
             {"reason": reason, "rows": rows, "candidate": candidate}

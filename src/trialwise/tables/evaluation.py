@@ -10,7 +10,7 @@ import polars as pl
 from trialwise.errors import suggest
 from trialwise.formulas import Apply, Column, Formula, Match, columns_of
 from trialwise.tables import numerals
-from trialwise.tables.batches import Batch, Floats, Mask
+from trialwise.tables.batches import Batch, Floats, Mask, as_text
 
 ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 ORDERS: dict[str, Any] = {
@@ -74,7 +74,7 @@ class Evaluator:
             )
             return equal.astype(float) if picking else np.where(empty, np.nan, equal)
         text = batch.text(match.column)
-        equal = self._fold(text) == self._fold(pl.Series([match.label.strip()]))[0]
+        equal = self._fold(text) == self._fold(as_text(pl.Series([match.label])))[0]
         equal, empty = equal.to_numpy(), (text == "").to_numpy()
         if number is not None and (match.column not in self._labels or match.label.isalpha()):
             numbers, unread = batch.try_numbers(match.column)

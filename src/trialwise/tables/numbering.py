@@ -15,12 +15,16 @@ class Numbering:
     def __init__(self) -> None:
         self._slots = np.full(1 << 14, -1, np.int32)
         self._keys: Keys = np.zeros(0, np.int64)
+        self._is_direct = True
+        """Whether every key is its own slot, as small ids are, so that none can collide."""
 
     def __len__(self) -> int:
         return len(self._keys)
 
     def find(self, keys: Keys) -> Codes:
         """Each key's number, or -1."""
+        if self._is_direct and self._fit(keys):
+            return self._slots.take(keys)
         codes = self._slots.take(self._slot(keys, 0))
         if not len(self):
             return codes
@@ -38,12 +42,16 @@ class Numbering:
         self._keys = np.concatenate([self._keys, keys])
         if 4 * len(self) > len(self._slots):
             self._slots, first = np.full(8 << len(self).bit_length(), -1, np.int32), 0
+        self._is_direct = self._fit(self._keys)
         codes, attempt = np.arange(first, len(self)), 0
         while len(codes):
             slots = self._slot(self._keys[codes], attempt)
             free = self._slots[slots] < 0
             self._slots[slots[free]] = codes[free]
             codes, attempt = codes[self._slots[slots] != codes], attempt + 1
+
+    def _fit(self, keys: Keys) -> bool:
+        return bool(keys.view(np.uint64).max(initial=0) < len(self._slots))
 
     def _slot(self, keys: Keys, attempt: int) -> Keys:
         """Double hashing. The first attempt keeps consecutive ids side by side."""

@@ -32,18 +32,30 @@ def typed(batches: Sequence[Batch], column: str) -> pl.Series:
     if all(cells.dtype == given[0].dtype for cells in given):
         if given[0].dtype not in (pl.String, pl.Categorical, pl.Enum):
             return pl.concat(cells.alias("") for cells in given)
-    text = pl.concat(batch.text(column) for batch in batches).replace("", None)
+    numbers = _numbers(batches, column)
+    if numbers is not None and (numbers != numbers.round()).any():
+        return numbers
+    if numbers is not None and numbers.count():
+        cells = pl.concat(cells.cast(pl.String).alias("") for cells in given)
+        written = tidy(cells.filter(numbers.is_not_null()).unique())
+        if written.is_in(list(TRUTH)).all():
+            return numbers.cast(pl.Boolean)
+        if not written.str.contains(r"^[-+]?[0-9]+$").all():
+            return numbers
+        if not written.str.contains(r"^0[0-9]").any() and (numbers.abs() < 2**53).all():
+            return numbers.cast(pl.Int64)
+    return text_of(batches, column)
+
+
+def text_of(batches: Sequence[Batch], column: str) -> pl.Series:
+    return pl.concat(batch.text(column) for batch in batches).replace("", None)
+
+
+def _numbers(batches: Sequence[Batch], column: str) -> pl.Series | None:
     parts = []
     for batch in batches:
         values, unread = batch.try_numbers(column)
         if unread is not None:
-            return text
+            return None
         parts.append(values)
-    numbers = pl.Series(np.concatenate(parts), nan_to_null=True)
-    written = text.filter(numbers.is_not_null())
-    if written.is_empty() or written.str.contains(r"^0[0-9]").any():
-        return text
-    if written.str.contains(r"^[-+]?[0-9]+$").all():
-        whole = text.cast(pl.Int64, strict=False)
-        return whole if whole.count() == len(written) else text
-    return numbers.cast(pl.Boolean) if tidy(written.unique()).is_in(list(TRUTH)).all() else numbers
+    return pl.Series(np.concatenate(parts), nan_to_null=True)

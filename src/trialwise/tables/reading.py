@@ -18,8 +18,8 @@ from trialwise.tables.labels import Codebook, Levels
 from trialwise.tables.normalizing import Scales
 from trialwise.tables.plan import Plan
 from trialwise.tables.summaries import Summaries, watched
-from trialwise.tables.trials import Trials
 from trialwise.tables.threads import ahead
+from trialwise.tables.trials import Trials
 
 MAX_CANDIDATES = 5000
 
@@ -35,6 +35,9 @@ class Reading:
         self._errors: Counter[str] = Counter()
         self._scales = None if plan.options.normalize is None else Scales(plan.options)
         self._scores = self._find_scores() if self._scales else set()
+        self.account.use(inputs.parts, plan.columns)
+        if self._scales:
+            self.account.use(self._scales.inputs.parts, self._scales.inputs.columns)
 
     def trials(
         self, extra: Sequence[str] = (), may_be_empty: bool = False
@@ -76,7 +79,6 @@ class Reading:
 
     def _read(self, used: list[str], numeric: list[str]) -> Iterator[tuple[Part, Batch, list[str]]]:
         for part in self._inputs.parts:
-            self.account.read[part.source] += 0
             watch = [] if self._options.keep_summaries else watched(part, self._plan.labels)
             nuplan = [name for name in ("log_name", "num_scenarios") if name in part.spelling]
             columns = list(dict.fromkeys(used + watch + nuplan))

@@ -1,5 +1,6 @@
 """Reduce trials to cells as they stream in, holding no more rows than the cells need."""
 
+import math
 from dataclasses import replace
 from typing import TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 from trialwise.cells import Scatter
 from trialwise.tables.labels import Levels
 from trialwise.tables.moments import Moments, merge, moments_of
-from trialwise.tables.sums import Totals, by_cell, number_cells, row_totals, stack
+from trialwise.tables.sums import Totals, by_cell, row_totals, stack
 from trialwise.tables.trials import Trials, concatenate
 
 Keyed = TypeVar("Keyed", Trials, Totals)
@@ -46,11 +47,8 @@ class Reducer:
         if self._totals:
             parts = [ranked(self._totals[0], levels), *map(row_totals, held)]
             return by_cell(stack(parts)), None
-        if not self._independent:
-            keys = {role: np.concatenate([t.keys[role] for t in held]) for role in held[0].keys}
-            places, cells = number_cells(keys, self.rows)
-            if cells == self.rows:
-                return row_totals(concatenate(held, places)), None
+        if not self._independent and (grid := _as_grid(held, self.rows)):
+            return row_totals(grid), None
         trials = concatenate(held)
         if self.rows <= MAX_ROW_CELLS:
             trials = trials.take(trials.canonical_order())
@@ -59,6 +57,26 @@ class Reducer:
     def _take_held(self) -> list[Trials]:
         held, self._held = self._held, []
         return held
+
+
+def _as_grid(parts: list[Trials], rows: int) -> Trials | None:
+    """The rows in order, with no sorting or summing, if each combination of labels has just one."""
+    roles = list(parts[0].keys)
+    shape = [max(int(part.keys[role].max()) for part in parts) + 1 for role in roles]
+    if math.prod(shape) != rows:
+        return None
+    places, taken = [], np.zeros(rows, bool)
+    for part in parts:
+        place = part.keys[roles[0]].astype(np.intp)
+        for role, size in zip(roles[1:], shape[1:], strict=True):
+            place *= size
+            place += part.keys[role]
+        taken[place] = True
+        places.append(place)
+    if not taken.all():
+        return None
+    keys = dict(zip(roles, np.indices(shape, np.int32).reshape(len(roles), rows), strict=True))
+    return replace(concatenate([replace(part, keys={}) for part in parts], places), keys=keys)
 
 
 def ranked(part: Keyed, levels: dict[str, Levels] | None) -> Keyed:

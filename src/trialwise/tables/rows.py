@@ -12,7 +12,7 @@ from trialwise.metrics import Measure
 from trialwise.tables.batches import Batch
 from trialwise.tables.blocks import SINGLE, to_cells
 from trialwise.tables.labels import Levels, sort_labels
-from trialwise.tables.read_frame import typed
+from trialwise.tables.read_frame import text_of, typed
 from trialwise.tables.reducing import Reducer
 from trialwise.tables.trials import Outcomes, Trials
 
@@ -55,7 +55,8 @@ def as_frame(
     frame |= {f"e{i}": padded(_extra(batches, name)) for i, name in enumerate(extra)}
     codes = {f"k{i}": pl.Series(codes) for i, codes in enumerate(trials.keys.values())}
     values = [name for name in frame if re.fullmatch(r"[yxe]\d+", name)]
-    return pl.DataFrame(frame | codes).sort(*codes, *values, "weight", "trial").drop(codes)
+    order = pl.DataFrame(frame | codes).select(pl.arg_sort_by(*codes, *values, "weight", "trial"))
+    return pl.DataFrame(frame)[order.to_series()]
 
 
 def _names(trials: Trials, batches: Sequence[Batch], ids: str | None) -> pl.Series:
@@ -74,11 +75,7 @@ def _extra(batches: Sequence[Batch], name: str) -> pl.Series:
     cells = typed(batches, name)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64).fill_nan(None)
-    return (
-        cells
-        if cells.dtype == pl.String
-        else pl.concat(b.text(name) for b in batches).replace("", None)
-    )
+    return cells if cells.dtype == pl.String else text_of(batches, name)
 
 
 def cells_of(rows: pl.DataFrame, measures: Sequence[Measure]) -> Cells:

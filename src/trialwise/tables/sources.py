@@ -48,14 +48,13 @@ class Source(ABC):
     def is_text(self, column: str) -> bool:
         return True
 
-    def digest(self) -> str:
-        """A hash of the file; or for a frame, of its rows in any order."""
+    def digest(self, columns: Sequence[str]) -> str:
+        """A hash of the file; or of these columns of a frame, in any row order."""
         if self.file is not None:
             return self.file.digest()
         total = 0
-        for cells, _ in self.read(self.columns):
-            plain = [c for c in cells.values() if c.dtype != pl.Object]
-            hashes = pl.DataFrame({str(i): c for i, c in enumerate(plain)}).hash_rows()
+        for cells, _ in self.read(columns):
+            hashes = pl.DataFrame({str(i): c for i, c in enumerate(cells.values())}).hash_rows()
             total += int(hashes.to_numpy().sum())
         return f"polars-rows:{total % 2**64:016x}"
 

@@ -19,6 +19,7 @@ from trialwise.options import Options
 from trialwise.tables.absent import absent_trials, may_add_rows, with_planned
 from trialwise.tables.account import Account
 from trialwise.tables.blocks import to_cells
+from trialwise.tables.exposure import open_event_log
 from trialwise.tables.inputs import Inputs, open_inputs
 from trialwise.tables.labels import Codebook, Levels
 from trialwise.tables.listing import listing
@@ -46,8 +47,6 @@ def open_table(source: Any, options: Options) -> "Table":
     ('probability', ['a', 'b'])
     """
     if options.exposure is not None:
-        from trialwise.tables.exposure import open_event_log
-
         return Table(*open_event_log(source, options))
 
     def fits(header: Sequence[str]) -> bool:
@@ -208,7 +207,8 @@ class Table:
         measures = tuple(g.measure(self._plan.maximize(g.metric)) for g in reading.gauges)
         check_limits(self.requirements, measures)
         account = reading.account
-        account.read = earlier.read or account.read
+        if earlier.used:  # What was read here is a join of those files.
+            account.used, account.read = earlier.used, earlier.read
         account.notes += reading.notes() + [note for g in reading.gauges for note in g.caveats()]
         cells = to_cells(totals, [measure.text for measure in measures], levels, scatter)
         return _Contents(cells, measures, reducer.rows, account)

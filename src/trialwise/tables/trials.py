@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -55,20 +55,21 @@ class Trials:
         return np.lexsort([array for array in reversed(self.arrays()) if array is not None])
 
 
-def concatenate(parts: Sequence[Trials], places: Codes | None = None) -> Trials:
+def concatenate(parts: Sequence[Trials], places: Sequence[Codes] = ()) -> Trials:
     """All the rows in turn, or each at its place."""
-    if len(parts) == 1 and places is None:
+    if len(parts) == 1 and not places:
         return parts[0]
     edges = np.cumsum([0, *map(len, parts)])
+    targets = places or [slice(start, stop) for start, stop in pairwise(edges)]
 
     def join(arrays: Sequence[Any]) -> Any:
         types = [array.dtype for array in arrays if array is not None]
         if not types:
             return None
-        whole = np.zeros(edges[-1], types[0])
-        for array, start, stop in zip(arrays, edges, edges[1:], strict=False):
+        whole = (np.empty if len(types) == len(arrays) else np.zeros)(edges[-1], types[0])
+        for array, target in zip(arrays, targets, strict=True):
             if array is not None:
-                whole[slice(start, stop) if places is None else places[start:stop]] = array
+                whole[target] = array
         return whole
 
     columns = list(zip(*(part.arrays() for part in parts), strict=True))
