@@ -10,7 +10,7 @@ from trialwise.stats.resampling.footing import Rows
 from trialwise.stats.resampling.profiles import improvement, profile, share_above
 from trialwise.study.analysis import frame
 from trialwise.study.comparisons import MOST_IN_PAIRS
-from trialwise.study.statistics import scores
+from trialwise.study.scores import scores
 from trialwise.study.study import Answer, Study
 
 _THRESHOLDS = 101

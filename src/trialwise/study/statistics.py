@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
-import polars as pl
 from scipy import special
 
 from trialwise.metrics import Measure
@@ -16,13 +14,11 @@ from trialwise.stats.estimator.estimate import Estimate, Part
 from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.stats.resampling.footing import Rows
 from trialwise.stats.resampling.limits import Bounded
-from trialwise.stats.resampling.samples import Way, renumber
 from trialwise.stats.resampling.statistics import bounded, value_of
+from trialwise.study.caveats import some
+from trialwise.study.scores import scores, scores_by_task
 from trialwise.study.study import Answer, Study
 from trialwise.tables.table import Table
-
-_LABELS = ("candidate", "task", "scenario", "cluster")
-_NUMBERED: WeakKeyDictionary[Table, pl.DataFrame] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +47,10 @@ def fit_statistic(table: Table, measure: Measure) -> Fit:
 
 def fit_tasks(table: Table, measure: Measure, means: list[Fit]) -> list[Fit]:
     """The statistic on each task alone, from the fits of the tasks' means."""
-    apart = {name: rows.by_task() for name, rows in scores(table, measure).items()}
-    found = [{n: apart[n][task] for n in apart if task in apart[n]} for task in range(len(means))]
-    return [_fit(*pair, measure, table.options.rng) for pair in zip(found, means, strict=True)]
+    apart = scores_by_task(table, measure)
+    return [
+        _fit(apart.get(task, {}), fit, measure, table.options.rng) for task, fit in enumerate(means)
+    ]
 
 
 def _fit(found: dict[str, Rows], means: Fit, measure: Measure, seed: int) -> Fit:
@@ -94,29 +91,6 @@ def _fit(found: dict[str, Rows], means: Fit, measure: Measure, seed: int) -> Fit
     return replace(means, estimates=estimates, contrast=contrast, lacks=lacks)
 
 
-def scores(table: Table, measure: Measure) -> dict[str, Rows]:
-    """The rows that have a value, for each candidate that has any."""
-    if table not in _NUMBERED:
-        _NUMBERED[table] = _numbered(table.rows())
-    numbered, y = _NUMBERED[table], f"y{table.measures.index(measure)}"
-    counts = {name: numbered[name].to_numpy().max() + 1 for name in _LABELS if name in numbered}
-    names, found = list(table.cells().blocks), {}
-    valued = numbered.filter(pl.col(y).is_not_null(), pl.col("weight") > 0)
-    for (code,), rows in sorted(valued.partition_by("candidate", as_dict=True).items()):
-        rows = rows.sort(y, maintain_order=True)
-        ways = {name: Way(name, rows[name].to_numpy(), count) for name, count in counts.items()}
-        found[names[code]] = Rows(
-            f"{names[code]} by {measure.columns}",
-            rows[y].to_numpy(),
-            rows["weight"].to_numpy(),
-            rows["case"].to_numpy(),
-            ways["task"],
-            ways.get("scenario"),
-            ways.get("cluster"),
-        )
-    return found
-
-
 def answer(study: Study) -> Answer:
     """Say which statistics the data cannot bound."""
     caveats = []
@@ -132,10 +106,9 @@ def answer(study: Study) -> Answer:
 def _unbounded(measure: Measure, names: list[str], alpha: float) -> str:
     share = 0.25 if measure.statistic == "iqm" else measure.share or 0.5
     least = math.ceil(math.log(alpha / 2) / math.log1p(-min(share, 1 - share)))
-    others = f" and {len(names) - 3} more" if len(names) > 3 else ""
     level = ", not all equal in that tail" if measure.statistic == "cvar" else ""
     return (
-        f"The data cannot bound `{measure.text}` for {', '.join(names[:3])}{others}: the truth may"
+        f"The data cannot bound `{measure.text}` for {some(names)}: the truth may"
         " lie beyond every value seen, so the interval has an infinite end. Run more trials; it"
         f" takes at least {least:,} independent ones{level}."
     )
@@ -147,20 +120,6 @@ def _higher_is_better(table: Table, measure: Measure) -> bool:
         return measure.maximize
     sides = [not need.below for need in table.requirements if need.metric == measure.text]
     return sides[0] if sides else table.pick.get(measure.text, 0) > 0
-
-
-def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows with each label replaced by its place in sorted order, as in the cells."""
-    labels = [name for name in _LABELS if name in rows]
-    rows = rows.drop("trial").with_columns(
-        rows[name].cast(pl.Enum(rows[name].unique().sort())).to_physical().cast(pl.Int64)
-        for name in labels
-    )
-    case = rows["task"].to_numpy()
-    if "scenario" in rows:
-        scenario = rows["scenario"].to_numpy()
-        case = renumber(case * (scenario.max() + 1) + scenario)
-    return rows.with_columns(case=case)
 
 
 def _estimate(found: Bounded, counts: Estimate, measure: Measure, shift: float = 0.0) -> Estimate:

@@ -17,11 +17,11 @@ from trialwise.stats.resampling.samples import Sample, Way, renumber
 class Rows:
     """One candidate's scores in ascending order, with labels numbered alike for all candidates."""
 
-    name: str
     values: Floats
     weight: Floats
     case: Codes
     """What candidates have in common: a scenario of a task, else a task."""
+    row: Way
     task: Way
     scenario: Way | None = None
     cluster: Way | None = None
@@ -46,10 +46,10 @@ class Rows:
             return replace(way, unit=way.unit[keep])
 
         return Rows(
-            self.name,
             self.values[keep],
             self.weight[keep],
             self.case[keep],
+            taken(self.row),
             taken(self.task),
             self.scenario and taken(self.scenario),
             self.cluster and taken(self.cluster),
@@ -58,13 +58,6 @@ class Rows:
     def on(self, cases: Codes) -> Rows:
         """The rows of some of its own cases."""
         return self if len(cases) == len(self.cases) else self.take(np.isin(self.case, cases))
-
-    def by_task(self) -> dict[int, Rows]:
-        """The rows of each task."""
-        order = np.argsort(self.task.unit, kind="stable")
-        tasks, starts = np.unique(self.task.unit[order], return_index=True)
-        pieces = zip(tasks.tolist(), np.split(order, starts[1:]), strict=True)
-        return {task: self.take(rows) for task, rows in pieces}
 
     def shared(self, other: Rows) -> Codes:
         return np.intersect1d(self.cases, other.cases, assume_unique=True)
@@ -106,7 +99,7 @@ class Rows:
             return tuple(ways)
         if np.ptp(self.task.unit) > 0 and (given or len(self.cases) == len(self.values)):
             return (self.task,)  # With one unit in each, tasks act as scenarios.
-        return tuple(given[:1]) or (Way.of_rows(self.name, len(self.values)),)
+        return tuple(given[:1]) or (self.row,)
 
 
 def _mass(weight: Floats, case: Codes, task: Codes) -> Floats:

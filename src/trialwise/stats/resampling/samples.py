@@ -27,10 +27,6 @@ class Way:
     count: int
     """Units are numbered below this, in every sample that shares the way."""
 
-    @classmethod
-    def of_rows(cls, owner: str, rows: int) -> Way:
-        return cls(f"rows of {owner}", np.arange(rows), rows)
-
     def homes(self, group: Codes) -> Codes:
         """For each unit, the group of one of its rows."""
         home = np.zeros(self.count, np.intp)
@@ -87,7 +83,7 @@ class Spread:
         for name, theirs in other.residuals.items():
             residuals[name] = residuals.get(name, 0) + theirs
         layouts = other.layouts | self.layouts
-        for name in self.layouts.keys() & other.layouts.keys():
+        for name in sorted(self.residuals.keys() & other.residuals.keys()):
             if not self.residuals[name] @ other.residuals[name]:
                 # The same column, but no unit in common: each side brings its own freedom.
                 del residuals[name]

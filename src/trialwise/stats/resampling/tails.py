@@ -8,7 +8,6 @@ these metrics matter. Here the error of the share below a value is turned into a
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -16,7 +15,7 @@ from scipy import special
 from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.estimator.estimate import FEW_EVENTS
 from trialwise.stats.resampling.limits import Bounded
-from trialwise.stats.resampling.samples import DOUBT, Sample, Spread, Way, widened
+from trialwise.stats.resampling.samples import DOUBT, Sample, Spread, widened
 
 # Distances in rows at which a limit may lie: each one near the quantile, then 0.6% apart.
 NEAREST = np.unique(np.geomspace(1, 1e10, 4000).astype(np.int64)) - 1
@@ -82,8 +81,9 @@ def _size(sample: Sample, above: Floats, doubt: float) -> tuple[float, Spread]:
         return np.inf, spread
     if spread.variance == 0 and sample.least_size <= 1:
         return 1.0, spread
-    alone = replace(sample, ways=(Way.of_rows("", len(scores)),)).spread(scores)
-    size = share * (1 - share) / (max(spread.variance, alone.variance) + doubt)
+    # The variance is never taken to be below that of independent rows.
+    alone = sample.mass * (scores - sample.means(scores, sample.task)[sample.task])
+    size = share * (1 - share) / (max(spread.variance, float(alone @ alone)) + doubt)
     if min(count, len(scores) - count) < FEW_EVENTS:
         size = min(size, 1 / float(sample.mass @ sample.mass))
     return size, spread
