@@ -109,7 +109,7 @@ def _condition(
 
 
 def _roundest(low: float, high: float) -> tuple[float, float]:
-    """The number from `low` up to `high` that is a multiple of the largest round step; that step."""
+    """The roundest number from `low` up to `high`, and the step that it is a multiple of."""
     if low <= 0 < high:
         return 0.0, math.inf
     first = math.floor(math.log10(max(abs(low), abs(high))))

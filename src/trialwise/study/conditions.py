@@ -26,6 +26,8 @@ def usable(
     conditions, caveats = [], []
     for index, name in enumerate(names):
         values = rows[f"e{index}"]
+        if values.dtype == pl.String and study.options.case != "keep":
+            values = _one_spelling(values)
         known = values.drop_nulls()
         if name in outcomes:
             fault = "is part of a metric, so it would explain failures by themselves"
@@ -40,6 +42,13 @@ def usable(
             f"The failure search left out `{name}`: it {fault}. Drop it from `conditions`."
         )
     return [condition for condition in conditions if condition.comparisons], caveats
+
+
+def _one_spelling(labels: pl.Series) -> pl.Series:
+    """`where` takes Rain and rain for one label, so a rule must too."""
+    distinct = labels.unique().drop_nulls().sort().to_frame("label")
+    usual = distinct.select(pl.last("label").over(pl.col("label").str.to_lowercase())).to_series()
+    return labels if usual.is_unique().all() else labels.replace(distinct.to_series(), usual)
 
 
 def _is_id(name: str, values: pl.Series, units: int) -> bool:

@@ -7,34 +7,29 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from trialwise.formulas import Names
 from trialwise.metrics import Measure
-from trialwise.stats.estimator.contrast import Contrast
-from trialwise.stats.estimator.fit import estimate_of
-from trialwise.stats.estimator.footing import samples
 from trialwise.stats.rules import Rows, Trials, constant_within, propose
 from trialwise.stats.rules_holdout import FEWEST_UNITS, hold_out
 from trialwise.stats.rules_terms import Condition, Rule, matches
 from trialwise.study.analysis import frame
 from trialwise.study.conditions import spell, usable
+from trialwise.study.confirmation import UNITS, confirm
 from trialwise.study.study import Answer, Study
 from trialwise.study.worst import of_metric, with_directions, worst_trials
-from trialwise.tables.rows import cells_of
-
-_UNITS = ("scenario", "cluster")
 
 
 @dataclass(frozen=True)
 class _Leads:
     """Unconfirmed rules for one candidate and metric, and the rows to test them on."""
 
-    candidate: str
     measure: Measure
     rules: list[Rule]
     trials: pl.DataFrame
     """All of the candidate's, as `of_metric` gives them, with `row` and `held`."""
+    untested: list[str]
+    """Conditions that change only between units that are too few to part."""
 
 
 def answer(study: Study) -> Answer:
@@ -50,14 +45,19 @@ def answer(study: Study) -> Answer:
     rng, leads, scarce = np.random.default_rng(study.options.rng), [], []
     for index, measure in _targets(study):
         others = [condition for condition in conditions if condition.name not in measure.columns]
-        by_candidate = of_metric(rows.with_row_index("row"), index, "row").partition_by("candidate")
-        for trials in by_candidate:
+        valued = of_metric(rows.with_row_index("row"), index, "row").collect()
+        for trials in valued.partition_by("candidate"):
             if lead := _search(trials, measure, others, rng):
                 leads.append(lead)
             else:
                 scarce.append(trials["candidate"][0])
     alpha = study.alpha / max(sum(len(lead.rules) for lead in leads), 1)
     found = [row for lead in leads for row in _confirmed(study, lead, alpha, columns)]
+    caveats += [
+        f"The failure search left out `{name}` where it differs only between a few clusters or "
+        f"scenarios. It takes {FEWEST_UNITS} of them to confirm a rule."
+        for name in dict.fromkeys(name for lead in leads for name in lead.untested)
+    ]
     if scarce:
         caveats.append(_too_few(study, list(dict.fromkeys(scarce))))
     return Answer({"failures": frame("failures", found)}, caveats)
@@ -79,21 +79,21 @@ def _search(
     trials: pl.DataFrame, measure: Measure, conditions: list[Condition], rng: np.random.Generator
 ) -> _Leads | None:
     """None if there are too few units to hold any out."""
-    units = {kind: _codes(trials[kind]) for kind in _UNITS if kind in trials.columns}
+    units = {kind: _codes(trials[kind]) for kind in UNITS if kind in trials.columns}
     if (parts := hold_out(trials.height, units, rng)) is None:
         return None
     rows = trials["row"].to_numpy().astype(np.intp)
-    # What changes only between units that are on both sides cannot be tested on new ones.
-    testable = [
-        condition
+    untested = [
+        condition.name
         for condition in conditions
-        if not any(constant_within(condition.bins[rows], unit) for unit in parts.shared.values())
+        if any(constant_within(condition.bins[rows], unit) for unit in parts.shared.values())
     ]
+    testable = [condition for condition in conditions if condition.name not in untested]
     y, x, weight = (trials[name].to_numpy() for name in ("y0", "x0", "weight"))
     searched = Trials(rows, y, x, weight, parts.unit)[parts.search & (weight * x > 0)]
     rules = propose(searched, testable, measure.kind, bool(measure.maximize), rng)
     trials = trials.drop(parts.shared).with_columns(held=parts.confirm)
-    return _Leads(trials["candidate"][0], measure, rules, trials)
+    return _Leads(measure, rules, trials, untested)
 
 
 def _codes(labels: pl.Series) -> Rows:
@@ -109,15 +109,16 @@ def _confirmed(
     explained = np.zeros(len(rows), bool)
     for rule in lead.rules:
         inside = matches(rule, rows)
-        contrast = _worse_inside(lead, inside, held, alpha)
+        contrast = confirm(trials, measure, inside, held, alpha)
         if contrast is None:
             continue
-        if explained.any() and _worse_inside(lead, inside, held & ~explained, alpha) is None:
+        if explained.any() and not confirm(trials, measure, inside, held & ~explained, alpha):
             continue
         explained |= inside
         low, high = contrast.a.interval(study.options.level, study.options.interval)
+        examples = worst_trials(trials.filter(inside).lazy(), measure).collect()
         yield {
-            "candidate": lead.candidate,
+            "candidate": trials["candidate"][0],
             "metric": measure.text,
             "rule": spell(rule, columns),
             "inside": contrast.a.value,
@@ -125,26 +126,8 @@ def _confirmed(
             "high": high,
             "outside": contrast.b.value,
             "n": contrast.a.n,
-            "examples": worst_trials(trials.filter(inside), measure)["trial"].to_list(),
+            "examples": examples["trial"].to_list(),
         }
-
-
-def _worse_inside(
-    lead: _Leads, inside: NDArray[np.bool_], among: NDArray[np.bool_], alpha: float
-) -> Contrast | None:
-    """Inside against outside, tested like any two candidates; None unless inside is worse."""
-    if inside[among].all() or not inside[among].any():
-        return None
-    side = pl.Series(["outside", "inside"]).gather(inside[among].astype(np.uint8))
-    trials = lead.trials.filter(among).drop("task").with_columns(candidate=side)
-    sides = samples(cells_of(trials, [lead.measure]), lead.measure)
-    a, b = estimate_of(sides["inside"]), estimate_of(sides["outside"])
-    clustered = any(kind in trials.columns for kind in _UNITS)
-    if clustered and min(a.units, b.units) < 2:
-        return None
-    contrast = Contrast.of(a, b)
-    worse = contrast.difference < 0 if lead.measure.maximize else contrast.difference > 0
-    return contrast if worse and contrast.p_value(alpha) <= alpha else None
 
 
 def _too_few(study: Study, names: list[str]) -> str:

@@ -68,13 +68,13 @@ def answer(study: Study) -> Answer:
     caveats = _passed_over(study, score, judged, score.sign * (totals - totals[best]))
     if len(tied) > 1:
         caveats.append(
-            f"{len(tied)} candidates tie on `{score.text}`. The pick is {names[best]}, going by the "
-            "amount of testing, the other metrics and then the name. Break the tie with `pick`."
+            f"{len(tied)} candidates tie on `{score.text}`. The pick is {names[best]}, going by "
+            "the amount of testing, then other metrics, then the name. Break the tie with `pick`."
         )
     if (units := _units(study, score, names[best])) < _FEWEST_UNITS:
         caveats.append(
             f"The pick has no held-out score: {names[best]} has {units} independent "
-            f"unit{'s' * (units != 1)}, too few to hold any out. Test it on {_FEWEST_UNITS} or more."
+            f"unit{'s' * (units != 1)}, too few to hold any out. It takes {_FEWEST_UNITS}."
         )
     else:
         row["held_out"], shares = _cross_validate(study, score, judged, sizes)
@@ -167,9 +167,9 @@ def _passed_over(
         return []
     unmet = [case.requirement.text for case in judged[ahead[0]] if case.verdict != "met"]
     return [
-        f"{study.candidates[ahead[0]]} does better than the pick on `{score.text}`, but is not shown "
-        f"to meet `{text}` once the number of candidates is allowed for. More trials of it could "
-        "change the pick."
+        f"{study.candidates[ahead[0]]} does better than the pick on `{score.text}`, but is not "
+        f"shown to meet `{text}` once the number of candidates is allowed for. More trials of it "
+        "could change the pick."
         for text in unmet[:1]
     ]
 

@@ -24,22 +24,22 @@ def answer(study: Study) -> Answer:
             ]
         )
     rows = study.table.rows(study.table.links)
-    cells = [pl.col(f"e{i}").cast(pl.String) for i in range(len(study.table.links))]
-    links = pl.concat_list(cells).list.drop_nulls() if cells else pl.lit([], pl.List(pl.String))
-    listings: dict[str, list[pl.DataFrame]] = {"worst": [], "regressions": []}
+    links = [f"e{i}" for i in range(len(study.table.links))]
+    listings: dict[str, list[pl.LazyFrame]] = {"worst": [], "regressions": []}
     for index, measure in with_directions(study):
-        trials = of_metric(rows, index, links.alias("links"), metric=pl.lit(measure.text))
+        trials, metric = of_metric(rows, index, *links), pl.lit(measure.text)
         several = trials.filter(pl.len().over("candidate") > 1)
-        listings["worst"].append(worst_trials(several, measure))
+        listings["worst"].append(worst_trials(several, measure, *links).with_columns(metric=metric))
         if study.baseline is not None and "scenario" in rows.columns:
-            listings["regressions"].append(_regressions(study, trials, measure))
-    return Answer(
-        {
-            name: pl.concat(part.select(SCHEMAS[name].names()) for part in parts)
-            for name, parts in listings.items()
-            if parts
-        }
-    )
+            regressions = _regressions(study, trials, measure, links)
+            listings["regressions"].append(regressions.with_columns(metric=metric))
+    listed = pl.concat_list(pl.lit(None, pl.String), *links).list.drop_nulls()
+    frames = {
+        name: pl.concat(part.with_columns(links=listed).select(*SCHEMAS[name]) for part in parts)
+        for name, parts in listings.items()
+        if parts
+    }
+    return Answer(dict(zip(frames, pl.collect_all(frames.values()), strict=True)))
 
 
 def with_directions(study: Study) -> list[tuple[int, Measure]]:
@@ -54,38 +54,37 @@ def with_directions(study: Study) -> list[tuple[int, Measure]]:
     return directed
 
 
-def of_metric(
-    rows: pl.DataFrame, index: int, *more: str | pl.Expr, **named: pl.Expr
-) -> pl.DataFrame:
+def of_metric(rows: pl.DataFrame, index: int, *more: str) -> pl.LazyFrame:
     """Those of a table's rows that have a value of one metric, which becomes `y0` and `x0`."""
     labels = [name for name in ("candidate", "task", "scenario", "cluster") if name in rows.columns]
-    own = rows.select(*labels, "weight", "trial", *more, y0=f"y{index}", x0=f"x{index}", **named)
+    trial = pl.col("trial")
+    if "scenario" in labels and rows["task"][-1]:
+        trial = pl.concat_str("task", "scenario", separator=" / ")
+    own = rows.lazy().select(*labels, "weight", *more, trial=trial, y0=f"y{index}", x0=f"x{index}")
     return own.drop_nulls("y0")
 
 
-def worst_trials(trials: pl.DataFrame, measure: Measure) -> pl.DataFrame:
-    """Each candidate's few worst, worst first, with their `value`. Heavier trials win ties."""
-    worst = _worst_first(trials, measure).filter(_fails(measure))
-    first = worst.unique(["candidate", "trial"], keep="first", maintain_order=True)
-    few = first.group_by("candidate", maintain_order=True).head(_TRIALS)
-    return few.with_columns(value=pl.col("y0") / pl.col("x0"))
-
-
-def _worst_first(trials: pl.DataFrame, measure: Measure) -> pl.DataFrame:
-    """By the excess over what the exposure leads one to expect, so short trials do not lead."""
-    y, x = pl.col("y0"), pl.col("x0")
-    excess = y - x * (y.sum() / x.sum()).over("candidate")
-    worst_is_highest = not measure.maximize
-    return trials.sort(
-        "candidate",
-        excess,
-        "weight",
-        descending=[False, worst_is_highest, True],
-        maintain_order=True,
+def worst_trials(trials: pl.LazyFrame, measure: Measure, *links: str) -> pl.LazyFrame:
+    """Each candidate's few worst, with their `value`. Ties go by weight, then by having links."""
+    order = [-pl.col("excess"), -pl.col("weight"), *(pl.col(link).is_null() for link in links)]
+    return (
+        trials.with_columns(excess=_excess(measure), value=pl.col("y0") / pl.col("x0"))
+        .filter(fails(measure))
+        .sort("candidate", *order, maintain_order=True)
+        .unique(["candidate", "trial"], keep="first", maintain_order=True)
+        .group_by("candidate", maintain_order=True)
+        .head(_TRIALS)
     )
 
 
-def _fails(measure: Measure) -> pl.Expr:
+def _excess(measure: Measure) -> pl.Expr:
+    """How much worse a row is than usual for its exposure, so that short trials do not lead."""
+    y, x = pl.col("y0"), pl.col("x0")
+    excess = y - x * (y.sum() / x.sum()).over("candidate")
+    return -excess if measure.maximize else excess
+
+
+def fails(measure: Measure) -> pl.Expr:
     """A trial with nothing wrong is not worth a look, even if it is among the worst."""
     y, x = pl.col("y0"), pl.col("x0")
     if measure.kind == "probability" and measure.maximize:
@@ -96,30 +95,27 @@ def _fails(measure: Measure) -> pl.Expr:
     return (x != 0) & (y / x != best.over("candidate"))
 
 
-def _regressions(study: Study, trials: pl.DataFrame, measure: Measure) -> pl.DataFrame:
+def _regressions(
+    study: Study, trials: pl.LazyFrame, measure: Measure, links: list[str]
+) -> pl.LazyFrame:
     """The scenarios with the largest loss beyond the margin, and their worst trial's links."""
     weight, value, baseline = pl.col("weight"), pl.col("value"), pl.col("baseline")
     scenarios = (
-        _worst_first(trials, measure)
-        .group_by("candidate", "task", "scenario")
-        .agg(
-            pl.first("metric", "links"),
-            weight.mean(),
-            total=(weight * pl.col("y0")).sum(),
-            size=(weight * pl.col("x0")).sum(),
+        trials.with_columns(
+            excess=_excess(measure), y=weight * pl.col("y0"), x=weight * pl.col("x0")
         )
-        .filter(pl.col("size") != 0)
-        .with_columns(value=pl.col("total") / pl.col("size"))
+        .group_by("candidate", scenario="trial")
+        .agg(pl.sum("y", "x"), weight.mean(), pl.col(links).get(pl.col("excess").arg_max()))
+        .filter(pl.col("x") != 0)
+        .with_columns(value=pl.col("y") / pl.col("x"))
     )
     before = scenarios.filter(pl.col("candidate") == study.baseline)
     loss = baseline - value if measure.maximize else value - baseline
     margin = study.options.margin.get(measure.text, 0) + _ROUNDING * baseline.abs()
-    in_task = pl.concat_str("task", "scenario", separator=" / ")
     return (
-        scenarios.join(before.select("task", "scenario", baseline=value), on=["task", "scenario"])
+        scenarios.join(before.select("scenario", baseline=value), on="scenario")
         .filter(loss > margin)
-        .sort("candidate", -loss, -weight, "task", "scenario")
+        .sort("candidate", -loss.round_sig_figs(9), -weight.round_sig_figs(9), "scenario")
         .group_by("candidate", maintain_order=True)
         .head(_SCENARIOS)
-        .with_columns(scenario=in_task if study.options.task else pl.col("scenario"))
     )

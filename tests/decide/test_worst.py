@@ -1,0 +1,54 @@
+import numpy as np
+import polars as pl
+
+import trialwise as tw
+from trialwise.study import worst
+
+
+def test_the_worst_trials_are_the_lowest_scores_with_their_videos():
+    score = np.random.default_rng(0).permutation(40)
+    trials = pl.DataFrame({"id": range(40), "policy": ["a", "b"] * 20, "score": score})
+    trials = trials.with_columns(video=pl.format("clips/{}.mp4", "id"))
+    listed = tw.analyze(trials, candidate="policy", maximize="score").worst
+    lowest = trials.sort("policy", "score").group_by("policy", maintain_order=True).head(5)
+    assert listed.select("candidate", "trial", "value", "links").rows() == [
+        (policy, str(id), score, [video]) for policy, id, score, video in lowest.rows()
+    ]
+
+
+def test_only_failures_are_listed_and_those_with_a_video_come_first():
+    trials = {"id": list("abcd"), "ok": [1, 0, 0, 1], "video": ["a.mp4", None, "c.mp4", "d.mp4"]}
+    listed = tw.analyze(pl.DataFrame(trials), maximize="ok").worst
+    assert listed.select("trial", "links").rows() == [("c", ["c.mp4"]), ("b", [])]
+
+
+def test_a_short_drive_with_one_event_does_not_lead_a_rate():
+    trials = {"id": list("abcd"), "hits": [1, 30, 5, 0], "miles": [0.01, 100, 1000, 1000]}
+    listed = tw.analyze(pl.DataFrame(trials), minimize="hits per miles").worst
+    assert listed.select("trial", "value").rows() == [("b", 0.3), ("a", 100), ("c", 0.005)]
+
+
+def test_regressions_average_repeats_and_respect_the_margin():
+    rows = [
+        *[("old", task, route, 10.0, "old.log") for task in "xy" for route in "abc"],
+        ("new", "x", "a", 11.0, "1.log"),
+        ("new", "x", "a", 17.0, "2.log"),
+        ("new", "x", "b", 10.5, "3.log"),
+        ("new", "y", "a", 5.0, "4.log"),
+        ("new", "y", "b", 20.0, "5.log"),
+        ("new", "y", "d", 99.0, "6.log"),
+    ]
+    trials = pl.DataFrame(rows, ["policy", "town", "route", "time", "log"], orient="row")
+    options = {"candidate": "policy", "task": "town", "scenario": "route", "baseline": "old"}
+    listed = tw.analyze(trials, minimize="time", margin={"time": 1}, **options).regressions
+    assert listed.rows() == [
+        ("new", "time", "y / b", 20, 10, ["5.log"]),
+        ("new", "time", "x / a", 14, 10, ["2.log"]),
+    ]
+
+
+def test_a_large_table_is_not_listed_and_says_so(monkeypatch):
+    monkeypatch.setattr(worst, "MOST_ROWS", 3)
+    analysis = tw.analyze(pl.DataFrame({"ok": [0, 1, 0, 1]}), maximize="ok")
+    assert analysis.worst.is_empty()
+    assert any("narrow the table with `where`" in caveat for caveat in analysis.caveats)
