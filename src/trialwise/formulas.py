@@ -12,8 +12,9 @@ from trialwise.errors import InputError, suggest
 MAX_LENGTH = 2000
 MAX_TERMS = 100
 NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?(?![\w.])", re.ASCII)
-WORDS = re.compile(r"[^-+*/()<>=!,]*?(?=\s+(?:of|per|where|and|or)\s|\s*(?:[-+*/()<>=!,]|$))")
-LABEL = re.compile(r"(?:[^()]|\([^()]*\))+?(?=\s+(?:of|per|where|and|or)\s|\s*(?:\)|$))")
+KEYWORDS = "of|per|where|and|or"
+WORDS = re.compile(rf"[^-+*/()<>=!,]*?(?=\s+(?:{KEYWORDS})\s|\s*(?:[-+*/()<>=!,]|$))", re.I)
+LABEL = re.compile(rf"(?:[^()]|\([^()]*\))+?(?=\s+(?:{KEYWORDS})\s|\s*(?:\)|$))", re.I)
 QUOTED = re.compile(r"""(["'`])(.*?)\1""")
 
 
@@ -152,8 +153,10 @@ class Parser:
         if order := self.take("<=", ">=", "<", ">"):
             return Apply(order, (left, self._sum()))
         if sign := self.take("==", "!=", "="):
-            is_column = isinstance(left, Column)
-            equal = self._match(left.name) if is_column else Apply("==", (left, self._sum()))  # type: ignore[union-attr]
+            if isinstance(left, Column):
+                equal = self._match(left.name)
+            else:
+                equal = Apply("==", (left, self._sum()))
             return Apply("not", (equal,)) if sign == "!=" else equal
         return left
 
@@ -216,7 +219,7 @@ class Parser:
             return Apply(sign, (0.0, self._operand()))
         if self.take("("):
             return self._bracketed()
-        self._unknown()
+        return self._unknown()
 
     def _bracketed(self) -> Formula:
         inner = self.formula()
@@ -236,7 +239,7 @@ class Parser:
             if (name := self.names.get(self._rest[:size])) is not None:
                 # In "time to goal" with only a column "time", the whole phrase is the unknown name.
                 follows = WORDS.match(self._rest, size)
-                if not follows or not follows[0] or follows[0].strip() in _KEYWORDS:
+                if not follows or not follows[0] or follows[0].strip() in KEYWORDS.split("|"):
                     return name, size
         return None, 0
 
@@ -251,6 +254,3 @@ class Parser:
         self._terms += 1
         if self._terms > 2 * MAX_TERMS:
             raise InputError(f"{self.text[:40]!r}... has over {MAX_TERMS} terms. Simplify it.")
-
-
-_KEYWORDS = ("of", "per", "where", "and", "or")

@@ -24,7 +24,8 @@ def read():
 
     def read(source, **keywords):
         table = open_table(source, Options.of(**keywords))
-        assert table.options and table.cells()
+        assert table.cells()
+        assert table.options
         return table
 
     return read

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from trialwise.errors import InputError
-from trialwise.tables import reducing, sources
+from trialwise.tables.formats import sources
+from trialwise.tables.reduction import reducing
 from trialwise.tables.table import cells_of
 
 METRICS = {"maximize": ["ok", "score where ok", "hits per km"], "candidate": "policy"}

@@ -6,7 +6,8 @@ from trialwise.errors import InputError
 from trialwise.options import Options
 from trialwise.tables.table import open_table
 
-MILES = "City,miles\nPhoenix,37.492\nSF,22.892\nLA,9.645\nAustin,1.403\nMV,0.056\nTotal,71.488\n"
+MILES = "Exported,May\nCity,miles\nPhoenix,37.492\nSF,22.892\nLA,9.645\nAustin,1.403\nMV,0.056\n"
+MILES += "Total,71.488\n"
 CRASHES = "id,city,injury\n" + "".join(
     f"{i},{city},{int(i % 5 == 0)}\n" for i, city in enumerate(["Phoenix"] * 15 + ["SF", "LA"] * 5)
 )
@@ -90,7 +91,7 @@ def test_summary_rows_are_left_out_and_reported(write, read, totals, content, ke
 
 
 def test_an_ordinary_label_that_looks_like_a_summary_counts_but_not_in_silence(write, read):
-    path = write("policy,damage,x\nmean,none,1\nmean,total,2\nmax,none,3\nmax,none,4\n")
+    path = write("policy,x,damage\nmean,1,no\nmean,2,total\nmax,3,no\nmax,4,no\n")
     table = read(path, candidate="policy", maximize="x")
     assert table.height == 4
     assert all("were counted as trials" in caveat for caveat in table.caveats)

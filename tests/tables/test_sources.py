@@ -175,3 +175,16 @@ def test_rows_can_be_found_again(write, read):
         ("trials.csv:4", "b.mp4", None),
         ("trials.csv:2", "a.mp4", 3.0),
     ]
+
+
+@pytest.mark.usefixtures("runs")
+def test_a_field_for_the_seed_does_not_pool_the_policies(totals):
+    for cluster in ("seed", None):
+        found = totals("runs/*/seed{seed}/*.csv", maximize="score", cluster=cluster)
+        assert found == {"dqn": (6, 2), "ppo": (4, 2)}
+
+
+def test_the_steps_of_one_trial_are_no_trials(write, totals):
+    path = write('{"ok": 1, "steps": [{"v": 2}, {"v": 3}]}', "trial.json")
+    assert totals(path, maximize="ok") == {"all": (1, 1)}
+    assert totals(path, maximize="v") == {"all": (5, 2)}

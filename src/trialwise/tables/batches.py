@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trialwise.errors import InputError
-from trialwise.tables import numerals
-from trialwise.tables.sources import Source
+from trialwise.tables.formats import numerals
+from trialwise.tables.formats.sources import Source
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -124,7 +124,7 @@ class Batch:
     def _refuse_text(self, column: str, row: int) -> NoReturn:
         cell = self.text(column)[row]
         remedy = "Correct the cell, or empty it if there is no value."
-        if cell[0].isalpha() and len(cell) < 40:
+        if cell[:1].isalpha() and len(cell) < 40 and not cell[-1].isdigit():
             remedy += f' For how often a label occurs, write "{column} == {cell}".'
         raise InputError(f"{self.place(row, column)}: {cell[:80]!r} is not a number. {remedy}")
 

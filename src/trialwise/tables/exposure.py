@@ -10,51 +10,27 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import Column, Formula, Names, columns_of, fold
-from trialwise.grammar import Metric, unknown_names
+from trialwise.grammar import Metric, parse_metric, unknown_names
 from trialwise.options import Options
-from trialwise.tables.account import Account
-from trialwise.tables.inputs import FILE, Inputs, Part, open_inputs
-from trialwise.tables.paths import locate
+from trialwise.tables.formats.sources import UNNAMED, Frame
+from trialwise.tables.gathering.inputs import Inputs, Part, open_inputs
+from trialwise.tables.gathering.naming import FILE
+from trialwise.tables.gathering.paths import locate
+from trialwise.tables.measuring.account import Account
+from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.plan import Plan, make_plan
-from trialwise.tables.reading import Reading
-from trialwise.tables.sources import UNNAMED, Frame
 
 
 def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
-    """A row for each group of the shared columns, with all its events and all its exposure."""
-    log = open_inputs(locate(source), options, None)
-    exposure = open_inputs(
-        locate(options.exposure),
-        Options(decimal=options.decimal, case=options.case, keep_summaries=options.keep_summaries),
-        None,
-    )
-    if not (options.maximize or options.minimize or options.require):
-        raise InputError("With --exposure, name a rate, as in --minimize 'crashes per miles'.")
-    log, exposure = _count_rows(log, exposure.columns), _respell(exposure, Names(log.columns))
-    plan = make_plan(log.options, list(dict.fromkeys((*log.columns, *exposure.columns))))
-    _check_metrics(plan, log, exposure)
-    measured = {
-        name for m in plan.metrics for part in (m.value, m.size) for name in columns_of(part)
-    }
-    shared = [name for name in exposure.columns if name in log.columns and name not in measured]
-    shared = [name for name in shared if name != FILE and not name.startswith(UNNAMED)]
-
-    def of_groups(formula: Formula | None) -> bool:
-        return set(columns_of(formula)) <= set(exposure.columns) - measured
-
-    filters = {text: formula for text, formula in plan.filters.items() if of_groups(formula)}
-    metrics = tuple(
-        replace(
-            m,
-            value=Column(f"events of {m.text}"),
-            size=Column(f"exposure of {m.text}"),
-            where=m.where if of_groups(m.where) else None,
-        )
-        for m in plan.metrics
-    )
-    joined = replace(plan, metrics=metrics, filters=filters)
-    sums = [name for m in metrics for part in (m.value, m.size) for name in columns_of(part)]
-    wanted = [*joined.columns, *plan.options.conditions, *filter(None, [plan.options.by])]
+    """A table with a row for each group of the shared columns: its events and its exposure."""
+    log, exposure = _open_both(source, options)
+    asked = make_plan(log.options, list(dict.fromkeys((*log.columns, *exposure.columns))))
+    _check_metrics(asked, log, exposure)
+    labels = [n for n in exposure.columns if n not in _measured(asked) and n != FILE]
+    shared = [name for name in labels if name in log.columns and not name.startswith(UNNAMED)]
+    of_events, of_groups = _divide(asked, log, labels)
+    sums = _measured(of_groups)
+    wanted = [*of_groups.columns, *asked.options.conditions, *filter(None, [asked.options.by])]
     carried = [name for name in dict.fromkeys(wanted) if name not in (*shared, *sums)]
     if lacking := [name for name in carried if name not in exposure.columns]:
         raise InputError(
@@ -62,93 +38,116 @@ def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account
         )
 
     account = Account()
-    counts = [
-        Metric(m.text, m.value, where=None if of_groups(m.where) else m.where) for m in plan.metrics
-    ]
-    in_log = {t: f for t, f in plan.filters.items() if set(columns_of(f)) <= set(log.columns)}
-    if mixed := set(plan.filters) - set(filters) - set(in_log):
-        raise InputError(f"{mixed.pop()!r} mixes columns of both tables. Give a --where for each.")
-    events = _read(log, counts, in_log, shared, account, is_log=True)
-    sizes = [Metric(m.text, m.size or 0.0) for m in plan.metrics]
-    miles = _read(exposure, sizes, {}, [*shared, *carried], account, is_log=False)
+    sizes = tuple(Metric(metric.text, metric.size or 0.0) for metric in asked.metrics)
+    events = _read(log, of_events, shared, account, is_log=True)
+    of_exposure = replace(of_events, metrics=sizes, filters={})
+    miles = _read(exposure, of_exposure, [*shared, *carried], account, is_log=False)
     frame = _join(events, miles, shared, carried, options.case == "merge")
     lines = frame.drop_in_place("line").to_list()
     frame.columns = [*shared, *carried, *sums]
-    source = Frame(exposure.name, frame, lines)
-    source.unit = exposure.parts[0].source.unit
-    part = Part(source, dict(zip(frame.columns, source.columns, strict=True)))
+    groups = Frame(exposure.name, frame, lines)
+    groups.unit = exposure.parts[0].source.unit
+    part = Part(groups, dict(zip(frame.columns, groups.columns, strict=True)))
     notes = (*log.notes, *exposure.notes)
-    return Inputs([part], tuple(frame.columns), plan.options, notes), joined, account
+    return Inputs([part], tuple(frame.columns), asked.options, notes), of_groups, account
+
+
+def _open_both(source: Any, options: Options) -> tuple[Inputs, Inputs]:
+    """Both tables, with the columns that they share spelled as in the log."""
+    metrics = options.maximize + options.minimize
+    if not metrics and not options.require:
+        raise InputError("With --exposure, name a rate, as in --minimize 'crashes per miles'.")
+
+    def holds_exposure(header: Sequence[str]) -> bool:
+        names = Names([*header, *unknown_names(metrics, (), header)])
+        sizes = {name for text in metrics for name in columns_of(parse_metric(text, names).size)}
+        return bool(sizes) and sizes <= set(header)
+
+    exposure = open_inputs(
+        locate(options.exposure), Options(decimal=options.decimal), holds_exposure
+    )
+    shares = Names(name for name in exposure.columns if not name.startswith(UNNAMED)).get
+    log = open_inputs(locate(source), options, lambda header: any(map(shares, header)))
+    in_log = Names(log.columns).get
+    parts = [
+        replace(part, spelling={in_log(name) or name: own for name, own in part.spelling.items()})
+        for part in exposure.parts
+    ]
+    columns = tuple(in_log(name) or name for name in exposure.columns)
+    return _count_rows(log, columns), replace(exposure, parts=parts, columns=columns)
 
 
 def _count_rows(log: Inputs, others: Sequence[str]) -> Inputs:
-    """In `crashes per miles`, a first word that names no column counts the rows of the log."""
+    """In `crashes per miles`, a first word that is no column, nor a slip for one, counts rows."""
     options, columns = log.options, [*log.columns, *others]
     unknown = unknown_names(options.maximize + options.minimize, options.require, columns)
-    new = [
-        n
-        for n in unknown
-        if not difflib.get_close_matches(fold(n), list(map(fold, columns)), cutoff=0.8)
-    ][:1]
-    parts = [
-        replace(part, constants=part.constants | dict.fromkeys(new, "1")) for part in log.parts
-    ]
-    notes = [
-        f"{log.name} has no column {n!r}, so each of its rows counts as one. If a column holds the count, name that."
-        for n in new
-    ]
-    return replace(log, parts=parts, columns=(*log.columns, *new), notes=(*log.notes, *notes))
-
-
-def _respell(exposure: Inputs, log: Names) -> Inputs:
-    parts = [
-        replace(part, spelling={log.get(name) or name: own for name, own in part.spelling.items()})
-        for part in exposure.parts
-    ]
-    return replace(exposure, parts=parts, columns=tuple(log.get(n) or n for n in exposure.columns))
+    if not unknown or difflib.get_close_matches(fold(unknown[0]), map(fold, columns), cutoff=0.8):
+        return log
+    name = unknown[0]
+    parts = [replace(part, constants=part.constants | {name: "1"}) for part in log.parts]
+    note = (
+        f"{log.name} has no column {name!r}, so each of its rows counts as one. If a column holds "
+        "the count, name that."
+    )
+    return replace(log, parts=parts, columns=(*log.columns, name), notes=(*log.notes, note))
 
 
 def _check_metrics(plan: Plan, log: Inputs, exposure: Inputs) -> None:
     for metric in plan.metrics:
-        if not (
-            metric.link == "per"
-            and set(columns_of(metric.value)) <= set(log.columns)
-            and set(columns_of(metric.size)) <= set(exposure.columns)
-        ):
+        is_split = _within(metric.value, log.columns) and _within(metric.size, exposure.columns)
+        if metric.link != "per" or not is_split:
             raise InputError(
                 f"With --exposure, a metric is events of {log.name} per a column of "
                 f"{exposure.name}, such as 'crashes per miles'. {metric.text!r} is not."
             )
 
 
+def _divide(plan: Plan, log: Inputs, labels: list[str]) -> tuple[Plan, Plan]:
+    """What to do with each event, and with each group. A condition on events keeps all exposure."""
+    on_events = {t: formula for t, formula in plan.filters.items() if _within(formula, log.columns)}
+    on_groups = {t: formula for t, formula in plan.filters.items() if _within(formula, labels)}
+    counts, rates = [], []
+    for m in plan.metrics:
+        own, groups = (None, m.where) if _within(m.where, labels) else (m.where, None)
+        counts.append(Metric(m.text, m.value, where=own))
+        events, size = Column(f"events of {m.text}"), Column(f"exposure of {m.text}")
+        rates.append(Metric(m.text, events, "per", size, groups))
+    mixed = [text for text in plan.filters if text not in on_events | on_groups]
+    if mixed := mixed + [m.text for m in counts if not _within(m.where, log.columns)]:
+        raise InputError(f"{mixed[0]!r} must test either the events or the groups' labels alone.")
+    plain = Options(case=plan.options.case, keep_summaries=plan.options.keep_summaries)
+    of_events = Plan(plain, tuple(counts), (), {}, on_events)
+    return of_events, replace(plan, metrics=tuple(rates), filters=on_groups)
+
+
+def _within(formula: Formula | None, columns: Sequence[str]) -> bool:
+    return set(columns_of(formula)) <= set(columns)
+
+
+def _measured(plan: Plan) -> list[str]:
+    return [name for m in plan.metrics for part in (m.value, m.size) for name in columns_of(part)]
+
+
 def _read(
-    inputs: Inputs,
-    metrics: list[Metric],
-    filters: dict[str, Formula],
-    labels: list[str],
-    account: Account,
-    is_log: bool,
+    inputs: Inputs, plan: Plan, labels: list[str], account: Account, is_log: bool
 ) -> pl.DataFrame:
-    """Each row's labels (k0, k1, ...), values (v0, v1, ...) and place."""
-    given = inputs.options
-    options = Options(case=given.case, keep_summaries=given.keep_summaries)
-    reading = Reading(inputs, Plan(options, tuple(metrics), (), {}, filters), account)
-    texts = [f"k{i}" for i in range(len(labels))]
-    schema = dict.fromkeys([*texts, "file"], pl.String) | {"line": pl.Int64}
-    frames = [pl.DataFrame(schema=schema | {f"v{i}": pl.Float64 for i in range(len(metrics))})]
+    """Each row's labels (k0, k1, ...), place and values (v0, v1, ...)."""
+    reading = Reading(inputs, plan, account)
+    schema = pl.Schema(
+        [(f"k{i}", pl.String) for i in range(len(labels))]
+        + [("file", pl.String), ("line", pl.Int64)]
+        + [(f"v{i}", pl.Float64) for i in range(len(plan.metrics))]
+    )
+    frames = [schema.to_frame()]
     for trials, batch in reading.trials(labels, may_be_empty=is_log):
-        cells = {key: batch.text(name) for key, name in zip(texts, labels, strict=True)}
-        place = {
-            "file": [f"{batch.source.name}, {batch.source.unit}"] * len(batch),
-            "line": batch.lines,
-        }
-        values = {}
-        for i, (metric, outcomes) in enumerate(zip(metrics, trials.outcomes, strict=True)):
+        file = [f"{batch.source.name}, {batch.source.unit}"] * len(batch)
+        columns: list[Any] = [*map(batch.text, labels), file, batch.lines]
+        for metric, outcomes in zip(plan.metrics, trials.outcomes, strict=True):
             batch.refuse(outcomes.y < 0, metric.columns, lambda _: "it is negative. Correct it.")
             if is_log and outcomes.empty is not None:
                 batch.refuse(outcomes.empty, metric.columns, lambda _: "it is empty. Fill it in.")
-            values[f"v{i}"] = np.nan_to_num(outcomes.y) if is_log else outcomes.y
-        frames.append(pl.DataFrame(cells | place | values))
+            columns.append(np.nan_to_num(outcomes.y) if is_log else outcomes.y)
+        frames.append(pl.DataFrame(dict(zip(schema, columns, strict=True)), schema))
     account.notes += reading.notes()
     return pl.concat(frames)
 

@@ -8,10 +8,10 @@ import polars as pl
 from trialwise.errors import InputError
 from trialwise.formulas import fold
 from trialwise.tables.batches import Batch
-from trialwise.tables.inputs import Inputs
+from trialwise.tables.formats.sources import UNNAMED
+from trialwise.tables.gathering.inputs import Inputs
+from trialwise.tables.measuring.summaries import ID
 from trialwise.tables.read_frame import typed
-from trialwise.tables.sources import UNNAMED
-from trialwise.tables.summaries import ID
 
 CANDIDATE = re.compile(
     r"candidate|policy|model|agent|planner|algo|method|system|version|variant|controller|logic"
@@ -38,16 +38,21 @@ def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
     candidate = inputs.options.candidate or next(
         (n for n in labels if CANDIDATE.search(fold(n))), None
     )
-    start = f'tw.analyze(frame, {f"candidate={candidate!r}, " * bool(candidate)}maximize="HIGHER_IS_BETTER", minimize="LOWER_IS_BETTER")'
-    if typed_as:
-        own = ["--candidate", candidate] if candidate and candidate in batch.spelling else []
-        metrics = ["--maximize", "HIGHER_IS_BETTER", "--minimize", "LOWER_IS_BETTER"]
-        start = shlex.join(["trialwise", "report", *typed_as, *own, *metrics])
+    start = _command(typed_as, candidate if candidate in batch.spelling else None)
     sample = " in its first rows" * (batch.source.large or len(inputs.parts) > 1)
     return NoMetricError(
         f"No metric is named. The columns of {inputs.name}{sample}:\n\n" + "\n".join(lines) + "\n\n"
         f"Say which to measure and which way is better, with one or both of:\n\n  {start}"
     )
+
+
+def _command(typed_as: list[str], candidate: str | None) -> str:
+    options = {"candidate": candidate} if candidate else {}
+    options |= {"maximize": "HIGHER_IS_BETTER", "minimize": "LOWER_IS_BETTER"}
+    if not typed_as:
+        return f"tw.analyze(frame, {', '.join(f'{k}={v!r}' for k, v in options.items())})"
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    return shlex.join(["trialwise", "report", *typed_as, *flags])
 
 
 def _column(batch: Batch, name: str) -> pl.Series:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from trialwise.errors import InputError, suggest
 from trialwise.formulas import Formula, Match, Names, columns_of
@@ -113,7 +113,7 @@ def _enrol(metric: Metric, metrics: list[Metric]) -> str:
 def _spell_columns(options: Options, names: Names) -> Options:
     one = {key: getattr(options, key) for key in ("candidate", "weight", "by")}
     several = {key: getattr(options, key) for key in ("scenario", "cluster", "task", "conditions")}
-    spelled = {key: name and names[name] for key, name in one.items()}
+    spelled: dict[str, Any] = {key: name and names[name] for key, name in one.items()}
     spelled |= {key: tuple(names[name] for name in given) for key, given in several.items()}
     return replace(options, **spelled)
 

@@ -9,10 +9,11 @@ import polars as pl
 from trialwise.errors import InputError
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
-from trialwise.tables.inputs import FILE, open_inputs
-from trialwise.tables.numerals import TRUTH, tidy
-from trialwise.tables.paths import locate
-from trialwise.tables.sources import UNNAMED
+from trialwise.tables.formats.numerals import TRUTH, tidy
+from trialwise.tables.formats.sources import UNNAMED
+from trialwise.tables.gathering.inputs import open_inputs
+from trialwise.tables.gathering.naming import FILE
+from trialwise.tables.gathering.paths import locate
 
 
 def read_frame(source: Any, options: Options | None = None) -> pl.DataFrame:
@@ -29,9 +30,9 @@ def read_frame(source: Any, options: Options | None = None) -> pl.DataFrame:
 def typed(batches: Sequence[Batch], column: str) -> pl.Series:
     """Booleans, whole numbers, numbers or else text. Labels such as 007 stay text."""
     given = [batch.cells[column] for batch in batches]
-    if all(cells.dtype == given[0].dtype for cells in given):
-        if given[0].dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return pl.concat(cells.alias("") for cells in given)
+    dtype = given[0].dtype
+    if dtype not in (pl.String, pl.Categorical, pl.Enum) and all(c.dtype == dtype for c in given):
+        return pl.concat(cells.alias("") for cells in given)
     numbers = _numbers(batches, column)
     if numbers is not None and (numbers != numbers.round()).any():
         return numbers

@@ -10,19 +10,32 @@ from trialwise.cells import Cells
 from trialwise.formulas import fold
 from trialwise.metrics import Measure
 from trialwise.tables.batches import Batch
-from trialwise.tables.blocks import SINGLE, to_cells
+from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.labels import Levels, sort_labels
+from trialwise.tables.numbering import Codes
 from trialwise.tables.read_frame import text_of, typed
-from trialwise.tables.reducing import Reducer
+from trialwise.tables.reduction.blocks import SINGLE, to_cells
+from trialwise.tables.reduction.reducing import Reducer
 from trialwise.tables.trials import Outcomes, Trials
 
 ID = re.compile(
     r"((trial|episode|run|test|case|event|route|scenario) ?)?(id|uuid|token)|trial|episode"
 )
+LINK = r"(?i)^(https?|s3|gs)://|\.(mp4|webm|avi|mov|mkv|gif|png|jpe?g|log|txt|bag|mcap|rrd|html)$"
 
 
 def id_column(columns: Sequence[str]) -> str | None:
     return next((name for name in columns if ID.fullmatch(fold(name))), None)
+
+
+def link_columns(inputs: Inputs, used: Sequence[str]) -> tuple[str, ...]:
+    """The other columns whose first cells look like a video, a log or a URL."""
+    part = inputs.parts[0]
+    texts = [n for n, own in part.spelling.items() if part.source.is_text(own) and n not in used]
+    if not texts or (batch := next(inputs.batches(texts), None)) is None:
+        return ()
+    firsts = {name: batch.cells[name].drop_nulls().head(50).cast(pl.String) for name in texts}
+    return tuple(name for name, cells in firsts.items() if cells.str.contains(LINK).any())
 
 
 def as_frame(
@@ -39,16 +52,15 @@ def as_frame(
         return cells.extend_constant(None, size - len(cells)) if len(cells) < size else cells
 
     frame = {
-        name: pl.Series([label]).new_from_index(0, size)
-        for name, label in (("candidate", SINGLE), ("task", ""))
+        "candidate": pl.repeat(SINGLE, size, eager=True),
+        "task": pl.repeat("", size, eager=True),
     }
     frame |= {role: levels[role].labels.gather(codes) for role, codes in trials.keys.items()}
     frame["weight"] = pl.Series(np.ones(size) if trials.weight is None else trials.weight)
-    frame["trial"] = (
-        frame["scenario"]
-        if "scenario" in frame
-        else padded(_names(trials, batches, ids)).fill_null("(not run)")
-    )
+    if "scenario" in frame:
+        frame["trial"] = frame["scenario"]
+    else:
+        frame["trial"] = padded(_names(frame["candidate"], batches, ids)).fill_null("(not run)")
     for i, outcomes in enumerate(trials.outcomes):
         x = np.where(np.isnan(outcomes.y), np.nan, 1.0 if outcomes.x is None else outcomes.x)
         frame[f"y{i}"], frame[f"x{i}"] = (pl.Series(v, nan_to_null=True) for v in (outcomes.y, x))
@@ -59,14 +71,11 @@ def as_frame(
     return pl.DataFrame(frame)[order.to_series()]
 
 
-def _names(trials: Trials, batches: Sequence[Batch], ids: str | None) -> pl.Series:
+def _names(candidate: pl.Series, batches: Sequence[Batch], ids: str | None) -> pl.Series:
     """Ids, if they tell a candidate's trials apart; else each row's place."""
     if ids is not None:
         text = pl.concat(batch.text(ids) for batch in batches)
-        keys = {
-            role: codes[: len(text)] for role, codes in trials.keys.items() if role == "candidate"
-        }
-        if pl.DataFrame({**keys, "id": text}).n_unique() == len(text):
+        if pl.DataFrame({"of": candidate[: len(text)], "id": text}).n_unique() == len(text):
             return text
     return pl.concat(batch.places() for batch in batches)
 
@@ -80,14 +89,14 @@ def _extra(batches: Sequence[Batch], name: str) -> pl.Series:
 
 def cells_of(rows: pl.DataFrame, measures: Sequence[Measure]) -> Cells:
     """The cells of some of a table's `rows()`. No row counts as empty: they do not say why."""
-    levels, keys = {}, {}
+    levels: dict[str, Levels] = {}
+    keys: dict[str, Codes] = {}
     for role in ("candidate", "task", "scenario", "cluster"):
         if role in rows.columns:
             distinct = rows[role].unique()
             levels[role] = sort_labels(distinct, by_value=role != "candidate")
-            keys[role] = levels[role].rank[
-                rows[role].cast(pl.Enum(distinct)).to_physical().to_numpy()
-            ]
+            codes = rows[role].cast(pl.Enum(distinct)).to_physical().to_numpy()
+            keys[role] = levels[role].rank[codes]
     unknown = np.zeros(rows.height, bool)
     outcomes = [
         Outcomes(rows[f"y{i}"].to_numpy(), rows[f"x{i}"].to_numpy(), unknown)

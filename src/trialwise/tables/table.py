@@ -1,9 +1,7 @@
 """A table of trials: opened at once, and read when first needed."""
 
 import os
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,26 +14,25 @@ from trialwise.errors import InputError, suggest
 from trialwise.formulas import Names, UnknownColumnError
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.tables.absent import absent_trials, may_add_rows, with_planned
-from trialwise.tables.account import Account
-from trialwise.tables.blocks import to_cells
 from trialwise.tables.exposure import open_event_log
-from trialwise.tables.inputs import Inputs, open_inputs
+from trialwise.tables.gathering.inputs import Inputs, open_inputs
+from trialwise.tables.gathering.paths import locate
+from trialwise.tables.gathering.wide import candidate_columns, lengthen
 from trialwise.tables.labels import Codebook, Levels
 from trialwise.tables.listing import listing
-from trialwise.tables.paths import locate
+from trialwise.tables.measuring.absent import absent_trials, may_add_rows, with_planned
+from trialwise.tables.measuring.account import Account, copies
+from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.plan import Plan, check_limits, make_plan
-from trialwise.tables.reading import Reading
-from trialwise.tables.reducing import Reducer, ranked
-from trialwise.tables.rows import as_frame, cells_of, id_column
+from trialwise.tables.reduction.blocks import to_cells
+from trialwise.tables.reduction.reducing import Reducer, ranked
+from trialwise.tables.rows import as_frame, cells_of, id_column, link_columns
 from trialwise.tables.threads import ahead
 from trialwise.tables.trials import Trials, concatenate
-from trialwise.tables.wide import candidate_columns, lengthen
 
 __all__ = ["Table", "cells_of", "input_paths", "open_table"]
 
 MAX_EXPERIMENTS = 200
-LINK = r"(?i)^(https?|s3|gs)://|\.(mp4|webm|avi|mov|mkv|gif|png|jpe?g|log|txt|bag|mcap|rrd|html)$"
 
 
 def open_table(source: Any, options: Options) -> "Table":
@@ -55,7 +52,7 @@ def open_table(source: Any, options: Options) -> "Table":
         except UnknownColumnError:
             return False
         except InputError:  # The options are at fault, whichever row is the header.
-            return len(header) > 1
+            return True
 
     inputs = open_inputs(locate(source), options, fits if _names_metric(options) else None)
     if not _names_metric(inputs.options):
@@ -77,10 +74,9 @@ def _names_metric(options: Options) -> bool:
 
 def input_paths(source: Any, options: Options) -> list[Path]:
     """Every file that `open_table` would read."""
-    others = [
-        t for t in (options.exposure, options.normalize) if isinstance(t, str | os.PathLike | list)
-    ]
-    entries = [entry for table in (source, *others) for entry in locate(table)]
+    scales = None if isinstance(options.normalize, Mapping) else options.normalize
+    tables = [table for table in (source, options.exposure, scales) if table is not None]
+    entries = [entry for table in tables for entry in locate(table)]
     return [entry.item for entry in entries if isinstance(entry.item, Path)]
 
 
@@ -137,16 +133,7 @@ class Table:
     @cached_property
     def links(self) -> tuple[str, ...]:
         """The columns that look like a video, a log or a URL."""
-        part = self._inputs.parts[0]
-        texts = [name for name, own in part.spelling.items() if part.source.is_text(own)]
-        unused = [name for name in texts if name not in self._plan.columns]
-        batch = next(self._inputs.batches(unused), None) if unused else None
-        cells = batch.cells if batch else {}
-        return tuple(
-            n
-            for n, c in cells.items()
-            if c.drop_nulls().head(50).cast(pl.String).str.contains(LINK).any()
-        )
+        return link_columns(self._inputs, self._plan.columns)
 
     def split(self) -> dict[str, "Table"]:
         """A table for each experiment that `by` names."""
@@ -170,16 +157,8 @@ class Table:
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        hashes = Counter(read["hash"] for read in self.provenance["inputs"] if read["rows"] > 20)
-        twins = [read["path"] for read in self.provenance["inputs"] if hashes[read["hash"]] > 1]
-        copies = (
-            [
-                f"{twins[0]} has the very same content as another input. If it is a copy, leave it out."
-            ]
-            if twins
-            else []
-        )
-        return (*self._inputs.notes, *self._contents.account.caveats(), *copies)
+        account = self._contents.account
+        return (*self._inputs.notes, *account.caveats(), *copies(self.provenance["inputs"]))
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
@@ -188,11 +167,8 @@ class Table:
     @cached_property
     def _contents(self) -> _Contents:
         options, earlier = self._plan.options, self._earlier
-        reading = Reading(
-            self._inputs,
-            self._plan,
-            Account(left_out=earlier.left_out.copy(), notes=list(earlier.notes)),
-        )
+        account = Account(left_out=earlier.left_out.copy(), notes=list(earlier.notes))
+        reading = Reading(self._inputs, self._plan, account)
         reducer = Reducer(independent=not (options.scenario or options.cluster))
         if may_add_rows(options):
             trials, levels = self._complete([trials for trials, _ in reading.trials()], reading)
@@ -206,7 +182,6 @@ class Table:
             totals, scatter = reducer.finish(levels)
         measures = tuple(g.measure(self._plan.maximize(g.metric)) for g in reading.gauges)
         check_limits(self.requirements, measures)
-        account = reading.account
         if earlier.used:  # What was read here is a join of those files.
             account.used, account.read = earlier.used, earlier.read
         account.notes += reading.notes() + [note for g in reading.gauges for note in g.caveats()]
@@ -228,12 +203,8 @@ class Table:
         """The candidate of this name, in any letter case; or of this value, as 2 is for 2.0."""
         if baseline in candidates:
             return baseline
-        same = [
-            name
-            for name in candidates
-            if re.sub(r"\.0$", "", name) == re.sub(r"\.0$", "", baseline)
-        ]
-        if found := Names(candidates).get(baseline) or next(iter(same), None):
+        by_value = {name.removesuffix(".0"): name for name in candidates}
+        if found := Names(candidates).get(baseline) or by_value.get(baseline.removesuffix(".0")):
             return found
         place = self._inputs.name
         if self._plan.experiment:

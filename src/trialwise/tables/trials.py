@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from trialwise.tables.batches import Floats, Mask
+from trialwise.tables.formats.sources import BATCH_ROWS
 from trialwise.tables.numbering import Codes
-from trialwise.tables.sources import BATCH_ROWS
 from trialwise.tables.threads import each
 
 
@@ -25,8 +25,8 @@ class Outcomes:
     """Rows that should have had a value. None if every row counts."""
 
     def take(self, rows: Codes) -> "Outcomes":
-        parts = (None if part is None else part.take(rows) for part in (self.x, self.empty))
-        return Outcomes(self.y.take(rows), *parts)  # type: ignore[arg-type]
+        x = None if self.x is None else self.x.take(rows)
+        return Outcomes(self.y.take(rows), x, None if self.empty is None else self.empty.take(rows))
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def concatenate(parts: Sequence[Trials], places: Sequence[Codes] = ()) -> Trials
     if len(parts) == 1 and not places:
         return parts[0]
     edges = np.cumsum([0, *map(len, parts)])
-    targets = places or [slice(start, stop) for start, stop in pairwise(edges)]
+    targets: Sequence[Codes | slice] = places or [slice(*ends) for ends in pairwise(edges)]
 
     def join(arrays: Sequence[Any]) -> Any:
         types = [array.dtype for array in arrays if array is not None]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,13 +10,15 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
 from trialwise.options import Options, readable
 from trialwise.tables.batches import Batch
-from trialwise.tables.headers import Fits
-from trialwise.tables.members import Members, open_members
-from trialwise.tables.naming import name_candidates, relative
-from trialwise.tables.paths import Entry
-from trialwise.tables.sources import UNNAMED, Source
+from trialwise.tables.formats.headers import Fits
+from trialwise.tables.formats.sources import UNNAMED, Source
+from trialwise.tables.gathering.members import open_members
+from trialwise.tables.gathering.naming import CANDIDATE, FILE, path_columns
+from trialwise.tables.gathering.paths import Entry
+from trialwise.tables.numbering import Codes
 
-CANDIDATE, FILE, ROW = "candidate", "file", "row"
+ROW = "row"
+"""A column that every table has on request: each row's position."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,11 @@ class Part:
             if len(lines):
                 yield Batch(self.source, self.spelling, named, lines, decimal)
 
-    def _fill(self, name: str, lines: Any) -> pl.Series:
+    def _fill(self, name: str, lines: Codes) -> pl.Series:
         if name == ROW and name not in self.constants:
-            return (
-                self.constants[FILE] + ":" + pl.Series(lines).cast(pl.String)
-                if FILE in self.constants
-                else pl.Series(lines)
-            )
-        return pl.Series([self.constants.get(name)], dtype=pl.String).new_from_index(0, len(lines))
+            return f"{self.constants.get(FILE, ROW)} " + pl.Series(lines).cast(pl.String)
+        constant = pl.Series([self.constants.get(name)], dtype=pl.String)
+        return constant.new_from_index(0, len(lines))
 
 
 @dataclass(frozen=True)
@@ -101,22 +99,13 @@ def open_inputs(entries: list[Entry], options: Options, fits: Fits | None) -> In
         return fits([*header, *(name for name in from_paths if own.get(name) is None)])
 
     members = open_members(entries, options, fits and fits_with_paths)
-    columns, spellings = _align([source for _, source in members.opened])
+    columns, spellings = _align(members.sources)
     options = _with_defaults(options, members.defaults)
-    constants = [dict(entry.fields) for entry, _ in members.opened]
-    options = _add_candidates(members, options, Names(columns), constants)
-    if len(constants) > 1 and all(isinstance(entry.item, Path) for entry, _ in members.opened):
-        for values, route in zip(
-            constants, relative([e.item for e, _ in members.opened]), strict=True
-        ):
-            values.setdefault(FILE, "/".join(route))
     own = Names(columns)
-    constants = [
-        {k: readable(v) for k, v in values.items() if own.get(k) is None} for values in constants
-    ]
-    sources = [source for _, source in members.opened]
+    options, from_each = path_columns(members, options, own)
+    constants = [{k: readable(v) for k, v in c.items() if own.get(k) is None} for c in from_each]
     return Inputs(
-        list(map(Part, sources, spellings, constants)),
+        list(map(Part, members.sources, spellings, constants)),
         (*dict.fromkeys(name for values in constants for name in values), *columns),
         options,
         tuple(dict.fromkeys(members.notes)),
@@ -151,10 +140,8 @@ def _refuse_different(first: Source, other: Source, spelling: dict[str, str]) ->
 def _with_defaults(options: Options, defaults: dict[str, Any]) -> Options:
     if not defaults:
         return options
-    given = {key: value for key, value in vars(options).items() if value is not None}
-    given = {
-        k: v for k, v in given.items() if k in ("normalize", "exposure") or v != getattr(_UNSET, k)
-    }
+    blank, tables = vars(Options()), ("normalize", "exposure")
+    given = {k: v for k, v in vars(options).items() if k in tables or v != blank[k]}
     unwanted = set(given)
     if options.maximize or options.minimize:
         unwanted |= {"maximize", "minimize", "margin", "missing", "span", "pick"}
@@ -169,57 +156,3 @@ def _with_defaults(options: Options, defaults: dict[str, Any]) -> Options:
         for key, names in (("task", taken), ("scenario", taken), ("conditions", measured))
     }
     return replace(implied, **(kept | given))
-
-
-_UNSET = Options()
-
-
-def _add_candidates(
-    members: Members, options: Options, own: Names, constants: list[dict[str, str]]
-) -> Options:
-    """Where no column names the candidates, add one from given names, or else from the paths."""
-    entries = [entry for entry, _ in members.opened]
-    column = options.candidate or CANDIDATE
-    if any(entry.name is not None for entry in entries):
-        if own.get(column) is not None:
-            if options.candidate:
-                raise InputError(
-                    f"Candidates are named both by column {column!r} and by NAME=PATH. Use one."
-                )
-            column = "given name"
-        names = [entry.name or Path(source.name).stem for entry, source in members.opened]
-    elif options.candidate or options.wide:
-        return options
-    else:
-        roles = Names([*options.scenario, *options.cluster, *options.task, options.by or ""])
-        fields = [name for name in constants[0] if len({c.get(name) for c in constants}) > 1]
-        if fields or len(entries) == 1 or roles.get(FILE):
-            return replace(options, candidate=next((f for f in fields if not roles.get(f)), None))
-        if own.get(column) is not None:
-            return replace(options, candidate=column)
-        if not (found := _names_from_paths(members, options)):
-            return options
-        names = found
-    for values, name in zip(constants, names, strict=True):
-        values[column] = name
-    return replace(options, candidate=column)
-
-
-def _names_from_paths(members: Members, options: Options) -> list[str] | None:
-    paths = [entry.item for entry, _ in members.opened]
-    if not all(isinstance(path, Path) for path in paths):
-        return None
-    if members.one_system and len({path.parent for path in paths}) == 1:
-        return None
-    names = name_candidates(paths, options.baseline)
-    if names and not members.defaults:
-        members.notes.append(
-            "Candidates are named after their files' paths. If a column names them, give "
-            "--candidate; if the files are parts of one system's trials, give them as NAME=PATH."
-        )
-    if names and len(set(names)) < len(names) and not (options.cluster or options.scenario):
-        members.notes.append(
-            "A candidate has several files, whose trials are pooled as independent. If each file "
-            "is its own training seed, vehicle or session, give --cluster file."
-        )
-    return names

@@ -14,7 +14,7 @@ import numpy as np
 from trialwise.cells import Scatter
 from trialwise.tables.batches import Floats
 from trialwise.tables.numbering import Codes
-from trialwise.tables.sums import (
+from trialwise.tables.reduction.sums import (
     Totals,
     by_cell,
     combine,
@@ -113,4 +113,4 @@ def merge(parts: Sequence[Moments]) -> Moments:
 
 def _pivots(totals: Totals) -> Floats:
     wy, wx = (np.stack([sums[name] for sums in totals.sums], axis=1) for name in ("wy", "wx"))
-    return np.divide(wy, wx, out=np.zeros(wy.shape), where=wx > 0)  # type: ignore[no-any-return]
+    return np.divide(wy, wx, out=np.zeros(wy.shape), where=wx > 0)

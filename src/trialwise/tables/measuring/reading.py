@@ -9,15 +9,15 @@ from functools import partial
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.tables.account import Account, count_rows
 from trialwise.tables.batches import Batch, Floats, Mask
-from trialwise.tables.evaluation import Evaluator
-from trialwise.tables.gauges import Gauge, is_complete
-from trialwise.tables.inputs import Inputs, Part
+from trialwise.tables.gathering.inputs import Inputs, Part
 from trialwise.tables.labels import Codebook, Levels
-from trialwise.tables.normalizing import Scales
+from trialwise.tables.measuring.account import Account, count_rows
+from trialwise.tables.measuring.evaluation import Evaluator
+from trialwise.tables.measuring.gauges import Gauge, is_complete
+from trialwise.tables.measuring.normalizing import Scales
+from trialwise.tables.measuring.summaries import Summaries, watched
 from trialwise.tables.plan import Plan
-from trialwise.tables.summaries import Summaries, watched
 from trialwise.tables.threads import ahead
 from trialwise.tables.trials import Trials
 
@@ -31,7 +31,7 @@ class Reading:
         self._evaluator = Evaluator(plan.labels, plan.options.case == "keep")
         self.gauges = [Gauge(metric, plan.options, self._evaluator) for metric in plan.metrics]
         self._books = {role: Codebook(role, columns) for role, columns in plan.roles.items()}
-        self._summaries = Summaries(self._books, [c for m in plan.metrics for c in m.columns])
+        self._summaries = Summaries(self._books, plan)
         self._errors: Counter[str] = Counter()
         self._scales = None if plan.options.normalize is None else Scales(plan.options)
         self._scores = self._find_scores() if self._scales else set()
@@ -80,8 +80,7 @@ class Reading:
     def _read(self, used: list[str], numeric: list[str]) -> Iterator[tuple[Part, Batch, list[str]]]:
         for part in self._inputs.parts:
             watch = [] if self._options.keep_summaries else watched(part, self._plan.labels)
-            nuplan = [name for name in ("log_name", "num_scenarios") if name in part.spelling]
-            columns = list(dict.fromkeys(used + watch + nuplan))
+            columns = list(dict.fromkeys(used + watch))
             batches = part.batches(columns, numeric, self._inputs.options.decimal)
             for batch in ahead(batches) if part.source.large else batches:
                 yield part, batch, watch
@@ -133,8 +132,8 @@ class Reading:
         keys = {role: book.encode(batch) for role, book in self._books.items()}
         if "candidate" in keys and self._books["candidate"].size > MAX_CANDIDATES:
             raise InputError(
-                f"Column {self._options.candidate!r} names more than {MAX_CANDIDATES:,} candidates, "
-                "which is the limit. If it identifies trials, choose another; or narrow with --where."
+                f"Column {self._options.candidate!r} names more than {MAX_CANDIDATES:,} "
+                "candidates, which is the limit. Choose another column, or narrow with --where."
             )
         if self._inputs.error and batch.cells[self._inputs.error].count():
             lines = batch.cells[self._inputs.error].drop_nulls()

@@ -9,8 +9,8 @@ import polars as pl
 
 from trialwise.errors import suggest
 from trialwise.formulas import Apply, Column, Formula, Match, columns_of
-from trialwise.tables import numerals
 from trialwise.tables.batches import Batch, Floats, Mask, as_text
+from trialwise.tables.formats import numerals
 
 ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 ORDERS: dict[str, Any] = {
@@ -109,7 +109,8 @@ class Evaluator:
 
 @cache
 def _number(label: str) -> float | None:
-    return numerals.parse(numerals.tidy(pl.Series([label])), ".")[0]  # type: ignore[no-any-return]
+    number: float | None = numerals.parse(numerals.tidy(pl.Series([label])), ".")[0]
+    return number
 
 
 def _logic(operator: str, truths: list[Floats]) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trialwise.cells import Block, Cells, Scatter, Sums
 from trialwise.tables.labels import Levels
-from trialwise.tables.sums import SUMMED, Totals, is_constant
+from trialwise.tables.reduction.sums import SUMMED, Totals, is_constant
 
 SINGLE = "all"
 

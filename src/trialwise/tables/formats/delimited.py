@@ -12,9 +12,9 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import NUMBER
-from trialwise.tables.headers import HEAD_ROWS, Fits, first_fit, likeliest, uncommented
-from trialwise.tables.sources import Piece, Source
-from trialwise.tables.text import BLOCK_BYTES, MAX_LINE_BYTES, File
+from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest, uncommented
+from trialwise.tables.formats.sources import Piece, Source
+from trialwise.tables.formats.text import BLOCK_BYTES, MAX_LINE_BYTES, File
 
 SEPARATORS = ",\t;|"
 

@@ -8,15 +8,16 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
 from trialwise.grammar import unknown_names
 from trialwise.options import Options
-from trialwise.tables.inputs import CANDIDATE, ROW, Inputs, Part
-from trialwise.tables.sources import UNNAMED
+from trialwise.tables.formats.sources import UNNAMED
+from trialwise.tables.gathering.inputs import ROW, Inputs, Part
+from trialwise.tables.gathering.naming import CANDIDATE, FILE
 
 
 def candidate_columns(options: Options, columns: Sequence[str]) -> list[str]:
     """The columns that `wide` names, or matches with a `*` among those that have no other job."""
     names = Names(columns)
     roles = (*options.scenario, *options.task, *options.cluster, *options.conditions)
-    taken = {names[name] for name in (*roles, options.weight, options.by) if name}
+    taken = {names[name] for name in (*roles, options.weight, options.by) if name} | {FILE}
     free = [name for name in columns if name not in taken and not name.startswith(UNNAMED)]
     found = []
     for text in options.wide:
@@ -28,18 +29,16 @@ def candidate_columns(options: Options, columns: Sequence[str]) -> list[str]:
 def lengthen(inputs: Inputs) -> Inputs:
     """The metric gives the cells their name. A row is a scenario, unless another is named."""
     options = inputs.options
-    own = [name for name in inputs.columns if any(name in part.spelling for part in inputs.parts)]
-    candidates = candidate_columns(
-        options, [*own, *(n for n in inputs.columns if n not in own and n != "file")]
-    )
+    candidates = candidate_columns(options, inputs.columns)
     inputs.require(candidates)
     shared = [name for name in inputs.columns if name not in candidates]
     column = options.candidate or CANDIDATE
     values = unknown_names(options.maximize + options.minimize, options.require, shared)
     if len(values) != 1 or Names(shared).get(column) is not None:
         raise InputError(
-            "With --wide, each of those columns is a candidate and their cells are one measurement. "
-            "Leave out --candidate, and give the cells one new name, as in --maximize score."
+            "With --wide, each of those columns is a candidate and their cells are one "
+            "measurement. Leave out --candidate, and give the cells one new name, as in "
+            "--maximize score."
         )
     parts = [
         Part(

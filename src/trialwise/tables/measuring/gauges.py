@@ -11,7 +11,7 @@ from trialwise.grammar import Metric
 from trialwise.metrics import Kind, Measure, Statistic
 from trialwise.options import Options
 from trialwise.tables.batches import Batch, Floats, Mask
-from trialwise.tables.evaluation import Evaluator
+from trialwise.tables.measuring.evaluation import Evaluator
 from trialwise.tables.trials import Outcomes
 
 LARGEST = 1e50
@@ -101,21 +101,24 @@ class Gauge:
                     f"{batch.place(row, *bottom)}: {y[row]:g} events with no exposure."
                 )
             return
-        for values, columns in ((y, top), (x, bottom)):
-            batch.refuse(
-                (values < 0) | (np.abs(values - np.rint(values)) > 1e-9),
-                columns,
-                lambda i, values=values: (
-                    f"{values[i]:g} is no count. {self.metric.text!r} needs "  # type: ignore[misc]
-                    "whole numbers from 0 up. Correct it, or use `per` for a ratio of totals."
-                ),
-            )
+        self._check_counts(y, top, batch)
+        self._check_counts(x, bottom, batch)
         batch.refuse(
             y > x + 1e-9,
             top + bottom,
             lambda i: (
                 f"{y[i]:g} successes are more than the {x[i]:g} trials. Correct the row, or "
                 "use `per` if a trial can have several events."
+            ),
+        )
+
+    def _check_counts(self, values: Floats, columns: tuple[str, ...], batch: Batch) -> None:
+        batch.refuse(
+            (values < 0) | (np.abs(values - np.rint(values)) > 1e-9),
+            columns,
+            lambda i: (
+                f"{values[i]:g} is no count. {self.metric.text!r} needs whole numbers from 0 "
+                "up. Correct it, or use `per` for a ratio of totals."
             ),
         )
 
@@ -192,8 +195,8 @@ def is_complete(values: Floats, batch: Batch, columns: tuple[str, ...]) -> bool:
         np.abs(values) >= LARGEST,
         columns,
         lambda row: (
-            f"the value {values[row]:g} is {'infinite' if np.isinf(values[row]) else 'too large'}"
-            ", which no average survives. Correct it, empty the cell, or leave the row out with --where."
+            f"the value {values[row]:g} is infinite or too large to average. Correct it, "
+            "empty the cell, or leave the row out with --where."
         ),
     )
     return False

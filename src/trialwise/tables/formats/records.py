@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.tables.headers import Fits
-from trialwise.tables.sources import Frame, Piece, Source
-from trialwise.tables.text import BLOCK_BYTES, File
+from trialwise.tables.formats.headers import Fits
+from trialwise.tables.formats.sources import Frame, Piece, Source
+from trialwise.tables.formats.text import BLOCK_BYTES, File
 
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 ESCAPE = re.compile(r"\\(?:(\\|ud[89ab]..\\ud[c-f]..)|ud[89a-f][0-9a-f]{2})", re.I)
@@ -23,11 +23,12 @@ def read_json(file: File, fits: Fits | None) -> Source:
     if not first:
         raise InputError(f"{file.name} is empty. Give a list of records, or one to a line.")
     source: Source
-    if first.startswith(b"{") and first.rstrip().endswith(b"}") and rest.lstrip()[:1] == b"{":
+    is_one_line = first.startswith(b"{") and first.rstrip().endswith(b"}")
+    if is_one_line and (rest.lstrip()[:1] == b"{" or re.search(r"\.(jsonl|ndjson)", file.name)):
         source = Lines(file, fits)
     else:
         document = _decode(_text(file.whole()), file.name, 1)
-        listed = enumerate(_records_in(document, file.name), 1)
+        listed = enumerate(_records_in(document, file.name, fits), 1)
         records = [_flatten(record, f"{file.name}, record {i}") for i, record in listed]
         frame = pl.DataFrame(_columns(records, _keys(records)))
         source = Frame(file.name, frame, range(1, len(records) + 1))
@@ -94,18 +95,17 @@ def _decode(text: str, name: str, first: int) -> Any:
         raise InputError(f"{name}, line {first}: nested too deeply. Flatten it.") from None
 
 
-def _records_in(document: Any, name: str) -> list[Any]:
+def _records_in(document: Any, name: str, fits: Fits | None) -> list[Any]:
     """The rows of a document: a list, a list under one key, columns, or a single record."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
-    if {"columns", "data"} <= set(document) and all(isinstance(v, list) for v in values):
-        if all(
-            isinstance(r, list) and len(r) == len(document["columns"]) for r in document["data"]
-        ):
-            header = list(map(str, document["columns"]))
-            return [dict(zip(header, row, strict=True)) for row in document["data"]]
+    header, data = document.get("columns"), document.get("data")
+    if isinstance(header, list) and isinstance(data, list) and _are_lists([header, *data]):
+        return [dict(zip(map(str, header), row, strict=True)) for row in data]
     lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if lists and fits and fits(list(_flatten(document, name))):
+        return [document]  # One trial, whose steps must not pass for trials.
     if len(lists) > 1:
         raise InputError(
             f"{name} has records under both {lists[0]!r} and {lists[1]!r}. Save one list by itself."
@@ -115,9 +115,13 @@ def _records_in(document: Any, name: str) -> list[Any]:
         return [shared | r if isinstance(r, dict) else r for r in document[lists[0]]]
     if all(isinstance(v, dict) and all(map(str.isdigit, v)) for v in values):  # As pandas saves.
         return [{k: column.get(i) for k, column in document.items()} for i in _keys(values)]
-    if all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
+    if _are_lists(values):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     return [document]
+
+
+def _are_lists(values: list[Any]) -> bool:
+    return all(isinstance(value, list) and len(value) == len(values[0]) for value in values)
 
 
 def _flatten(record: Any, place: str, prefix: str = "") -> Record:

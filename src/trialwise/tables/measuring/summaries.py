@@ -6,42 +6,42 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from trialwise.formulas import fold
+from trialwise.formulas import columns_of, fold
 from trialwise.tables.batches import Batch, Mask, as_text
-from trialwise.tables.inputs import Part
+from trialwise.tables.formats.sources import UNNAMED
+from trialwise.tables.gathering.inputs import Part
 from trialwise.tables.labels import Codebook
+from trialwise.tables.plan import Plan
 
-WORDS = "totals?|subtotal|sum|summary|average|avg|mean|median|std|stdev|overall|gesamt|summe"
+PLAIN = "totals?|subtotal|average|avg|overall|gesamt|summe"
+"""These hardly ever name a task or a candidate, though the following may."""
+STATISTICS = "sum|summary|mean|median|std|stdev"
 SUMMARY = (
-    rf"(?i)^[\s*_]*((grand |overall |weighted )?({WORDS})\.?( ?\(.*\)| (of )?all\b.*|_all_\w+)?"
-    r"|.+ total|final[_ ]score|extended_pdm_score\w*)[\s*_:]*$"
+    rf"(?i)^[\s*_]*((grand |overall |weighted )?({PLAIN}|{STATISTICS})\.?"
+    r"( ?\(.*\)| (of )?all\b.*|_all_\w+)?|.+ total|final[_ ]score|extended_pdm_score\w*)[\s*_:]*$"
 )
 ID = re.compile(r"(.* )?(id|token|uuid|trial|episode|run|seed|scenario|route|test|case|name|index)")
+NUPLAN = ("log_name", "num_scenarios")
 MAX_WATCHED = 40
 
 
-def watched(part: Part, used: Sequence[str]) -> list[str]:
+def watched(part: Part, labels: Sequence[str]) -> list[str]:
     """The columns in which to look. A large file is not read in full for the sake of it."""
     texts = [name for name, own in part.spelling.items() if part.source.is_text(own)]
-    likely = [
-        name
-        for name in texts
-        if name in used or _names_rows(name, part.spelling[name], part.source.columns)
-    ]
-    return likely if part.source.large else list(dict.fromkeys(likely + texts[:MAX_WATCHED]))
-
-
-def _names_rows(name: str, own: str, columns: Sequence[str]) -> bool:
-    return own == columns[0] or bool(ID.fullmatch(fold(name)))
+    first = part.source.columns[0]
+    likely = [n for n in texts if n in labels or part.spelling[n] == first or ID.fullmatch(fold(n))]
+    others = [] if part.source.large else texts[:MAX_WATCHED]
+    return list(dict.fromkeys(likely + others + [n for n in NUPLAN if n in part.spelling]))
 
 
 class Summaries:
     """Finds them, and remembers look-alikes that were counted, such as a candidate named mean."""
 
-    def __init__(self, books: dict[str, Codebook], measured: Sequence[str]) -> None:
+    def __init__(self, books: dict[str, Codebook], plan: Plan) -> None:
         self._books = {name: book for book in books.values() for name in book.columns}
-        self._units = [name for name, book in self._books.items() if book.role != "candidate"]
-        self._measured = measured
+        self._measured = {name for metric in plan.metrics for name in metric.columns}
+        self._filtered = {name for test in plan.filters.values() for name in columns_of(test)}
+        self._baseline = plan.options.baseline
         self._counted: set[tuple[str, str]] = set()
 
     def find(self, batch: Batch, columns: Sequence[str]) -> dict[str, Mask]:
@@ -52,9 +52,9 @@ class Summaries:
                 rows = (batch.text(column) == label).to_numpy()
                 if self._is_summary(batch, column, label, int(rows.sum())):
                     found[f"{label!r} in column {column!r}"] = rows
-                else:
+                elif column not in self._filtered:
                     self._counted.add((column, label))
-        if found and {"log_name", "num_scenarios"} <= set(batch.cells):
+        if found and set(NUPLAN) <= set(batch.cells):
             # nuPlan adds a row for each type of scenario, and marks those by this count alone.
             types = ~np.isnan(batch.try_numbers("num_scenarios")[0])
             found["a count in column 'num_scenarios'"] = types
@@ -76,25 +76,20 @@ class Summaries:
         return as_text(cells.filter(hits)).unique().sort().to_list()
 
     def _is_summary(self, batch: Batch, column: str, label: str, rows: int) -> bool:
-        if column in self._units:
-            return (
-                not fold(label).endswith(" total")
-                or rows < _usual_rows(batch, column) / 4
-                or rows == 1
-            )
-        if column in self._books:
-            is_total = "total" in fold(label) or "final" in fold(label)
-            return (
-                rows < _usual_rows(batch, column) / 4
-                or rows == 1
-                or (is_total and rows < _usual_rows(batch, column))
-            )
-        if column in self._measured:  # As in `damage == total`.
-            return False
-        few = rows == 1 or rows < _usual_rows(batch, column) / 4
-        distinct = _usual_rows(batch, column) < 2
-        first = batch.spelling[column] == batch.source.columns[0]
-        return distinct or bool(ID.fullmatch(fold(column))) or (first and few)
+        usual = _usual_rows(batch, column)
+        is_rare = rows == 1 or rows < usual / 4
+        role = self._books[column].role if column in self._books else None
+        if role == "candidate":
+            is_total = "total" in fold(label) and rows < usual
+            return (is_rare or is_total) and label != self._baseline
+        if role is not None or (ID.fullmatch(fold(column)) and column not in self._measured):
+            candidates = [name for name, book in self._books.items() if book.role == "candidate"]
+            once_each = rows <= (batch.text(candidates[0]).n_unique() if candidates else usual < 2)
+            return is_rare or once_each or not re.fullmatch(f"{STATISTICS}|.+ total", fold(label))
+        named = [name for name in batch.source.columns if not name.startswith(UNNAMED)]
+        leads = batch.spelling[column] in (batch.source.columns[0], *named[:2])
+        # Further right it may well be data, as in `damage == total`.
+        return leads and column not in self._measured and (is_rare or usual < 2)
 
     def notes(self) -> list[str]:
         return [

@@ -6,9 +6,9 @@ import polars as pl
 
 from trialwise.errors import InputError, suggest
 from trialwise.formulas import Names
-from trialwise.tables.headers import HEAD_ROWS, Fits, first_fit, likeliest
-from trialwise.tables.sources import Frame, column_names
-from trialwise.tables.text import File, damaged
+from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest
+from trialwise.tables.formats.sources import Frame, column_names
+from trialwise.tables.formats.text import File, damaged
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

@@ -8,8 +8,9 @@ import numpy as np
 
 from trialwise.cells import Scatter
 from trialwise.tables.labels import Levels
-from trialwise.tables.moments import Moments, merge, moments_of
-from trialwise.tables.sums import Totals, by_cell, row_totals, stack
+from trialwise.tables.numbering import Codes
+from trialwise.tables.reduction.moments import Moments, merge, moments_of
+from trialwise.tables.reduction.sums import Totals, by_cell, row_totals, stack
 from trialwise.tables.trials import Trials, concatenate
 
 Keyed = TypeVar("Keyed", Trials, Totals)
@@ -75,7 +76,8 @@ def _as_grid(parts: list[Trials], rows: int) -> Trials | None:
         places.append(place)
     if not taken.all():
         return None
-    keys = dict(zip(roles, np.indices(shape, np.int32).reshape(len(roles), rows), strict=True))
+    grid = np.indices(shape, np.int32).reshape(len(roles), rows)
+    keys: dict[str, Codes] = dict(zip(roles, grid, strict=True))
     return replace(concatenate([replace(part, keys={}) for part in parts], places), keys=keys)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from trialwise.tables.inputs import Part
-from trialwise.tables.sources import Source
+from trialwise.tables.formats.sources import Source
+from trialwise.tables.gathering.inputs import Part
 
 
 @dataclass
@@ -45,6 +45,13 @@ class Account:
             f"Left out {count_rows(counts.total())} with {reason}{_whose(counts)}. {remedy}"
             for (reason, remedy), counts in reasons.items()
         ] + self.notes
+
+
+def copies(inputs: list[dict[str, Any]]) -> list[str]:
+    """A caveat if two inputs are the same. Short ones may well be by chance."""
+    hashes = Counter(read["hash"] for read in inputs if read["rows"] > 20)
+    twin = next((read["path"] for read in inputs if hashes[read["hash"]] > 1), None)
+    return [f"{twin} has the same content as another input. Leave out any copy."] * bool(twin)
 
 
 def count_rows(rows: int) -> str:

@@ -31,12 +31,11 @@ def parse(text: pl.Series, mark: str) -> pl.Series:
     digits = cell.str.replace_many([group, " ", "'", "%", mark], ["", "", "", "", "."])
     # Moving the point, where dividing would round, makes 7% the very number 0.07.
     percent = (digits + "e-2").cast(pl.Float64, strict=False)
-    number = pl.when(cell.str.ends_with("%")).then(percent)
-    number = number.otherwise(digits.cast(pl.Float64, strict=False))
+    plain = digits.cast(pl.Float64, strict=False)
+    number = pl.when(cell.str.ends_with("%")).then(percent).otherwise(plain)
     truth = cell.replace_strict(TRUTH, default=None, return_dtype=pl.Float64)
-    return text.to_frame().select(pl.when(cell.str.contains(shape)).then(number).otherwise(truth))[
-        :, 0
-    ]
+    value = pl.when(cell.str.contains(shape)).then(number).otherwise(truth)
+    return text.to_frame().select(value).to_series()
 
 
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:

@@ -121,7 +121,8 @@ def by_cell(totals: Totals) -> Totals:
         if is_constant(array) and (is_maximum or array[0] == 0):
             return constant(array[0], size)
         if not is_maximum:
-            return counts * array[0] if is_constant(array) else np.bincount(cell, array)
+            sums = counts * array[0] if is_constant(array) else np.bincount(cell, array)
+            return np.asarray(sums, float)
         largest = np.zeros(size)
         np.maximum.at(largest, cell, array)
         return largest

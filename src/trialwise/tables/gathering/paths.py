@@ -11,14 +11,15 @@ from typing import Any
 
 from trialwise.errors import InputError, suggest
 from trialwise.options import readable
+from trialwise.tables.formats.text import File
 from trialwise.tables.run_folder import RunFolder, read_run
-from trialwise.tables.text import File
 
 TABLE_FILE = re.compile(
     r"(\.(csv|tsv|jsonl|ndjson|json)(\.gz)?|\.(parquet|pq|xlsx|xlsm|xls|ods)|evaluations\.npz)$",
     re.I,
 )
 FIELD = re.compile(r"\{([^{}/]+)\}")
+PARTITION = re.compile(r"([\w.]+)=([^=]+)")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Entry:
     swept: bool = False
     """Whether a folder or a pattern took it in, rather than its own name."""
     run: RunFolder | None = None
+    rest: Path | None = None
+    """Its path without the parts that are `fields`."""
 
 
 def locate(source: Any) -> list[Entry]:
@@ -96,13 +99,17 @@ def _find(text: str) -> list[Entry]:
         return _in_folder(Path(text)) if Path(text).is_dir() else [Entry(Path(text))]
     entries = []
     for match in sorted(glob.glob(FIELD.sub("*", text), recursive=True)):  # noqa: PTH207
-        path, fields = Path(match), _fields(text, match)
-        if fields is None or (path.is_dir() and "**" in text):
+        path, found = Path(match), _fields(text, match)
+        if found is None or (path.is_dir() and "**" in text):
             continue
+        fields, rest = found
         if path.is_dir():
-            entries += [replace(e, fields=e.fields | fields) for e in _in_folder(path, True)]
-        elif path.exists() and _is_table(path, any_suffix=not text.endswith("*")):
-            entries.append(Entry(path, fields=_partitions(path) | fields, swept=True))
+            inside = _in_folder(path, may_be_empty=True)
+        else:
+            is_table = path.exists() and _is_table(path, any_suffix=not text.endswith("*"))
+            inside = [Entry(path, swept=True)] * is_table
+        for entry in inside:
+            entries.append(_with_fields(entry, fields, rest / entry.item.relative_to(path)))
     return entries
 
 
@@ -120,7 +127,7 @@ def _in_folder(folder: Path, may_be_empty: bool = False) -> list[Entry]:
         raise InputError(
             f"{folder} holds no CSV, TSV, Parquet, JSON or Excel file. Check the path."
         )
-    return [Entry(path, fields=_partitions(path), swept=True) for path in paths]
+    return [_with_fields(Entry(path, swept=True), {}, path) for path in paths]
 
 
 def _is_table(path: Path, any_suffix: bool = False) -> bool:
@@ -131,28 +138,31 @@ def _is_table(path: Path, any_suffix: bool = False) -> bool:
     return not re.match(rb'\{\s*"schema_version": \d+,\s*"metrics"', start)
 
 
-def _partitions(path: Path) -> dict[str, str]:
-    """Folders named `column=value`, as Spark, Polars and Hydra write them."""
-    pairs = (re.fullmatch(r"([\w.]+)=([^=]+)", part) for part in path.parts[:-1])
-    return {pair[1]: pair[2] for pair in pairs if pair}
+def _with_fields(entry: Entry, fields: dict[str, str], rest: Path) -> Entry:
+    """Folders named `column=value`, as Spark and Polars write them, are fields too."""
+    partitions = (PARTITION.fullmatch(part) for part in entry.item.parts[:-1])
+    fields = {found[1]: found[2] for found in partitions if found} | fields
+    folders = [part for part in rest.parts[:-1] if not PARTITION.fullmatch(part)]
+    return replace(entry, fields=fields, rest=Path(*folders, rest.name))
 
 
-def _fields(pattern: str, path: str) -> dict[str, str] | None:
-    """What each {field} stands for in this path; None if one stands for nothing, or two things."""
-    names = FIELD.findall(pattern)
-    if not names:
-        return {}
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+def _fields(pattern: str, path: str) -> tuple[dict[str, str], Path] | None:
+    """What each {field} stands for, and the path without them; None if they do not fit it."""
+    if not (names := FIELD.findall(pattern)):
+        return {}, Path(path)
     parts = re.findall(r"\{[^{}/]+\}|\[[^]/]+\]|\*\*/?|.", Path(pattern).as_posix())
-    shape = "".join(
-        "([^/]+)"
-        if FIELD.match(part)
-        else "[^/]"
-        if part[1:].endswith("]")
-        else wildcards.get(part, re.escape(part))
-        for part in parts
-    )
-    if not (match := re.fullmatch(shape, Path(path).as_posix())):
+    rest = Path(path).as_posix()
+    if not (match := re.fullmatch("".join(map(_as_regex, parts)), rest)):
         return None
-    pairs = set(zip(names, match.groups(), strict=True))
-    return dict(zip(names, match.groups(), strict=True)) if len(pairs) == len(set(names)) else None
+    pairs = list(zip(names, match.groups(), strict=True))
+    for group in range(len(names), 0, -1):
+        rest = f"{rest[: match.start(group)]}_{rest[match.end(group) :]}"
+    return (dict(pairs), Path(rest)) if len(set(pairs)) == len(set(names)) else None
+
+
+def _as_regex(part: str) -> str:
+    if FIELD.match(part):
+        return "([^/]+)"
+    if part == "?" or part[1:].endswith("]"):
+        return "[^/]"
+    return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}.get(part, re.escape(part))

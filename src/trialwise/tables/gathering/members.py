@@ -1,62 +1,65 @@
 """Open each file of a table, with what other tools' formats imply about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.tables.formats import open_file, open_frame
-from trialwise.tables.headers import Fits
+from trialwise.tables.formats.headers import Fits
+from trialwise.tables.formats.opening import open_file, open_frame
+from trialwise.tables.formats.sources import Frame, Source
+from trialwise.tables.gathering.paths import Entry, as_file
 from trialwise.tables.native.recognise import read_native
 from trialwise.tables.native.record import Native
-from trialwise.tables.paths import Entry, as_file
-from trialwise.tables.sources import Frame, Source
+from trialwise.tables.run_folder import RunFolder
 
 
-@dataclass
+@dataclass(frozen=True)
 class Members:
     """The files that hold trials, and what there is to say of the rest."""
 
-    opened: list[tuple[Entry, Source]] = field(default_factory=list)
-    defaults: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    one_system: bool = False
+    entries: list[Entry]
+    sources: list[Source]
+    defaults: dict[str, Any]
+    notes: list[str]
+    one_system: bool
     """Whether the files divide one system's scenarios among them."""
+
+    @property
+    def are_files(self) -> bool:
+        return all(isinstance(entry.item, Path) for entry in self.entries)
 
 
 def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> Members:
-    members = Members()
-    natives = {
-        entry.item: native
-        for entry in entries
-        if isinstance(entry.item, Path) and entry.item.is_file() and not entry.run
-        if (native := read_native(entry.item, options))
-    }
+    paths = [entry.item for entry in entries if isinstance(entry.item, Path) and not entry.run]
+    natives = {p: native for p in paths if p.is_file() and (native := read_native(p, options))}
     skipped = _bystanders(entries, natives)
     natives = {path: native for path, native in natives.items() if path not in skipped}
     blank = [path for path, native in natives.items() if native.frame.is_empty()]
-    passed_over = {*skipped, *blank}
-    for i, entry in enumerate(entries, 1):
-        if not isinstance(entry.item, Path) or entry.item not in passed_over:
-            name = "the frame" if len(entries) == 1 else f"frame {entry.name or i}"
-            members.opened.append((entry, _open(entry, natives, name, fits, options.sheet)))
-    if not members.opened:
-        raise InputError(f"No record in {_some(blank)}. Run those trials again.")
-
-    filled = [native for native in natives.values() if not native.frame.is_empty()]
-    runs = list({id(entry.run): entry.run for entry in entries if entry.run}.values())
-    members.defaults = _common([origin.defaults for origin in (*filled, *runs)])  # type: ignore[attr-defined]
-    members.one_system = len(filled) == len(members.opened) and _are_disjoint(filled)
-    members.notes = [note for origin in (*natives.values(), *runs) for note in origin.notes]  # type: ignore[attr-defined]
-    members.notes += [note for _, source in members.opened for note in source.notes]
-    if blank:
-        members.notes.append(f"No record in {_some(blank)}. Run those trials again.")
+    unread = {*skipped, *blank}
+    kept = [e for e in entries if not isinstance(e.item, Path) or e.item not in unread]
+    notes = [f"No record in {_some(blank)}. Run those trials again."] * bool(blank)
+    if not kept:
+        raise InputError(notes[0])
     if skipped:
-        members.notes.append(
-            f"Passed over {_some(skipped)} beside the results. To read one, give its own path."
-        )
-    return members
+        notes.append(f"Passed over {_some(skipped)} beside the results. To read one, name it.")
+
+    names = [f"frame {entry.name or i}" for i, entry in enumerate(kept, 1)]
+    sources = [
+        _open(entry, natives, name if len(kept) > 1 else "the frame", fits, options.sheet)
+        for entry, name in zip(kept, names, strict=True)
+    ]
+    filled = [native for native in natives.values() if not native.frame.is_empty()]
+    runs = {id(entry.run): entry.run for entry in kept if entry.run}.values()
+    origins: list[Native | RunFolder | Source] = [*natives.values(), *runs, *sources]
+    return Members(
+        kept,
+        sources,
+        _common([native.defaults for native in filled] + [run.defaults for run in runs]),
+        [note for origin in origins for note in origin.notes] + notes,
+        len(filled) == len(kept) and _are_disjoint(filled),
+    )
 
 
 def _open(
@@ -98,7 +101,8 @@ def _common(defaults: list[dict[str, Any]]) -> dict[str, Any]:
             common[key] = [v for v in value if all(v in other.get(key, ()) for other in defaults)]
         elif all(other.get(key) == value for other in defaults):
             common[key] = value
-    return common | {"cluster": d["cluster"] for d in defaults if "cluster" in d}
+    clusters = [given["cluster"] for given in defaults if "cluster" in given]
+    return common | {"cluster": clusters[0]} if clusters else common
 
 
 def _are_disjoint(natives: list[Native]) -> bool:

@@ -1,0 +1,1 @@
+"""Files and frames, each read as batches of cells."""

@@ -1,0 +1,1 @@
+"""From cells to checked trials, with an account of every row."""

@@ -1,0 +1,1 @@
+"""From trials to the sums of each cell."""
