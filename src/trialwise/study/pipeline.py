@@ -1,6 +1,7 @@
 """From a table and options to an analysis: fit each metric, then ask each question."""
 
 from dataclasses import fields, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def fit_all(table: Table) -> dict[str, Fit]:
         if table.options.sequential:
             from trialwise.study.sequential import fit_sequential
 
-            fit = fit_sequential(table, fit)
+            fit = fit_sequential(fit)
         fits[measure.text] = fit
     return fits
 
@@ -72,6 +73,7 @@ def _analyze(table: Table) -> Analysis:
         comparisons.answer(study, rankings),
         frontier.answer(study),
         requirements.answer(study, judged),
+        *(import_module(f"trialwise.study.{name}").answer(study) for name in _further(study)),
     ]
     frames = {name: frame(name) for name in SCHEMAS}
     for answer in answers:
@@ -86,6 +88,21 @@ def _analyze(table: Table) -> Analysis:
         gate=requirements.gate(row.verdict for row in judged if row.candidate != study.baseline),
         **frames,
     )
+
+
+def _further(study: Study) -> list[str]:
+    """The modules of the other questions that apply. The rest are not even imported."""
+    statistics = any(measure.kind == "statistic" for measure in study.measures)
+    applies = {
+        "selection": len(study.candidates) > 1,
+        "failures": bool(study.options.conditions),
+        "worst": True,
+        "tasks": len(study.cells.tasks) > 1,
+        "statistics": statistics,
+        "profiles": statistics or bool(study.options.task),
+        "sequential": study.options.sequential,
+    }
+    return [name for name, wanted in applies.items() if wanted]
 
 
 def _analyze_each(table: Table) -> Analysis:

@@ -101,7 +101,9 @@ class Estimate:
         inequality an estimate is 1 / alpha times the truth with probability at most alpha.
         """
         seen = self.value if not upper else 1 - self.value if self.kind == "probability" else 0
-        least = min(1 / seen, self.independent) if seen > 0 else 0
+        least = 1 / seen if seen > 0 else 0
+        if self.observed in (0, 1):  # What the value has beyond that was predicted, not seen.
+            least = min(least, self.independent)
         return max(self.size_at(tail, df), least)
 
     @cached_property
@@ -143,6 +145,9 @@ class Estimate:
             low, high = self._posterior(beta_hdi, gamma_hdi, level, size)
         else:
             low, high = self._posterior(beta_ppf, gamma_ppf, np.array([tail, 1 - tail]), size)
+        if size * self.trial_variance < 1 and self.trial_variance > 0:
+            # Under one effective event, the posterior forgets that anything was seen at all.
+            low, high = max(low, self.bound(tail, False)), min(high, self.bound(tail, True))
         return float(low), float(high)
 
     def bound(self, alpha: float, upper: bool, df: float | None = None) -> float:

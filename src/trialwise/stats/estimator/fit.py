@@ -38,6 +38,7 @@ class Fit:
     """Of two candidates, on the scenarios and tasks that both have; None if there are none."""
     lacks: dict[str, Lack] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)
+    grid: Grid | None = None
     copies: bool = False
     """Whether repeats of a scenario never differ, and so count as one trial."""
 
@@ -64,7 +65,7 @@ def fit_metric(cells: Cells, measure: Measure) -> Fit:
         return Contrast.of(first, on_shared(b, a)) if first.n else None
 
     lacks = {name: lack for name, lack in lacks.items() if lack.share > 0}
-    return Fit(measure, estimates, contrast, lacks, found, copies)
+    return Fit(measure, estimates, contrast, lacks, found, grid, copies)
 
 
 def estimate_of(sample: Sample, copies: bool = False) -> Estimate:

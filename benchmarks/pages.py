@@ -1,0 +1,32 @@
+"""Put a run's table, and the machine that made it, at the end of its page in the docs."""
+
+import os
+import platform
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+HEADING = "## Results\n"
+
+
+def areas(runner: str) -> list[str]:
+    """The modules beside a runner."""
+    names = (path.stem for path in Path(runner).parent.glob("[a-z]*.py"))
+    return sorted(name for name in names if name != "harness")
+
+
+def row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def publish(page: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    path = ROOT / "docs" / f"{page}.md"
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "polars"))
+    machine = (
+        f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GiB;"
+        f" Python {platform.python_version()}, {libraries}."
+    )
+    table = "\n".join(map(row, [header, ["---"] * len(header), *rows]))
+    path.write_text(f"{path.read_text().partition(HEADING)[0]}{HEADING}\n{machine}\n\n{table}\n")
