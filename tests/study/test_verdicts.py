@@ -107,7 +107,7 @@ def test_letters_are_shared_exactly_by_those_not_told_apart(count, random):
 
 
 def test_one_row_per_candidate_has_a_frontier_and_no_claims():
-    trials = pl.DataFrame({"who": list("abcd"), "x": [1.5, 2.9, 3.0, 3.5], "y": [9, 8.5, 2, 9.5]})
+    trials = pl.DataFrame({"who": list("abcd"), "x": [1.5, 2.9, 3.0, 3.5], "y": [9.0, 8.5, 2, 9.5]})
     analysis = tw.analyze(trials, candidate="who", minimize=["x", "y"])
     assert analysis.frontier["optimal"].to_list() == [True, True, True, False]
     assert analysis.frontier["hull"].to_list() == [True, False, True, False]
