@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trialwise.errors import InputError
-from trialwise.tables.formats import text
+from trialwise.tables.formats import delimited, text
 
 BY_POLICY = {"candidate": "policy", "maximize": "score"}
 
@@ -88,6 +88,7 @@ def test_every_dialect_gives_the_rows_that_were_written(
         ("policy, score\na, 1\n# paused\n \na, 2", {"a": (3, 2)}),
         ('policy, score\n"a, b", 1\nc, "2"\n', {"a, b": (1, 1), "c": (2, 1)}),
         ("# policy,score\na,1\n", {"a": (1, 1)}),
+        ("policy,score\na,1\n# lunch, rain, wind\n", {"a": (1, 1)}),
         ("policy,score,,\na,1\n", {"a": (1, 1)}),
         ("policy,score\na,1,\na,2,\n", {"a": (3, 2)}),
         ('policy,score\n5" gun,1\nb,2\n', {'5" gun': (1, 1), "b": (2, 1)}),
@@ -168,3 +169,16 @@ def test_a_line_beyond_the_limit_is_refused(write, read, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE_BYTES", 256)
     with pytest.raises(InputError, match="line of over"):
         read(write("policy,score\n" + "a" * 999 + ",1\n"), **BY_POLICY)
+
+
+def test_a_large_file_is_parsed_straight_to_numbers_until_that_fails(write, totals, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
+    content = "policy,score\n" + "1.10,0.5\n" * 300 + "1.1,NA\n1.1,50%\nTotal,150\n"
+    assert totals(write(content), **BY_POLICY) == {"1.1": (0.5, 1), "1.10": (150, 300)}
+
+
+def test_a_number_in_a_condition_is_a_label_where_it_is_spelled_so(write, totals):
+    path = write("# trials,v\n2,1.10\n3,1.1\n4,0.50\n")
+    for where, trials in (("v == 1.1", 3), ("v == 1.10", 2), ("v == 0.5", 4)):
+        assert totals(path, maximize="# trials", where=where) == {"all": (trials, 1)}

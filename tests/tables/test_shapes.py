@@ -75,6 +75,7 @@ def test_by_splits_into_experiments(write, totals):
         ("policy,x\na,2\na,3\na Total,5\nGrand Total,5\n", {"candidate": "policy"}),
         (",token,valid,x\n0,9f,True,2\n1,3c,True,3\n2,average,True,2.5\n", {}),
         ("trial,x\n1,2\n2,3\nMean:,2.5\n", {}),
+        ("trial,x\n1,2\n2,3\n3,\n,5\n", {}),
         ("game,x\npong,2\nqbert,3\nAverage,2.5\n", {"task": "game"}),
         (
             "scenario,log_name,num_scenarios,x\n9f,l,,2\n3c,l,,3\nturn,,2,2.5\nfinal_score,,2,2.5\n",

@@ -10,6 +10,7 @@ import xlsxwriter
 
 from trialwise.errors import InputError
 from trialwise.options import Options
+from trialwise.tables.formats import text
 from trialwise.tables.listing import NoMetricError
 from trialwise.tables.read_frame import read_frame
 from trialwise.tables.table import input_paths, open_table
@@ -188,3 +189,12 @@ def test_the_steps_of_one_trial_are_no_trials(write, totals):
     path = write('{"ok": 1, "steps": [{"v": 2}, {"v": 3}]}', "trial.json")
     assert totals(path, maximize="ok") == {"all": (1, 1)}
     assert totals(path, maximize="v") == {"all": (5, 2)}
+
+
+def test_json_lines_are_read_alike_in_every_block(write, read, totals, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    scores = ["1", "0.5", "true", "null", '"2"', "NaN"]
+    lines = "".join(f'{{"policy": 7, "score": {score}}}\n' * 9 for score in scores)
+    assert totals(write(lines, "t.jsonl"), **BY_POLICY) == {"7": (40.5, 36)}
+    with pytest.raises(InputError, match="line 55, column 'score'"):
+        read(write(lines + '{"policy": 7, "score": [1]}', "t.jsonl"), **BY_POLICY)

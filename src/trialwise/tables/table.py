@@ -58,6 +58,8 @@ def open_table(source: Any, options: Options) -> "Table":
     if not _names_metric(inputs.options):
         given = source if isinstance(source, list | tuple) else [source]
         raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
+    if not inputs.columns:
+        raise InputError(f"{inputs.name} is an empty table. Give one with a row for each trial.")
     if options.wide:
         inputs = lengthen(inputs)
     try:

@@ -12,7 +12,7 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import NUMBER
-from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest, uncommented
+from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest, named
 from trialwise.tables.formats.sources import Piece, Source
 from trialwise.tables.formats.text import BLOCK_BYTES, MAX_LINE_BYTES, File
 
@@ -28,7 +28,8 @@ class Delimited(Source):
         if not any(line.strip() for line in head):
             raise InputError(f"{file.name} is empty. Give a table with a header and rows.")
         self._separator, self._skip, (header, *rows) = _find_header(head, fits)
-        super().__init__(file.name, uncommented(_as_wide_as(rows, header)))
+        fitted = named(header, fits) if fits and header else None
+        super().__init__(file.name, _as_wide_as(rows, list(fitted or header)))
         self._file = file
         self._header_line = head[self._skip - 1]
         self._padded = any(f'{self._separator} "' in line for line in head)
@@ -106,7 +107,7 @@ class Delimited(Source):
                 is_blank = not "".join(row).strip()
                 if len(self.columns) == 1 and is_blank:  # That is how an empty cell looks here.
                     row, is_blank = [""], False
-                if not is_blank and not (len(row) == 1 and row[0].startswith("#")):
+                if not is_blank and not self._is_comment(row):
                     self._check(row, line, header)
                     rows.append(row)
                     lines.append(line)
@@ -120,6 +121,9 @@ class Delimited(Source):
         cells = {name: [row[i] or None for row in rows] for name, i in positions.items()}
         series = {name: pl.Series(values, dtype=pl.String) for name, values in cells.items()}
         return series, np.array(lines, np.int64)
+
+    def _is_comment(self, row: list[str]) -> bool:
+        return len(row) != len(self.columns) and row[0].startswith("#" if len(row) == 1 else "# ")
 
     def _check(self, row: list[str], line: int, header: list[str]) -> None:
         if row == header:

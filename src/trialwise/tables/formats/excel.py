@@ -22,6 +22,8 @@ def read_workbook(file: File, fits: Fits | None, sheet: str | None) -> Frame:
         with file.open() as stream:
             book = fastexcel.read_excel(stream.read())
         names = book.sheet_names if sheet is None else [_named(book, sheet, file.name)]
+        if not names:
+            raise InputError(f"{file.name} is a workbook without sheets. Save it again.")
         texts = {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in names

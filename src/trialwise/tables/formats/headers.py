@@ -14,7 +14,7 @@ Rows = Sequence[Sequence[str]]
 
 def first_fit(rows: Rows, fits: Fits) -> int | None:
     """The first row that holds the columns asked for, passing over a title that names one."""
-    found = (i for i, row in enumerate(rows) if _filled(row) and fits(_distinct(uncommented(row))))
+    found = (i for i, row in enumerate(rows) if _filled(row) and named(row, fits))
     first = next(found, None)
     if first is not None and _filled(rows[first]) < usual_width(rows):
         return next((i for i in found if _filled(rows[i]) > _filled(rows[first])), first)
@@ -28,10 +28,10 @@ def likeliest(rows: Rows) -> int:
     return next((i for i in full if width and not rows[i][0].startswith("# ")), 0)
 
 
-def uncommented(header: Sequence[str]) -> Sequence[str]:
-    """NumPy writes its header as a comment."""
-    is_comment = len(header) > 1 and header[0].startswith("# ") and not header[0].startswith("# of")
-    return [header[0][2:], *header[1:]] if is_comment else header
+def named(row: Sequence[str], fits: Fits) -> Sequence[str] | None:
+    """The row as a header if it fits, be it only without the '# ' that NumPy puts before one."""
+    forms = [row, [row[0][2:], *row[1:]]] if row[0].startswith("# ") and len(row) > 1 else [row]
+    return next((form for form in forms if fits(_distinct(form))), None)
 
 
 def usual_width(rows: Rows) -> int:

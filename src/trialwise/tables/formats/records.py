@@ -10,11 +10,12 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.tables.formats.headers import Fits
-from trialwise.tables.formats.sources import Frame, Piece, Source
+from trialwise.tables.formats.sources import POLARS_ERRORS, Frame, Piece, Source
 from trialwise.tables.formats.text import BLOCK_BYTES, File
 
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 ESCAPE = re.compile(r"\\(?:(\\|ud[89ab]..\\ud[c-f]..)|ud[89a-f][0-9a-f]{2})", re.I)
+DECIMAL = re.compile(r"-?\d+(\.\d+)?[.eE][-+]?\d+$")
 Record = dict[str, str | None]
 
 
@@ -56,9 +57,16 @@ class Lines(Source):
 
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         keys = [self._keys[name] for name in columns]
+        labels = [self._keys[name] for name in columns if name not in numeric]
+        # Polars is ten times as fast, but it rewrites 1.10 as 1.1 and does not follow dots.
+        opening = (record.get(key) or "" for record in self._opening[0] for key in labels)
+        is_simple = not any("." in key for key in keys) and not any(map(DECIMAL.match, opening))
         for block, first in self._blocks():
-            records, lines = self._opening if first == 1 else self._parse(block, first)
             self.progress = self._file.progress
+            if first > 1 and is_simple and (frame := _parse_flat(block, keys)) is not None:
+                yield dict(zip(columns, frame, strict=True)), np.arange(first, first + len(frame))
+                continue
+            records, lines = self._opening if first == 1 else self._parse(block, first)
             cells = _columns(records, keys).values()
             yield dict(zip(columns, cells, strict=True)), np.array(lines, np.int64)
 
@@ -75,6 +83,16 @@ class Lines(Source):
             for i, text in lines.items()
         ]
         return records, list(lines)
+
+
+def _parse_flat(block: bytes, keys: list[str]) -> pl.DataFrame | None:
+    """These keys as text, if every line is a record that Polars can read."""
+    try:
+        frame = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
+    except POLARS_ERRORS:
+        return None
+    is_whole = frame.height == block.count(b"\n") == block.count(b"\n{") + block.startswith(b"{")
+    return frame if is_whole else None
 
 
 def _text(data: bytes) -> str:

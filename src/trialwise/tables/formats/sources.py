@@ -162,7 +162,7 @@ class Pandas(Source):
         self.large = len(frame) > BATCH_ROWS
 
     def is_text(self, column: str) -> bool:
-        return self._kinds[column] not in "biuf"
+        return self._kinds[column] not in "biufm"
 
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         cells = {name: self._column(name) for name in columns}
@@ -170,7 +170,9 @@ class Pandas(Source):
 
     def _column(self, name: str) -> pl.Series:
         cells = self._frame.iloc[:, self.columns.index(name)]
-        if self._kinds[name] == "f":
+        if self._kinds[name] == "m":
+            cells = cells.dt.total_seconds()
+        if self._kinds[name] in "fm":
             return pl.Series(cells.to_numpy(na_value=np.nan), nan_to_null=True)
         if not self.is_text(name) and not cells.hasnans:
             return pl.Series(cells.to_numpy())

@@ -78,7 +78,9 @@ class Evaluator:
         equal, empty = equal.to_numpy(), (text == "").to_numpy()
         if number is not None and (match.column not in self._labels or match.label.isalpha()):
             numbers, unread = batch.try_numbers(match.column)
-            equal = equal | (numbers == number)
+            # 0.5 finds 0.50; but where 1.1 is written, 1.10 is another label.
+            is_spelled = equal.any() and number % 1 != 0
+            equal = equal if is_spelled else equal | (numbers == number)
             empty = np.isnan(numbers) if unread is None else np.isnan(numbers) & ~unread
         elif match.other is not None:
             same, unknown = self._compare_columns(match.column, match.other, batch)

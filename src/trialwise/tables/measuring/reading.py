@@ -99,7 +99,7 @@ class Reading:
                 batch, "neither label nor value", "Delete them if they are blank.", blank
             )
         summaries = np.zeros(len(batch), bool)
-        for mark, rows in self._summaries.find(batch, watch).items():
+        for mark, rows in self._summaries.find(batch, watch).items() if watch else ():
             remedy = "Such rows sum up others; if these are trials, give --keep-summaries."
             self._count(batch, mark, remedy, rows & ~summaries)
             summaries |= rows

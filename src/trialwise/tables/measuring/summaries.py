@@ -54,11 +54,25 @@ class Summaries:
                     found[f"{label!r} in column {column!r}"] = rows
                 elif column not in self._filtered:
                     self._counted.add((column, label))
+        if not found and self._ends_in_total(batch):
+            last = np.arange(len(batch)) == len(batch) - 1
+            found["no label and the sum or mean of the rest"] = last
         if found and set(NUPLAN) <= set(batch.cells):
             # nuPlan adds a row for each type of scenario, and marks those by this count alone.
             types = ~np.isnan(batch.try_numbers("num_scenarios")[0])
             found["a count in column 'num_scenarios'"] = types
         return found
+
+    def _ends_in_total(self, batch: Batch) -> bool:
+        """A spreadsheet's last row may sum up the others without saying so."""
+        first = batch.cells.get(batch.source.columns[0])
+        if first is None or len(batch) < 4 or first.null_count() != 1 or first[-1] is not None:
+            return False
+        for values, _ in map(batch.try_numbers, sorted(self._measured)):
+            rest, last = values[:-1][np.isfinite(values[:-1])], values[-1]
+            if len(set(rest)) > 1 and last not in rest:
+                return bool(np.isclose([rest.sum(), rest.mean()], last, rtol=1e-3, atol=0).any())
+        return False
 
     def _suspects(self, batch: Batch, column: str) -> list[str]:
         cells = batch.cells[column]
