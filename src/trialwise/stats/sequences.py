@@ -80,7 +80,7 @@ class Sequence:
     def of_scores(cls, scores: Floats, counts: Floats, low: float, high: float) -> Sequence:
         """From independent scores in [low, high], each of which counts so many times."""
         values, index = np.unique(np.clip((scores - low) / (high - low), 0, 1), return_inverse=True)
-        counts = np.bincount(index, counts)
+        counts = np.asarray(np.bincount(index, counts), float)
         return cls(Wealth.of(values, counts), Wealth.of(1 - values, counts), low, high)
 
     @classmethod

@@ -44,7 +44,7 @@ def answer(study: Study) -> Answer:
             key = {"candidate": name, "metric": measure.text}
             own = {t: fit.estimates[name] for t, fit in fits.items() if name in fit.estimates}
             own = {task: estimate for task, estimate in own.items() if estimate.n}
-            figures, new = _pooled(study, list(own.values()))
+            figures, new = _pooled(study, list(own.values()), measure.span)
             rows += [
                 key | {"task": task} | row | findings.get((name, task), {})
                 for task, row in zip(own, figures, strict=True)
@@ -96,7 +96,9 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
     return found
 
 
-def _pooled(study: Study, own: list[Estimate]) -> tuple[list[dict[str, Any]], dict[str, float]]:
+def _pooled(
+    study: Study, own: list[Estimate], span: tuple[float, float] | None
+) -> tuple[list[dict[str, Any]], dict[str, float]]:
     """A row for each task, drawn towards the others as far as its noise warrants; and a new one."""
     level, kind = study.options.level, study.options.interval
     rows = [{"observed": each.observed, "estimate": each.value, "n": each.n} for each in own]
@@ -113,7 +115,8 @@ def _pooled(study: Study, own: list[Estimate]) -> tuple[list[dict[str, Any]], di
             row["low"], row["high"] = min(low, row["estimate"]), max(high, row["estimate"])
     if not pooled:
         return rows, {}
-    low, middle, high = pooled.new_group.ppf(np.array([0.5 - level / 2, 0.5, 0.5 + level / 2]))
+    new = pooled.new_group.ppf(np.array([0.5 - level / 2, 0.5, 0.5 + level / 2]))
+    low, middle, high = np.clip(new, *span) if span else new
     return rows, {"spread": pooled.spread, "estimate": middle, "low": low, "high": high}
 
 
@@ -125,7 +128,9 @@ def _hierarchy(own: list[Estimate], tail: float) -> Any:
     errors = np.array([each.error * inflation(each.df, tail) ** 0.5 for each in own])
     # A task that shows no spread still tells how tasks differ, so it takes the usual error.
     usual = np.median(errors[errors > 0]) if errors.any() else 1e-3 * values.std()
-    return pool_means(values, np.where(errors > 0, errors, usual)) if usual > 0 else None
+    if usual <= 1e-14 * np.abs(values).max():
+        return None
+    return pool_means(values, np.where(errors > 0, errors, usual))
 
 
 def _by_task(cells: Cells) -> Iterator[Cells]:

@@ -104,4 +104,4 @@ class Rows:
 
 def _mass(weight: Floats, case: Codes, task: Codes) -> Floats:
     once = weight / np.bincount(case)[case]
-    return once / (np.bincount(task, once)[task] * (task.max() + 1))
+    return np.asarray(once / (np.bincount(task, once)[task] * (task.max() + 1)))

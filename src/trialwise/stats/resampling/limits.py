@@ -69,11 +69,12 @@ class Resampled(Bounded):
         cls, value: float, deviations: Floats, spread: Spread, doubt: float = 0, drift: float = 0
     ) -> Resampled:
         # Ties and skew can stretch one arm beyond what the standard deviation would give.
-        arm = np.abs(np.quantile(deviations, [0.025, 0.975])).max() / 1.96
+        tail = len(deviations) // 40
+        arm = np.abs(np.sort(deviations)[[tail, -1 - tail]]).max() / 1.96
         error = float(np.sqrt(max(np.mean(deviations**2), arm**2) + doubt))
 
         def limit(z: Floats) -> Floats:
-            lean = drift * np.clip(z * np.sign(drift), 0, 1)
+            lean = drift and drift * np.clip(z * np.sign(drift), 0, 1)
             return value + error * widened(z, spread.df) + lean
 
         return cls(value, limit, spread, doubt, deviations, drift, error)

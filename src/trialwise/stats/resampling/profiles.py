@@ -69,7 +69,7 @@ def _placements(rows: Rows, among: Rows) -> Floats:
     passed = np.append(0, np.cumsum(weight[keys % width]))
     order = np.sort(rows.case * len(below) + np.arange(len(below))) % len(below)
 
-    def reached(rank: Codes) -> Floats:
+    def reached(rank: Codes) -> Any:
         return passed[np.searchsorted(keys, (rows.case * width + rank)[order])]
 
     shares = np.empty(len(order))

@@ -154,7 +154,9 @@ class Sample:
         residuals: dict[str, Floats] = {}
         for name, layout in self.layouts.items():
             pulls = layout.lever * self.centred(scores, layout)
-            residuals[name] = np.bincount(layout.way.unit, pulls, layout.way.count)
+            residuals[name] = np.asarray(
+                np.bincount(layout.way.unit, pulls, layout.way.count), float
+            )
         return Spread(residuals, self.layouts)
 
     def window_mean(self, start: float, end: float) -> float:
@@ -196,6 +198,6 @@ def renumber(codes: Codes) -> Codes:
     return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
-def widened(z: Any, df: Any) -> Floats:
+def widened(z: Any, df: Any) -> Any:
     """The Student t quantile that leaves the same tail as this normal score."""
     return np.copysign(special.stdtrit(df, special.ndtr(-np.abs(z))), z)

@@ -8,6 +8,7 @@ these metrics matter. Here the error of the share below a value is turned into a
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -19,6 +20,7 @@ from trialwise.stats.resampling.samples import DOUBT, Sample, Spread, widened
 
 # Distances in rows at which a limit may lie: each one near the quantile, then 0.6% apart.
 NEAREST = np.unique(np.geomspace(1, 1e10, 4000).astype(np.int64)) - 1
+SCORES = np.linspace(0, 8, 201)
 
 
 def quantile_of(sample: Sample, share: float) -> float:
@@ -41,7 +43,8 @@ def quantile(sample: Sample, share: float) -> Bounded:
     upper = _lower_limits(sample.mirrored(), 1 - share, -value, size, df)
 
     def limit(z: Floats) -> Floats:
-        return np.where(z < 0, lower(np.abs(z)), np.where(z > 0, -upper(np.abs(z)), value))
+        reach = np.abs(z)
+        return np.where(z < 0, lower(reach), np.where(z > 0, -upper(reach), value))
 
     nearer = int(np.argmin([abs(sample.mass @ side - (1 - share)) for side in sides]))
     return Bounded(value, limit, spreads[nearer], doubt)
@@ -58,12 +61,11 @@ def low_tail_mean(sample: Sample, share: float) -> Bounded:
     spread = sample.spread(np.minimum(sample.values - threshold, 0) / share)
     known = shortfall > 0 and spread.variance > 0
     shape = shortfall**2 / spread.variance if known else 1.0
-    grid = np.linspace(0, 8, 161)
-    tail = special.ndtr(-np.minimum(widened(grid, spread.df), 30))
+    tail = special.ndtr(-np.minimum(widened(SCORES, spread.df), 30))
     least = np.maximum(special.gammaincinv(shape, tail) / shape, 1e-100)
 
     def limit(z: Floats) -> Floats:
-        factor = np.exp(np.interp(np.abs(z), grid, np.log(least / least[0])))
+        factor = np.exp(np.interp(np.abs(z), SCORES, np.log(least / least[0])))
         moved = edge.limit(z) - edge.value
         lower = np.where(known & np.isfinite(moved), shortfall * (1 - 1 / factor), -np.inf)
         return value + np.where(z < 0, lower, np.hypot(moved, shortfall * (1 - factor)))
@@ -97,21 +99,18 @@ def _lower_limits(
     rows = np.append(rows[rows > 0], 0)
     before = np.where(rows > 0, sample.cumulative[rows - 1], 0)
 
-    def risk(trials: float) -> Floats:
+    def risk(trials: float) -> Any:
         return special.betainc(trials * (1 - before), trials * before + 1, 1 - share)
 
     # An estimated size costs degrees of freedom; the least possible size is certain.
     estimated = special.stdtr(df, special.ndtri(risk(size)))
     scores = -special.ndtri(np.minimum(risk(sample.least_size), estimated))
-    values = np.append(np.minimum(sample.values[rows], value), -np.inf)
-    width = sample.values[-1] - sample.values[0]
-
-    def limits(z: Floats) -> Floats:
-        found = values[np.searchsorted(scores, z)]
-        if share != 0.5 or width == 0 or sample.least_size < 1.5:
-            return found
+    values, width = np.minimum(sample.values[rows], value), np.ptp(sample.values[[0, -1]])
+    if share == 0.5 and width > 0 and sample.least_size >= 1.5 and scores[-1] < SCORES[-1]:
         # Five runs cannot bound even a median, so go on beyond them as Student's t would.
-        stretch = widened(z, df) / widened(scores[-1], df) - 1
-        return np.where(np.isinf(found), values[-2] - stretch * width / 2, found)
-
-    return limits
+        further = SCORES[scores[-1] < SCORES]
+        stretch = widened(further, df) / widened(scores[-1], df) - 1
+        scores = np.append(scores, further)
+        values = np.append(values, values[-1] - stretch * width / 2)
+    values = np.append(values, -np.inf)
+    return lambda z: values[np.searchsorted(scores, z)]
