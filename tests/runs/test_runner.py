@@ -137,7 +137,15 @@ def test_scenarios_come_in_many_forms(tmp_path):
         return {**scenario, "double": 2 * scenario["speed"]}
 
     expected = frame.with_columns(double=2 * pl.col("speed"))
-    forms = [columns, frame, frame.to_dicts(), pd.DataFrame(columns), tmp_path / "s.csv"]
+    named = {row.pop("scenario"): row for row in frame.to_dicts()}
+    forms = [
+        named,
+        columns,
+        frame.lazy(),
+        frame.to_dicts(),
+        pd.DataFrame(columns),
+        tmp_path / "s.csv",
+    ]
     for number, form in enumerate(forms):
         table = run_here(echo, {"v1": {}}, form, tmp_path / str(number))
         assert_frame_equal(table.drop("candidate", "error"), expected)

@@ -31,7 +31,7 @@ ACCELERATION, CLIMB_RATE = 8, 25  # A quarter of g, up to 1,500 feet a minute.
 
 NOTE = "These trials are simulated by a toy model. Conclude nothing about real aircraft."
 CANDIDATES = {"unequipped": {"threshold": 0}} | {
-    f"alert at {seconds} s": {"threshold": seconds} for seconds in range(6, 30, 2)
+    f"alert at {seconds} s": {"threshold": seconds} for seconds in range(6, 42, 3)
 }
 
 
@@ -42,14 +42,16 @@ def encounters(count: int, seed: int = 0) -> pl.DataFrame:
     30,000 ft across and 1,500 ft vertically, with all distances equally likely.
     """
     rng = np.random.default_rng(seed)
-    across, across_weight = _favour_small(rng, count, {NEAR_ACROSS: 0.5, 8000: 0.2, 30_000: 0.3})
+    across, across_weight = _favour_small(
+        rng, count, {NEAR_ACROSS: 0.4, 12_000: 0.45, 30_000: 0.15}
+    )
     above, above_weight = _favour_small(rng, count, {150: 0.45, 600: 0.3, 1500: 0.25})
     is_level = rng.random(count) < 0.4
     return pl.DataFrame(
         {
             "closing_speed_kt": rng.uniform(100, 900, count).round(),
             "vertical_rate_fpm": np.where(is_level, 0, rng.uniform(0, 3000, count)).round(-1),
-            "pilot_delay_s": rng.lognormal(np.log(5), 0.5, count).round(1),
+            "pilot_delay_s": rng.lognormal(np.log(5), 0.6, count).round(1),
             "miss_across_ft": across,
             "miss_above_ft": above * rng.choice([-1, 1], count),
             "weight": across_weight * above_weight,
@@ -134,7 +136,7 @@ class _Track:
         self.rate = self.rate + surprise * (n > 1) * 6 / (n * (n + 1))
 
 
-def run_study(out: str | os.PathLike[str], count: int = 8000) -> Path:
+def run_study(out: str | os.PathLike[str], count: int = 12_000) -> Path:
     """Fly every candidate through the same encounters. `tw.analyze` needs only the folder."""
     return run(
         simulate,
@@ -142,12 +144,12 @@ def run_study(out: str | os.PathLike[str], count: int = 8000) -> Path:
         encounters(count).with_columns(source=pl.lit("simulated")),
         out=out,
         workers=1,
-        batch=8000,
+        batch=6000,
         defaults={
             "minimize": ["collision", "alert"],
             "weight": "weight",
             "baseline": "unequipped",
-            "require": ["alert < 0.125"],
+            "require": ["alert < 0.12"],
             "conditions": ["closing_speed_kt", "vertical_rate_fpm", "pilot_delay_s"],
         },
         note=NOTE,

@@ -33,21 +33,40 @@ def scenario_table(given: Any) -> pl.DataFrame:
 def _read(given: Any) -> pl.DataFrame:
     if isinstance(given, Integral) and not isinstance(given, bool):
         return pl.select(scenario=pl.int_range(max(int(given), 0)))
-    if isinstance(given, pl.DataFrame):
-        return given
-    if isinstance(given, str | os.PathLike) or hasattr(given, "columns"):
+    if isinstance(given, pl.DataFrame | pl.LazyFrame):
+        return given.lazy().collect()
+    if isinstance(given, str | os.PathLike):
         from trialwise.tables.read_frame import read_frame
 
         return read_frame(given)
     try:
-        if isinstance(given, Mapping):
+        return _from_python(_columns(given) if hasattr(given, "columns") else given)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"scenarios is {given!r:.60}: {error}. {FORMS}") from None
+
+
+def _columns(frame: Any) -> dict[str, list[Any]]:
+    """A pandas or Arrow frame by way of Python's values, which keeps types and needs no PyArrow."""
+    import narwhals
+
+    return {
+        str(column.name): [
+            None if is_null else value
+            for value, is_null in zip(column.to_list(), column.is_null().to_list(), strict=True)
+        ]
+        for column in narwhals.from_native(frame, eager_only=True).iter_columns()
+    }
+
+
+def _from_python(given: Any) -> pl.DataFrame:
+    if isinstance(given, Mapping):
+        if not all(isinstance(row, Mapping) for row in given.values()):
             return pl.DataFrame(dict(given), strict=False)
-        rows = given.tolist() if isinstance(given, np.ndarray) else list(given)
-        if all(isinstance(row, Mapping) for row in rows):
-            return pl.DataFrame(rows, infer_schema_length=None)
-        return pl.DataFrame({"scenario": rows})
-    except (TypeError, ValueError, pl.exceptions.PolarsError):
-        raise InputError(f"scenarios is {given!r:.60}. {FORMS}") from None
+        given = [{"scenario": label, **row} for label, row in given.items()]
+    rows = given.tolist() if isinstance(given, np.ndarray) else list(given)
+    if all(isinstance(row, Mapping) for row in rows):
+        return pl.DataFrame(rows, infer_schema_length=None)
+    return pl.DataFrame({"scenario": rows})
 
 
 def _checked(labels: pl.Series) -> pl.Series:
