@@ -15,8 +15,8 @@ from urllib.parse import quote
 if TYPE_CHECKING:
     from trialwise.views.charts.theme import Chart
 
-Tone = Literal["plain", "good", "bad", "open"]
-"""Colour follows verdicts, never point estimates. `open` is for what is undecided."""
+Tone = Literal["plain", "good", "bad", "open", "alert"]
+"""Colour follows verdicts, never point estimates. `open` is undecided; `alert` needs a look."""
 
 TONES: dict[str | None, Tone] = {
     "better": "good",
@@ -27,7 +27,7 @@ TONES: dict[str | None, Tone] = {
     "equivalent": "plain",
     None: "plain",
 }
-MARKS: dict[Tone, str] = {"plain": "•", "good": "✓", "bad": "✗", "open": "?"}
+MARKS: dict[Tone, str] = {"plain": "•", "good": "✓", "bad": "✗", "open": "?", "alert": "!"}
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -35,6 +35,11 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def visible(text: str) -> str:
     r"""The text with control and reordering characters spelled out, as in `\x1b`."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def code_spans(text: str) -> list[str]:
+    """The pieces of a caveat or paragraph. Every second one stood between backticks."""
+    return re.split("`([^`]+)`", text)
 
 
 @dataclass(frozen=True)
@@ -63,12 +68,16 @@ class Link:
 
 @dataclass(frozen=True)
 class Cell:
-    """A value, and in quieter type such notes as its interval and its count."""
+    """A value, and in quieter type a note such as its interval."""
 
     text: str
     note: str = ""
     tone: Tone = "plain"
     links: Sequence[Link] = ()
+    tag: str = ""
+    """Group letters."""
+    aside: str = ""
+    """The counts behind the value."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,8 @@ class Table:
     header: Sequence[str | Cell]
     rows: Sequence[Sequence[str | Cell]]
     caption: str = ""
+    title: str = ""
+    """A page folds a long table away under its title."""
 
     @property
     def cells(self) -> list[list[Cell]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Table, visible
+from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Table, code_spans, visible
 
 # Only what Markdown would act on is escaped, so that the file also reads well as it is.
 _INLINE = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
@@ -21,7 +21,9 @@ def _inline(text: str) -> str:
 
 
 def _line(text: str) -> str:
-    return _OPENING.sub(r"\1\\\2", _inline(text.strip()))
+    pieces = enumerate(code_spans(text.strip()))
+    line = "".join(f"`{visible(piece)}`" if place % 2 else _inline(piece) for place, piece in pieces)
+    return _OPENING.sub(r"\1\\\2", line)
 
 
 def _paragraphs(document: Document, depth: int) -> Iterator[str]:
@@ -48,6 +50,8 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
             mark = "" if block.tone == "plain" else f"{MARKS[block.tone]} "
             yield f"- {mark}**{_inline(block.text.strip())}** {_inline(block.detail)}".rstrip()
         elif isinstance(block, Table):
+            if block.title:
+                yield f"**{_inline(block.title)}**"
             header, *rows = ([_cell(cell) for cell in row] for row in block.cells)
             lines = [header, ["---"] * len(header), *rows]
             yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -58,4 +62,5 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
 def _cell(cell: Cell) -> str:
     note = f"({_inline(cell.note)})" if cell.text and cell.note else _inline(cell.note)
     links = (f"[{_inline(link.text)}]({link.address})" for link in cell.links)
-    return " ".join(filter(None, [_inline(cell.text), note, *links]))
+    words = [_inline(cell.text), note, cell.tag and f"**{cell.tag}**", _inline(cell.aside)]
+    return " ".join(filter(None, [*words, *links]))

@@ -11,20 +11,23 @@ def _exponent(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 
 
-def _rounded(value: float, place: int) -> str:
-    """The value to the digit worth 10 ** place. What is not zero never prints as zero."""
+def _rounded(value: float, place: int, like: float = 0) -> str:
+    """The value to the digit worth 10 ** place, in the notation that suits `like`, or else itself.
+
+    What is not zero never prints as zero.
+    """
     if not math.isfinite(value):
         return NOTHING if math.isnan(value) else f"{value}".replace("inf", "∞")
     if value == 0:
         return "0"
     place = max(min(place, _exponent(value)), _exponent(value) - 14)
-    if 1e-4 <= abs(value) < 1e12:
+    if 1e-4 <= abs(like or value) < 1e12 and 1e-7 <= abs(value) < 1e15:
         return f"{round(value, -place):,.{max(-place, 0)}f}"
     mantissa, exponent = f"{value:.{_exponent(value) - place}e}".split("e")
     return f"{mantissa}e{int(exponent)}"
 
 
-def _percent(share: float, place: int) -> str:
+def _percent(share: float, place: int, like: float = 0) -> str:
     """Like `_rounded`, with as many more digits as it takes to tell the share from 100%."""
     if share == 1:
         return "100%"
@@ -32,7 +35,7 @@ def _percent(share: float, place: int) -> str:
         place = min(place, _exponent(2 * (1 - share)), _exponent(share) - 1, -2)
         if place < -12 and share > 0.5:
             return ">99.9999999999%"
-    text = _rounded(100 * share, place + 2)
+    text = _rounded(100 * share, place + 2, 100 * like)
     if 0 < share < 1 and float(text) == 100:
         text = _rounded(100 * share, place + 1)
     return f"{text}%"
@@ -72,8 +75,9 @@ def estimate(
         if value != 0:
             place = min(place, max(_exponent(value) - 1, place - 1))
         show = _percent if percent else _rounded
-        return Cell(show(value, place), f"{show(low, place)} to {show(high, place)}")
-    text, start, end = (number(x, percent=percent) for x in (value, low, high))
+        text, start, end = (show(x, place, value or high) for x in (value, low, high))
+    else:
+        text, start, end = (number(x, percent=percent) for x in (value, low, high))
     return Cell(text, f"{start} to {end}")
 
 
@@ -98,8 +102,14 @@ def count(value: float, noun: str, plural: str = "") -> str:
     return f"{number(value)} {noun if value == 1 else plural or noun + 's'}"
 
 
-def listing(names: list[str], most: int = 5) -> str:
+def listing(names: list[str], most: int = 5, word: str = "and") -> str:
     """Names as in a sentence: `a, b and c`, or `a, b and 18 others`."""
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    comma = "; " if any(", " in name for name in names) else ", "
+    return f" {word} ".join(filter(None, [comma.join(names[:-1]), *names[-1:]]))
+
+
+def sentences(*parts: object) -> str:
+    """Those of the parts that are text, so that `condition and "sentence"` can be one."""
+    return " ".join(part for part in parts if part and isinstance(part, str))

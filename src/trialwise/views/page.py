@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import platformdirs
 
-from trialwise.views.document import MARKS, Document, Figure, visible
+from trialwise.views.document import MARKS, Document, Figure, code_spans, visible
 from trialwise.views.files import write
 
 
@@ -36,7 +36,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(visible=visible, kind=lambda block: type(block).__name__)
+    environment.filters.update(visible=visible, code_spans=code_spans, kind=lambda block: type(block).__name__)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

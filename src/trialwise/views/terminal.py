@@ -13,7 +13,7 @@ from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Tabl
 
 WIDTH = 100
 MOST_ROWS = 25
-STYLES = {"plain": "", "good": "green", "bad": "red", "open": "yellow"}
+STYLES = {"plain": "", "good": "green", "bad": "red", "open": "yellow", "alert": "yellow"}
 
 
 def fitted(document: Document, console: Console, options: ConsoleOptions) -> Segments:
@@ -54,8 +54,8 @@ def _blocks(
             if not in_list:
                 yield Text()
             mark = Text(MARKS[block.tone], STYLES[block.tone])
-            words = Text.assemble((visible(block.text), "bold"), " ", visible(block.detail))
-            yield _item(mark, words)
+            lines = [Text(visible(block.text), "bold"), Text(visible(block.detail))]
+            yield _item(mark, Text("\n").join(filter(None, lines)))
         elif isinstance(block, Table):
             yield from _table(block, console, options)
         elif isinstance(block, str):
@@ -102,25 +102,30 @@ def _table(table: Table, console: Console, options: ConsoleOptions) -> Iterator[
 def _grid(cells: list[list[Cell]], stacked: bool, label_width: int) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     header, *rows = cells
-    widths = [
-        max((len(row[i].text) for row in rows if row[i].note), default=0)
-        for i in range(len(header))
-    ]
     for position, cell in enumerate(header):
-        limit = label_width if position == 0 else 2 * label_width
-        grid.add_column(_text(cell, "\n"), overflow="fold", max_width=limit)
-    for label, *row in rows:
-        texts = (
-            _text(cell, "\n" if stacked else " " * (1 + width - len(cell.text)))
-            for cell, width in zip(row, widths[1:], strict=True)
-        )
-        grid.add_row(_text(label, " "), *texts)
+        note = cell.note and f"\n{visible(cell.note)}"
+        title = Text.assemble(visible(cell.text), (note, "not bold dim"))
+        grid.add_column(title, overflow="fold", max_width=label_width * (2 if position else 1))
+    labels, *columns = zip(*rows, strict=True) if rows else [()]
+    names = [Text.assemble(visible(c.text), (c.note and f" ({visible(c.note)})", "dim")) for c in labels]
+    texts = [names, *(_column(column, stacked) for column in columns)]
+    for row in zip(*texts, strict=True):
+        grid.add_row(*row)
     return grid
 
 
-def _text(cell: Cell, gap: str) -> Text:
-    text = Text(visible(cell.text), end="")
-    text.stylize(STYLES[cell.tone])
-    for note in filter(None, [cell.note, *(link.text for link in cell.links)]):
-        text.append(f"{gap if text else ''}{visible(note)}", "not bold dim")
-    return text
+def _column(cells: Sequence[Cell], stacked: bool) -> Iterator[Text]:
+    """Values, notes, letters and counts, each below its like. Stacked notes get their own line."""
+    rows = [[visible(part) for part in (c.text, c.note, c.tag, c.aside)] for c in cells]
+    notes = [row.pop(1) if stacked else "" for row in rows]
+    full = [row for row in rows if any(row[1:])]
+    widths = [max((cell_len(row[i]) for row in full), default=0) for i in range(len(rows[0]))]
+    for cell, row, note in zip(cells, rows, notes, strict=True):
+        text, styles = Text(), [STYLES[cell.tone], *["dim"] * (not stacked), "cyan", "dim"]
+        for part, width, style in zip(row, widths, styles, strict=True):
+            if part or width:
+                text.append(part + " " * max(width + 1 - cell_len(part), 1), style)
+        text.rstrip()
+        for line in filter(None, [note, *(visible(link.text) for link in cell.links)]):
+            text.append(f"\n{line}" if text else line, "dim")
+        yield text

@@ -58,6 +58,16 @@ def data(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return {"values": [{name: _value(value) for name, value in row.items()} for row in rows]}
 
 
+def legend(
+    field: str, colours: Mapping[str, str], rows: list[dict[str, Any]], always: bool = True
+) -> Any:
+    """The channel for those colours that the rows use. Unless `always`, one alone has no key."""
+    used = [state for state in colours if any(row[field] == state for row in rows)]
+    scale = {"domain": used, "range": [colours[state] for state in used]}
+    key = {"title": None, "symbolOpacity": 1} if always or len(used) > 1 else None
+    return {"field": field, "type": "nominal", "scale": scale, "legend": key}
+
+
 def _value(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.10g}") if math.isfinite(value) else None

@@ -4,7 +4,7 @@
 
   // A single view is laid out again for the room it has. Others shrink as pictures.
   function fitted(spec, width) {
-    if (!(spec.layer || spec.mark) || spec.width?.step) return spec;
+    if (!(spec.layer || spec.mark) || spec.width?.step || spec.usermeta?.rigid) return spec;
     const labelLimit = width < NARROW ? width / 3.5 : 220;
     const legend = { ...spec.config.legend, columns: width < NARROW ? 2 : 0 };
     const config = { ...spec.config, legend, axisY: { labelLimit } };

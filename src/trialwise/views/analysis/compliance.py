@@ -1,0 +1,106 @@
+"""Requirements in words: who meets each, by how much, and what would settle the rest."""
+
+import math
+
+from trialwise.views.analysis.sheet import Metric, Row, Sheet, is_relative
+from trialwise.views.analysis.standings import who
+from trialwise.views.document import TONES, Cell, Finding, Table
+from trialwise.views.numbers import chance, number, sentences
+
+_WORST_FIRST = ("violated", "undecided", "met")
+_CLAUSES = {"met": "met by", "violated": "violated by", "undecided": "undecided for"}
+
+
+def findings(sheet: Sheet) -> list[Finding]:
+    """One for each requirement, the worst first. Like the gate, they leave out the baseline."""
+    found = []
+    for (text,), frame in sheet.analysis.requirements.group_by("requirement", maintain_order=True):
+        rows = sheet.in_order(frame.to_dicts())
+        rows = [row for row in rows if row["candidate"] != sheet.baseline] or rows
+        worst = min(_WORST_FIRST.index(row["verdict"]) for row in rows)
+        found.append((worst, _one(sheet, rows[0]) if len(rows) == 1 else _many(sheet, text, rows)))
+    return [finding for _, finding in sorted(found, key=lambda pair: pair[0])]
+
+
+def table(sheet: Sheet) -> Table:
+    """Every candidate against every requirement."""
+    rows = []
+    for row in sheet.in_order(sheet.analysis.requirements.to_dicts()):
+        metric = sheet.metric(row["metric"])
+        value, bound = _figures(metric, row)
+        note = f"needs about {metric.more(row['needed'])}" if row["needed"] else ""
+        verdict = Cell(row["verdict"], note or _unseen(row, "{} unseen"), TONES[row["verdict"]])
+        cells = [value, f"{_side(row)} {bound}" if bound else "none", chance(row["probability"])]
+        rows.append([row["candidate"], row["requirement"], verdict, *cells])
+    caption = sentences(
+        f"A requirement is met only when a one-sided {sheet.level} bound clears its limit, so a "
+        "good estimate from few trials stays undecided.",
+        any(map(is_relative, sheet.analysis.requirements.to_dicts()))
+        and "Against the baseline, the estimate and the bound are of the difference from it.",
+        sheet.analysis.requirements["unseen"].count()
+        and "Unseen is the share of outcomes that so many trials could have missed altogether. If "
+        "those were extreme, they could overturn a mean.",
+    )
+    header = ["Candidate", "Requirement", "Verdict", "Estimate", "Bound", "Probability it holds"]
+    return Table(header, rows, caption)
+
+
+def _one(sheet: Sheet, row: Row) -> Finding:
+    name, text = sheet.name(row["candidate"]), row["requirement"]
+    claim = f"The requirement {text} is {_CLAUSES[row['verdict']]} {name}."
+    return Finding(claim, _evidence(sheet, row, "The"), TONES[row["verdict"]])
+
+
+def _many(sheet: Sheet, text: str, rows: list[Row]) -> Finding:
+    groups = {v: [row for row in rows if row["verdict"] == v] for v in _CLAUSES}
+    groups = {verdict: found for verdict, found in groups.items() if found}
+    clauses = [
+        f"{_CLAUSES[verdict]} {who([row['candidate'] for row in found], len(rows))}"
+        for verdict, found in groups.items()
+    ]
+    nearest = sorted((row for row in rows if row["needed"]), key=lambda row: row["needed"])[:1]
+    shown = rows[:1] + [row for row in nearest if row is not rows[0]]
+    detail = sentences(*(_evidence(sheet, row, f"For {row['candidate']}, the") for row in shown))
+    worst = next(verdict for verdict in _WORST_FIRST if verdict in groups)
+    return Finding(f"The requirement {text} is {'; '.join(clauses)}.", detail, TONES[worst])
+
+
+def _evidence(sheet: Sheet, row: Row, opening: str) -> str:
+    metric = sheet.metric(row["metric"])
+    value, bound = _figures(metric, row)
+    what = "difference from the baseline" if is_relative(row) else "estimate"
+    hopeful = row["needed"] and (row["estimate"] < row["limit"]) == row["below"]
+    outlook = "met" if hopeful else "violated"
+    shown = "the trials give no bound"
+    if bound:
+        shown = f"the trials show {'only ' * (row['verdict'] == 'undecided')}that it is "
+        shown += f"{_side(row)} {bound}"
+    return sentences(
+        f"{opening} {what} is {value}, and {shown}.",
+        row["needed"] and f"About {metric.more(row['needed'])} would probably show it {outlook}.",
+        _unseen(row, "Up to {} of outcomes could be unlike any seen, and overturn this."),
+    )
+
+
+def _figures(metric: Metric, row: Row) -> tuple[str, str]:
+    """Estimate and bound, with enough digits to show which side of the limit the bound is on."""
+    points = metric.percent and is_relative(row)
+
+    def show(value: float | None, digits: int) -> str:
+        if points and value is not None:
+            return f"{number(100 * value, digits)} points"
+        return number(value, digits, percent=metric.percent)
+
+    bound, limit = row["bound"], row["limit"]
+    if bound is None or math.isinf(bound):
+        return show(row["estimate"], 3), ""
+    digits = next((n for n in range(3, 9) if show(bound, n) != show(limit, n)), 9)
+    return show(row["estimate"], digits), show(bound, digits)
+
+
+def _side(row: Row) -> str:
+    return "at most" if row["below"] != (row["verdict"] == "violated") else "at least"
+
+
+def _unseen(row: Row, form: str) -> str:
+    return form.format(number(row["unseen"], 2, percent=True)) if row["unseen"] else ""

@@ -1,0 +1,87 @@
+"""How the figures were made, from what, and what was left out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from trialwise.study.analysis import Analysis
+from trialwise.views.analysis.sheet import Sheet
+from trialwise.views.document import Block, Cell, Table
+from trialwise.views.numbers import count, listing, number, sentences
+
+_KINDS = {
+    "probability": "a probability, with a Beta posterior from a flat prior",
+    "rate": "events per exposure, with a Gamma posterior from a flat prior",
+    "ratio": "a ratio of totals, with a Student t interval",
+    "mean": "a mean, with a Student t interval that allows for skew",
+    "statistic": "a statistic, with an interval from resampling whole units within tasks",
+}
+_INTERVALS = {
+    "hdi": "highest-density intervals",
+    "eti": "equal-tailed intervals",
+    "exact": "classical intervals (Clopper-Pearson, Garwood)",
+}
+
+
+def left_out(analysis: Analysis) -> Iterator[Block]:
+    """Every row that was read and not used."""
+    read = count(analysis.provenance["rows_read"], "row")
+    reasons = analysis.provenance["rows_left_out"]
+    if reasons:
+        yield f"Of {read} read, {sum(row['rows'] for row in reasons):,} went unused."
+        rows = [[row["reason"], row["candidate"] or "", f"{row['rows']:,}"] for row in reasons]
+        yield Table(["Reason", "Candidate", "Rows"], rows, title="Rows left out")
+    else:
+        yield f"No row was left out, of {read} read."
+    if analysis.estimates["empty"].sum() or analysis.estimates["absent"].sum():
+        yield (
+            "Beside an estimate, empty counts the rows that had no value for that metric, and "
+            "absent counts the scenarios or tasks that the candidate did not run."
+        )
+
+
+def methods(sheet: Sheet) -> Iterator[Block]:
+    """Only the methods that this analysis used."""
+    analysis, options = sheet.analysis, sheet.analysis.options
+    intervals = "confidence sequences" if options.sequential else _INTERVALS[options.interval]
+    units = listing([", ".join(names) for names in (options.cluster, options.scenario) if names])
+    rows = {
+        "Estimates": sentences(
+            *(f"{m.text} is {_KINDS[m.kind]}." for m in analysis.measures if not options.sequential),
+            f"Ranges are {sheet.level} {intervals}.",
+        ),
+        "Independence": sentences(
+            f"Rows with the same {units} are not independent, and intervals allow for that "
+            "(cluster-robust variance)."
+            if units
+            else "Rows are taken as independent.",
+            options.scenario and "A scenario counts once, however often it was repeated.",
+            options.task and "Tasks have the same weight for every candidate.",
+            options.weight and f"Rows are weighted by {options.weight}.",
+        ),
+        "Verdicts": analysis.comparisons.height
+        and "Candidates are tested on the units that they share, with Holm's correction. The chance "
+        f"of any false better or worse on a metric is held to {number(1 - options.level, percent=True)}"
+        ". Undecided does not mean equal.",
+        "Probabilities": (analysis.comparisons.height or analysis.requirements.height)
+        and "They come from joint draws of the posteriors, and never decide a verdict.",
+        "The pick": sheet.selection
+        and "A winner's own score is flattered by the luck that made it win. So the rule of picking "
+        "is cross-validated: choose on some units, score on the others, and average over splits.",
+    }
+    yield Table(["Step", "Method"], [[step, text] for step, text in rows.items() if text])
+
+
+def provenance(analysis: Analysis) -> Iterator[Block]:
+    """What it takes to repeat the analysis."""
+    record = analysis.provenance
+    yield f"Made by trialwise {record['version']}."
+    inputs = [[i["path"], f"{i['rows']:,}", Cell("", i["hash"] or "")] for i in record["inputs"]]
+    yield Table(["Input", "Rows", "Hash"], inputs, title="Inputs")
+    options = [[name, _setting(value)] for name, value in record["options"].items()]
+    yield Table(["Option", "Value"], options, title="Options")
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name} = {_setting(item)}" for name, item in value.items()]
+    return "; ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,127 @@
+"""The report of an analysis, from its title to its provenance."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import PurePath
+
+from trialwise.study.analysis import Analysis
+from trialwise.views.analysis import compliance, evidence, failures, methods, tasks
+from trialwise.views.analysis.sheet import Sheet
+from trialwise.views.analysis.verdict import verdict
+from trialwise.views.document import TONES, Block, Cell, Document, Finding, Section, Table
+from trialwise.views.numbers import count, listing, sentences
+
+_SUMMARY_CELLS = 6_000
+_DETAIL_CELLS = 1_500
+"""In one table. With these limits a page stays small; the JSON has every row."""
+_MOST_IN_DETAIL = 12
+"""Experiments that get sections of their own."""
+
+
+def document(analysis: Analysis) -> Document:
+    """One analysis, or with `by` an overview and then each experiment."""
+    whole = _overview(analysis) if analysis.parts else _study(Sheet(analysis), parts=1)
+    closing = {
+        "What was left out": methods.left_out(analysis),
+        "Methods": methods.methods(Sheet(next(iter(analysis.parts.values()), analysis))),
+        "Provenance": methods.provenance(analysis),
+    }
+    sections = _sections(closing.items(), _DETAIL_CELLS)
+    return replace(whole, subtitle=_source(analysis), sections=[*whole.sections, *sections])
+
+
+def _study(sheet: Sheet, parts: int) -> Document:
+    analysis = sheet.analysis
+    scope = sentences(
+        analysis.scope,
+        analysis.options.sequential and "Verdicts stay valid however often you look.",
+    )
+    return Document(
+        title=_title(sheet),
+        verdict=verdict(sheet),
+        summary=[_shortened(evidence.summary(sheet), _SUMMARY_CELLS // parts), scope],
+        digest=[Finding("", line) for line in (*tasks.digest(sheet), *failures.digest(sheet))],
+        caveats=analysis.caveats,
+        sections=_sections(_details(sheet), _DETAIL_CELLS // min(parts, _MOST_IN_DETAIL)),
+    )
+
+
+def _details(sheet: Sheet) -> Iterator[tuple[str, Iterable[Block]]]:
+    yield "Trade-offs", evidence.frontier(sheet)
+    if sheet.compliance:
+        yield "Requirements", [replace(compliance.table(sheet), title="Each candidate")]
+    for metric in sheet.metrics.values():
+        yield metric.text, [*evidence.on_metric(sheet, metric), *tasks.by_run(sheet, metric)]
+        yield f"{metric.text} by task", tasks.by_task(sheet, metric)
+    yield "Where to look for failures", failures.blocks(sheet)
+
+
+def _sections(details: Iterable[tuple[str, Iterable[Block]]], cells: int) -> list[Section]:
+    sections = [
+        Section(title, [_shortened(b, cells) if isinstance(b, Table) else b for b in blocks])
+        for title, blocks in details
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _shortened(table: Table, cells: int) -> Table:
+    most = max(cells // len(table.header), 10)
+    if len(table.rows) <= most:
+        return table
+    note = f"These are the first {most:,} of {len(table.rows):,} rows; the JSON has them all."
+    return replace(table, rows=table.rows[:most], caption=sentences(table.caption, note))
+
+
+def _overview(analysis: Analysis) -> Document:
+    """Each experiment's first line. A caveat that all of them share is given once."""
+    by, size = str(analysis.options.by), len(analysis.parts)
+    shared = [c for c in analysis.caveats if all(c in p.caveats for p in analysis.parts.values())]
+    shared += [c for c in next(iter(analysis.parts.values())).caveats if c not in shared
+               and all(c in p.caveats for p in analysis.parts.values())]
+    parts, rows = [], []
+    for place, (label, own) in enumerate(analysis.parts.items()):
+        part = _study(Sheet(own), size)
+        first = part.verdict[0]
+        rows.append([label, Cell(first.text, tone=first.tone)])
+        caveats = [caveat for caveat in own.caveats if caveat not in shared]
+        sections = part.sections if place < _MOST_IN_DETAIL else ()
+        parts.append(replace(part, title=f"{by}: {label}", caveats=caveats, sections=sections))
+    caption = sentences(
+        "Each experiment is analysed alone, so among many a few verdicts may be luck.",
+        size > _MOST_IN_DETAIL and f"Only the first {_MOST_IN_DETAIL} have charts.",
+    )
+    return Document(
+        title=f"{count(size, 'experiment')}, one for each {by}",
+        verdict=[*_gate(analysis)],
+        summary=[Table([by, "In short"], rows, caption)],
+        caveats=shared,
+        parts=parts,
+    )
+
+
+def _gate(analysis: Analysis) -> Iterator[Finding]:
+    labels = listing([label for label, part in analysis.parts.items() if part.gate == analysis.gate])
+    if analysis.gate == "met":
+        yield Finding("Every requirement is met in every experiment.", tone="good")
+    elif analysis.gate:
+        yield Finding(f"A requirement is {analysis.gate} in {labels}.", tone=TONES[analysis.gate])
+
+
+def _title(sheet: Sheet) -> str:
+    metrics, names = listing(list(sheet.metrics), 3), sheet.candidates
+    if len(names) > 2:
+        return f"{len(names):,} candidates compared on {metrics}"
+    if len(names) == 2:
+        a, b = sorted(names, key=lambda name: name == sheet.baseline)
+        return f"{a} against {b} on {metrics}"
+    return f"Trials of {sheet.name(names[0])} on {metrics}"
+
+
+def _source(analysis: Analysis) -> str:
+    """How many rows, and from where: the end of the path is what tells studies apart."""
+    paths = [PurePath(source["path"]).parts for source in analysis.provenance["inputs"]]
+    place = "/".join(os.path.commonprefix(paths)[-2:]).replace("//", "/")
+    if len(paths) > 1:
+        place = " in ".join(filter(None, [count(len(paths), "file"), place]))
+    return " from ".join(filter(None, [count(analysis.provenance["rows_read"], "row"), place]))

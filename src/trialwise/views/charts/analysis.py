@@ -1,0 +1,83 @@
+"""Which chart of an analysis to draw."""
+
+from typing import Any
+
+import altair as alt
+
+from trialwise.errors import InputError, suggest
+from trialwise.study.analysis import Analysis
+from trialwise.views.analysis.sheet import Metric, Sheet
+from trialwise.views.charts.frontier import frontier
+from trialwise.views.charts.intervals import comparisons, intervals
+from trialwise.views.charts.tasks import profiles, tasks
+from trialwise.views.charts.theme import Chart
+from trialwise.views.document import visible
+
+# Each kind's chart, the frame that it needs, and what gives that frame rows.
+_KINDS = {
+    "intervals": (intervals, "estimates", "a metric"),
+    "comparisons": (comparisons, "comparisons", "two candidates and a metric with a direction"),
+    "tasks": (tasks, "tasks", "the `task` option"),
+    "profiles": (profiles, "profiles", "a statistic such as iqm(x), or a mean with `task`"),
+}
+_OPTIONS = ("kind", "metric", "x", "y")
+
+
+def chart(result: Any, **options: Any) -> Chart | None:
+    """An analysis's chart; with `by`, one for each experiment."""
+    if not isinstance(result, Analysis):
+        return None
+    for name in options.keys() - _OPTIONS:
+        raise InputError(f"A chart of an analysis has no option {name!r}. {suggest(name, _OPTIONS)}")
+    if not result.parts:
+        return draw(Sheet(result), **options)
+    return _stacked(
+        [
+            draw(Sheet(part), **options).properties(title=visible(f"{result.options.by}: {label}"))
+            for label, part in result.parts.items()
+        ]
+    )
+
+
+def draw(
+    sheet: Sheet,
+    kind: str | None = None,
+    metric: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+) -> Chart:
+    """By default the frontier if there is one, and else the intervals of each metric."""
+    if kind is None:
+        kind = "frontier" if x or y or (sheet.has_frontier and not metric) else "intervals"
+    if kind == "frontier":
+        return frontier(sheet, *_axes(sheet, x, y))
+    if kind not in _KINDS:
+        raise InputError(f"There is no chart {kind!r}. {suggest(kind, ['frontier', *_KINDS])}")
+    build, frame, source = _KINDS[kind]
+    metrics = [_named(sheet.metrics, metric)] if metric else sheet.metrics.values()
+    charts = [build(sheet, each) for each in metrics if each.rows(frame)]
+    if not charts:
+        raise InputError(f"This analysis has no {kind} to draw. They take {source}.")
+    return _stacked(charts)
+
+
+def _axes(sheet: Sheet, x: str | None, y: str | None) -> tuple[Metric, Metric]:
+    objectives = {metric.text: metric for metric in sheet.objectives}
+    if len(objectives) < 2 or (x and x == y):
+        raise InputError("A frontier takes two different metrics to maximize or minimize.")
+    spare = (text for text in objectives if text not in (x, y))
+    up = _named(objectives, y or next(spare))
+    return _named(objectives, x or next(spare)), up
+
+
+def _named(metrics: dict[str, Metric], text: str) -> Metric:
+    if text not in metrics:
+        raise InputError(f"There is no metric {text!r} to draw. {suggest(text, metrics)}")
+    return metrics[text]
+
+
+def _stacked(charts: list[Chart]) -> Chart:
+    if len(charts) == 1:
+        return charts[0]
+    apart: Any = dict.fromkeys(("color", "fill", "stroke", "shape"), "independent")
+    return alt.vconcat(*charts, spacing=32).resolve_scale(**apart)

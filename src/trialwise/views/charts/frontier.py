@@ -1,0 +1,143 @@
+"""Two metrics against each other: the frontier, its uncertainty, and what lies on each side."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import altair as alt
+
+from trialwise.stats.fronts import pareto
+from trialwise.views.analysis.sheet import Metric, Row, Sheet
+from trialwise.views.charts import theme
+from trialwise.views.charts.labels import name_tags
+from trialwise.views.charts.rulers import Ruler, limits
+from trialwise.views.charts.theme import Chart, data, legend
+from trialwise.views.numbers import chance, phrase
+
+HEIGHT = 400
+_MOST_WITH_BARS = 60
+_MOST_NAMED = 25
+_STATES = {
+    "the pick": (theme.GOOD, "diamond"),
+    "on the frontier": (theme.ACCENT, "circle"),
+    "dominated": (theme.MUTED, "circle"),
+    "requirement undecided": (theme.OPEN, "triangle"),
+    "violates a requirement": (theme.BAD, "cross"),
+}
+
+
+def frontier(sheet: Sheet, across: Metric, up: Metric) -> Chart:
+    """A point for each candidate that has a value of both metrics."""
+    names = [
+        name
+        for name in _by_interest(sheet)
+        if None not in (across.estimates[name]["estimate"], up.estimates[name]["estimate"])
+    ]
+    rulers = [Ruler.of(m, names, [at for at, _ in limits(m).values()]) for m in (across, up)]
+    x, y = rulers[0].encoding("x"), rulers[1].encoding("y")
+    points = [_point(sheet, name, across, up, rulers) for name in names]
+    color = legend("state", {state: look[0] for state, look in _STATES.items()}, points)
+    shapes = [_STATES[state][1] for state in color["scale"]["domain"]]
+    shape = color | {"scale": color["scale"] | {"range": shapes}}
+
+    bars = alt.Chart(data(_bars(points[:_MOST_WITH_BARS], across, up, rulers)))
+    bars = bars.mark_rule(strokeWidth=1.5, opacity=0.5).encode(x=x, y=y, x2="x2:Q", y2="y2:Q")
+    size = 80 if len(points) <= _MOST_WITH_BARS else 24
+    dots = alt.Chart(data(points[::-1])).mark_point(filled=True, opacity=1, size=size)
+    tooltip = [
+        alt.Tooltip("title:N"),
+        alt.Tooltip("a:N", title="across"),
+        alt.Tooltip("b:N", title="up"),
+        alt.Tooltip("p:N", title="truly on the frontier"),
+    ]
+    tags = name_tags(points[:_MOST_NAMED], points, rulers, HEIGHT)
+    return alt.layer(
+        *_regions(points, across, up, rulers),
+        *_limits(across, up, rulers),
+        bars.encode(stroke=color | {"legend": None}),
+        dots.encode(x=x, y=y, color=color, shape=shape, tooltip=tooltip),
+        tags.encode(x=x, y=y),
+    ).properties(height=HEIGHT)
+
+
+def _by_interest(sheet: Sheet) -> list[str]:
+    """Those that deserve a label and bars come first."""
+
+    def interest(name: str) -> tuple[bool, bool, float]:
+        row = sheet.frontier[name]
+        return name in (sheet.pick, sheet.baseline), row["optimal"], row["probability"] or 0
+
+    return sorted(sheet.candidates, key=interest, reverse=True)
+
+
+def _point(sheet: Sheet, name: str, across: Metric, up: Metric, rulers: list[Ruler]) -> Row:
+    unmet = {"violated": "violates a requirement", "undecided": "requirement undecided"}
+    state = "on the frontier" if sheet.frontier[name]["optimal"] else "dominated"
+    state = "the pick" if name == sheet.pick else unmet.get(sheet.compliance.get(name, ""), state)
+    a, b = across.estimates[name], up.estimates[name]
+    return {
+        "title": name,
+        "state": state,
+        "x": rulers[0].place(a["estimate"]),
+        "y": rulers[1].place(b["estimate"]),
+        "a": phrase(across.cell(a)),
+        "b": phrase(up.cell(b)),
+        "p": chance(sheet.frontier[name]["probability"]),
+    }
+
+
+def _bars(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler]) -> Iterator[Row]:
+    for point in points:
+        centre = {"state": point["state"]} | {
+            field: point[field[0]] for field in ("x", "x2", "y", "y2")
+        }
+        for field, metric, ruler in zip("xy", (across, up), rulers, strict=True):
+            row = metric.estimates[point["title"]]
+            if row["low"] is not None and row["high"] is not None:
+                yield centre | {field: ruler.place(row["low"]), f"{field}2": ruler.place(row["high"])}
+
+
+def _regions(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler]) -> list[Any]:
+    """The staircase that the best points trace, with the dominated side shaded."""
+    if not points:
+        return []
+    right, top = bool(across.measure.maximize), bool(up.measure.maximize)
+    (worst_x, best_x), (worst_y, best_y) = (
+        (ruler.low, ruler.high) if higher else (ruler.high, ruler.low)
+        for ruler, higher in zip(rulers, (right, top), strict=True)
+    )
+    places = [(point["x"], point["y"]) for point in points]
+    optimal = pareto(places, maximize=[right, top]).optimal
+    corners = sorted({p for p, kept in zip(places, optimal, strict=True) if kept}, reverse=right)
+    path, level = [], worst_y
+    for x, y in corners:
+        path += [(x, level), (x, y)]
+        level = y
+    path += [(worst_x, level)]
+    axes = {"x": rulers[0].encoding("x"), "y": rulers[1].encoding("y")}
+
+    def trace(steps: list[tuple[float, float]]) -> alt.Chart:
+        rows = ({"x": x, "y": y, "step": step} for step, (x, y) in enumerate(steps))
+        return alt.Chart(data(rows)).encode(order="step:Q", **axes)
+
+    def note(text: str, x: float, y: float, right: bool, top: bool, color: str) -> alt.Chart:
+        style: Any = {"align": "right" if right else "left", "dx": -8 if right else 8}
+        style |= {"dy": 12 if top else -10, "fontStyle": "italic", "color": color, "text": text}
+        return alt.Chart(data([{"x": x, "y": y}])).mark_text(**style).encode(**axes)
+
+    return [
+        trace([*path, (worst_x, worst_y)]).mark_line(fill="#5c68751c", strokeWidth=0),
+        trace(path).mark_line(color=theme.FAINT, strokeWidth=1.2),
+        note("dominated", worst_x, worst_y, not right, not top, theme.MUTED),
+        note("nobody attained this", best_x, best_y, right, top, theme.MUTED),
+    ]
+
+
+def _limits(across: Metric, up: Metric, rulers: list[Ruler]) -> Iterator[Any]:
+    """A dashed line for each requirement on either axis."""
+    for field, metric, ruler in zip("xy", (across, up), rulers, strict=True):
+        rows = [{field: ruler.place(at), "text": text} for text, (at, _) in limits(metric).items()]
+        if rows:
+            line = alt.Chart(data(rows)).encode(**{field: ruler.encoding(field)})
+            yield line.mark_rule(color=theme.BAD, strokeDash=[5, 4], opacity=0.7)
+            edge: Any = {"y": 0} if field == "x" else {"x": 4, "align": "left"}
+            yield line.mark_text(color=theme.BAD, fontSize=11, dy=-8, **edge).encode(text="text:N")
