@@ -35,7 +35,7 @@ def outline(
     """
     for level in levels:
         check_region(level)
-    tail = (1 - max(levels)) / 12
+    tail = (1 - max(levels)) / 30
     core = np.clip(points, *np.array([Finite(x, weights).ppf([0.01, 0.99]) for x in points.T]).T)
     moments = np.cov(core.T, aweights=weights)
     strong = moments[0, 1] ** 2 > 0.8 * moments[0, 0] * moments[1, 1]
@@ -52,7 +52,7 @@ def outline(
     else:
         counts = np.histogram2d(*indices.T, _CELLS, [(-0.5, _CELLS - 0.5)] * 2, weights=weights)[0]
         width = (ends[:, 3] - ends[:, 2]) / 2 * (weights @ weights) ** (1 / 6) / cell
-        heights = np.log(ndimage.gaussian_filter(counts, width.clip(0.7, 8)) + 1e-300)
+        heights = np.log(_smoothed(counts, width.clip(0.7, 8)) + 1e-300)
     least = heights.max() - 60
     heights = np.pad(np.maximum(heights, least), 1, constant_values=least)
     at_points = Finite(
@@ -67,3 +67,12 @@ def outline(
         ]
 
     return [Contour(level, lines(level)) for level in levels]
+
+
+def _smoothed(counts: Array, width: Array) -> Array:
+    """A kernel density whose kernels widen where points are sparse (Abramson, 1982)."""
+    pilot = ndimage.gaussian_filter(counts, 1.5 * width)
+    octaves = (np.log2(pilot.max() / (pilot + 1e-300)) / 4).clip(0, 2)
+    shares = [(1 - abs(octaves - octave)).clip(0) for octave in range(3)]
+    layers = [ndimage.gaussian_filter(counts * s, width * 2**i) for i, s in enumerate(shares)]
+    return np.asarray(sum(layers))

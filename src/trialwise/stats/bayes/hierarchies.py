@@ -34,6 +34,24 @@ def _positive(*names: str) -> dict[str, tuple[float, float]]:
     return dict.fromkeys(names, (0.0, np.inf))
 
 
+# Below this shape nearly all of a population sits at zero, and groups with no event would get
+# bounds far tighter than all their trials together can support.
+_SHAPE = PowerLaw(-1.5, 0.1, np.inf)
+_BETA_FORMS = (
+    _Form(
+        lambda shape, mean: Beta(shape / (1 - mean), shape / mean),
+        _positive("shape") | {"mean": (0, 1)},
+        {"shape": _SHAPE, "mean": Beta(1.5, 1.5)},
+    ),
+    _Form(
+        lambda concentration, mean: Beta(mean * concentration, (1 - mean) * concentration),
+        _positive("concentration") | {"mean": (0, 1)},
+        {"mean": flat(0, 1)},
+    ),
+    _Form(Beta, _positive("a", "b"), {}),
+)
+
+
 @dataclass(frozen=True)
 class HalfCauchy(Distribution):
     """The size of a Cauchy variable: flat up to its scale, with a heavy tail."""
@@ -77,14 +95,15 @@ def pool_proportions(successes: ArrayLike, trials: ArrayLike, prior: Any = None)
     successes, trials
         A count for each group.
     prior
-        Priors for "a" and "b", or for "mean" a / (a + b) and "concentration" a + b; or a function
-        of either pair that gives a log density. The default is (a + b) ** -2.5 (Gelman et al.,
-        Bayesian Data Analysis, 5.3) on a + b >= 1, where the bound makes it proper for any data.
+        Priors for "a" and "b"; or for the "mean" a / (a + b) and either the "concentration" a + b
+        or the "shape" ab / (a + b); or a function of such a pair that gives a log density. The
+        default is (a + b) ** -2.5 (Gelman et al., Bayesian Data Analysis, 5.3) where the shape is
+        at least 0.1, which makes it proper.
 
     Examples
     --------
     >>> pool_proportions([0, 3, 5, 4], [10, 10, 12, 9]).means.round(2)
-    array([0.11, 0.3 , 0.38, 0.39])
+    array([0.12, 0.3 , 0.38, 0.39])
     """
     k, n = checks.counts_of_trials(successes, trials)
     wins, losses, tries = _Rising(k), _Rising(n - k), _Rising(n)
@@ -95,21 +114,13 @@ def pool_proportions(successes: ArrayLike, trials: ArrayLike, prior: Any = None)
         size = (mean * (1 - mean) / variance - 1).clip(1e-6, 1e12)
         return Beta(mean * size, (1 - mean) * size)
 
-    forms = (
-        _Form(
-            lambda concentration, mean: Beta(mean * concentration, (1 - mean) * concentration),
-            _positive("concentration") | {"mean": (0, 1)},
-            {"concentration": PowerLaw(-1.5, 1, np.inf), "mean": flat(0, 1)},
-        ),
-        _Form(Beta, _positive("a", "b"), {}),
-    )
     mean = (k.sum() + 1) / (n.sum() + 2)
     posterior, population = _fit(
         lambda p: wins(p.a) + losses(p.b) - tries(p.a + p.b) + ways,
         len(k),
-        forms,
+        _BETA_FORMS,
         prior,
-        {"mean": mean, "concentration": 10, "a": 10 * mean, "b": 10 - 10 * mean},
+        {"mean": mean, "shape": 2, "concentration": 10, "a": 10 * mean, "b": 10 - 10 * mean},
     )
     hierarchy = Hierarchy(
         population, lambda p: Beta(p.a + k, p.b + (n - k)), matched, lambda p: p.a + p.b
@@ -127,12 +138,12 @@ def pool_rates(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Poo
     prior
         Priors for "alpha" and "beta", or for "alpha" and the "mean" alpha / beta; or a function of
         either pair that gives a log density. By default the coefficient of variation is flat up to
-        3, and the mean up to ten times the highest raw rate, or ten events in the mean exposure.
+        3.2, and the mean up to ten times the highest raw rate, or ten events in the mean exposure.
 
     Examples
     --------
     >>> pool_rates([0, 4, 9], [10, 20, 25]).means.round(2)
-    array([0.04, 0.2 , 0.35])
+    array([0.06, 0.21, 0.35])
     """
     k, t = checks.counts_in_exposure(events, exposure)
     if not t.any():
@@ -154,7 +165,7 @@ def pool_rates(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Poo
         _Form(
             lambda alpha, mean: Gamma(alpha, alpha / mean),
             _positive("alpha", "mean"),
-            {"alpha": PowerLaw(-1.5, 1 / 9, np.inf), "mean": flat(0, most)},
+            {"alpha": _SHAPE, "mean": flat(0, most)},
         ),
         _Form(lambda alpha, beta: Gamma(alpha, beta), _positive("alpha", "beta"), {}),
     )
@@ -182,7 +193,7 @@ def pool_means(values: ArrayLike, errors: ArrayLike, prior: Any = None) -> Poole
     Examples
     --------
     >>> pool_means([28, 8, -3, 7], [15, 10, 16, 11]).means.round()
-    array([14.,  9.,  6.,  8.])
+    array([14.,  9.,  7.,  9.])
     """
     y, se = checks.values_with_errors(values, errors)
 

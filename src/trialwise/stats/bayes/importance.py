@@ -69,7 +69,7 @@ class Sample:
     def marginal(self, index: int) -> Distribution:
         """The distribution of one coordinate."""
         (z, weights), axis = self.nodes(), self.target.axes[index]
-        return Sampled(axis.value(z[:, index]), weights, (axis.low, axis.high), noise=1.2)
+        return Sampled(axis.value(z[:, index]), weights, (axis.low, axis.high), penalty=3)
 
 
 def sample(target: Target, peaks: Peaks, rng: np.random.Generator) -> Sample:

@@ -243,7 +243,7 @@ def sensitivity(model: Any, priors: Mapping[str, Any], level: float = 0.95) -> S
     >>> from scipy import stats
     >>> moved = sensitivity(tw.proportion(3, 5), {"sceptic": stats.beta(2, 8)}).largest
     >>> print(moved.prior, round(moved.shift, 1))
-    sceptic -1.3
+    sceptic -1.4
     """
     fit = _fit(model)
     if not isinstance(priors, Mapping) or not priors or "original" in priors:

@@ -149,11 +149,10 @@ class Posterior:
                 f"{len(weights)} draws it has shape {values.shape}, with "
                 f"{np.sum(~np.isfinite(values))} values NaN or infinite."
             )
-        if np.array_equal(values, values.round()) or len(np.unique(values)) < 500:
-            return Finite(values, weights)
-        if not self.solution.target.axes:
-            return Finite(values, weights)
-        return Sampled(values, weights, noise=0.5 if len(self.solution.target.axes) < 3 else 1.2)
+        listed, size = Finite(values, weights), len(self.solution.target.axes)
+        if not size or listed.masses.max() > 0.01 or np.array_equal(values, values.round()):
+            return listed
+        return Sampled(values, weights, penalty=0.5 if size < 3 else 2)
 
     def contours(
         self, x: str, y: str, levels: Sequence[float] = (0.683, 0.955, 0.997)

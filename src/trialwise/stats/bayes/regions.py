@@ -64,7 +64,7 @@ def region(
         central = listed.region(level, kind)
         return Region(central.intervals, central.mass)
     single = _shortest(listed.values, listed.masses, level)
-    if len(listed.values) < 40:
+    if len(listed.values) < 30 or listed.masses.max() > 0.2:
         return single
     pieces = _pieces(listed, Sampled(draws, masses).region(level), level)
     by_chance = np.sqrt(listed.masses @ listed.masses)  # flat draws have gaps too

@@ -1,5 +1,7 @@
 """A smooth distribution through weighted draws."""
 
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -7,14 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from trialwise.stats.bayes.hdi import Array
-from trialwise.stats.distributions import Distribution
+from trialwise.stats.distributions import Distribution, Finite
 
 
 class Sampled(Distribution):
-    """A monotone cubic from value to normal score, with as few knots as the draws allow.
+    """The most likely rising cubic spline from value to normal score (Hothorn et al., 2018).
 
-    A normal needs no inner knot, and separate modes get their own at any scale. `noise` is the
-    misfit allowed, in standard errors of the empirical CDF. Moments come from the draws.
+    A normal needs no knot, and separate modes get their own at any scale. A knot must gain
+    `penalty` in log-likelihood. Moments come from the draws themselves.
     """
 
     def __init__(
@@ -22,38 +24,28 @@ class Sampled(Distribution):
         draws: Array,
         weights: Array,
         bounds: tuple[float, float] = (-np.inf, np.inf),
-        noise: float = 2.0,
+        penalty: float = 4.0,
     ) -> None:
-        weights = weights / weights.sum()
-        self._draws, position = np.unique(draws, return_inverse=True)
-        self._masses = np.bincount(position, weights)
-        size = min(1 / (weights @ weights), len(self._draws))
-        below = self._masses.cumsum() - self._masses / 2
-        reach = special.ndtri(1 - 1 / (size + 2))
-        wanted = special.ndtr(np.linspace(-reach, reach, 801))
-        at = np.unique(np.minimum(np.searchsorted(below, wanted), len(below) - 1))
-        x, below = self._draws[at], np.clip(below[at], 0.1 / size, 1 - 0.1 / size)
-        rising = np.diff(below, prepend=0) > 1e-12
-        x, below = x[rising], below[rising]
-
-        # Where the draws end abruptly, the scores are those of a normal cut at its middle.
-        low = _edge(x, below, self._draws[0], bounds[0])
-        high = _edge(-x[::-1], 1 - below[::-1], -self._draws[-1], -bounds[1])
-        self._ends = (bounds[0] if low is None else low, bounds[1] if high is None else -high)
-        start, stop = 0.0 if low is None else 0.49, 1.0 if high is None else 0.51
-        scores = special.ndtri(start + (stop - start) * below)
-        per_mass = (stop - start) * np.sqrt(2 * np.pi) * np.exp(scores**2 / 2)
-        error = np.sqrt((below * (1 - below) + 4 / size) / size) * per_mass
-        self._curve = _few_knots(x, scores, noise * error)
+        self._draws = listed = Finite(draws[weights > 0], weights[weights > 0])
+        size = 1 / (listed.masses @ listed.masses)
+        reach = special.ndtri(1 - 0.5 / (size + 1))
+        x = np.unique(listed.ppf(special.ndtr(np.linspace(-reach, reach, 1601))))
+        below = listed.cdf(x) - listed.pdf(x) / 2
+        low, first = _edge(x, below, listed.values[0], bounds[0])
+        high, last = _edge(-x[::-1], 1 - below[::-1], -listed.values[-1], -bounds[1])
+        self._span, edges = (low, -high), np.array([first, -last])
+        self._ends = np.where(np.isfinite(edges), self._span, bounds)
+        points = _Points((x - low) / np.ptp(self._span), below, listed.pdf(x), edges, size)
+        self._spline = _best_spline(points, penalty)
         self._cut = special.ndtr(self._score(self._ends)[0])
 
     def _score(self, x: ArrayLike) -> tuple[Array, Array]:
-        """The normal score and its slope, continued straight past the outer knots."""
-        knots = self._curve.x
-        inner = np.clip(x, knots[0], knots[-1])
-        slope = np.maximum(self._curve(inner, 1), 1e-300)
+        """The normal score and its slope, continued straight past the outer draws."""
+        inner, width = np.clip(x, *self._span), np.ptp(self._span)
+        unit = (inner - self._span[0]) / width
+        slope = np.maximum(self._spline(unit, 1), 1e-100) / width
         with np.errstate(over="ignore"):
-            return self._curve(inner) + slope * (x - inner), slope
+            return self._spline(unit) + slope * (x - inner), slope
 
     def support(self) -> tuple[float, float]:
         return float(self._ends[0]), float(self._ends[1])
@@ -68,43 +60,97 @@ class Sampled(Distribution):
         return np.clip((special.ndtr(self._score(x)[0]) - self._cut[0]) / np.ptp(self._cut), 0, 1)
 
     def landmarks(self) -> Array:
-        return np.union1d(super().landmarks(), self._curve.x)
+        return np.union1d(super().landmarks(), self._span[0] + np.ptp(self._span) * self._spline.t)
 
     def expect(self, function: Any) -> float:
-        return float(self._masses @ function(self._draws))
+        return float(self._draws.masses @ function(self._draws.values))
 
 
-def _edge(x: Array, below: Array, least: float, bound: float) -> float | None:
-    """Where the density starts, if it starts with a jump rather than a tail."""
+def _edge(x: Array, below: Array, least: float, bound: float) -> tuple[float, float]:
+    """Where the draws start, and the score at which a normal cut there would look like them.
+
+    The score is -inf if they start with a tail, and not at a bound or with a jump.
+    """
     near, far = np.interp([0.04, 0.08], below, x)
-    if near - least > 1.5 * (far - near):
-        return None
-    return bound if least - bound < 0.2 * (near - least) + 1e-300 else least
-
-
-def _few_knots(x: Array, scores: Array, allowed: Array) -> Any:
-    """Add a knot at the worst misfit until none is left, as Douglas and Peucker (1973) do."""
-    from scipy.interpolate import CubicHermiteSpline
-
-    knots = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], 3)))
-    while True:
-        curve = CubicHermiteSpline(x[knots], scores[knots], _slopes(x[knots], scores[knots]))
-        misfit = abs(curve(x) - scores) / allowed
-        misfit[knots] = 0
-        if misfit.max() < 1:
-            return curve
-        worst = int(misfit.argmax())
-        left, right = knots[np.searchsorted(knots, worst) - 1 :][:2]
-        # A knot close to another would turn noise into a spike of density.
-        margin = (scores[right] - scores[left]) / 4
-        inner = np.searchsorted(scores, [scores[left] + margin, scores[right] - margin])
-        knots = np.union1d(knots, np.clip(np.clip(worst, *inner), left + 1, right - 1))
-
-
-def _slopes(x: Array, y: Array) -> Array:
-    """Slopes of parabolas through neighbours, limited so that the cubic rises (Hyman, 1983)."""
-    secants = np.pad(np.diff(y) / np.diff(x), 1, "edge")
-    gentle = np.minimum(secants[:-1], secants[1:])
-    return np.asarray(
-        np.clip(np.gradient(y, x, edge_order=min(2, len(x) - 1)), gentle / 3, 2.5 * gentle)
+    if near - bound < 4 * (far - near):
+        least = bound
+    elif near - least >= 1.3 * (far - near) or len(x) < 500:
+        return x[0], -np.inf
+    cuts = np.linspace(-0.2, -3.2, 31)
+    inner, outer = (special.ndtri(1 - share * special.ndtr(-cuts)) for share in (0.96, 0.92))
+    return least, float(
+        np.interp((near - least) / (far - near), (inner - cuts) / (outer - inner), cuts)
     )
+
+
+@dataclass(frozen=True)
+class _Points:
+    """Draws at many quantiles, scaled to [0, 1]."""
+
+    x: Array
+    below: Array
+    own: Array
+    """The weight of that one draw."""
+    edges: Array
+    """The scores at 0 and 1, where they are fixed."""
+    size: float
+
+
+def _best_spline(points: _Points, penalty: float) -> Any:
+    """Add knots where the CDF fits worst, until several in a row have not paid their way."""
+    knots, fits = np.array([0, len(points.x) - 1]), []
+    cut = special.ndtr(points.edges)
+    while len(fits) < 60:
+        spline, height = _fit(points, points.x[knots[1:-1]])
+        fits.append((points.size * height - penalty * len(knots), spline))
+        best = int(np.argmax([merit for merit, _ in fits]))
+        misfit = (special.ndtr(spline(points.x)) - cut[0]) / np.ptp(cut) - points.below
+        promise, new = max(_split(points, misfit, *ends) for ends in pairwise(knots))
+        if promise * points.size < penalty / 4 or len(fits) - best > 6:
+            break
+        knots = np.union1d(knots, new)
+    return fits[best][1]
+
+
+def _split(points: _Points, misfit: Array, left: int, right: int) -> tuple[float, list[int]]:
+    """The chi-square of the misfit between two knots, and where to add one, or two at a gap."""
+    x, below = points.x[left : right + 1], points.below[left : right + 1]
+    if len(x) < 3 or np.ptp(below) < 12 * points.own[left : right + 1].max():
+        return 0, []  # a knot among a few draws would turn them into a spike
+    quarters = np.unique(np.linspace(left, right, 5).astype(int))
+    promise = float((np.diff(misfit[quarters]) ** 2 / np.diff(points.below[quarters])).sum())
+    gap = int(np.diff(x).argmax())
+    if x[gap + 1] - x[gap] > 0.5 * np.ptp(x) and 0 < gap < len(x) - 2:
+        return promise, [left + gap, left + gap + 1]
+    scores = special.ndtri(below)
+    return promise, [left + int(np.searchsorted(scores[:-2], scores[[0, -1]].mean()))]
+
+
+def _fit(points: _Points, knots: Array) -> tuple[Any, float]:
+    """The most likely spline and its mean log-likelihood, which is concave in the rises."""
+    from scipy.interpolate import BSpline
+
+    t, fixed = np.concatenate([np.zeros(4), knots, np.ones(4)]), np.isfinite(points.edges)
+    steps = np.tri(len(t) - 4, len(t) - 5, -1)
+    basis, barrier = BSpline(t, steps, 3), 0.1 / points.size
+    slopes = np.maximum(basis.derivative()(points.x), 0)
+    weights = np.diff(np.concatenate([[0], (points.below[1:] + points.below[:-1]) / 2, [1]]))
+    # Scores are drawn towards zero, and a fixed edge with great weight towards its own.
+    values = basis(np.append(points.x, [0, 1]))
+    pull = np.append(weights, 1e5 * fixed)
+    goals = np.append(0 * weights, np.where(fixed, points.edges, 0))
+    origin, level = np.average(values, 0, pull), np.average(goals, 0, pull)
+    values, goals = values - origin, goals - level
+    gram, aim = (values.T * pull) @ values, (values.T * pull) @ goals
+    rises = np.full(len(gram), np.ptp(points.edges.clip(-3, 3)) / len(gram))
+    for _ in range(200):
+        shares = slopes * rises / (slopes @ rises)[:, None]
+        gradient = weights @ shares + barrier + rises * (aim - gram @ rises)
+        bend = (shares.T * weights) @ shares + gram * np.outer(rises, rises)
+        bend += np.diag(np.maximum(barrier - gradient, barrier))  # lets a rise near zero settle
+        step = np.linalg.solve(bend, gradient)
+        rises *= 1 + step / max(1, -step.min() / 0.8)
+        if step @ gradient < 0.001 * barrier:
+            break
+    height = weights @ np.log(slopes @ rises) - pull @ (values @ rises - goals) ** 2 / 2
+    return BSpline(t, (steps - origin) @ rises + level, 3), float(height)
