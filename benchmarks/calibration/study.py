@@ -212,6 +212,17 @@ def identical(kind, repeats, rng):
     return mistakes(f"10 identical candidates, {kind}", "any verdict", 0.06, "45 t tests", runs)
 
 
+def skewed_and_unequal(repeats, rng):
+    def run():
+        x = rng.lognormal(size=308)
+        trials = pl.DataFrame({"who": np.arange(308) < 8, "x": x})
+        welch = stats.ttest_ind(x[:8], x[8:], equal_var=False).pvalue < 0.05
+        return any_verdict(tw.analyze(trials, candidate="who", minimize="x")), welch
+
+    runs = [run() for _ in range(repeats)]
+    return mistakes("One lognormal, 8 against 300 values", "any verdict", 0.06, "Welch", runs)
+
+
 def at_the_limit(kind, repeats, rng):
     def run():
         if kind == "probability":
@@ -314,4 +325,5 @@ DESIGNS = [
     twenty_at_the_limit,
     *(partial(unbalanced, kind) for kind in UNBALANCED),
     frontier,
+    skewed_and_unequal,
 ]

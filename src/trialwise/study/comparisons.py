@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import inner, product
+from trialwise.stats.estimator.arrays import each, inner, product
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.draws import joint_draws
 from trialwise.stats.estimator.fit import Fit
@@ -58,6 +58,8 @@ def rank(study: Study, fit: Fit, alpha: float | None = None) -> Ranking:
 
     few = len(order) <= MOST_IN_PAIRS
     pairs = list(itertools.combinations(order, 2)) if few else [(a, order[0]) for a in order[1:]]
+    # Filling the cache first lets long contrasts run side by side.
+    each(lambda pair: contrast(*pair), pairs, max(map(len, fit.samples.values()), default=0))
     # The leader is chosen by the data, so comparing with it is as bold as comparing all pairs.
     every = listed = judge(pairs, math.comb(len(order), 2))
     if (baseline := study.baseline) in values:

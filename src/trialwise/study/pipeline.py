@@ -86,6 +86,7 @@ def _analyze(table: Table) -> Analysis:
         caveats=tuple(dict.fromkeys(notes)),
         provenance=provenance(table),
         gate=requirements.gate(row.verdict for row in judged if row.candidate != study.baseline),
+        parts={},
         **frames,
     )
 

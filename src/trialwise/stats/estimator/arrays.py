@@ -3,6 +3,9 @@
 In a large study most sums are constant (one row a cell, no weights), so this is most of the speed.
 """
 
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,6 +14,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
@@ -48,7 +53,29 @@ def reciprocal(array: Floats) -> Floats:
     """One over each entry, and 0 for 0."""
     if is_constant(array):
         return constant(1 / array[0] if array[0] else 0.0, len(array))
-    return np.divide(1.0, array, out=np.zeros(len(array)), where=array != 0)
+    with np.errstate(divide="ignore"):
+        inverse = 1 / array
+    inverse[array == 0] = 0
+    return inverse
+
+
+def squeeze(array: Floats) -> Floats:
+    """The array as one broadcast number, if all its entries are equal."""
+    if len(array) and array[0] == array[-1] == array[len(array) // 2] and not is_constant(array):
+        return constant(array[0], len(array)) if (array == array[0]).all() else array
+    return array
+
+
+def add_by(index: Codes, values: Floats, length: int = 0) -> Floats:
+    return np.asarray(np.bincount(index, values, length), np.float64)
+
+
+def each(work: Callable[[Item], Result], items: Iterable[Item], cells: int) -> list[Result]:
+    """`work` on each item; in threads where arrays are long enough for NumPy to let them run."""
+    if cells < 50_000:
+        return list(map(work, items))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, items))
 
 
 def pick(array: Array, index: Codes | None) -> Array:
@@ -58,7 +85,12 @@ def pick(array: Array, index: Codes | None) -> Array:
 
 
 def same(a: Codes, b: Codes) -> bool:
-    return a is b or (len(a) == len(b) and bool((a == b).all()))
+    """Whether two sorted arrays of distinct codes are equal."""
+    if len(a) != len(b) or not len(a):
+        return len(a) == len(b)
+    if a[0] != b[0] or a[-1] != b[-1]:
+        return False
+    return a is b or int(a[-1]) - int(a[0]) == len(a) - 1 or bool((a == b).all())
 
 
 @dataclass(frozen=True)
@@ -87,7 +119,7 @@ class Runs:
     def sizes(self) -> Codes:
         if self.starts is None:
             return constant(1, self.length)
-        return np.append(self.starts[1:], self.length) - self.starts
+        return np.diff(self.starts, append=self.length)
 
     def sum(self, values: Floats) -> Floats:
         if self.starts is None:

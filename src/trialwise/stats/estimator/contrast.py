@@ -7,6 +7,7 @@ and Donner, 2008, "Construction of confidence limits about effect measures").
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from trialwise.stats.estimator.student import Student, satterthwaite
 
 POWER_SCORE = float(special.ndtri(0.8))
 """Standard errors that a true difference needs beyond the bar, to clear it four times in five."""
+_UNITS_TO_SEE_A_TAIL = 100
 
 
 @dataclass(frozen=True)
@@ -54,20 +56,21 @@ class Contrast:
     def difference(self) -> float:
         return self.a.value - self.scale * self.b.value
 
-    @property
+    @cached_property
     def known(self) -> bool:
         """Whether the data can say anything: identical differences of means cannot."""
         return self.a.known and self.b.known and (self._exact or self.error > 0)
 
-    @property
+    @cached_property
     def error(self) -> float:
         """The standard error of the difference."""
         if self._exact:
             return math.hypot(self.a.error, self.scale * self.b.error)
         variance = self._variance(1, self.scale)
-        return math.sqrt(max(variance, self._unmatched_variance) if self.a.counted else variance)
+        floor = self._unmatched_variance if self.a.counted else self._missed_tail_variance
+        return math.sqrt(max(variance, floor))
 
-    @property
+    @cached_property
     def df(self) -> float:
         if self._exact:
             # Where the floor of independent trials gives the error, it is known, not estimated.
@@ -149,7 +152,7 @@ class Contrast:
     def _exact(self) -> bool:
         return self.a.counted and not self.paired
 
-    @property
+    @cached_property
     def _student(self) -> Student:
         a, b, error = self.a, self.b, self.error
         if self.paired:
@@ -180,6 +183,19 @@ class Contrast:
         one = pooled * (1 - pooled) if less.kind == "probability" else pooled
         scale = self.scale if less is self.b else 1
         return scale**2 * (1 - less.kish / more.kish) * one / less.independent
+
+    @property
+    def _missed_tail_variance(self) -> float:
+        """A small sample may have missed a long tail that the larger shows: it borrows that spread.
+
+        Without this, 8 against 300 values of one lognormal are called different 18% of the time.
+        """
+        less, more = sorted((self.a, self.b), key=lambda side: side.units)
+        long_tail = abs(more.skew) * math.sqrt(more.units) > 1
+        if self.paired or not (long_tail and 0 < less.units < _UNITS_TO_SEE_A_TAIL):
+            return 0.0
+        scale = self.scale if less is self.b else 1
+        return scale**2 * more.variance * (more.units / less.units - 1)
 
 
 def _covariance(a: Part, b: Part) -> tuple[float, int]:

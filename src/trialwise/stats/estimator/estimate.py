@@ -111,7 +111,7 @@ class Estimate:
         """The effective trials or exposure behind a 95% interval."""
         return self.size_at(0.025)
 
-    @property
+    @cached_property
     def unseen_variance(self) -> float:
         """What a count adds to a paired variance, so that a few ties are not certainty.
 

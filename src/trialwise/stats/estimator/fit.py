@@ -8,7 +8,7 @@ import numpy as np
 
 from trialwise.cells import Cells
 from trialwise.metrics import Measure
-from trialwise.stats.estimator.arrays import inner, product, total
+from trialwise.stats.estimator.arrays import each, inner, product, total
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate
 from trialwise.stats.estimator.footing import Sample, samples
@@ -47,7 +47,10 @@ def fit_metric(cells: Cells, measure: Measure) -> Fit:
     """Estimate a probability, a rate, a ratio or a mean, with all candidates on one footing."""
     found = samples(cells, measure)
     copies = measure.kind == "probability" and _repeats_are_copies(list(found.values()))
-    own = {name: estimate_of(sample, copies) for name, sample in found.items()}
+    longest = max(map(len, found.values()))
+    own = dict(
+        zip(found, each(lambda s: estimate_of(s, copies), found.values(), longest), strict=True)
+    )
     grid = Grid.of(found)
     estimates = dict(own)
     if grid is not None:
@@ -127,7 +130,7 @@ def _repeats_are_copies(found: list[Sample]) -> bool:
 
 
 def _lack(sample: Sample, own: Estimate, grid: Grid | None) -> Lack:
-    whole = replace(sample, kept=None)
+    whole = sample.whole()
     empty, columns, share = total(whole.sums.empty), 0, 0.0
     if grid is not None:
         keys = whole.columns.keys

@@ -14,10 +14,12 @@ from trialwise.stats.estimator.arrays import (
     Runs,
     constant,
     inner,
+    is_constant,
     pick,
     product,
     reciprocal,
     same,
+    squeeze,
     total,
 )
 
@@ -38,16 +40,8 @@ class Sample:
     scenarios: int
     shares: Floats
     """Each task's share of the estimate, the same for all candidates."""
+    sums: Sums
     kept: Codes | None = None
-
-    @cached_property
-    def sums(self) -> Sums:
-        whole = self.block.sums[self.measure.text]
-        if self.kept is None:
-            return whole
-        distinct = {id(getattr(whole, name)): getattr(whole, name) for name in _ARRAYS}
-        picked = {key: pick(array, self.kept) for key, array in distinct.items()}
-        return replace(whole, **{name: picked[id(getattr(whole, name))] for name in _ARRAYS})
 
     @cached_property
     def task(self) -> Codes:
@@ -118,7 +112,17 @@ class Sample:
         """The sample of the cells that are marked."""
         if keep.all():
             return self
-        return replace(self, kept=np.flatnonzero(keep) if self.kept is None else self.kept[keep])
+        index = np.flatnonzero(keep)
+        arrays = {name: getattr(self.sums, name) for name in _ARRAYS}
+        distinct = {id(array): array for array in arrays.values()}
+        picked = {key: squeeze(pick(array, index)) for key, array in distinct.items()}
+        kept = {name: picked[id(array)] for name, array in arrays.items()}
+        sums = Sums(heaviest=self.sums.heaviest, **kept)
+        return replace(self, sums=sums, kept=index if self.kept is None else self.kept[index])
+
+    def whole(self) -> "Sample":
+        """The sample of all the block's cells."""
+        return replace(self, sums=self.block.sums[self.measure.text], kept=None)
 
 
 def by_exposure(measure: Measure) -> bool:
@@ -133,7 +137,8 @@ def samples(cells: Cells, measure: Measure) -> dict[str, Sample]:
     for candidate, block in cells.blocks.items():
         if promote:
             block, scenarios = replace(block, scenario=block.task), len(cells.tasks)
-        found[candidate] = _with_values(Sample(candidate, measure, block, scenarios, shares))
+        sums = block.sums[measure.text]
+        found[candidate] = _with_values(Sample(candidate, measure, block, scenarios, shares, sums))
     return found
 
 
@@ -150,7 +155,7 @@ def tasks_are_units(cells: Cells) -> bool:
 
 def _with_values(sample: Sample) -> Sample:
     sums = sample.sums
-    if len(sample) == 0 or (sums.wx[0] > 0 if sums.wx.strides == (0,) else sums.wx.min() > 0):
+    if len(sample) == 0 or (sums.wx[0] if is_constant(sums.wx) else sums.wx.min()) > 0:
         return sample
     # A ratio's numerator counts even where its denominator is 0, if the task has some.
     exposed = sample.tasks.repeat(sample.tasks.sum(sums.wx)) > 0

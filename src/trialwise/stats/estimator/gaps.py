@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import Codes, Floats, inner, reciprocal, same
+from trialwise.stats.estimator.arrays import Codes, Floats, add_by, inner, reciprocal, same
 from trialwise.stats.estimator.estimate import Estimate, Part
 from trialwise.stats.estimator.footing import Sample, by_exposure
 from trialwise.stats.estimator.spread import part_of
@@ -70,7 +70,7 @@ class Grid:
         if row := self.rows.get(sample.candidate):
             mass[row.at] = row.mass
         mass *= among
-        in_task = np.bincount(self.task, mass, len(sample.shares))
+        in_task = add_by(self.task, mass, len(sample.shares))
         task_shares = sample.shares * (in_task > 0)
         return np.asarray(mass * (task_shares / task_shares.sum() * reciprocal(in_task))[self.task])
 
@@ -95,7 +95,7 @@ class Grid:
 
         guessed = shares.copy()
         guessed[row.at] = 0
-        overlap = np.count_nonzero(weights)
+        overlap = int(np.count_nonzero(weights))
         spread = (
             inner(weights, misses**2) * overlap / (overlap - 1)
             if overlap > 1

@@ -10,6 +10,7 @@ from trialwise.stats.estimator.arrays import (
     Codes,
     Floats,
     Runs,
+    add_by,
     inner,
     is_constant,
     pick,
@@ -51,9 +52,9 @@ def part_of(
         # A task with one unit shows no spread of its own, so it is set against the whole.
         in_lone = tasks.repeat(lone)
         centre = np.where(lone, value, centre)
-        leverage = np.where(in_lone, np.bincount(unit, x * in_lone)[unit], leverage)
-    residuals = y - product(x, tasks.repeat(centre))
-    residuals *= _leverage_scale(leverage)
+        leverage = np.where(in_lone, add_by(unit, x * in_lone)[unit], leverage)
+    residuals = np.subtract(y, product(x, tasks.repeat(centre)))
+    residuals /= _shrinkage(leverage)
     if inner(residuals, residuals) * len(unit) <= (_ROUNDING * value) ** 2:
         residuals[:] = 0
     if len(tasks) == 1:
@@ -61,7 +62,7 @@ def part_of(
 
     units, index = np.unique(unit, return_inverse=True)
     if len(units) < len(unit):
-        mass = np.bincount(index, x)
+        mass = add_by(index, x)
         overall = max(1 / inner(mass, mass) - 1, 1)
     else:
         variances = tasks.sum(residuals * residuals)
@@ -69,7 +70,7 @@ def part_of(
         if lone.any():
             terms.append((variances[lone].sum(), max(lone.sum() - 1, 1)))
         overall = satterthwaite(terms)
-    return _part(dimension, units, np.bincount(index, residuals), overall, kind)
+    return _part(dimension, units, add_by(index, residuals), overall, kind)
 
 
 def _part(dimension: str, units: Codes, residuals: Floats, df: float, kind: str) -> Part:
@@ -78,9 +79,11 @@ def _part(dimension: str, units: Codes, residuals: Floats, df: float, kind: str)
     return Part(dimension, units, residuals, float(df), third)
 
 
-def _leverage_scale(leverage: Floats) -> Floats:
+def _shrinkage(leverage: Floats) -> Floats:
+    """How much a unit shrinks its own residual by pulling on the estimate."""
     room = 1 - (leverage[:1] if is_constant(leverage) else leverage)
-    return np.sqrt(reciprocal(np.where(room > 1e-12, room, 0.0)))
+    room[room < 1e-12] = np.inf
+    return np.sqrt(room, out=room)
 
 
 def _dimensions(sample: Sample) -> dict[str, Codes]:
@@ -113,7 +116,7 @@ def _grouped(
         return task, unit, y, x
     width = int(unit.max()) + 1
     keys, index = np.unique(task.astype(np.int64) * width + unit, return_inverse=True)
-    return keys // width, keys % width, np.bincount(index, y), np.bincount(index, x)
+    return keys // width, keys % width, add_by(index, y), add_by(index, x)
 
 
 def _from_moments(sample: Sample) -> Part:
@@ -123,7 +126,7 @@ def _from_moments(sample: Sample) -> Part:
     metric = list(sample.block.sums).index(sample.measure.text)
     second = pick(scatter.second, sample.kept)
     leverage = pick(scatter.squares, sample.kept)[:, metric] / sample.sums.wx**2
-    scale = sample.coefficients * _leverage_scale(leverage)
+    scale = sample.coefficients / _shrinkage(leverage)
 
     spreads = np.sqrt(np.maximum(np.diagonal(second, axis1=1, axis2=2), 0))
     safe = np.where(spreads > 0, spreads, 1)
