@@ -22,6 +22,10 @@ class Levels:
     rank: Codes
     numeric: bool = False
 
+    def in_order(self) -> "Levels":
+        """The same labels, for codes that are their ranks already."""
+        return Levels(self.labels, np.arange(len(self.labels), dtype=np.int32))
+
 
 class Codebook:
     """Numbers labels as they first appear. Text is handled once per label, not once per row."""

@@ -95,8 +95,7 @@ def cells_of(rows: pl.DataFrame, measures: Sequence[Measure]) -> Cells:
         if role in rows.columns:
             distinct = rows[role].unique()
             levels[role] = sort_labels(distinct, by_value=role != "candidate")
-            codes = rows[role].cast(pl.Enum(distinct)).to_physical().to_numpy()
-            keys[role] = levels[role].rank[codes]
+            keys[role] = rows[role].cast(pl.Enum(distinct)).to_physical().to_numpy()
     unknown = np.zeros(rows.height, bool)
     outcomes = [
         Outcomes(rows[f"y{i}"].to_numpy(), rows[f"x{i}"].to_numpy(), unknown)
@@ -104,5 +103,5 @@ def cells_of(rows: pl.DataFrame, measures: Sequence[Measure]) -> Cells:
     ]
     reducer = Reducer(independent=not {"scenario", "cluster"} & set(keys))
     reducer.add(Trials(keys, rows["weight"].to_numpy(), outcomes), rows.height)
-    totals, scatter = reducer.finish(None)
+    totals, scatter = reducer.finish(levels)
     return to_cells(totals, [measure.text for measure in measures], levels, scatter)

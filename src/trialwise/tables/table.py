@@ -175,13 +175,12 @@ class Table:
         if may_add_rows(options):
             trials, levels = self._complete([trials for trials, _ in reading.trials()], reading)
             reducer.add(trials, len(trials))
-            totals, scatter = reducer.finish(None)
         else:
             pieces = reading.trials()
             for trials, _ in ahead(pieces) if self._inputs.large else pieces:
                 reducer.add(trials, reading.cells_at_most())
             levels = reading.levels()
-            totals, scatter = reducer.finish(levels)
+        totals, scatter = reducer.finish(levels)
         measures = tuple(g.measure(self._plan.maximize(g.metric)) for g in reading.gauges)
         check_limits(self.requirements, measures)
         if earlier.used:  # What was read here is a join of those files.
@@ -199,7 +198,7 @@ class Table:
         trials = ranked(concatenate(parts), levels)
         if may_add_rows(options) and (absent := absent_trials(trials, levels, reading, options)):
             trials = concatenate([trials, absent])
-        return trials, levels
+        return trials, {role: of_role.in_order() for role, of_role in levels.items()}
 
     def _find(self, baseline: str, candidates: list[str]) -> str:
         """The candidate of this name, in any letter case; or of this value, as 2 is for 2.0."""

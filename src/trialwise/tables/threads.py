@@ -1,6 +1,6 @@
 """Overlap work on large tables. NumPy and Polars let go of the interpreter lock."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -22,6 +22,8 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def each(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+def each(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    if len(items) == 1:
+        return [work(items[0])]
     with ThreadPoolExecutor(4) as threads:
         return list(threads.map(work, items))

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
+from operator import iadd
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +13,7 @@ from trialwise.tables.labels import Levels
 from trialwise.tables.numbering import Codes
 from trialwise.tables.reduction.moments import Moments, merge, moments_of
 from trialwise.tables.reduction.sums import Totals, by_cell, row_totals, stack
+from trialwise.tables.threads import each
 from trialwise.tables.trials import Trials, concatenate
 
 Keyed = TypeVar("Keyed", Trials, Totals)
@@ -39,17 +42,17 @@ class Reducer:
             totals = by_cell(row_totals(concatenate(self._take_held())))
             self._totals = [by_cell(stack([*self._totals, totals]))]
 
-    def finish(self, levels: dict[str, Levels] | None) -> tuple[Totals, Scatter | None]:
-        """Cells in the order of their labels. Without `levels`, codes have that order already."""
+    def finish(self, levels: dict[str, Levels]) -> tuple[Totals, Scatter | None]:
+        """Cells in the order of their labels."""
         if self._moments:
             merged = merge([replace(m, totals=ranked(m.totals, levels)) for m in self._moments])
             return merged.totals, merged.scatter()
-        held = [ranked(trials, levels) for trials in self._take_held()]
-        if self._totals:
-            parts = [ranked(self._totals[0], levels), *map(row_totals, held)]
-            return by_cell(stack(parts)), None
-        if not self._independent and (grid := _as_grid(held, self.rows)):
+        held = self._take_held()
+        if not (self._independent or self._totals) and (grid := _as_grid(held, levels)):
             return row_totals(grid), None
+        held = [ranked(trials, levels) for trials in held]
+        if self._totals:
+            return by_cell(stack([ranked(self._totals[0], levels), *map(row_totals, held)])), None
         trials = concatenate(held)
         if self.rows <= MAX_ROW_CELLS:
             trials = trials.take(trials.canonical_order())
@@ -60,20 +63,24 @@ class Reducer:
         return held
 
 
-def _as_grid(parts: list[Trials], rows: int) -> Trials | None:
+def _as_grid(parts: list[Trials], levels: dict[str, Levels]) -> Trials | None:
     """The rows in order, with no sorting or summing, if each combination of labels has just one."""
-    roles = list(parts[0].keys)
-    shape = [max(int(part.keys[role].max()) for part in parts) + 1 for role in roles]
+    roles, rows = list(parts[0].keys), sum(map(len, parts))
+    shape = [len(levels[role].labels) for role in roles]
     if math.prod(shape) != rows:
         return None
-    places, taken = [], np.zeros(rows, bool)
-    for part in parts:
-        place = part.keys[roles[0]].astype(np.intp)
-        for role, size in zip(roles[1:], shape[1:], strict=True):
-            place *= size
-            place += part.keys[role]
-        taken[place] = True
-        places.append(place)
+    offsets = [
+        levels[role].rank.astype(np.intp) * math.prod(shape[i + 1 :])
+        for i, role in enumerate(roles)
+    ]
+    taken = np.zeros(rows, bool)
+
+    def place(part: Trials) -> Codes:
+        places: Codes = reduce(iadd, map(np.take, offsets, part.keys.values()))
+        taken[places] = True
+        return places
+
+    places = each(place, parts)
     if not taken.all():
         return None
     grid = np.indices(shape, np.int32).reshape(len(roles), rows)
@@ -81,7 +88,5 @@ def _as_grid(parts: list[Trials], rows: int) -> Trials | None:
     return replace(concatenate([replace(part, keys={}) for part in parts], places), keys=keys)
 
 
-def ranked(part: Keyed, levels: dict[str, Levels] | None) -> Keyed:
-    if levels is None:
-        return part
+def ranked(part: Keyed, levels: dict[str, Levels]) -> Keyed:
     return replace(part, keys={r: levels[r].rank.take(codes) for r, codes in part.keys.items()})
