@@ -52,6 +52,10 @@ def interquartile_means(rng):
     return {**trials, "y": rng.normal(size=180)}, {"task": "game", "maximize": "iqm(y)"}
 
 
+def worst_tenths(rng):
+    return {**crossing(policy=8, run=60), "y": rng.normal(size=480)}, {"maximize": "cvar(y, 0.1)"}
+
+
 def half_skipped_the_hardest_third(rng):
     trials = pl.DataFrame(crossing(policy=6, map=45))
     trials = trials.with_columns(y=(pl.col("map") - 22) / 5 + rng.normal(size=270))
@@ -68,6 +72,7 @@ def one_row_of_counts_each(rng):
     [
         (three_runs_of_unlike_tasks, 0),
         (interquartile_means, 0),
+        (worst_tenths, -1.755),
         (half_skipped_the_hardest_third, 0),
         (one_row_of_counts_each, 0.7),
     ],

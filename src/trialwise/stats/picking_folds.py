@@ -1,15 +1,17 @@
-"""Every candidate's estimate on many splits of the independent units.
+"""Every candidate's estimate on both parts of many splits.
 
-A part's estimate is the whole estimate plus the mean residual of the part's cells, on the
-estimator's own footing. So a split costs a few sums, and no candidate gains from the mix of
-scenarios or tasks that it happened to run.
+A part's estimate is the whole estimate plus the part's own error, on the estimator's footing, so
+no candidate gains from the mix of scenarios or tasks that it happened to run.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trialwise.metrics import Measure
 from trialwise.stats.estimator.arrays import Codes, Floats, Runs, product, reciprocal
 from trialwise.stats.estimator.draws import SCORES, Draws
 from trialwise.stats.estimator.estimate import Estimate
@@ -17,154 +19,105 @@ from trialwise.stats.estimator.fit import Fit
 from trialwise.stats.estimator.footing import Sample
 from trialwise.stats.estimator.gaps import Grid
 from trialwise.stats.picking import Folded
+from trialwise.stats.picking_splits import FOLDS, Splits, Units
 
-FOLDS = 5
+if TYPE_CHECKING:  # Only statistics pay for importing the resampling code.
+    from trialwise.stats.resampling.footing import Rows
+
 _REPEATS = 40
-_BLOCKS = 40
-_MOST_DEALT = 100_000
 _MOST_CELLS = 1_000_000
+_MOST_SCORES = 200_000
+_SCORES_FOR_ONE_REPEAT = 40_000
 
 
-@dataclass(frozen=True)
-class _Deal:
-    """One kind of unit, gathered into blocks that each repeat deals into folds."""
+def fold_metrics(
+    fits: Mapping[str, Fit],
+    scores: Mapping[str, Mapping[str, Rows]],
+    draws: Callable[[str], Draws],
+    rng: np.random.Generator,
+) -> dict[str, Folded]:
+    """Each metric on the same splits.
 
-    block: Codes
-    """By the unit's code."""
-    stratum: Codes
-    """By block."""
-    folds: int
-
-    @classmethod
-    def of(cls, owners: Sequence[tuple[Codes, Codes]], rng: np.random.Generator) -> "_Deal":
-        """From each candidate's units and their tasks. A stratum is a task of one candidate."""
-        stratum = np.zeros(max(int(units.max()) for units, _ in owners) + 1, np.intp)
-        owner = stratum.copy()
-        tasks = max(int(task[-1]) for _, task in owners) + 1
-        for index, (units, task) in reversed(list(enumerate(owners, 1))):
-            owner[units], stratum[units] = index, index * (tasks + 1) + 1 + task.astype(np.intp)
-        sizes = np.bincount(stratum)
-        stratum = np.where(sizes[stratum] > 1, stratum, owner * (tasks + 1))
-        sizes = np.bincount(stratum)
-        typical = np.median(sizes[1:][sizes[1:] > 0])
-
-        many = sizes > 2 * _BLOCKS
-        counts = np.where(many, _BLOCKS, 0)
-        block = (counts.cumsum() - counts)[stratum] + rng.integers(_BLOCKS, size=len(stratum))
-        single = np.flatnonzero(~many[stratum])
-        block[single] = counts.sum() + np.arange(len(single))
-        strata = np.append(np.repeat(np.arange(len(sizes)), counts), stratum[single])
-        return cls(block, strata, int(np.clip(typical, 2, FOLDS)))
-
-    def shuffled(self, repeats: int, folds: int, rng: np.random.Generator) -> Codes:
-        """Per repeat, the fold of each block. Folds take turns within each stratum."""
-        order = np.argsort(self.stratum + rng.random((repeats, len(self.stratum))), axis=1)
-        fold = np.empty_like(order)
-        np.put_along_axis(fold, order, np.arange(order.shape[1]) % folds, axis=1)
-        return fold
-
-
-class Splits:
-    """The same splits for all candidates and metrics, so that shared units stay together.
-
-    Where clusters and scenarios are crossed, the two parts of a split share neither.
+    `scores` holds each candidate's rows for the statistics. `draws` stands in for a candidate
+    whose units are too many to deal, or are known only by their sums.
     """
+    units = {text: _units(fit, scores.get(text)) for text, fit in fits.items()}
+    everyone = [each for found in units.values() for each in found.values()]
+    # A statistic is computed afresh on each split, which is slower than a few sums.
+    work = sum(len(each.task) + 1000 for text in scores for each in units[text].values())
+    repeats = min(_SCORES_FOR_ONE_REPEAT // work, 10) if work else _REPEATS
+    splits = Splits(everyone, repeats, rng)
 
-    def __init__(self, fits: Sequence[Fit], rng: np.random.Generator) -> None:
-        owners: dict[str, list[tuple[Codes, Codes]]] = {}
-        self._small = all(sum(map(len, fit.samples.values())) <= _MOST_CELLS for fit in fits)
-        for fit in fits:
-            for name in fit.estimates:
-                for dimension, units in self._units(fit, name).items():
-                    owners.setdefault(dimension, []).append((units, fit.samples[name].task))
-        self._deals = {dimension: _Deal.of(found, rng) for dimension, found in owners.items()}
-
-        folds = [FOLDS, 1]
-        crossed = {"scenario", "cluster"} <= set(owners)
-        self._axis = {name: int(crossed and name == "cluster") for name in owners}
-        for axis in set(self._axis.values()):
-            wishes = [deal.folds for name, deal in self._deals.items() if self._axis[name] == axis]
-            folds[axis] = int(np.median(wishes))
-        blocks = sum(len(deal.stratum) for deal in self._deals.values())
-        repeats = int(np.clip(_MOST_DEALT // (blocks + 1), 4, _REPEATS)) // 2 * 2
-        self._shape = (repeats, *folds)
-        self._folds = {
-            name: deal.shuffled(repeats, folds[self._axis[name]], rng)
-            for name, deal in self._deals.items()
-        }
-
-    def fold(self, fit: Fit, draws: Callable[[], Draws]) -> Folded:
-        """One metric on every split. `draws` stands in where there are no units to deal."""
-        grid = Grid.of(fit.samples) if self._small and fit.samples else None
+    def fold(text: str, fit: Fit) -> Folded:
         rows = []
         for index, (name, estimate) in enumerate(fit.estimates.items()):
-            if units := self._units(fit, name):
-                parts = self._dealt(fit.samples[name], units, grid)
+            if name not in units[text]:
+                errors = _drawn(estimate, normal_scores(draws(text), index)[: len(splits) // 2])
+            elif text in scores:
+                errors = _recomputed(splits, units[text][name], scores[text][name], fit.measure)
             else:
-                parts = self._drawn(estimate, normal_scores(draws(), index))
-            rows.append((estimate.value + parts[0], estimate.value + parts[1], parts[2]))
-        return Folded(*np.swapaxes(rows, 0, 1))
+                errors = _summed(splits, units[text][name], fit.samples[name], fit.grid)
+            rows.append((estimate.value + errors[0], estimate.value + errors[1], errors[2]))
+        return Folded(*np.swapaxes(np.array(rows), 0, 1))
 
-    def _units(self, fit: Fit, name: str) -> dict[str, Codes]:
-        """Per kind of independent unit, each cell's code. Nothing where cells cannot be dealt."""
-        sample = fit.samples.get(name)
-        if not (self._small and sample and fit.measure.kind != "statistic") or sample.block.scatter:
-            return {}
-        rows = np.arange(len(sample)) if sample.kept is None else sample.kept
-        codes = {"scenario": sample.scenario, "cluster": sample.cluster, f"rows of {name}": rows}
-        found = {part.dimension: codes.get(part.dimension) for part in fit.estimates[name].parts}
-        return {dimension: units for dimension, units in found.items() if units is not None}
+    return {text: fold(text, fit) for text, fit in fits.items()}
 
-    def _dealt(self, sample: Sample, units: dict[str, Codes], grid: Grid | None) -> list[Floats]:
-        """The mean residual of both parts of each split, and the scoring part's share."""
-        task = sample.task
-        y, x = (product(sample.coefficients, sums) for sums in (sample.sums.wy, sample.sums.wx))
-        if grid is not None and list(units) == ["scenario"]:
-            task, units["scenario"], y, x = _with_gaps_filled(sample, grid)
-        blocks = [self._deals[dimension].block[codes] for dimension, codes in units.items()]
-        residuals = _centred(task, blocks[0], y, x)
 
-        sizes = [len(self._deals[dimension].stratum) for dimension in units]
-        joint = np.ravel_multi_index(blocks, sizes)
-        present, index = _numbered(joint, np.prod(sizes))
-        shape, place = [self._shape[0], 1, 1], [np.arange(self._shape[0])[:, None], 0, 0]
-        for dimension, block in zip(units, np.unravel_index(present, sizes), strict=True):
-            axis = 1 + self._axis[dimension]
-            shape[axis], place[axis] = self._shape[axis], self._folds[dimension][:, block]
-        fold = ((place[0] * shape[1] + place[1]) * shape[2] + place[2]).ravel()
+def _units(fit: Fit, scores: Mapping[str, Rows] | None) -> dict[str, Units]:
+    """Of the candidates that can be split, the kinds of unit that their errors come from."""
+    found = {}
+    if scores is None and sum(map(len, fit.samples.values())) <= _MOST_CELLS:
+        for name, sample in fit.samples.items():
+            kinds = {"scenario": sample.scenario, "cluster": sample.cluster}
+            if sample.block.scatter is None:
+                rows = np.arange(len(sample)) if sample.kept is None else sample.kept
+                kinds[f"rows of {name}"] = rows
+            varying = {part.dimension for part in fit.estimates[name].parts}
+            codes = {k: unit for k, unit in kinds.items() if k in varying and unit is not None}
+            found[name] = Units(sample.task, codes)
+    elif scores and sum(len(rows.values) for rows in scores.values()) <= _MOST_SCORES:
+        for name, own in scores.items():
+            codes = {way.name: way.unit for way in own.sample.ways if np.ptp(way.unit)}
+            found[name] = Units(own.task.unit, codes)
+    return {name: units for name, units in found.items() if units.codes}
 
-        def both_parts(values: Floats) -> Floats:
-            by_block = np.tile(np.bincount(index, values), shape[0])
-            held = rest = np.bincount(fold, by_block, np.prod(shape)).reshape(shape)
-            for axis in (1, 2):
-                if shape[axis] > 1:
-                    rest = rest.sum(axis, keepdims=True) - rest
-            return np.broadcast_to([rest, held], (2, *self._shape)).reshape(2, -1)
 
-        shares = both_parts(x)
-        means = both_parts(residuals) / np.where(shares > 1e-12, shares, np.nan)
-        return [*means, shares[1] / shares[1].mean()]
+def _summed(splits: Splits, units: Units, sample: Sample, grid: Grid | None) -> list[Floats]:
+    """The mean residual of both parts of each split, and the scoring part's share."""
+    y, x = (product(sample.coefficients, sums) for sums in (sample.sums.wy, sample.sums.wx))
+    if grid is not None and list(units.codes) == ["scenario"]:
+        task, scenario, y, x = _with_gaps_filled(sample, grid)
+        units = Units(task, {"scenario": scenario})
+    residuals, shares = splits.sums(units, _centred(units.task, splits.blocks(units)[0], y, x), x)
+    return [*(residuals / np.where(shares > 1e-12, shares, np.nan)), shares[1] / shares[1].mean()]
 
-    def _drawn(self, estimate: Estimate, scores: Floats) -> list[Floats]:
-        """Splits of a normal estimate: the parts' errors are independent and average to its own."""
-        half = scores[: np.prod(self._shape) // 2]
-        noise = np.append(half, -half) * (estimate.error if estimate.known else 0)
-        stretch = np.sqrt(FOLDS - 1)
-        scoreable = estimate.known or estimate.units > 1
-        return [noise / stretch, -noise * stretch, np.full(len(noise), float(scoreable))]
+
+def _recomputed(splits: Splits, units: Units, rows: Rows, measure: Measure) -> list[Floats]:
+    """A fold is too small for a quantile of its own, so it scores by its jackknife pseudo-value."""
+    from trialwise.stats.resampling.statistics import value_of
+
+    values = np.array(
+        [
+            value_of(rows.take(kept).sample, measure) if kept.any() else np.nan
+            for kept in splits.choosing(units)
+        ]
+    )
+    errors = values - np.nanmean(values)
+    return [errors, (1 - splits.folds(units)) * errors, np.ones(len(errors))]
+
+
+def _drawn(estimate: Estimate, scores: Floats) -> list[Floats]:
+    """Splits of a normal estimate: the parts' errors are independent and average to its own."""
+    noise = np.append(scores, -scores) * (estimate.error if estimate.known else 0)
+    stretch = np.sqrt(FOLDS - 1)
+    scoreable = estimate.known or estimate.units > 1
+    return [noise / stretch, -noise * stretch, np.full(len(noise), float(scoreable))]
 
 
 def normal_scores(draws: Draws, row: int) -> Floats:
     """One estimate's draws as standard normals, correlated with those of the others."""
-    return np.interp(draws.values[row], draws.quantiles[row].clip(-1e300, 1e300), SCORES)
-
-
-def _numbered(codes: Codes, width: int) -> tuple[Codes, Codes]:
-    """The distinct codes, and the place of each among them."""
-    if width > len(codes):
-        return np.unique(codes, return_inverse=True)
-    seen = np.bincount(codes) > 0
-    return np.flatnonzero(seen), (seen.cumsum() - 1)[codes]
+    quantiles = draws.quantiles[row].clip(-1e300, 1e300)
+    return np.asarray(np.interp(draws.values[row], quantiles, SCORES))
 
 
 def _centred(task: Codes, block: Codes, y: Floats, x: Floats) -> Floats:

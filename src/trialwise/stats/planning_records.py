@@ -116,7 +116,7 @@ class Request:
                 yield f"With {name}, also give expect: the value that you believe to be true."
 
     def _bad_values(self, given: dict[str, float]) -> Iterator[str]:
-        ranges = {"level": (0.5, 1), "power": (0.05, 1), "correlation": (-1, 1)}
+        ranges = {"level": (0.5, 1.0), "power": (0.05, 1.0), "correlation": (-1.0, 1.0)}
         ranges |= dict.fromkeys(("within", "sd"), (0, math.inf))
         most = math.inf if self.rate else 1
         hint = "" if self.rate else " For events per exposure give rate, and for a mean give sd."

@@ -7,7 +7,7 @@ it is greedy and it overfits, so its rules must be confirmed on other units.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,12 @@ class Trials:
 
     @property
     def residuals(self) -> Floats:
-        return self.weight * (self.y - self.value * self.x)
+        return self.weight * (self.y - self.value * self.x) / (self.weight @ self.x)
+
+    @property
+    def vary(self) -> bool:
+        """Whether some rows are worse than others, by more than rounding."""
+        return len(self.y) > 1 and bool(np.linalg.norm(self.residuals) > 1e-15 * abs(self.value))
 
 
 def propose(
@@ -67,7 +72,7 @@ def propose(
     rules: list[Rule] = []
     left = trials
     for attempt in range(MOST_RULES):
-        if not (conditions and len(left.y)) or not np.ptp(left.y / left.x):
+        if not (conditions and left.vary):
             break
         search = _Search(_thinned(_tempered(left), rng), conditions, kind, maximize)
         score, rule = search.best()
@@ -111,7 +116,7 @@ class _Search:
         self.bins = {condition: condition.bins[trials.rows] for condition in conditions}
         self.value = trials.value
         mass = trials.weight * trials.x
-        self.mass, self.excess = mass / mass.sum(), trials.residuals / mass.sum()
+        self.mass, self.excess = mass / mass.sum(), trials.residuals
         self.noise = float(self.excess @ self.excess)
         self.costs = {
             condition: (np.log(len(conditions)) + condition.costs) * inflation
@@ -141,7 +146,9 @@ class _Search:
             found = []
             for condition, all_bins in self.bins.items():
                 bins, count = all_bins[at].astype(np.intp), condition.covers.shape[1]
-                sums = [condition.covers @ np.bincount(bins, v, count) for v in (excess, mass)]
+                sums: list[Any] = [
+                    condition.covers @ np.bincount(bins, v, count) for v in (excess, mass)
+                ]
                 scores = self._gain(sums[0], sums[1], len(rule) + 1) - self.costs[condition]
                 found.append((scores.max(), rule | {Term(condition, int(scores.argmax()))}))
             self.extensions[rule] = [rule for _, rule in sorted(found, key=lambda pair: -pair[0])]

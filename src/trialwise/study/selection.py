@@ -1,7 +1,7 @@
 """Which candidate to ship, and what to expect of it once the luck of winning is taken out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from trialwise.grammar import parse_sum
 from trialwise.metrics import Requirement
 from trialwise.stats import picking
 from trialwise.stats.estimator.arrays import Floats
-from trialwise.stats.picking_folds import Splits, normal_scores
+from trialwise.stats.picking_folds import fold_metrics, normal_scores
 from trialwise.study.analysis import frame
 from trialwise.study.requirements import Judgement, judge
 from trialwise.study.study import Answer, Study
@@ -42,7 +42,7 @@ class _Score:
 
     def total(self, values: dict[str, Floats]) -> Floats:
         with np.errstate(invalid="ignore"):  # infinite quantiles may cancel
-            return np.sum([k * values[metric] for metric, k in self.terms.items()], axis=0)
+            return np.asarray(sum(k * values[metric] for metric, k in self.terms.items()))
 
 
 def answer(study: Study) -> Answer:
@@ -54,8 +54,8 @@ def answer(study: Study) -> Answer:
     totals = score.total(values)
     judged = [[_judge(study, name, r) for r in study.table.requirements] for name in names]
     qualifies = np.array([all(case.verdict == "met" for case in cases) for cases in judged])
-    tied = np.flatnonzero(picking.leaders(score.sign * totals, qualifies))
-    if not len(tied):
+    tied = np.flatnonzero(picking.leaders(score.sign * totals, qualifies)).tolist()
+    if not tied:
         return _no_pick(study, score, judged, totals)
 
     fit = study.fits[next(iter(score.terms))]
@@ -112,19 +112,31 @@ def _cross_validate(
     study: Study, score: _Score, judged: list[list[Judgement]], sizes: Floats
 ) -> tuple[float, Floats]:
     """The rule's score on held-out units, and the share of splits that chose each candidate."""
-    metrics = dict.fromkeys([*score.terms, *(r.metric for r in study.table.requirements)])
-    splits = Splits([study.fits[m] for m in metrics], np.random.default_rng(study.options.rng))
-    folded = {m: splits.fold(study.fits[m], lambda m=m: study.draws[m]) for m in metrics}  # type: ignore[misc]
-    scores = score.sign * score.total({m: folded[m].chosen_on for m in score.terms})
-    allowed = np.ones(scores.shape, bool)
+    folded = _fold(study, [*score.terms, *(r.metric for r in study.table.requirements)])
+    merits = score.sign * score.total({m: folded[m].chosen_on for m in score.terms})
+    allowed = np.ones(merits.shape, bool)
     for cases in zip(*judged, strict=True):
         allowed &= _clears_in_folds(study, cases, folded[cases[0].requirement.metric].chosen_on)
-    vote = picking.votes(scores, allowed, sizes)
+    vote = picking.votes(merits, allowed, sizes)
     held = {m: picking.held_out(vote, folded[m]) for m in score.terms}
     for metric, value in held.items():
         if (estimate := next(iter(study.fits[metric].estimates.values()))).counted:
             held[metric] = np.clip(value, 0, 1 if estimate.kind == "probability" else math.inf)
     return sum(k * held[m] for m, k in score.terms.items()), vote.mean(axis=1)
+
+
+def _fold(study: Study, metrics: list[str]) -> dict[str, picking.Folded]:
+    fits, rows = {text: study.fits[text] for text in metrics}, {}
+    for text, fit in fits.items():
+        if fit.measure.kind == "statistic":
+            from trialwise.study.scores import scores
+            from trialwise.study.statistics import _higher_is_better
+
+            rows[text] = scores(study.table, fit.measure)
+            directed = replace(fit.measure, maximize=_higher_is_better(study.table, fit.measure))
+            fits[text] = replace(fit, measure=directed)
+    rng = np.random.default_rng(study.options.rng)
+    return fold_metrics(fits, rows, lambda text: study.draws[text], rng)
 
 
 def _clears_in_folds(
@@ -136,6 +148,7 @@ def _clears_in_folds(
     """
     requirement = cases[0].requirement
     if requirement.scale:
+        assert study.baseline is not None
         observed = observed - requirement.scale * observed[study.candidates.index(study.baseline)]
     room = [math.nan if c.verdict == "violated" else c.bound - c.value for c in cases]
     return _clears(observed + np.array(room)[:, None], requirement)
@@ -153,8 +166,10 @@ def _interval(study: Study, score: _Score, index: int) -> tuple[float, float]:
         low, high = np.sum(reaches, axis=0)
         return low, high
     # The terms' own reaches are joined by their correlation (Zou and Donner, 2008).
-    scores = [np.sign(k) * normal_scores(study.draws[m], index) for m, k in score.terms.items()]
-    low, high = np.sqrt(np.einsum("ik,ij,jk->k", reaches, np.corrcoef(scores), reaches).clip(0))
+    errors = [np.sign(k) * normal_scores(study.draws[m], index) for m, k in score.terms.items()]
+    with np.errstate(invalid="ignore"):
+        correlation = np.nan_to_num(np.corrcoef(errors), nan=1)
+    low, high = np.sqrt(np.einsum("ik,ij,jk->k", reaches, correlation, reaches).clip(0))
     return -low, high
 
 
@@ -176,8 +191,8 @@ def _passed_over(
 
 def _no_pick(study: Study, score: _Score, judged: list[list[Judgement]], totals: Floats) -> Answer:
     """The closest has the fewest violations, then the fewest unmet, then the least shortfall."""
-    scored = np.flatnonzero(~np.isnan(totals))
-    if not len(scored):
+    scored = np.flatnonzero(~np.isnan(totals)).tolist()
+    if not scored:
         return Answer(caveats=[f"No candidate has a value of `{score.text}`, so none is picked."])
     gaps = np.array([[_shortfall(case) for case in cases] for cases in judged])
     gaps /= np.where(np.isfinite(gaps) & (gaps > 0), gaps, np.finfo(float).tiny).max(axis=0)
