@@ -11,7 +11,7 @@ from trialwise.tables.batches import Batch
 from trialwise.tables.formats.sources import UNNAMED
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.measuring.summaries import ID
-from trialwise.tables.read_frame import typed
+from trialwise.tables.read_frame import text_of, typed
 
 CANDIDATE = re.compile(
     r"candidate|policy|model|agent|planner|algo|method|system|version|variant|controller|logic"
@@ -27,9 +27,14 @@ class NoMetricError(InputError):
 def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
     """`typed_as` is the source as the user wrote it; empty for a frame."""
     names = [name for name in inputs.columns if not name.startswith(UNNAMED)]
-    if (batch := next(inputs.batches(names[:MAX_LISTED] or inputs.columns), None)) is None:
+    batches: list[Batch] = []
+    for batch in inputs.batches(names[:MAX_LISTED] or inputs.columns):
+        batches.append(batch)
+        if inputs.large and (len(batches) == 200 or batch.source.large):
+            break
+    if not batches:
         raise InputError(f"{inputs.name} is an empty table: it has no rows.")
-    columns = {name: _column(batch, name) for name in names[:MAX_LISTED]}
+    columns = {name: _column(batches, name) for name in names[:MAX_LISTED]}
     width = min(36, max(map(len, columns), default=0))
     lines = [f"  {name:{width}}  {_look(name, cells)}" for name, cells in columns.items()]
     if len(names) > MAX_LISTED:
@@ -38,8 +43,8 @@ def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
     candidate = inputs.options.candidate or next(
         (n for n in labels if CANDIDATE.search(fold(n))), None
     )
-    start = _command(typed_as, candidate if candidate in batch.spelling else None)
-    sample = " in its first rows" * (batch.source.large or len(inputs.parts) > 1)
+    start = _command(typed_as, candidate if candidate in batches[0].spelling else None)
+    sample = ", going by the first rows" * inputs.large
     return NoMetricError(
         f"No metric is named. The columns of {inputs.name}{sample}:\n\n" + "\n".join(lines) + "\n\n"
         f"Say which to measure and which way is better, with one or both of:\n\n  {start}"
@@ -55,11 +60,11 @@ def _command(typed_as: list[str], candidate: str | None) -> str:
     return shlex.join(["trialwise", "report", *typed_as, *flags])
 
 
-def _column(batch: Batch, name: str) -> pl.Series:
+def _column(batches: list[Batch], name: str) -> pl.Series:
     try:
-        return typed([batch], name)
+        return typed(batches, name)
     except InputError:  # Its decimal mark is open, which matters only if it is measured.
-        return batch.text(name)
+        return text_of(batches, name)
 
 
 def _look(name: str, cells: pl.Series) -> str:
