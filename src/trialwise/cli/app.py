@@ -8,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from trialwise import __version__
 from trialwise.errors import InputError
+from trialwise.views.document import visible
 
 BAD_INPUT, CRASH, INTERRUPTED = 2, 4, 130
 
@@ -30,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(_app(arguments)(arguments, exit_on_error=False, print_error=False) or 0)
     except (CycloptsError, InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error:", "\n".join(map(visible, str(error).split("\n"))), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -41,16 +42,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _app(arguments: Sequence[str]) -> App:
+    places = {place.partition(":")[2]: place for place in _COMMANDS}
+    asked = places.get(arguments[0]) if arguments else None
     app = App(
         name="trialwise",
         help="Turn test trials into evidence: which candidate to ship, and how sure you are.",
         version=__version__,
-        help_format="plaintext",
+        # Markdown rewraps docstrings, but is slow to import for a mere list of commands.
+        help_format="markdown" if asked else "plaintext",
         default_parameter=Parameter(negative_iterable=()),
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for position, (place, summary) in enumerate(_COMMANDS.items()):
         # The command that is asked for shows its whole docstring instead.
-        asked = place.partition(":")[2] in arguments[:1]
-        app.command(f"trialwise.cli.{place}", help=None if asked else summary, sort_key=position)
+        short = None if place == asked else summary
+        app.command(f"trialwise.cli.{place}", help=short, sort_key=position)
     return app

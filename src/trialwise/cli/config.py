@@ -10,7 +10,6 @@ from cyclopts import Parameter
 from trialwise.cli.flags import PER_METRIC
 from trialwise.errors import InputError, suggest
 
-
 Config = Annotated[
     Path | None,
     Parameter(help="TOML file of these options. Flags win; --require and --where add to it."),

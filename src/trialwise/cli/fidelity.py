@@ -34,8 +34,7 @@ def fidelity(
     Parameters
     ----------
     source
-        The simulated trials and then the real ones, each a file, a folder or a quoted glob. With
-        --real or --columns: the trials of both.
+        Simulated and then real trials, each a file, folder or quoted glob; or one table of both.
     real
         Condition that marks the real rows, such as "domain == real".
     columns

@@ -14,7 +14,7 @@ from trialwise.options import Options
 
 def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
     """Split each NAME=VALUE at its last `=`, because a name may hold one."""
-    found = {}
+    found: dict[str, str] = {}
     for text in texts:
         name, _, value = (part.strip() for part in text.rpartition("="))
         if not name or not value:

@@ -54,7 +54,8 @@ def deliver(result: Any, out: Sequence[Path]) -> None:
     """Print the summary, then save the report."""
     report = tw.report(result)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        # In a narrower encoding the mark of a failure would become "?", the mark of undecided.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     _Console(width=None if sys.stdout.isatty() else WIDTH).print(report)
     report.save(*out)
     for path in out:

@@ -16,7 +16,7 @@ from scipy import special
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import Estimate
 
-FEWEST_UNITS = 10
+_FEWEST_UNITS = 10
 # A simulator is trusted only on a correlation that chance would give this rarely.
 _BY_CHANCE = 0.005
 
@@ -26,24 +26,28 @@ class Sharpened:
     """With a `trust` of 0, the estimate is the real one alone."""
 
     estimate: Estimate
-    correlation: float
     trust: float = 0.0
     worth: float = 0.0
     """The further real trials that would have narrowed the interval as much."""
 
 
+def correlation(paired: Contrast) -> float:
+    """Of the two estimates' errors."""
+    of_a, of_b, shared = _moments(paired)
+    return shared / math.sqrt(of_a * of_b) if of_a * of_b > 0 else math.nan
+
+
 def sharpen(paired: Contrast, elsewhere: Estimate, level: float) -> Sharpened:
-    """From real against simulated results on shared units, and simulated ones on other units."""
+    """From real results against simulated ones of those units, and simulated ones of others."""
     real, sim, df = paired.a, paired.b, paired.df - 1
-    of_real, of_sim, shared = (sum(term[i] for term in paired.terms) for i in range(3))
-    correlation = shared / math.sqrt(of_real * of_sim) if of_real * of_sim > 0 else math.nan
-    alone = Sharpened(real, correlation)
-    if min(paired.n, df + 2, elsewhere.units) < FEWEST_UNITS - 1e-9 or not paired.paired:
+    alone = Sharpened(real)
+    if not paired.paired or min(paired.n, round(df) + 2, elsewhere.units) < _FEWEST_UNITS:
         return alone
     critical = float(special.stdtrit(df, 1 - _BY_CHANCE))
-    if not correlation > critical / math.sqrt(critical**2 + df):
+    if not correlation(paired) > critical / math.sqrt(critical**2 + df):
         return alone
 
+    of_real, of_sim, shared = _moments(paired)
     of_elsewhere = elsewhere.error**2 + elsewhere.unseen_variance
     trust = shared / (of_sim + sim.unseen_variance + of_elsewhere)
     value = real.value + trust * (elsewhere.value - sim.value)
@@ -58,7 +62,12 @@ def sharpen(paired: Contrast, elsewhere: Estimate, level: float) -> Sharpened:
             return alone
         sharp = replace(sharp, independent=sharp.trial_variance / variance)
     gain = (_width(real, level) / _width(sharp, level)) ** 2
-    return Sharpened(sharp, correlation, trust, real.n * (gain - 1)) if gain > 1 else alone
+    return Sharpened(sharp, trust, real.n * (gain - 1)) if gain > 1 else alone
+
+
+def _moments(paired: Contrast) -> list[float]:
+    """The variance of each estimate, and their covariance."""
+    return [sum(term[index] for term in paired.terms) for index in range(3)]
 
 
 def _width(estimate: Estimate, level: float) -> float:

@@ -8,9 +8,10 @@ import polars as pl
 from trialwise.metrics import Measure
 from trialwise.study.sim_to_real.result import Fidelity, Row
 from trialwise.study.sim_to_real.sides import SIDES
+from trialwise.views.analysis.methods import provenance
 from trialwise.views.document import Block, Cell, Document, Figure, Section, Table
 from trialwise.views.fidelity_words import TONES, findings, gap_of, value_of
-from trialwise.views.numbers import NOTHING, count, estimate, number
+from trialwise.views.numbers import NOTHING, count, estimate, listing, number
 from trialwise.views.plots import plot
 
 ALL = "all candidates"
@@ -28,7 +29,7 @@ _DIVERGENCES = {
 }
 _METHODS = (
     "Only the candidates, tasks and scenarios that both sides ran are compared. Each scenario "
-    "counts once, and tasks and candidates count alike, so a figure can differ from the plain count.",
+    "counts once, and tasks and candidates count alike, so figures can differ from plain counts.",
     "A metric differs if its gap is surely beyond the tolerance, or if its two distributions are "
     "surely further apart than that. It matches if every candidate's gap is surely within the "
     "tolerance. All verdicts hold jointly; each interval holds on its own.",
@@ -38,13 +39,14 @@ _METHODS = (
 
 def document(result: Fidelity) -> Document:
     """The verdict, the gaps, and then a section for each metric."""
-    trials = [
-        count(result.overall[f"{side}_n"].max(), f"{word} trial") for side, word in SIDES.items()
-    ]  # type: ignore[arg-type]
+    first = result.overall.row(0, named=True)
+    trials = [count(first[f"{side}_n"], f"{word} trial") for side, word in SIDES.items()]
     level = number(result.options.level, 6, percent=True)
     sections = [Section(m.text, [*_of_metric(result, m)]) for m in result.measures]
     if len(result.unmatched):
         sections.append(Section("Not compared", [_unmatched(result)]))
+    sections.append(Section("Methods", _METHODS))
+    sections.append(Section("Provenance", [*provenance(result)]))  # type: ignore[arg-type]
     return Document(
         title="Simulation against reality",
         subtitle=f"{' and '.join(trials)} compared; {level} intervals",
@@ -53,10 +55,10 @@ def document(result: Fidelity) -> Document:
         digest=[
             *_distances(result),
             *_rankings(result, result.ranking),
-            *_sharpened(result, result.sharpened),
+            *_sharpened(result, result.sharpened.filter(pl.col("worth") > 0)),
         ],
         caveats=result.caveats,
-        sections=[*sections, Section("Methods and provenance", [*_METHODS])],
+        sections=sections,
     )
 
 
@@ -105,12 +107,14 @@ def _distances(result: Fidelity) -> Iterator[Table]:
     """For a terminal: three divergences of each mean, over all candidates."""
     chosen = ("wasserstein", "ks", "js")
     widest = {metric: comparison for (_, metric), comparison in result.samples.items()}
-    rows = [
-        [m.text, *(Cell(number(d.estimate), f"noise {number(d.noise_floor, 2)}") for d in ds)]
-        for m in result.measures
-        if m.kind != "probability" and m.text in widest
-        for ds in [[widest[m.text][name] for name in chosen]]
-    ]
+    rows: list[list[str | Cell]] = []
+    for measure in result.measures:
+        if measure.kind != "probability" and measure.text in widest:
+            distances = [widest[measure.text][name] for name in chosen]
+            cells = [
+                Cell(number(d.estimate), f"noise {number(d.noise_floor, 2)}") for d in distances
+            ]
+            rows.append([measure.text, *cells])
     if rows:
         header = ["distributions", *(_DIVERGENCES[name] for name in chosen)]
         yield Table(header, rows, "Noise: what two samples of one distribution could show.")
@@ -197,9 +201,8 @@ def _sharpened(result: Fidelity, sharpened: pl.DataFrame) -> Iterator[Table]:
 
 def _unmatched(result: Fidelity) -> Table:
     rows = [
-        [SIDES[side], *(label or NOTHING for label in labels), f"{size:,}"]
-        for side, *labels, size in result.unmatched.head(_MOST_LISTED).rows()
+        [SIDES[side], candidate, task or NOTHING, listing(scenarios or [NOTHING]), f"{size:,}"]
+        for side, candidate, task, scenarios, size in result.unmatched.head(_MOST_LISTED).rows()
     ]
-    more = len(result.unmatched) - len(rows)
-    caption = f"The JSON report lists {more:,} more." if more else ""
-    return Table(["only in", "candidate", "task", "scenario", "trials"], rows, caption)
+    header = ["side", "candidate", "task", "scenarios", "trials"]
+    return Table(header, rows, "The JSON report lists them all.", title="On one side only")

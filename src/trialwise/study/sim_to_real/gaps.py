@@ -80,7 +80,8 @@ class Gap:
 
     def _shape_verdict(self, alpha: float, tolerance: float) -> str | None:
         """By Wasserstein's distance, which is in the metric's units as the tolerance is."""
-        assert self.shapes and self.comparison
+        if self.shapes is None or self.comparison is None:
+            return None
         distance = self.comparison["wasserstein"]
         if distance.estimate <= tolerance or distance.p_value > max(alpha, _SMALLEST_P):
             return None

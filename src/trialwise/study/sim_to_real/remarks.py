@@ -11,10 +11,12 @@ from trialwise.study.sim_to_real.sides import SIDES, Sides
 
 
 def unmatched(sides: Sides) -> pl.DataFrame:
-    """The rows of each candidate, task and scenario that one side alone has."""
-    keys = ["side", *keys_of(sides.rows)]
-    alone = sides.rows.filter(~on_both_sides(sides.rows)).group_by(keys).len("rows").sort(keys)
-    return alone.with_columns(pl.col("task").replace("", None))
+    """What one side alone has, by candidate and task."""
+    keys = ["side", "candidate", "task"]
+    scenarios = [pl.col("scenario").unique().sort().alias("scenarios")]
+    alone = sides.rows.filter(~on_both_sides(sides.rows)).group_by(keys)
+    listed = alone.agg(*scenarios if "scenario" in sides.rows.columns else (), rows=pl.len())
+    return listed.sort(keys).with_columns(pl.col("task").replace("", None))
 
 
 def scope(sides: Sides) -> str:
@@ -70,7 +72,6 @@ def _one_sided(sides: Sides) -> Iterator[str]:
                 names = alone[key].unique().sort().to_list()
                 yield (
                     f"{len(alone):,} {word} trials are not compared, because the other side lacks "
-                    f"their {key}: {some(names)}. The verdicts say nothing of those; run them on "
-                    "both sides."
+                    f"their {key}: {some(names)}. For a verdict on those, run them on both sides."
                 )
         rows = rows.filter(shared)

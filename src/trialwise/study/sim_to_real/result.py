@@ -32,7 +32,7 @@ SCHEMAS = {
         "candidate:s metric:s estimate low high real real_low real_high"
         " correlation trust worth paired:i simulated_only:i"
     ),
-    "unmatched": _columns("side:s candidate:s task:s scenario:s rows:i"),
+    "unmatched": _columns("side:s candidate:s task:s scenarios:S rows:i"),
 }
 
 

@@ -113,7 +113,8 @@ def _from_columns(source: Any, columns: Sequence[str], options: Options) -> Side
         for index, side in enumerate(SIDES)
     ]
     measure = replace(_common(*table.measures[::-1]), maximize=None)
-    margin = {measure.text: gap for gap in table.options.margin.values()}
+    tolerances = table.options.margin.values()  # under the name of either column
+    margin = {measure.text: min(tolerances)} if tolerances else {}
     given = {"maximize": None, "columns": list(columns)}
     options = replace(table.options, margin=margin)
     return Sides(pl.concat(parts), (measure,), options, {"": table}, given)

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from trialwise.options import Options
 from trialwise.tables.native.record import Native
 
 _LABELS = {"scenario_name": "scenario_name", "town_name": "town", "weather_id": "weather_id"}
@@ -13,7 +14,7 @@ _REPETITION = re.compile(r"_rep\d+$")
 _LEAST_KM = 0.001
 
 
-def read(results: dict[str, Any]) -> Native | None:
+def read(results: dict[str, Any], options: Options) -> Native | None:
     """A route a row, with each kind of infraction as a count."""
     if "_checkpoint" not in results:
         return None
@@ -32,7 +33,7 @@ def read(results: dict[str, Any]) -> Native | None:
         if record["status"] == "Started"
     ]
     progress = results["_checkpoint"].get("progress") or (0, 0)
-    if len(routes) < progress[-1]:
+    if len(routes) < progress[-1] and not (options.planned and options.missing):
         notes.append(
             "Some planned routes have no result. The CARLA leaderboard scores those as zero: to "
             'do the same, give --planned ROUTES --missing "score_composed=0" --missing "success=0".'

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from trialwise.options import Options
 from trialwise.tables.native.record import Native
 
 _SCHEMA = pl.Schema(
@@ -21,7 +22,7 @@ _SCHEMA = pl.Schema(
 )
 
 
-def read(results: dict[str, Any]) -> Native | None:
+def read(results: dict[str, Any], options: Options) -> Native | None:
     """An episode a row, with the same columns for either layout."""
     defaults: dict[str, Any] = {"maximize": ("success",)}
     if _holds(results.get("per_task"), "metrics"):
@@ -36,7 +37,8 @@ def read(results: dict[str, Any]) -> Native | None:
         "These LeRobot results record each episode's seed. If every policy ran the same seeds, "
         "--scenario seed compares them in pairs, which is more precise.",
     )
-    return Native(frame, defaults, "LeRobot", notes if frame["seed"].count() else ())
+    could_pair = frame["seed"].count() and not options.scenario
+    return Native(frame, defaults, "LeRobot", notes if could_pair else ())
 
 
 def _holds(records: Any, key: str) -> bool:

@@ -65,5 +65,5 @@ def _adapt(path: Path, options: Options) -> Native | None:
             if error.msg == "Extra data":  # JSON Lines
                 return None
             raise
-        return carla.read(results) or lerobot.read(results)
+        return carla.read(results, options) or lerobot.read(results, options)
     return None

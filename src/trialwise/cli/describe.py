@@ -1,0 +1,31 @@
+"""The command `describe`."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import trialwise as tw
+from trialwise.cli.flags import Source, flags_of
+from trialwise.cli.output import Out, check_outputs, deliver, files_read
+from trialwise.options import Options
+
+if TYPE_CHECKING:
+    Flags: TypeAlias = dict[str, Any] | None
+else:
+    Flags = flags_of(Options, only=("where", "level", "rng", "decimal", "sheet"))
+
+
+def describe(
+    source: Source, /, *, column: str, errors: str | None = None, flags: Flags = None, out: Out = ()
+) -> None:
+    """Describe one column: its location, spread and density.
+
+    For example: trialwise describe trials.csv --column time --out time.html
+
+    Parameters
+    ----------
+    column
+        The values: a column, arithmetic on columns, or "time where success".
+    errors
+        Column of each value's known standard deviation.
+    """
+    check_outputs(out, files_read([source], Options()))
+    deliver(tw.describe(source, column, errors, **flags or {}), out)

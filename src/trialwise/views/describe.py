@@ -1,0 +1,53 @@
+"""The report on one column."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from trialwise.study.describe import Description
+from trialwise.views.analysis.methods import provenance
+from trialwise.views.document import Document, Figure, Finding, Section, Table
+from trialwise.views.numbers import count, estimate, number, phrase
+from trialwise.views.plots import plot
+
+
+def document(result: Description) -> Document:
+    """Location and spread in sentences, then the quantiles and the density."""
+    level = number(result.level, 6, percent=True)
+    names = {0: "least", 0.5: "median", 1: "greatest"}
+    quantiles = Table(
+        ["quantile", *(names.get(share, f"{share:.0%}") for share in result.quantiles)],
+        [["value", *(number(value, 4) for value in result.quantiles.values())]],
+    )
+    bins, bandwidth = count(result.histogram.bins, "bin"), number(result.kde.bandwidth)
+    density = (
+        f"Cross-validation chooses a histogram of {bins}, or a kernel bandwidth of {bandwidth}."
+    )
+    return Document(
+        title=result.column,
+        subtitle=f"{count(result.n, 'value')}, taken as independent; {level} intervals",
+        verdict=[*_findings(result)],
+        summary=[quantiles, density, Figure(partial(plot, result))],
+        caveats=result.caveats,
+        sections=[Section("Provenance", [*provenance(result)])],  # type: ignore[arg-type]
+    )
+
+
+def _findings(result: Description) -> Iterator[Finding]:
+    said = {name: phrase(estimate(*ends)) for name, *ends in result.estimates.rows()}
+    if "weighted mean" not in said:
+        yield Finding(f"The mean is {said['mean']}.")
+        yield Finding(f"The standard deviation is {said['sd']}.")
+    elif result.scatters:
+        yield Finding(
+            f"The mean is {said['mean']}.",
+            f"The values scatter more than their errors explain, by a standard deviation of "
+            f"{said['sd']}. So the error-weighted mean, {said['weighted mean']}, is too confident.",
+        )
+    else:
+        yield Finding(f"If the values measure one quantity, it is {said['weighted mean']}.")
+        if "sd" in said:
+            yield Finding(
+                "They scatter no more than their errors explain.",
+                f"They still allow a further standard deviation of {said['sd']}, and with that "
+                f"the mean is {said['mean']}.",
+            )
