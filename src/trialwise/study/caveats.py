@@ -74,7 +74,10 @@ def _unequal(study: Study) -> Iterator[str]:
 def _missing(study: Study, fit: Fit) -> Iterator[str]:
     text = fit.measure.text
     empty = {name: total(block.sums[text].empty) for name, block in study.cells.blocks.items()}
-    if blank := [f"{name} ({count:,.0f})" for name, count in empty.items() if count]:
+    for entry in study.table.provenance["rows_left_out"]:
+        if text in entry["reason"] and entry["candidate"] in empty:  # The table has said so.
+            empty[entry["candidate"]] -= entry["rows"]
+    if blank := [f"{name} ({count:,.0f})" for name, count in empty.items() if count > 0]:
         yield (
             f"`{text}` is empty in some rows of {some(blank)}. They count neither as failures nor"
             " as zeros; if they should, say what they are worth with `missing`."
@@ -123,7 +126,8 @@ def _thin(study: Study, fit: Fit) -> Iterator[str]:
             for name, e in scored.items()
             if e.counted and _events(study, fit, name) < FEW_EVENTS
         ]
-        if rare:
+        # A baseline that cannot have the event, such as alerts with no alerting, is no news.
+        if rare := [name for name in rare if name != study.baseline or scored[name].value]:
             yield (
                 f"Fewer than {FEW_EVENTS} weighted events stand behind `{text}` for {some(rare)},"
                 " so the interval allows for heavy trials that did not happen to fail. Sample until"

@@ -13,6 +13,8 @@ from trialwise.study.analysis import frame
 from trialwise.study.comparisons import MOST_IN_PAIRS, Ranking
 from trialwise.study.study import Answer, Study
 
+_UNITS_TO_TRUST_A_SIGN = 10
+
 
 def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
     rows, curves = [], []
@@ -35,6 +37,8 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
 def _estimate(study: Study, fit: Fit, name: str) -> dict[str, Any]:
     estimate, lack = fit.estimates[name], fit.lacks.get(name)
     low, high = estimate.interval(study.options.level, study.options.interval)
+    if low < 0 and estimate.units >= _UNITS_TO_TRUST_A_SIGN and _never_negative(study, fit):
+        low = 0.0
     return {
         "observed": estimate.observed,
         "estimate": estimate.value,
@@ -45,6 +49,13 @@ def _estimate(study: Study, fit: Fit, name: str) -> dict[str, Any]:
         "units": estimate.units,
         "absent": lack.columns if lack else 0,
     }
+
+
+def _never_negative(study: Study, fit: Fit) -> bool:
+    blocks = study.cells.blocks.values()
+    return fit.measure.kind != "statistic" and all(
+        block.scatter is None and np.all(block.sums[fit.measure.text].y >= 0) for block in blocks
+    )
 
 
 def _counts(study: Study, fit: Fit, name: str) -> dict[str, Any]:
