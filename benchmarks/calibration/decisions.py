@@ -70,22 +70,17 @@ def _best_split_looks_real(conditions, failed):
     return (np.abs(count - law.mean()) / law.std()).max() > 1.96
 
 
-def _false_rules(design, studies):
-    ours, usual = np.mean(
-        [
-            (
-                _rules(conditions, failed, **more).height > 0,
-                _best_split_looks_real(conditions, failed),
-            )
-            for conditions, failed, more in studies
-        ],
-        axis=0,
-    )
+def _false_rules(design, study, repeats):
+    def any_rule(conditions, failed, more):
+        ours = _rules(conditions, failed, **more).height > 0
+        return ours, _best_split_looks_real(conditions, failed)
+
+    ours, usual = np.mean([any_rule(*study()) for _ in range(repeats)], axis=0)
     return Finding(
         design,
         "studies with any rule",
         ours,
-        len(studies),
+        repeats,
         at_most=0.05,
         usual_method="testing the best split on the same trials",
         usual_value=usual,
@@ -93,8 +88,10 @@ def _false_rules(design, studies):
 
 
 def noise_conditions(repeats, rng):
-    studies = [(_noise(10, 1000, rng), rng.random(1000) < 0.1, {}) for _ in range(repeats)]
-    return [_false_rules("Failure search over 10 conditions of pure noise", studies)]
+    def study():
+        return _noise(10, 1000, rng), rng.random(1000) < 0.1, {}
+
+    return [_false_rules("Failure search over 10 conditions of pure noise", study, repeats)]
 
 
 def noise_of_vehicles(repeats, rng):
@@ -105,7 +102,7 @@ def noise_of_vehicles(repeats, rng):
         return conditions, rng.random(900) < rng.beta(1, 6, 30)[vehicle], {"cluster": vehicle}
 
     design = "Failure search over noise that is fixed for each of 30 unlike vehicles"
-    return [_false_rules(design, [study() for _ in range(repeats)])]
+    return [_false_rules(design, study, repeats)]
 
 
 def oversampled_region(repeats, rng):
@@ -117,7 +114,7 @@ def oversampled_region(repeats, rng):
         return conditions, failed, {"weight": weight}
 
     design = "Failure search where one region's failures are oversampled a hundredfold"
-    return [_false_rules(design, [study() for _ in range(repeats)])]
+    return [_false_rules(design, study, repeats)]
 
 
 def planted_rule(repeats, rng):

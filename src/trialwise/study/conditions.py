@@ -10,6 +10,7 @@ from trialwise.formulas import NUMBER, Names, fold
 from trialwise.stats.rules import in_order
 from trialwise.stats.rules_terms import MOST_LABELS, Condition, Rule, categorical, numeric
 from trialwise.study.study import Study
+from trialwise.tables.threads import each
 
 _PLAIN_LABEL = re.compile(r"(?!.*\b(of|per|where|and|or)\b)\w+([ .:-]\w+)*", re.IGNORECASE)
 _ID_NAME = re.compile(r"(.* )?(id|seed|index|number|trial|episode|run)")
@@ -21,27 +22,28 @@ def usable(
     """The conditions that can hold a rule, and a caveat for each of the others."""
     outcomes = {name for m in study.measures if not m.conditional for name in m.columns}
     unit = next((role for role in ("scenario", "cluster") if role in rows.columns), None)
-    largest = rows["candidate"].value_counts()["count"].max()
-    units = rows[unit].n_unique() if unit else largest
-    conditions, caveats = [], []
-    for index, name in enumerate(names):
-        values = rows[f"e{index}"]
+    units = rows[unit].n_unique() if unit else max(rows["candidate"].rle().struct.field("len"))
+
+    def prepare(index: int) -> Condition | str:
+        name, values = names[index], rows[f"e{index}"]
+        if name in outcomes:
+            return "is part of a metric, so it would explain failures by themselves"
         if values.dtype == pl.String and study.options.case != "keep":
             values = _one_spelling(values)
         known = values.drop_nulls()
-        if name in outcomes:
-            fault = "is part of a metric, so it would explain failures by themselves"
-        elif known.min() == known.max():
-            fault = "never varies"
-        elif _is_id(name, known, int(units)):  # type: ignore[arg-type]
-            fault = "is an id, which says nothing of new trials"
-        else:
-            conditions.append(_cut(name, values))
-            continue
-        caveats.append(
-            f"The failure search left out `{name}`: it {fault}. Drop it from `conditions`."
-        )
-    return [condition for condition in conditions if condition.comparisons], caveats
+        if known.is_empty() or (known == known[0]).all():
+            return "never varies"
+        if _is_id(name, known, units):
+            return "is an id, which says nothing of new trials"
+        return _cut(name, values)
+
+    prepared = each(prepare, range(len(names)))
+    caveats = [
+        f"The failure search left out `{name}`: it {fault}. Drop it from `conditions`."
+        for name, fault in zip(names, prepared, strict=True)
+        if isinstance(fault, str)
+    ]
+    return [c for c in prepared if isinstance(c, Condition) and c.comparisons], caveats
 
 
 def _one_spelling(labels: pl.Series) -> pl.Series:
