@@ -3,7 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from pytest import approx  # noqa: PT013
+from pytest import approx
 from scipy import special, stats
 from scipy.stats import norm
 
@@ -29,7 +29,7 @@ def test_hard_posteriors_have_accurate_evidence_and_honest_errors():
         post = problem.solve()
         error = abs(post.log_evidence - problem.log_evidence)
         assert error < (1e-6 if problem.size < 3 else 0.02), name
-        understated += [name] * (error > 3 * post.log_evidence_error)
+        understated += [name] if error > 3 * post.log_evidence_error else []
     assert len(understated) <= 1
 
 

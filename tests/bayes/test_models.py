@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from pytest import approx  # noqa: PT013
+from pytest import approx
 from scipy import stats
 
 import trialwise as tw

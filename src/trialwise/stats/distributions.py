@@ -64,16 +64,16 @@ class Distribution(ABC):
     def _quantile(self, q: Array, reached: Callable[[Array], Array], at_low: int) -> Any:
         """Bisect the floats in their own order, which takes 64 steps at any scale."""
         ends = self.support()
-        low, high = (_order(np.full(q.shape, end).view(np.int64)) for end in ends)
-        low = low - 1
+        low, high = (
+            np.full(q.shape, np.nextafter(ends[0], -np.inf)),
+            np.full(q.shape, ends[1], float),
+        )
         with np.errstate(all="ignore"):
             for _ in range(64):
-                middle = (low >> 1) + (high >> 1) + ((low | high) & 1)
-                past = reached(_order(middle).view(float))
+                past = reached(middle := float_between(low, high))
                 low, high = np.where(past, low, middle), np.where(past, middle, high)
-        inner = _order(high).view(float) + 0.0
         cases = [q == at_low, q == 1 - at_low, (q > 0) & (q < 1)]
-        return np.select(cases, [*ends, inner], np.nan)[()]
+        return np.select(cases, [*ends, high], np.nan)[()]
 
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Any:
         """Random draws."""
@@ -171,6 +171,12 @@ class Distribution(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(mean={self.mean():.6g}, std={self.std():.6g})"
+
+
+def float_between(low: Array, high: Array) -> Array:
+    """The float with as many floats below it, down to `low`, as above it, up to `high`."""
+    low, high = _order(low.view(np.int64)), _order(high.view(np.int64))
+    return np.asarray(_order((low >> 1) + (high >> 1) + ((low | high) & 1)).view(float) + 0.0)
 
 
 def _order(bits: Any) -> Array:

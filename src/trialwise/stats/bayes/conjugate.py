@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
 from trialwise.stats.bayes.checks import counts_in_exposure, counts_of_trials
-from trialwise.stats.bayes.families import Beta, Gamma, log_gamma_density
+from trialwise.stats.bayes.compounds import compound_counts
+from trialwise.stats.bayes.families import Beta, Gamma
 from trialwise.stats.bayes.priors import PowerLaw, flat
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.distributions import Distribution, Finite, SciPy
@@ -38,7 +39,8 @@ class Proportion(Update):
         if not (trials >= 1 and trials == int(trials)):
             raise InputError(f"trials is {trials}. Give a whole number, one or more.")
         if not isinstance(self.law, Beta):
-            return self._average(lambda p: SciPy(stats.binom(int(trials), p)))
+            p, masses = self._fine_nodes()
+            return compound_counts(stats.binom(int(trials), p[:, None]), masses)
         counts = np.arange(int(trials) + 1)
         return Finite(counts, stats.betabinom.pmf(counts, int(trials), self.law.a, self.law.b))
 
@@ -56,7 +58,7 @@ class Rate(Update):
         return Gamma(events + 1, exposure)
 
     def _terms(self, x: Any) -> Any:
-        return log_gamma_density(x * self.data[1], self.data[0] + 1)
+        return Gamma(self.data[0] + 1, 1).logpdf(x * self.data[1])
 
     def _conjugate(self, prior: Distribution) -> Distribution | None:
         events, exposure = float(self.data[0].sum()), self.likelihood.rate
@@ -78,7 +80,8 @@ class Rate(Update):
         if not 0 < exposure < np.inf:
             raise InputError(f"exposure is {exposure}, but must be above zero.")
         if not isinstance(self.law, Gamma):
-            return self._average(lambda rate: SciPy(stats.poisson(rate * exposure)))
+            rates, masses = self._fine_nodes()
+            return compound_counts(stats.poisson(rates[:, None] * exposure), masses)
         return SciPy(stats.nbinom(self.law.shape, self.law.rate / (self.law.rate + exposure)))
 
 

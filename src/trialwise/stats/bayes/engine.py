@@ -13,7 +13,7 @@ from trialwise.stats.bayes.newton import Peaks
 from trialwise.stats.bayes.quadrature import Quadrature
 from trialwise.stats.bayes.search import find_peaks, refuse_undefined
 from trialwise.stats.bayes.targets import Target
-from trialwise.stats.distributions import Distribution, Finite
+from trialwise.stats.distributions import Distribution
 
 MOST_PARAMETERS = 14
 
@@ -117,9 +117,10 @@ def _open_edges(target: Target) -> Array:
     """Which discrete choices lie at an end of the range summed, where the prior goes on."""
     edges = np.zeros(target.choices, bool)
     for name, values in target.lattice.items():
-        if not isinstance(prior := target.priors[name], Finite):
-            edges |= (values == values.min()) & (prior.logpdf(values.min() - 1) > -np.inf)
-            edges |= (values == values.max()) & (prior.logpdf(values.max() + 1) > -np.inf)
+        for end, bound in zip(
+            (values.min(), values.max()), target.priors[name].support(), strict=True
+        ):
+            edges |= (values == end) & (end != bound)
     return edges
 
 

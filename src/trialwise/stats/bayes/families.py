@@ -1,7 +1,4 @@
-"""The conjugate families, on `scipy.special` alone, and mixtures of many of one family.
-
-Parameters may be arrays, which is how `Compound` evaluates all its members at once.
-"""
+"""The conjugate families, on `scipy.special` alone. Their parameters may be arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from trialwise.stats import quantiles
-from trialwise.stats.bayes.hdi import Array, Region
+from trialwise.stats.bayes.hdi import Region
 from trialwise.stats.distributions import Distribution
 
 
-def stirling_error(x: Any) -> Any:
+def _stirling_error(x: Any) -> Any:
     """log Gamma(x) less Stirling's formula. With it, large log Gammas cancel exactly."""
     small, square = np.minimum(x, 20), np.maximum(x, 20.0) ** -2
     series = (1 / 12 - (1 / 360 - (1 / 1260 - square / 1680) * square) * square) * np.sqrt(square)
@@ -24,14 +21,17 @@ def stirling_error(x: Any) -> Any:
     return np.where(x < 20, direct, series)
 
 
-def log_gamma_density(x: Any, shape: Any) -> Any:
-    """The log density of a Gamma of rate 1, at x >= 0, in Loader's (2000) saddle-point form."""
+def _log_power(x: Any, gap: Any, middle: Any, power: Any) -> Any:
+    """power * log(x / middle), where gap = x - middle keeps the digits close to the middle."""
     with np.errstate(all="ignore"):
-        gap = (x - shape) / shape
-        near = special.xlog1py(shape - 1, gap)
-        power = np.where(abs(gap) < 0.5, near, special.xlogy(shape - 1, x / shape))
-        height = power - (x - shape) - np.log(2 * np.pi * shape) / 2 - stirling_error(shape)
-    return np.fmax(height, -np.inf)
+        ratio = gap / middle
+        logs = power * np.where(abs(ratio) < 0.5, np.log1p(ratio), np.log(x / middle))
+    return np.where(power == 0, 0, logs)
+
+
+def _log_peak(shape: Any) -> Any:
+    """The log density of a Gamma of rate 1 at its mean."""
+    return -np.log(2 * np.pi * shape) / 2 - _stirling_error(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +44,26 @@ class Beta(Distribution):
     def support(self) -> tuple[float, float]:
         return 0.0, 1.0
 
+    @classmethod
+    def matching(cls, mean: Any, variance: Any) -> "Beta":
+        """The member with these moments."""
+        mean = np.clip(mean, 1e-300, 1 - 1e-16)
+        size = np.clip(mean * (1 - mean) / variance - 1, 1e-6, 1e15)
+        return cls(mean * size, (1 - mean) * size)
+
+    @cached_property
+    def _log_peak(self) -> Any:
+        total = self.a + self.b
+        return _log_peak(self.a) + _log_peak(self.b) - _log_peak(total) + np.log(total)
+
     def logpdf(self, x: ArrayLike) -> Any:
-        inside, total = np.clip(x, 0, 1), self.a + self.b
-        height = log_gamma_density(total * inside, self.a) - log_gamma_density(total, total)
-        height = height + log_gamma_density(total * (1 - inside), self.b) + np.log(total)
-        return np.where(inside == x, height, -np.inf)[()]
+        # Taken from the mean, as Loader (2000) does, so that huge shapes lose no digits.
+        inside, mean, rest = np.clip(x, 0, 1), self.mean(), self.b / (self.a + self.b)
+        gap = np.where(mean < 0.5, inside - mean, rest - (1 - inside))
+        height = _log_power(inside, gap, mean, self.a - 1) + _log_power(
+            1 - inside, -gap, rest, self.b - 1
+        )
+        return np.where(inside == x, height + self._log_peak, -np.inf)[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         return special.betainc(self.a, self.b, np.clip(x, 0, 1))
@@ -87,9 +102,21 @@ class Gamma(Distribution):
     def support(self) -> tuple[float, float]:
         return 0.0, np.inf
 
+    @classmethod
+    def matching(cls, mean: Any, variance: Any) -> "Gamma":
+        """The member with these moments."""
+        shape = np.minimum(mean / np.sqrt(variance), 1e8) ** 2
+        return cls(shape, shape / mean)
+
+    @cached_property
+    def _log_peak(self) -> Any:
+        return _log_peak(self.shape) + np.log(self.rate)
+
     def logpdf(self, x: ArrayLike) -> Any:
-        height = log_gamma_density(np.maximum(x, 0) * self.rate, self.shape) + np.log(self.rate)
-        return np.where(np.less(x, 0), -np.inf, height)[()]
+        with np.errstate(over="ignore", invalid="ignore"):
+            gap = (scaled := np.maximum(x, 0) * self.rate) - self.shape
+            height = _log_power(scaled, gap, self.shape, self.shape - 1) - gap + self._log_peak
+        return np.where(np.less(x, 0), -np.inf, np.fmax(height, -np.inf))[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         return special.gammainc(self.shape, np.maximum(x, 0) * self.rate)
@@ -124,6 +151,11 @@ class Normal(Distribution):
     centre: Any
     scale: Any
 
+    @classmethod
+    def matching(cls, mean: Any, variance: Any) -> "Normal":
+        """The member with these moments."""
+        return cls(mean, np.sqrt(variance))
+
     def support(self) -> tuple[float, float]:
         return -np.inf, np.inf
 
@@ -157,45 +189,4 @@ class Normal(Distribution):
         return self.region(level, "eti")
 
 
-class Compound(Distribution):
-    """A mixture whose `members` are one distribution with arrays as its parameters."""
-
-    def __init__(self, members: Distribution, weights: Array) -> None:
-        self.members, self.weights = members, weights / weights.sum()
-        self.discrete = members.discrete
-
-    def _average(self, method: Any, x: ArrayLike) -> Any:
-        blocks = np.array_split(np.ravel(x), 1 + np.size(x) * len(self.weights) // 2**18)
-        averages = [method(block[:, None]) @ self.weights for block in blocks]
-        return np.concatenate(averages).reshape(np.shape(x))[()]
-
-    def support(self) -> tuple[float, float]:
-        return self.members.support()
-
-    def pdf(self, x: ArrayLike) -> Any:
-        with np.errstate(over="ignore"):
-            return self._average(self.members.pdf, x)
-
-    def logpdf(self, x: ArrayLike) -> Any:
-        with np.errstate(divide="ignore"):
-            return np.log(self.pdf(x))
-
-    def cdf(self, x: ArrayLike) -> Any:
-        return np.minimum(self._average(self.members.cdf, x), 1)
-
-    def ppf(self, q: ArrayLike) -> Any:
-        if np.size(q) < 1000 or self.discrete:
-            return super().ppf(q)
-        return np.interp(np.asarray(q), *self._table)
-
-    @cached_property
-    def _table(self) -> tuple[Array, Array]:
-        marks = self.landmarks()
-        points = np.interp(np.arange(0, len(marks) - 0.99, 1 / 32), np.arange(len(marks)), marks)
-        return self.cdf(points), points
-
-    def mean(self) -> float:
-        return float(self.weights @ np.broadcast_to(self.members.mean(), self.weights.shape))
-
-    def var(self) -> float:
-        return float(self.weights @ (self.members.var() + (self.members.mean() - self.mean()) ** 2))
+Family = Beta | Gamma | Normal

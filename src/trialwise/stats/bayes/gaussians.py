@@ -11,8 +11,9 @@ from scipy import special, stats
 
 from trialwise.errors import InputError
 from trialwise.stats.bayes.checks import numbers, values_with_errors
+from trialwise.stats.bayes.compounds import Compound
 from trialwise.stats.bayes.engine import Model
-from trialwise.stats.bayes.families import Compound, Gamma, Normal
+from trialwise.stats.bayes.families import Gamma, Normal
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.posteriors import Posterior, following, named_priors, with_priors
@@ -47,7 +48,8 @@ class GaussianMean(Update):
         values_with_errors(0, error)
         if isinstance(self.law, Normal):
             return Normal(self.law.centre, float(np.hypot(self.law.scale, error)))
-        return self._average(lambda mu: Normal(mu, error))
+        mu, masses = self._fine_nodes()
+        return Compound(Normal(mu, error), masses)
 
 
 def _weighted_mean(values: Array, errors: Array) -> Normal:
@@ -184,7 +186,7 @@ class Gaussian(Posterior):
         if self._all:
             return _student(self._all, 1 + 1 / self._all.n)
         points, weights = self.nodes()
-        kept = weights > 1e-12
+        kept = weights > 1e-11
         return Compound(Normal(points["mu"][kept], points["sigma"][kept]), weights[kept])
 
     def given(self, observations: Array) -> "Gaussian":

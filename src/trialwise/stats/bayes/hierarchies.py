@@ -109,11 +109,6 @@ def pool_proportions(successes: ArrayLike, trials: ArrayLike, prior: Any = None)
     wins, losses, tries = _Rising(k), _Rising(n - k), _Rising(n)
     ways = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
-    def matched(mean: Array, variance: Array) -> Beta:
-        mean = mean.clip(1e-300, 1 - 1e-16)
-        size = (mean * (1 - mean) / variance - 1).clip(1e-6, 1e12)
-        return Beta(mean * size, (1 - mean) * size)
-
     mean = (k.sum() + 1) / (n.sum() + 2)
     posterior, population = _fit(
         lambda p: wins(p.a) + losses(p.b) - tries(p.a + p.b) + ways,
@@ -122,9 +117,7 @@ def pool_proportions(successes: ArrayLike, trials: ArrayLike, prior: Any = None)
         prior,
         {"mean": mean, "shape": 2, "concentration": 10, "a": 10 * mean, "b": 10 - 10 * mean},
     )
-    hierarchy = Hierarchy(
-        population, lambda p: Beta(p.a + k, p.b + (n - k)), matched, lambda p: p.a + p.b
-    )
+    hierarchy = Hierarchy(population, lambda p: Beta(p.a + k, p.b + (n - k)), lambda p: p.a + p.b)
     return Pooled(posterior, hierarchy, k / np.where(n > 0, n, np.nan))
 
 
@@ -156,10 +149,6 @@ def pool_rates(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Poo
             rising(p.shape) - (p.shape + k) * np.log1p(t / p.rate) - k * np.log(p.rate) + constant
         )
 
-    def matched(mean: Array, variance: Array) -> Gamma:
-        shape = (mean / np.sqrt(variance)).clip(max=1e6) ** 2
-        return Gamma(shape, shape / mean)
-
     most = 10 * max(np.nanmax(observed), 1 / t.mean())
     forms = (
         _Form(
@@ -173,9 +162,7 @@ def pool_rates(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Poo
     posterior, population = _fit(
         terms, len(k), forms, prior, {"alpha": 2, "mean": mean, "beta": 2 / mean}
     )
-    hierarchy = Hierarchy(
-        population, lambda p: Gamma(p.shape + k, p.rate + t), matched, lambda p: p.shape
-    )
+    hierarchy = Hierarchy(population, lambda p: Gamma(p.shape + k, p.rate + t), lambda p: p.shape)
     return Pooled(posterior, hierarchy, observed)
 
 
@@ -214,7 +201,7 @@ def pool_means(values: ArrayLike, errors: ArrayLike, prior: Any = None) -> Poole
         prior,
         {"tau": scale / 2, "mu": np.median(y)},
     )
-    hierarchy = Hierarchy(population, update, lambda m, v: Normal(m, np.sqrt(v)), lambda p: p.scale)
+    hierarchy = Hierarchy(population, update, lambda p: p.scale)
     return Pooled(posterior, hierarchy, y)
 
 

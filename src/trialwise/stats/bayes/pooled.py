@@ -6,14 +6,14 @@ which makes the mixture short, and smooth even where the groups hardly differ.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from trialwise.stats.bayes.families import Compound
+from trialwise.stats.bayes.compounds import Compound, quantiles, select
 from trialwise.stats.bayes.hdi import Array, check_region
 from trialwise.stats.bayes.posteriors import Posterior
 from trialwise.stats.distributions import Distribution
@@ -27,8 +27,6 @@ class Hierarchy:
     """Hyperparameters by name -> the distribution of the groups' true values."""
     update: Callable[[Any], Any]
     """That distribution -> each group's posterior."""
-    matched: Callable[[Array, Array], Any]
-    """Means and variances -> the members of the family that have them."""
     tightness: Callable[[Any], Array]
     """That distribution -> a number that orders populations by how alike their groups are."""
 
@@ -55,7 +53,7 @@ class Pooled:
         shares, means = shares / weights[:, None], members.mean()
         merged, middle = shares @ means, means[self._weights.argmax()]
         between = np.maximum(shares @ (means - middle) ** 2 - (merged - middle) ** 2, 0)
-        return self._hierarchy.matched(merged, between + shares @ members.var()), weights
+        return members.matching(merged, between + shares @ members.var()), weights
 
     @cached_property
     def _mixtures(self) -> tuple[Any, Array]:
@@ -67,8 +65,7 @@ class Pooled:
     def groups(self) -> Sequence[Distribution]:
         """The distribution of each group's true value."""
         members, weights = self._mixtures
-        columns = zip(*(parameter.T for parameter in astuple(members)), strict=True)
-        return [Compound(type(members)(*column), weights) for column in columns]
+        return [Compound(select(members, np.s_[:, i]), weights) for i in range(len(self.observed))]
 
     @property
     def means(self) -> Array:
@@ -79,36 +76,14 @@ class Pooled:
     def intervals(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of every group's equal-tailed interval."""
         check_region(level)
-        return self._quantiles((1 - level) / 2), self._quantiles((1 + level) / 2)
-
-    def _quantiles(self, q: float) -> Array:
-        """Newton's method on all groups at once, bisecting where it would leave its bracket."""
-        members, weights = self._mixtures
-        means = self.means
-        variances = weights @ (members.var() + (members.mean() - means) ** 2)
-        reach = np.sqrt(variances / min(q, 1 - q))  # Chebyshev's
-        low, high = (np.clip(means + side * reach, *members.support()) for side in (-1, 1))
-        x, todo = self._hierarchy.matched(means, variances).ppf(q), np.arange(len(means))
-        for _ in range(40):
-            part, at = type(members)(*(p[:, todo] for p in vars(members).values())), x[todo]
-            excess = weights @ part.cdf(at) - q
-            low[todo], high[todo] = np.where(excess < 0, (at, high[todo]), (low[todo], at))
-            with np.errstate(all="ignore"):
-                step = at - excess / (weights @ part.pdf(at))
-            inside, close = (
-                (step > low[todo]) & (step < high[todo]),
-                abs(excess) < 3e-3 * min(q, 1 - q),
-            )
-            x[todo] = np.select([inside, close], [step, at], (low + high)[todo] / 2)
-            if not (todo := todo[~close]).size:
-                break
-        return np.asarray(x)
+        tails = np.full(len(self.observed), (1 - level) / 2)
+        return quantiles(*self._mixtures, tails, 3e-3), quantiles(*self._mixtures, 1 - tails, 3e-3)
 
     @cached_property
     def new_group(self) -> Distribution:
         """The true value of a group that has not been seen."""
         members, weights = self._merge(self._populations, 40, 13)
-        return Compound(type(members)(*(p.ravel() for p in astuple(members))), weights)
+        return Compound(select(members, np.s_[:, 0]), weights)
 
     @cached_property
     def population(self) -> Distribution:

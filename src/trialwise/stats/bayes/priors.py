@@ -175,8 +175,10 @@ def truncate(
 
 def _values_between(whole: Distribution, low: float, high: float) -> Array:
     """The values that hold the mass of a discrete distribution between two bounds."""
-    if isinstance(whole, Finite):
-        return whole.values[(whole.values >= low) & (whole.values <= high)]
+    if np.ptp(whole.support()) < np.inf:
+        values = whole.nodes()[0]
+        if (values[0], values[-1]) == whole.support():
+            return values[(values >= low) & (values <= high)]
     nearest, reach = np.round(np.clip(whole.median(), low, high)), 64
     while reach < 2**24:
         values = np.arange(max(np.ceil(low), nearest - reach), min(high, nearest + reach) + 1e-9)

@@ -9,7 +9,7 @@ from trialwise.errors import InputError
 from trialwise.stats.bayes.axes import Axis
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood, Points
-from trialwise.stats.distributions import MOST_VALUES, Distribution, Finite
+from trialwise.stats.distributions import MOST_VALUES, Distribution
 
 _MOST_MIXED_VALUES = 5000
 
@@ -127,7 +127,7 @@ class Target:
 
 def _values(prior: Distribution, reach: int) -> Array:
     values = prior.nodes()[0]
-    if not isinstance(prior, Finite):
+    if (values[0], values[-1]) != prior.support():
         (low, high), extra = prior.support(), len(values) * (2**reach - 1)
         values = np.arange(max(low, values[0] - extra), min(high, values[-1] + extra) + 1)
     return np.asarray(values[prior.logpdf(values) > -np.inf])

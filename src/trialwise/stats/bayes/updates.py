@@ -1,14 +1,13 @@
 """What the one-parameter models share: any prior, and a closed form when it is conjugate."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trialwise.stats.bayes.families import Beta, Compound, Gamma, Normal
+from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.hdi import Array, Region
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.posteriors import Posterior, following, with_priors
@@ -85,10 +84,10 @@ class Update(Distribution):
         """The posterior from the same data and another prior."""
         return type(self)(self.data, prior)
 
-    def _average(self, outcome: Callable[[Array], Distribution]) -> Distribution:
-        """A distribution that depends on the parameter, averaged over the posterior."""
+    def _fine_nodes(self) -> tuple[Array, Array]:
+        """Nodes close enough together to average a narrow predictive distribution over."""
         points, masses = self.law.nodes() if self.discrete else super().nodes()
-        return Compound(outcome(points[masses > 1e-16]), masses[masses > 1e-16])
+        return points[masses > 1e-16], masses[masses > 1e-16]
 
     def support(self) -> tuple[float, float]:
         return self.law.support()
