@@ -79,7 +79,9 @@ def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Rows
                 f"There are more folds ({folds}) than {noun} ({units}), so some would be empty. "
                 f"Give folds={units} or fewer."
             )
-        return rng.permutation(units) % int(folds)
+        cards = np.tile(np.arange(int(folds)), units // int(folds) + 1)[:units]
+        rng.shuffle(cards)
+        return cards
     if isinstance(folds, Real) and 0 < float(folds) < 1:
         held_out = np.clip(round(float(folds) * units), 1, units - 1)
         return np.where(rng.permutation(units) < held_out, 0, NEVER_HELD_OUT)

@@ -1,0 +1,132 @@
+"""A sample made ready for fitting a density: sorted, checked, and with its ties understood."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trialwise.errors import InputError
+from trialwise.stats.bayes.checks import numbers, require
+from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.folds import Folds, Rows, is_splitter, splits
+from trialwise.stats.sample import Sample, checked_weights
+
+Support = tuple[float | None, float | None] | None
+
+FEW_VALUES = 20
+"""Tied data with no more distinct values than this count as discrete."""
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Sorted values and their weights, within a support whose ends may be infinite."""
+
+    sample: Sample
+    support: tuple[float, float]
+    _given: Array
+    _kept: Array | None
+
+    @classmethod
+    def of(cls, x: ArrayLike, weights: ArrayLike | None, support: Support) -> "Data":
+        values, (low, high) = numbers("x", x), _bounds(support)
+        rule = f"the support is [{low:g}, {high:g}]. Widen it, or drop the value"
+        require("x", values, (values >= low) & (values <= high), rule)
+        if weights is None:
+            return cls(Sample(np.sort(values)), (low, high), values, None)
+        checked = checked_weights("weights", weights, len(values))
+        order = np.argsort(values)
+        kept = order[checked[order] > 0]
+        return cls(Sample(values[kept], checked[kept]), (low, high), values, kept)
+
+    @cached_property
+    def _starts(self) -> Rows:
+        """Where each distinct value begins."""
+        values = self.sample.values
+        return np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+
+    @cached_property
+    def distinct(self) -> Array:
+        """The distinct values."""
+        values = self.sample.values
+        return values if len(self._starts) == len(values) else values[self._starts]
+
+    @property
+    def spread(self) -> float:
+        """The interquartile range of the distinct values, which outliers and ties leave alone."""
+        quarter = (len(self.distinct) - 1) // 4
+        return float(self.distinct[-1 - quarter] - self.distinct[quarter])
+
+    @property
+    def _tied(self) -> bool:
+        rows = len(self.sample.values)
+        return rows - len(self.distinct) > max(2, rows / 100)
+
+    @cached_property
+    def step(self) -> float:
+        """What the values are rounded to, or 0 if that does not show."""
+        if not self._tied:
+            return 0.0
+        gaps = np.diff(self.distinct)
+        step = float(np.quantile(gaps, 0.1, method="lower"))
+        multiples = gaps[gaps < 8 * step] / step
+        regular = np.mean(abs(multiples - multiples.round()) < 0.15) > 0.75
+        return step if len(self.distinct) <= FEW_VALUES or regular else 0.0
+
+    @cached_property
+    def _copies(self) -> Array:
+        """How often each distinct value occurs."""
+        return np.diff(self._starts, append=len(self.sample.values))
+
+    @property
+    def damping(self) -> Array | None:
+        """For each value, a weight below 1 if it is part of a heap, such as at a time limit."""
+        if not self._tied or len(self.distinct) <= FEW_VALUES:
+            return None
+        usual = 2 * np.quantile(self._copies, 0.9)
+        return np.asarray(np.minimum(usual / self._copies, 1).repeat(self._copies))
+
+    def splits(
+        self, folds: Folds, groups: ArrayLike | None, rng: int
+    ) -> Iterable[tuple[Rows, Rows]]:
+        """Rising positions to train on and to test on.
+
+        Folds that we deal do not depend on the order of the rows. They keep duplicates together,
+        as a value that its own copy predicts would favour the finest setting.
+        """
+        generator = np.random.default_rng(rng)
+        if groups is not None or np.ndim(folds) > 0 or is_splitter(folds):
+            return self._in_given_order(folds, groups, generator)
+        if not self.step and (damping := self.damping) is not None:
+            first = damping < 1  # a heap is no duplicate, so its rows are dealt singly
+            first[self._starts] = True
+            groups = first.cumsum()
+        return splits(len(self.sample.values), folds, generator, groups)
+
+    def _in_given_order(
+        self, folds: Folds, groups: ArrayLike | None, rng: np.random.Generator
+    ) -> list[tuple[Rows, Rows]]:
+        kept = np.argsort(self._given) if self._kept is None else self._kept
+        position = np.full(len(self._given), -1)
+        position[kept] = np.arange(len(kept))
+        found = []
+        for split in splits(len(position), folds, rng, groups):
+            train, test = (np.sort(position[rows][position[rows] >= 0]) for rows in split)
+            if train.size and test.size:
+                found.append((train, test))
+        if not found:
+            raise InputError("All rows of positive weight are in one fold. Give other folds.")
+        return found
+
+
+def _bounds(support: Support) -> tuple[float, float]:
+    ends = (None, None) if support is None else support
+    if np.shape(np.array(ends, object)) == (2,):
+        low, high = -np.inf if ends[0] is None else ends[0], np.inf if ends[1] is None else ends[1]
+        if isinstance(low, Real) and isinstance(high, Real) and low < high:
+            return float(low), float(high)
+    raise InputError(
+        f"support is {support!r}. Give (low, high) with low below high, and None for an open end."
+    )

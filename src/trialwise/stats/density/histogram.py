@@ -1,0 +1,228 @@
+"""`fit_histogram`: a piecewise-uniform density whose number of bins held-out values choose."""
+
+from collections.abc import Iterable
+from itertools import islice
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trialwise.errors import InputError
+from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.density.data import FEW_VALUES, Data, Support
+from trialwise.stats.density.fits import Fit, PointFit, curve_of
+from trialwise.stats.folds import Folds, Rows
+from trialwise.stats.sample import Sample
+from trialwise.stats.validation import ScoreCurve
+
+_MOST_BINS = 10**6  # in all the histograms tried, together
+_OUTLYING = 100  # interquartile ranges: over such a span, equal widths put the bulk in one bin
+
+
+class HistogramFit(Fit):
+    """`masses` spread evenly between `edges`. Bins are closed on the left, and the last on both."""
+
+    def __init__(self, edges: Array, masses: Array, data: Sample, curve: ScoreCurve) -> None:
+        self.edges, self.masses, self.data, self.curve = edges, masses, data, curve
+        self.bins = len(masses)
+        self._below = np.append(0, masses.cumsum() / masses.cumsum()[-1])
+
+    def support(self) -> tuple[float, float]:
+        return float(self.edges[0]), float(self.edges[-1])
+
+    def pdf(self, x: ArrayLike) -> Any:
+        x = np.asarray(x, float)
+        heights = (self.masses / np.diff(self.edges))[self.edges[1:-1].searchsorted(x, "right")]
+        inside = (x >= self.edges[0]) & (x <= self.edges[-1])
+        return np.where(np.isnan(x), x, heights * inside)[()]
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        with np.errstate(divide="ignore"):
+            return np.log(self.pdf(x))
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return np.interp(np.asarray(x, float), self.edges, self._below)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return np.interp(np.asarray(q, float), self._below, self.edges, np.nan, np.nan)
+
+    def landmarks(self) -> Array:
+        return self.edges
+
+    def mean(self) -> float:
+        return float(self.masses @ (self.edges[:-1] + np.diff(self.edges) / 2))
+
+    def var(self) -> float:
+        widths = np.diff(self.edges)
+        offsets = self.edges[:-1] + widths / 2 - self.mean()
+        return float(self.masses @ (offsets**2 + widths**2 / 12))
+
+    def mode(self) -> float:
+        top = np.argmax(self.masses / np.diff(self.edges))
+        return float(self.edges[top : top + 2].mean())
+
+    def __repr__(self) -> str:
+        return f"Histogram of {self.bins} bins from {self.edges[0]:.6g} to {self.edges[-1]:.6g}"
+
+
+def fit_histogram(
+    x: ArrayLike,
+    bins: int | Iterable[int] | None = None,
+    folds: Folds = 5,
+    support: Support = None,
+    pseudocount: float = 1,
+    *,
+    equal: Literal["width", "mass"] | None = None,
+    weights: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    rng: int = 0,
+) -> HistogramFit | PointFit:
+    """Fit a histogram, with the number of bins that best predicts held-out values.
+
+    Bin i of k has mass (count_i + pseudocount) / (n + k pseudocount). On rounded data the edges
+    fall between the possible values, and no bin is finer than the rounding. A few values that each
+    recur, such as the faces of a die, get a bin each. Constant data give a point mass.
+
+    Parameters
+    ----------
+    x
+        The values.
+    bins
+        The numbers of bins to try, or one number. By default 1 to 100, or to the number of values.
+    folds, groups, rng
+        As in `cross_validate`.
+    support
+        (low, high). An end left as None is where the data end.
+    pseudocount
+        Added to each bin's count, so that an empty bin is not impossible.
+    equal
+        Bins of equal "width" or equal "mass". The default is width, unless outliers would then
+        squeeze the middle half of the values into a hundredth of the span.
+    weights
+        Relative sampling weights. Counts are scaled to Kish's effective size.
+
+    Examples
+    --------
+    >>> fit = fit_histogram([1, 2, 3, 4, 5, 6] * 20)
+    >>> fit.edges.tolist()
+    [0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5]
+    """
+    if equal not in ("width", "mass", None):
+        raise InputError(f"equal is {equal!r}. Give 'width' or 'mass'.")
+    if not 0 <= pseudocount < np.inf:
+        raise InputError(f"pseudocount is {pseudocount!r}. Give a finite number, 0 or more.")
+    data = Data.of(x, weights, support)
+    if len(data.distinct) == 1:
+        return PointFit(data.sample)
+    low, high = _span(data)
+    counts = _counts(bins, data)
+    each_value = data.step and counts[-1] == _finest(data) <= min(FEW_VALUES, data.sample.size / 4)
+    outlying = high - low > _OUTLYING * data.spread
+    by_mass = equal == "mass" or (equal is None and outlying)
+    layouts = _Layouts(data, counts, by_mass, pseudocount)
+    scores = [layouts.score(*split) for split in data.splits(folds, groups, rng)]
+    curve = curve_of("bins", counts, scores)
+    if curve.scores.max() == -np.inf and len(counts) > 1:
+        raise InputError(
+            "Every histogram left a held-out value in an empty bin. Raise pseudocount."
+        )
+    best = _Layouts(data, [counts[-1] if each_value else curve.best], by_mass, pseudocount)
+    edges, _, masses = best.fit(data.sample)
+    return HistogramFit(np.unique(edges), masses[np.diff(edges) > 0], data.sample, curve)
+
+
+def _span(data: Data) -> tuple[float, float]:
+    ends = data.distinct[[0, -1]] + [-data.step / 2, data.step / 2]
+    low, high = np.where(np.isfinite(data.support), data.support, ends).tolist()
+    return low, high
+
+
+def _finest(data: Data) -> int:
+    """The most bins that make sense for these data."""
+    low, high = _span(data)
+    most = min(max(1000, len(data.distinct)), _MOST_BINS)
+    return round(min((high - low) / data.step, most)) if data.step else most
+
+
+def _counts(bins: int | Iterable[int] | None, data: Data) -> list[int]:
+    if bins is None:
+        bins = range(1, min(100, len(data.sample.values)) + 1)
+    given = list(islice(bins, _MOST_BINS)) if isinstance(bins, Iterable) else [bins]
+    if not given or not all(isinstance(count, Integral) and count >= 1 for count in given):
+        raise InputError(f"bins is {bins!r:.80}. Give numbers of bins, whole and from 1.")
+    finest = _finest(data)
+    counts = sorted({min(int(count), finest) for count in given})
+    if sum(counts) > _MOST_BINS:
+        raise InputError(
+            f"bins asks for {sum(counts):,} bins in all, and the limit is {_MOST_BINS:,}. "
+            "Try fewer counts, such as range(10, 5000, 50)."
+        )
+    return counts
+
+
+class _Layouts:
+    """Many histograms at once, their edges end to end in one array.
+
+    The step from one's last edge back to the next one's first counts as a bin of no width.
+    """
+
+    def __init__(self, data: Data, counts: list[int], by_mass: bool, pseudocount: float) -> None:
+        self._data, self._by_mass, self._pseudocount = data, by_mass, pseudocount
+        self._owner = np.arange(len(counts)).repeat(np.add(counts, 1))
+        self._first = np.searchsorted(self._owner, np.arange(len(counts)))
+        self._places = np.arange(len(self._owner)) - self._first[self._owner]
+        self._counts = np.array(counts)[self._owner]
+
+    def fit(self, train: Sample) -> tuple[Array, Array, Array]:
+        """Edges, and each bin's share of the sample and its smoothed mass."""
+        edges = self._edges(train)
+        shares = self._shares(train, edges)
+        padded = shares * train.size + self._pseudocount * (np.diff(edges) > 0)
+        return edges, shares, padded / np.add.reduceat(padded, self._first)[self._owner[:-1]]
+
+    def score(self, train: Rows, test: Rows) -> tuple[Array, Array, float]:
+        """Each histogram's mean log density, held out and in training, and the held-out weight."""
+        edges, shares, masses = self.fit(self._data.sample.take(train))
+        tested = self._data.sample.take(test)
+        held_out = self._shares(tested, edges)
+        with np.errstate(all="ignore"):
+            heights = np.log(masses / np.diff(edges))
+            terms = [np.where(part > 0, part * heights, 0) for part in (held_out, shares)]
+        scores, train_scores = np.add.reduceat(terms, self._first, axis=1)
+        return scores, train_scores, len(test) if tested.weights is None else tested.weights.sum()
+
+    def _edges(self, train: Sample) -> Array:
+        low, high = _span(self._data)
+        if self._by_mass:
+            edges = _quantiles(train, self._places / self._counts)
+        else:
+            edges = low + self._places * ((high - low) / self._counts)
+        edges = _between_roundings(edges, self._data).clip(low, high)
+        return np.select([self._places == 0, self._places == self._counts], [low, high], edges)
+
+    def _shares(self, sample: Sample, edges: Array) -> Array:
+        below = np.where(edges < edges[-1], sample.values.searchsorted(edges), len(sample.values))
+        if sample.weights is not None:
+            below = np.append(0, sample.weights.cumsum())[below]
+        return np.asarray(np.maximum(np.diff(below), 0) / below[-1])
+
+
+def _quantiles(sample: Sample, shares: Array) -> Array:
+    """Cuts halfway between neighbouring values, at these shares of the weight."""
+    values = sample.values
+    weight = np.arange(1, len(values) + 1) if sample.weights is None else sample.weights.cumsum()
+    last = np.searchsorted(weight, shares * weight[-1] * (1 - 1e-12))
+    return np.asarray(values[last] / 2 + values[np.minimum(last + 1, len(values) - 1)] / 2)
+
+
+def _between_roundings(edges: Array, data: Data) -> Array:
+    """Move edges to halfway between possible values. Otherwise bins hold unequal numbers of them."""
+    if not data.step:
+        return edges
+    low, high = _span(data)
+    values = np.concatenate([[low - data.step], data.distinct, [high + data.step]])
+    steps = np.diff(values) / data.step
+    steps[1:-1] = steps[1:-1].round()
+    ticks = np.append(0, steps.cumsum()) - steps[0]
+    return np.interp(np.floor(np.interp(edges, values, ticks) + 1e-6) + 0.5, ticks, values)
