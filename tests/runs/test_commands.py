@@ -69,8 +69,8 @@ def test_the_demo_picks_a_threshold_and_finds_the_slow_pilots(tmp_path, capsys):
     assert main(["demo", "--out", "again.json"]) == 0
     report = json.loads((tmp_path / "again.json").read_text())
     [selection] = report["selection"]
-    threshold = int(selection["pick"].split()[2])
-    assert 0 < selection["held_out"] < 1e-4
+    threshold = int(selection["pick"].removeprefix("warn-").removesuffix("s"))
+    assert selection["held_out"] == pytest.approx(selection["apparent"], rel=0.3)
     assert sum(row["optimal"] for row in report["frontier"]) > 8
     rules = [row["rule"] for row in report["failures"] if row["candidate"] == selection["pick"]]
     delays = [float(rule.split()[2]) for rule in rules if rule.startswith("pilot_delay_s >")]

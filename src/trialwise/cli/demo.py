@@ -12,8 +12,8 @@ from trialwise.views.files import SUFFIXES
 def demo(*, out: tuple[Path, ...] = ()) -> None:
     """Simulate a collision-avoidance study and report on it.
 
-    Twelve alerting thresholds, and no system at all, fly the same simulated encounters. The report
-    weighs collisions against alerts, picks a threshold, and says where it still fails.
+    Twelve alerting thresholds fly the same simulated encounters. The report
+    weighs collisions against alerts, picks one, and says where it still fails.
 
     Parameters
     ----------

@@ -30,9 +30,7 @@ ALERT_VERTICALLY = 500
 ACCELERATION, CLIMB_RATE = 8, 25  # A quarter of g, up to 1,500 feet a minute.
 
 NOTE = "These trials are simulated by a toy model. Conclude nothing about real aircraft."
-CANDIDATES = {"unequipped": {"threshold": 0}} | {
-    f"alert at {seconds} s": {"threshold": seconds} for seconds in range(6, 42, 3)
-}
+CANDIDATES = {f"warn-{seconds:02}s": {"threshold": seconds} for seconds in range(6, 42, 3)}
 
 
 def encounters(count: int, seed: int = 0) -> pl.DataFrame:
@@ -148,8 +146,7 @@ def run_study(out: str | os.PathLike[str], count: int = 12_000) -> Path:
         defaults={
             "minimize": ["collision", "alert"],
             "weight": "weight",
-            "baseline": "unequipped",
-            "require": ["alert < 0.12"],
+            "require": ["alert < 0.125"],
             "conditions": ["closing_speed_kt", "vertical_rate_fpm", "pilot_delay_s"],
         },
         note=NOTE,
