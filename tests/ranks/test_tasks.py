@@ -86,3 +86,20 @@ def test_one_value_for_each_task_has_no_interval_but_predicts_a_new_one():
     assert analysis.tasks["low"].is_null().all()
     assert analysis.tasks["estimate"].to_list() == pytest.approx(scores.ravel())
     assert analysis.new_task.select("low", "high").row(0) == pytest.approx((3, 7), abs=0.5)
+
+
+def test_a_new_task_is_predicted_among_scores_that_span_decades():
+    rng = np.random.default_rng(0)
+    scores = rng.lognormal(0, 1.5, (1, 1, 200)) * rng.normal(1, 0.1, (1, 5, 200))
+    new = tw.analyze(table(scores), task="task", maximize="x").new_task.row(0, named=True)
+    assert new["estimate"] == pytest.approx(1, abs=0.3)
+    assert -0.2 < new["low"] < np.exp(-1.5 * 1.96)
+    assert new["high"] == pytest.approx(np.exp(1.5 * 1.96), rel=0.4)
+
+
+def test_skewed_runs_do_not_drag_the_pooled_scores_down():
+    scores = np.random.default_rng(0).exponential(size=(1, 5, 300))
+    analysis = tw.analyze(table(scores), task="task", maximize="x")
+    assert analysis.tasks["estimate"].mean() == pytest.approx(1, abs=0.2)
+    assert analysis.new_task["estimate"][0] == pytest.approx(1, abs=0.08)
+    assert ((analysis.tasks["low"] < 1) & (analysis.tasks["high"] > 1)).mean() > 0.85

@@ -9,19 +9,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from trialwise.cells import Block, Cells, Scatter, Sums
-from trialwise.stats.bayes.hierarchies import pool_means, pool_proportions, pool_rates
+from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit, fit_metric
-from trialwise.stats.estimator.student import inflation
 from trialwise.study.analysis import frame
 from trialwise.study.comparisons import _judge, rank
 from trialwise.study.study import Answer, Study
+from trialwise.study.task_pooling import pool_tasks
 
 _MOST_CELLS = 10_000
 """Candidates times tasks: no picture of more could be read."""
 _MOST_TESTS = 10_000
 """Pairs times tasks, for group letters."""
-_FEWEST_TO_POOL = 3
 
 Arrays = TypeVar("Arrays", Sums, Scatter)
 
@@ -44,12 +43,14 @@ def answer(study: Study) -> Answer:
             key = {"candidate": name, "metric": measure.text}
             own = {t: fit.estimates[name] for t, fit in fits.items() if name in fit.estimates}
             own = {task: estimate for task, estimate in own.items() if estimate.n}
-            figures, new = _pooled(study, list(own.values()), measure.span)
-            rows += [
-                key | {"task": task} | row | findings.get((name, task), {})
-                for task, row in zip(own, figures, strict=True)
-            ]
-            fresh += [key | new] if new else []
+            pooling = pool_tasks(list(own.values()), study.options.level)
+            for index, task in enumerate(own):
+                figures = _figures(study, own[task], pooling.tasks[index] if pooling else None)
+                rows.append(key | {"task": task} | figures | findings.get((name, task), {}))
+            if pooling:
+                new = np.clip(pooling.new_task, *measure.span or (-np.inf, np.inf))
+                figures = dict(zip(("low", "estimate", "high"), new, strict=True))
+                fresh.append(key | figures | {"spread": pooling.spread})
     return Answer({"tasks": frame("tasks", rows), "new_task": frame("new_task", fresh)})
 
 
@@ -96,41 +97,14 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
     return found
 
 
-def _pooled(
-    study: Study, own: list[Estimate], span: tuple[float, float] | None
-) -> tuple[list[dict[str, Any]], dict[str, float]]:
-    """A row for each task, drawn towards the others as far as its noise warrants; and a new one."""
-    level, kind = study.options.level, study.options.interval
-    rows = [{"observed": each.observed, "estimate": each.value, "n": each.n} for each in own]
-    pooled = _hierarchy(own, study.alpha / 2) if len(own) >= _FEWEST_TO_POOL else None
-    shrunk = np.column_stack([pooled.means, *pooled.intervals(level)]).tolist() if pooled else []
-    for index, (row, each) in enumerate(zip(rows, own, strict=True)):
-        if not (pooled and each.known):
-            row["low"], row["high"] = each.interval(level, kind)
-            continue
-        row["estimate"], row["low"], row["high"] = shrunk[index]
-        if each.curve is not None:
-            # A statistic's error is far from normal, so its own limits stand.
-            low, high = each.interval(level)
-            row["low"], row["high"] = min(low, row["estimate"]), max(high, row["estimate"])
-    if not pooled:
-        return rows, {}
-    new = pooled.new_group.ppf(np.array([0.5 - level / 2, 0.5, 0.5 + level / 2]))
-    low, middle, high = np.clip(new, *span) if span else new
-    return rows, {"spread": pooled.spread, "estimate": middle, "low": low, "high": high}
-
-
-def _hierarchy(own: list[Estimate], tail: float) -> Any:
-    values = np.array([each.value for each in own])
-    if own[0].counted:
-        sizes = np.array([each.size_at(tail) for each in own])
-        return (pool_rates if own[0].kind == "rate" else pool_proportions)(values * sizes, sizes)
-    errors = np.array([each.error * inflation(each.df, tail) ** 0.5 for each in own])
-    # A task that shows no spread still tells how tasks differ, so it takes the usual error.
-    usual = np.median(errors[errors > 0]) if errors.any() else 1e-3 * values.std()
-    if usual <= 1e-14 * np.abs(values).max():
-        return None
-    return pool_means(values, np.where(errors > 0, errors, usual))
+def _figures(study: Study, own: Estimate, pooled: Floats | None) -> dict[str, float]:
+    estimate, (low, high) = own.value, own.interval(study.options.level, study.options.interval)
+    if pooled is not None and own.counted:
+        low, estimate, high = pooled
+    elif pooled is not None and own.known:
+        # The spread of scores is too uncertain for pooling to shorten a task's own limits.
+        low, estimate, high = min(low, pooled[0]), pooled[1], max(high, pooled[2])
+    return {"observed": own.observed, "n": own.n, "estimate": estimate, "low": low, "high": high}
 
 
 def _by_task(cells: Cells) -> Iterator[Cells]:

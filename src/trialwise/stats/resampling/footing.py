@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import Codes, Floats
+from trialwise.stats.estimator.arrays import Codes, Floats, same
 from trialwise.stats.resampling.samples import Sample, Way, renumber
 
 
@@ -73,7 +73,8 @@ class Rows:
         stay within the range that was seen. The result serves for an estimate, not for its error.
         """
         pieces, have = [self], self.cases
-        for other in sorted(others, key=lambda rows: -len(rows.cases)):
+        unlike = [other for other in others if not same(other.cases, self.cases)]
+        for other in sorted(unlike, key=lambda rows: -len(rows.cases)):
             lacking, shared = np.setdiff1d(other.cases, have, True), self.shared(other)
             if len(lacking) and len(shared):
                 gap = np.median(self.case_means(shared) - other.case_means(shared))

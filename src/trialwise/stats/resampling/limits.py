@@ -75,7 +75,7 @@ class Resampled(Bounded):
 
         def limit(z: Floats) -> Floats:
             lean = drift and drift * np.clip(z * np.sign(drift), 0, 1)
-            return value + error * widened(z, spread.df) + lean
+            return np.asarray(value + error * widened(z, spread.df) + lean)
 
         return cls(value, limit, spread, doubt, deviations, drift, error)
 
