@@ -28,7 +28,7 @@ def document(result: Description) -> Document:
         verdict=[*_findings(result)],
         summary=[quantiles, density, Figure(partial(plot, result))],
         caveats=result.caveats,
-        sections=[Section("Provenance", [*provenance(result)])],  # type: ignore[arg-type]
+        sections=[Section("Provenance", [*provenance(result.provenance)])],
     )
 
 

@@ -63,6 +63,8 @@ class Link:
         if re.match("https?://", self.text, re.IGNORECASE):
             return quote(self.text, safe=":/?#@!$&+,;=%")
         path = self.text.removeprefix("file://").replace("\\", "/")
+        if re.match("[A-Za-z]:/", path):
+            return f"file:///{quote(path, safe=':/')}"
         return quote(re.sub("^/+", "/", path))
 
 

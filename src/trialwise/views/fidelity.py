@@ -15,6 +15,7 @@ from trialwise.views.numbers import NOTHING, count, estimate, listing, number
 from trialwise.views.plots import plot
 
 ALL = "all candidates"
+_INDENT = "\N{NO-BREAK SPACE}" * 3
 _MOST_CHARTS = 12
 _MOST_LISTED = 200
 _DIVERGENCES = {
@@ -46,7 +47,7 @@ def document(result: Fidelity) -> Document:
     if len(result.unmatched):
         sections.append(Section("Not compared", [_unmatched(result)]))
     sections.append(Section("Methods", _METHODS))
-    sections.append(Section("Provenance", [*provenance(result)]))  # type: ignore[arg-type]
+    sections.append(Section("Provenance", [*provenance(result.provenance)]))
     return Document(
         title="Simulation against reality",
         subtitle=f"{' and '.join(trials)} compared; {level} intervals",
@@ -73,7 +74,9 @@ def _of_metric(result: Fidelity, measure: Measure) -> Iterator[Block]:
         yield Figure(build, "How single trials are distributed.", first, others)
         yield _tails(result, measure, names[-1])
     if names:
-        yield _divergences(result, measure, names)
+        yield _divergences(result, measure, names[-1:], "Divergences")
+    if len(names) > 1:
+        yield _divergences(result, measure, names[:-1], "Divergences by candidate")
     ranking = result.ranking.filter(metric=measure.text)
     if len(ranking):
         yield Figure(
@@ -92,7 +95,7 @@ def _gaps(result: Fidelity) -> Table:
         for row in [pooled, *own] if len(own) > 1 else [pooled]:
             rows.append(
                 [
-                    f"  {row['candidate']}" if "candidate" in row else measure.text,
+                    _INDENT + row["candidate"] if "candidate" in row else measure.text,
                     value_of(row, "real", measure),
                     value_of(row, "sim", measure),
                     gap_of(row, measure),
@@ -120,21 +123,22 @@ def _distances(result: Fidelity) -> Iterator[Table]:
         yield Table(header, rows, "Noise: what two samples of one distribution could show.")
 
 
-def _divergences(result: Fidelity, measure: Measure, names: list[str | None]) -> Table:
-    shown = _DIVERGENCES if measure.kind != "probability" else dict(list(_DIVERGENCES.items())[3:])
-    rows: list[list[str | Cell]] = []
-    for name in sorted(names, key=lambda name: name is not None):
-        comparison, cells = result.samples[name, measure.text], []
-        for distance in map(comparison.__getitem__, shown):
-            cell = estimate(distance.estimate, distance.low, distance.high)
-            cells.append(Cell(cell.text, f"{cell.note}; noise {number(distance.noise_floor, 2)}"))
-        rows.append([Cell(name or ALL, comparison.binning), *cells])
-    return Table(
-        ["divergence", *shown.values()],
-        rows,
-        "Two samples of these sizes from one distribution would seldom show more than the noise. "
-        "From total variation on, divergences are over the stated bins, and in nats.",
-    )
+def _divergences(result: Fidelity, measure: Measure, names: list[str | None], title: str) -> Table:
+    measured = result.divergences.filter(metric=measure.text).to_dicts()
+    rows: list[list[str | Cell]] = [
+        [
+            row["candidate"] or ALL,
+            _DIVERGENCES[row["divergence"]],
+            estimate(row["estimate"], row["low"], row["high"]),
+            number(row["noise_floor"], 2),
+            Cell("", row["bins"] or ""),
+        ]
+        for row in measured
+        if row["candidate"] in names and (row["bins"] or measure.kind != "probability")
+    ]
+    header = ["candidate", "divergence", "estimate", "noise floor", "measured over"]
+    caption = "Two such samples from one distribution would seldom show more than the noise floor."
+    return Table(header, rows, caption, title)
 
 
 def _tails(result: Fidelity, measure: Measure, name: str | None) -> Table:
@@ -160,7 +164,7 @@ def _rankings(result: Fidelity, ranking: pl.DataFrame) -> Iterator[Table]:
 
     rows = [
         [
-            f"  {row['task']}" if row["task"] else row["metric"],
+            _INDENT + row["task"] if row["task"] else row["metric"],
             str(row["candidates"]),
             score(row, "pearson"),
             score(row, "mmrv"),

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Table, code_spans, visible
+from trialwise.views.document import (
+    MARKS,
+    Block,
+    Cell,
+    Document,
+    Finding,
+    Table,
+    code_spans,
+    visible,
+)
 
 # Only what Markdown would act on is escaped, so that the file also reads well as it is.
 _INLINE = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
@@ -22,7 +31,9 @@ def _inline(text: str) -> str:
 
 def _line(text: str) -> str:
     pieces = enumerate(code_spans(text.strip()))
-    line = "".join(f"`{visible(piece)}`" if place % 2 else _inline(piece) for place, piece in pieces)
+    line = "".join(
+        f"`{visible(piece)}`" if place % 2 else _inline(piece) for place, piece in pieces
+    )
     return _OPENING.sub(r"\1\\\2", line)
 
 

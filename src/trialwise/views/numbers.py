@@ -32,7 +32,7 @@ def _percent(share: float, place: int, like: float = 0) -> str:
     if share == 1:
         return "100%"
     if 0 < share < 1:
-        place = min(place, _exponent(2 * (1 - share)), _exponent(share) - 1, -2)
+        place = min(place, _exponent(2 * (1 - share)), -2)
         if place < -12 and share > 0.5:
             return ">99.9999999999%"
     text = _rounded(100 * share, place + 2, 100 * like)

@@ -8,8 +8,12 @@ from typing import Any
 import jinja2
 import platformdirs
 
-from trialwise.views.document import MARKS, Document, Figure, code_spans, visible
+from trialwise.views.document import MARKS, Cell, Document, Figure, code_spans, visible
 from trialwise.views.files import write
+
+_PARTS = ("text", "note", "tag", "aside", "links")
+_PAGE_WIDTH = 135
+"""In characters of a table."""
 
 
 def page(document: Document) -> str:
@@ -24,7 +28,17 @@ def page(document: Document) -> str:
         return len(specs) - 1
 
     template = _environment().get_template("page.html")
-    return template.render(document=document, enrol=enrol, specs=specs, vega=_vega, marks=MARKS)
+    return template.render(document=document, enrol=enrol, specs=specs)
+
+
+def _split(cells: list[list[Cell]]) -> list[list[str]]:
+    """The parts of each column, to line up side by side; none if they must stack to fit."""
+    columns, width = [], 0
+    for _, *column in zip(*cells, strict=True):
+        widths = {part: max((len(getattr(c, part)) for c in column), default=0) for part in _PARTS}
+        columns.append([part for part in _PARTS if widths[part]] or ["text"])
+        width += sum(size + 2 for size in widths.values() if size) + 2
+    return [["text"], *columns[1:]] if width <= _PAGE_WIDTH else []
 
 
 @cache
@@ -36,7 +50,10 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(visible=visible, code_spans=code_spans, kind=lambda block: type(block).__name__)
+    environment.filters.update(
+        visible=visible, code_spans=code_spans, kind=lambda block: type(block).__name__
+    )
+    environment.globals.update(split=_split, vega=_vega, marks=MARKS)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

@@ -9,16 +9,18 @@ from trialwise.views.charts.theme import Chart, styled
 AREAS = ("analysis", "fidelity", "density", "bayes")
 
 
-def plot(result: Any, **options: Any) -> Chart:
+def plot(result: Any, *others: Any, **options: Any) -> Chart:
     """Draw a result: a study, a Pareto front, a simulator's fidelity, a density or a posterior.
 
     Parameters
     ----------
     result
         What any function of trialwise returned, or a SciPy distribution.
+    *others
+        A second distribution, to draw the two together.
     **options
-        For an analysis: `kind` is "frontier", "intervals", "posteriors", "comparisons", "tasks" or
-        "profiles"; `metric` chooses the metric, and `x` and `y` the axes of the frontier.
+        For an analysis: `kind` is "frontier", "intervals", "comparisons", "tasks" or "profiles";
+        `metric` chooses the metric, and `x` and `y` the axes of the frontier.
 
     Returns
     -------
@@ -29,6 +31,7 @@ def plot(result: Any, **options: Any) -> Chart:
     >>> import trialwise as tw
     >>> tw.plot(tw.pareto([(1, 9), (4, 2), (6, 6)])).save("front.svg")
     """
+    result = (result, *others) if others else result
     for area in AREAS:
         chart = import_module(f"trialwise.views.charts.{area}").chart(result, **options)
         if chart is not None:

@@ -107,7 +107,9 @@ def _grid(cells: list[list[Cell]], stacked: bool, label_width: int) -> Grid:
         title = Text.assemble(visible(cell.text), (note, "not bold dim"))
         grid.add_column(title, overflow="fold", max_width=label_width * (2 if position else 1))
     labels, *columns = zip(*rows, strict=True) if rows else [()]
-    names = [Text.assemble(visible(c.text), (c.note and f" ({visible(c.note)})", "dim")) for c in labels]
+    names = [
+        Text.assemble(visible(c.text), (c.note and f" ({visible(c.note)})", "dim")) for c in labels
+    ]
     texts = [names, *(_column(column, stacked) for column in columns)]
     for row in zip(*texts, strict=True):
         grid.add_row(*row)

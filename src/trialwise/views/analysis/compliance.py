@@ -6,6 +6,7 @@ from trialwise.views.analysis.sheet import Metric, Row, Sheet, is_relative
 from trialwise.views.analysis.standings import who
 from trialwise.views.document import TONES, Cell, Finding, Table
 from trialwise.views.numbers import chance, number, sentences
+from trialwise.views.terminal import MOST_ROWS
 
 _WORST_FIRST = ("violated", "undecided", "met")
 _CLAUSES = {"met": "met by", "violated": "violated by", "undecided": "undecided for"}
@@ -24,8 +25,10 @@ def findings(sheet: Sheet) -> list[Finding]:
 
 def table(sheet: Sheet) -> Table:
     """Every candidate against every requirement."""
-    rows = []
-    for row in sheet.in_order(sheet.analysis.requirements.to_dicts()):
+    cases, rows = sheet.in_order(sheet.analysis.requirements.to_dicts()), []
+    if len(cases) > MOST_ROWS:
+        cases.sort(key=lambda r: (r["candidate"] != sheet.focus, _WORST_FIRST.index(r["verdict"])))
+    for row in cases:
         metric = sheet.metric(row["metric"])
         value, bound = _figures(metric, row)
         note = f"needs about {metric.more(row['needed'])}" if row["needed"] else ""
@@ -35,7 +38,7 @@ def table(sheet: Sheet) -> Table:
     caption = sentences(
         f"A requirement is met only when a one-sided {sheet.level} bound clears its limit, so a "
         "good estimate from few trials stays undecided.",
-        any(map(is_relative, sheet.analysis.requirements.to_dicts()))
+        any(map(is_relative, cases))
         and "Against the baseline, the estimate and the bound are of the difference from it.",
         sheet.analysis.requirements["unseen"].count()
         and "Unseen is the share of outcomes that so many trials could have missed altogether. If "
@@ -46,8 +49,8 @@ def table(sheet: Sheet) -> Table:
 
 
 def _one(sheet: Sheet, row: Row) -> Finding:
-    name, text = sheet.name(row["candidate"]), row["requirement"]
-    claim = f"The requirement {text} is {_CLAUSES[row['verdict']]} {name}."
+    state = row["verdict"] if sheet.unnamed else f"{_CLAUSES[row['verdict']]} {row['candidate']}"
+    claim = f"The requirement {row['requirement']} is {state}."
     return Finding(claim, _evidence(sheet, row, "The"), TONES[row["verdict"]])
 
 

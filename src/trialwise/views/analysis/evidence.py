@@ -4,10 +4,12 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
+from trialwise.study.comparisons import MOST_IN_PAIRS
 from trialwise.views.analysis.figures import figure
 from trialwise.views.analysis.sheet import Metric, Row, Sheet
 from trialwise.views.document import TONES, Block, Cell, Table
 from trialwise.views.numbers import NOTHING, chance, estimate, listing, number, sentences
+from trialwise.views.terminal import MOST_ROWS
 
 MOST_DRAWN = 30
 """Candidates in a chart that gives each a row."""
@@ -19,6 +21,11 @@ _MOST_POINTS = 3000
 def summary(sheet: Sheet) -> Table:
     """A row for each candidate, and a column for each metric."""
     names, metrics = sheet.candidates, list(sheet.metrics.values())
+    if len(names) > MOST_ROWS:
+        names = sorted(names, key=lambda name: not _role(sheet, name))
+    letters = "Candidates that share a letter are not told apart."
+    if len(names) > MOST_IN_PAIRS:
+        letters = "The letter a marks those that could still be best."
     columns: dict[Cell, list[Cell]] = {
         Cell(metric.text, metric.direction): [_entry(metric, name) for name in names]
         for metric in metrics
@@ -34,7 +41,7 @@ def summary(sheet: Sheet) -> Table:
     cells = [cell for column in columns.values() for cell in column]
     caption = sentences(
         any(cell.note for cell in cells) and f"Estimates with {sheet.level} intervals.",
-        any(cell.tag for cell in cells) and "Candidates that share a letter are not told apart.",
+        any(cell.tag for cell in cells) and letters,
         counted and sheet.analysis.options.weight and "Counts are of trials before weighting.",
     )
     rows = list(zip(labels, *columns.values(), strict=True))
@@ -66,6 +73,7 @@ def frontier(sheet: Sheet) -> Iterator[Block]:
     views = {f"{y} against {x}": figure(sheet, "frontier", x=x, y=y).build for y, x in pairs[:most]}
     caption = sentences(
         f"Each point is a candidate, and its bars are {sheet.level} intervals.",
+        len(sheet.candidates) > MOST_IN_PAIRS and "Only the likeliest winners have bars.",
         len(pairs) > 1
         and "The shading is for these two metrics: a point in it can be on the frontier by another.",
     )
@@ -76,7 +84,9 @@ def frontier(sheet: Sheet) -> Iterator[Block]:
 
 
 def _standing_on_frontier(sheet: Sheet) -> Table:
-    rows = sorted(sheet.frontier.values(), key=lambda row: (row["rank"], -(row["probability"] or 0)))
+    rows = sorted(
+        sheet.frontier.values(), key=lambda row: (row["rank"], -(row["probability"] or 0))
+    )
     header = ["Candidate", "By its estimates", "Probability that it is truly on the frontier"]
     lines = [[row["candidate"], _place(row), chance(row["probability"])] for row in rows]
     if sheet.compliance:
@@ -130,7 +140,9 @@ def _raw_figures(metric: Metric) -> Iterator[Table]:
         notes.append("Estimates put every candidate on the same mix of scenarios and tasks.")
     if any(row["one_more_failure"] is not None for row in rows):
         columns["With one more failure"] = [metric.number(row["one_more_failure"]) for row in rows]
-        notes.append("One more failure, at the largest weight, shows how much one trial can matter.")
+        notes.append(
+            "One more failure, at the largest weight, shows how much one trial can matter."
+        )
     if notes:
         lines = list(zip(metric.estimates, *columns.values(), strict=True))
         yield Table(["Candidate", *columns], lines, sentences(*notes), title="Behind the estimates")
@@ -160,7 +172,7 @@ def _comparisons(metric: Metric) -> Table:
 
 def _verdict(metric: Metric, row: Row) -> Cell:
     notes = [
-        row["detectable"] and f"could show {metric.gap(row['detectable'])}",
+        row["detectable"] and f"could miss up to {metric.gap(row['detectable'])}",
         row["needed"] and f"needs about {metric.more(row['needed'])}",
     ]
     return Cell(row["verdict"], "; ".join(filter(None, notes)), TONES[row["verdict"]])

@@ -35,12 +35,19 @@ def digest(sheet: Sheet) -> Iterator[str]:
     name = sheet.name(sheet.focus)
     for frame, column, opening in (
         (sheet.analysis.worst, "trial", f"Worst trials of {name}"),
-        (sheet.analysis.regressions, "scenario", f"Scenarios where {name} fell behind {sheet.baseline}"),
+        (
+            sheet.analysis.regressions,
+            "scenario",
+            f"Scenarios where {name} fell behind {sheet.short(sheet.baseline or '')}",
+        ),
     ):
         own = frame.filter(frame["candidate"] == sheet.focus).to_dicts()
         rows = [row for row in own if row["metric"] == own[0]["metric"]][:_IN_A_LINE]
         if rows:
-            places = [phrase(Cell(sheet.trial(row[column]), ", ".join(row["links"] or ()))) for row in rows]
+            places = [
+                phrase(Cell(sheet.trial(row[column]), ", ".join(row["links"] or ())))
+                for row in rows
+            ]
             yield f"{opening} on {rows[0]['metric']}: {'; '.join(places)}."
 
 
@@ -58,7 +65,9 @@ def blocks(sheet: Sheet) -> Iterator[Block]:
         yield _trials(sheet, rows, ["scenario", "value", "baseline"], "Regressions", caption)
     if analysis.worst.height:
         rows = sheet.in_order(analysis.worst.to_dicts())
-        yield _trials(sheet, rows, ["trial", "value"], "Worst trials", "Each candidate's worst first.")
+        yield _trials(
+            sheet, rows, ["trial", "value"], "Worst trials", "Each candidate's worst first."
+        )
 
 
 def _rules(sheet: Sheet) -> Table:
@@ -74,7 +83,6 @@ def _rules(sheet: Sheet) -> Table:
         rows,
         "Each rule was found on one part of the trials and confirmed on the rest. The figures come "
         "from the rest alone. A rule shows where failures gather, not what causes them.",
-        title="Confirmed failure rules",
     )
 
 

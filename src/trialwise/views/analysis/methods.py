@@ -27,9 +27,9 @@ def left_out(analysis: Analysis) -> Iterator[Block]:
     read = count(analysis.provenance["rows_read"], "row")
     reasons = analysis.provenance["rows_left_out"]
     if reasons:
-        yield f"Of {read} read, {sum(row['rows'] for row in reasons):,} went unused."
+        yield f"Of {read} read, these were not used."
         rows = [[row["reason"], row["candidate"] or "", f"{row['rows']:,}"] for row in reasons]
-        yield Table(["Reason", "Candidate", "Rows"], rows, title="Rows left out")
+        yield Table(["Reason", "Candidate", "Rows"], rows)
     else:
         yield f"No row was left out, of {read} read."
     if analysis.estimates["empty"].sum() or analysis.estimates["absent"].sum():
@@ -46,7 +46,11 @@ def methods(sheet: Sheet) -> Iterator[Block]:
     units = listing([", ".join(names) for names in (options.cluster, options.scenario) if names])
     rows = {
         "Estimates": sentences(
-            *(f"{m.text} is {_KINDS[m.kind]}." for m in analysis.measures if not options.sequential),
+            *(
+                f"{m.text} is {_KINDS[m.kind]}."
+                for m in analysis.measures
+                if not options.sequential
+            ),
             f"Ranges are {sheet.level} {intervals}.",
         ),
         "Independence": sentences(
@@ -71,9 +75,8 @@ def methods(sheet: Sheet) -> Iterator[Block]:
     yield Table(["Step", "Method"], [[step, text] for step, text in rows.items() if text])
 
 
-def provenance(analysis: Analysis) -> Iterator[Block]:
+def provenance(record: dict[str, Any]) -> Iterator[Block]:
     """What it takes to repeat the analysis."""
-    record = analysis.provenance
     yield f"Made by trialwise {record['version']}."
     inputs = [[i["path"], f"{i['rows']:,}", Cell("", i["hash"] or "")] for i in record["inputs"]]
     yield Table(["Input", "Rows", "Hash"], inputs, title="Inputs")

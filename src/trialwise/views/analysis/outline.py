@@ -13,47 +13,51 @@ from trialwise.views.document import TONES, Block, Cell, Document, Finding, Sect
 from trialwise.views.numbers import count, listing, sentences
 
 _SUMMARY_CELLS = 6_000
-_DETAIL_CELLS = 1_500
-"""In one table. With these limits a page stays small; the JSON has every row."""
+_DETAIL_CELLS = 3_000
+"""In one kind of table. With these limits a page stays small; the JSON has every row."""
 _MOST_IN_DETAIL = 12
-"""Experiments that get sections of their own."""
+_MOST_ESTIMATES_IN_DETAIL = 400
+"""With `by`, later experiments get their verdict and summary alone."""
 
 
 def document(analysis: Analysis) -> Document:
     """One analysis, or with `by` an overview and then each experiment."""
-    whole = _overview(analysis) if analysis.parts else _study(Sheet(analysis), parts=1)
+    whole = _overview(analysis) if analysis.parts else _study(Sheet(analysis))
     closing = {
         "What was left out": methods.left_out(analysis),
         "Methods": methods.methods(Sheet(next(iter(analysis.parts.values()), analysis))),
-        "Provenance": methods.provenance(analysis),
+        "Provenance": methods.provenance(analysis.provenance),
     }
     sections = _sections(closing.items(), _DETAIL_CELLS)
     return replace(whole, subtitle=_source(analysis), sections=[*whole.sections, *sections])
 
 
-def _study(sheet: Sheet, parts: int) -> Document:
+def _study(sheet: Sheet, parts: int = 1, detailed: bool = True) -> Document:
     analysis = sheet.analysis
+    shares = min(parts, _MOST_IN_DETAIL) * max(len(sheet.metrics), 2)
     scope = sentences(
         analysis.scope,
         analysis.options.sequential and "Verdicts stay valid however often you look.",
     )
+    digest = [*tasks.digest(sheet), *failures.digest(sheet)]
     return Document(
-        title=_title(sheet),
+        title=sheet.short(_title(sheet)),
         verdict=verdict(sheet),
         summary=[_shortened(evidence.summary(sheet), _SUMMARY_CELLS // parts), scope],
-        digest=[Finding("", line) for line in (*tasks.digest(sheet), *failures.digest(sheet))],
+        digest=[Finding("", line) for line in digest],
         caveats=analysis.caveats,
-        sections=_sections(_details(sheet), _DETAIL_CELLS // min(parts, _MOST_IN_DETAIL)),
+        sections=_sections(_details(sheet) if detailed else (), _DETAIL_CELLS // shares),
     )
 
 
 def _details(sheet: Sheet) -> Iterator[tuple[str, Iterable[Block]]]:
     yield "Trade-offs", evidence.frontier(sheet)
     if sheet.compliance:
-        yield "Requirements", [replace(compliance.table(sheet), title="Each candidate")]
+        yield "Requirements", [compliance.table(sheet)]
     for metric in sheet.metrics.values():
-        yield metric.text, [*evidence.on_metric(sheet, metric), *tasks.by_run(sheet, metric)]
-        yield f"{metric.text} by task", tasks.by_task(sheet, metric)
+        blocks = [*evidence.on_metric(sheet, metric), *tasks.by_run(sheet, metric)]
+        yield f"Results on {metric.text}", blocks
+        yield f"Task by task on {metric.text}", tasks.by_task(sheet, metric)
     yield "Where to look for failures", failures.blocks(sheet)
 
 
@@ -76,20 +80,22 @@ def _shortened(table: Table, cells: int) -> Table:
 def _overview(analysis: Analysis) -> Document:
     """Each experiment's first line. A caveat that all of them share is given once."""
     by, size = str(analysis.options.by), len(analysis.parts)
-    shared = [c for c in analysis.caveats if all(c in p.caveats for p in analysis.parts.values())]
-    shared += [c for c in next(iter(analysis.parts.values())).caveats if c not in shared
-               and all(c in p.caveats for p in analysis.parts.values())]
+    each = [part.caveats for part in analysis.parts.values()]
+    common = [caveat for caveat in each[0] if all(caveat in own for own in each)]
+    labelled = {f"{label}: {c}" for label, part in analysis.parts.items() for c in part.caveats}
+    shared = list(dict.fromkeys([c for c in analysis.caveats if c not in labelled] + common))
     parts, rows = [], []
+    largest = max(part.estimates.height for part in analysis.parts.values())
+    detailed = min(max(_MOST_ESTIMATES_IN_DETAIL // largest, 1), _MOST_IN_DETAIL)
     for place, (label, own) in enumerate(analysis.parts.items()):
-        part = _study(Sheet(own), size)
+        part = _study(Sheet(own), size, detailed=place < detailed)
         first = part.verdict[0]
         rows.append([label, Cell(first.text, tone=first.tone)])
         caveats = [caveat for caveat in own.caveats if caveat not in shared]
-        sections = part.sections if place < _MOST_IN_DETAIL else ()
-        parts.append(replace(part, title=f"{by}: {label}", caveats=caveats, sections=sections))
+        parts.append(replace(part, title=f"{by}: {label}", caveats=caveats))
     caption = sentences(
         "Each experiment is analysed alone, so among many a few verdicts may be luck.",
-        size > _MOST_IN_DETAIL and f"Only the first {_MOST_IN_DETAIL} have charts.",
+        size > detailed and f"Charts and details stop after {count(detailed, 'experiment')}.",
     )
     return Document(
         title=f"{count(size, 'experiment')}, one for each {by}",
@@ -101,7 +107,9 @@ def _overview(analysis: Analysis) -> Document:
 
 
 def _gate(analysis: Analysis) -> Iterator[Finding]:
-    labels = listing([label for label, part in analysis.parts.items() if part.gate == analysis.gate])
+    labels = listing(
+        [label for label, part in analysis.parts.items() if part.gate == analysis.gate]
+    )
     if analysis.gate == "met":
         yield Finding("Every requirement is met in every experiment.", tone="good")
     elif analysis.gate:
@@ -115,7 +123,7 @@ def _title(sheet: Sheet) -> str:
     if len(names) == 2:
         a, b = sorted(names, key=lambda name: name == sheet.baseline)
         return f"{a} against {b} on {metrics}"
-    return f"Trials of {sheet.name(names[0])} on {metrics}"
+    return f"Evidence on {metrics}" + f" for {names[0]}" * (not sheet.unnamed)
 
 
 def _source(analysis: Analysis) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import polars as pl
 
 from trialwise.metrics import Measure
 from trialwise.study.analysis import Analysis
+from trialwise.study.comparisons import MOST_IN_PAIRS
 from trialwise.views import numbers
 from trialwise.views.document import Cell
 
@@ -48,14 +50,14 @@ class Metric:
 
     @cached_property
     def estimates(self) -> dict[str, Row]:
-        """By candidate: the best first, and of equals the most tested."""
+        """By candidate: the best first, and of equals the pick and then the most tested."""
         sign = -1 if self.measure.maximize else 1
-
-        def place(row: Row) -> tuple[float, float]:
-            value = math.inf if row["estimate"] is None else sign * row["estimate"]
-            return value, -(row["size"] or 0)
-
-        return {row["candidate"]: row for row in sorted(self.rows("estimates"), key=place)}
+        rows, picked = self.rows("estimates"), self.analysis.selection["pick"].to_list()
+        # Among more, the first by name has to lead: it is the one that the others were tested on.
+        if len(rows) <= MOST_IN_PAIRS:
+            rows.sort(key=lambda row: (row["candidate"] not in picked, -(row["size"] or 0)))
+        rows.sort(key=lambda row: math.inf if row["estimate"] is None else sign * row["estimate"])
+        return {row["candidate"]: row for row in rows}
 
     @cached_property
     def comparisons(self) -> dict[tuple[str, str], Row]:
@@ -64,6 +66,12 @@ class Metric:
     @property
     def leader(self) -> str:
         return next(iter(self.estimates))
+
+    @property
+    def tied(self) -> bool:
+        """Whether another candidate has the very estimate of the leader."""
+        best, *others = (row["estimate"] for row in self.estimates.values())
+        return best in others
 
     @property
     def contenders(self) -> list[str]:
@@ -100,7 +108,9 @@ class Metric:
 
     def gap(self, size: float) -> str:
         """The size of a difference, with its unit."""
-        return f"{numbers.number(100 * size, 2)} points" if self.percent else numbers.number(size)
+        return (
+            f"{numbers.number(100 * size, 2)} points" if self.percent else numbers.number(size, 2)
+        )
 
     def tally(self, name: str) -> str:
         """The raw counts behind an estimate, and those that are lacking: `95/100, 3 empty`."""
@@ -195,6 +205,17 @@ class Sheet:
         return sorted(rows, key=lambda row: places[row["candidate"]])
 
     @cached_property
+    def _stem(self) -> str:
+        shared = os.path.commonprefix(self.candidates) if len(self.candidates) > 1 else ""
+        stem = re.match(r".{16,}[/\\]|.{16,}[\W_]", shared)
+        return stem[0] if stem else ""
+
+    def short(self, text: str) -> str:
+        """A sentence or label without the long start that all candidates' names share."""
+        gap = "" if self._stem[-1:] in "/\\" else "…"
+        return text.replace(self._stem, gap)
+
+    @cached_property
     def _folder(self) -> str:
         paths = [source["path"] for source in self.analysis.provenance["inputs"]]
         return "".join(os.path.commonprefix(paths).rpartition(os.sep)[:2])
@@ -203,7 +224,11 @@ class Sheet:
         """A trial's name. Where that is a file and line, without the folder of all inputs."""
         return text.removeprefix(self._folder)
 
+    @property
+    def unnamed(self) -> bool:
+        """Whether the table has no candidate column, and so one candidate called `all`."""
+        return self.candidates == ["all"]
+
     def name(self, candidate: str) -> str:
-        """A candidate in a sentence. A table with no candidate column has only `all`."""
-        unnamed = self.candidates == ["all"]
-        return "the system" if unnamed else candidate or "(no name)"
+        """A candidate in a sentence."""
+        return "the system" if self.unnamed else self.short(candidate)

@@ -26,8 +26,7 @@ def standing(sheet: Sheet, metric: Metric) -> Finding:
 
 def leads(metric: Metric) -> str:
     """That the leader has the best estimate, which is no verdict."""
-    best, second = (row["estimate"] for row in list(metric.estimates.values())[:2])
-    return f"{metric.leader} {'ties for the lead' if best == second else 'leads'} on {metric.text}"
+    return f"{metric.leader} {'ties for the lead' if metric.tied else 'leads'} on {metric.text}"
 
 
 def _alone(sheet: Sheet, metric: Metric) -> Finding:
@@ -54,7 +53,8 @@ def _size(metric: Metric, row: Row) -> str:
     if row["difference"] is None:
         return f"{values}, with no trials to compare them on."
     rare = metric.percent and (metric.estimates[row["b"]]["estimate"] or 0) < 0.05
-    if (rare or metric.measure.kind == "rate") and None not in (row["ratio"], row["ratio_low"]):
+    shown = row["verdict"] in OPPOSITE and None not in (row["ratio"], row["ratio_low"])
+    if shown and (rare or metric.measure.kind == "rate"):
         ratio = estimate(row["ratio"], row["ratio_low"], row["ratio_high"])
         return f"{values}: a ratio of {phrase(ratio)}."
     cell = metric.difference(row)
@@ -107,13 +107,13 @@ def _field(metric: Metric) -> Finding:
     tone: Tone = "open"
     if not rivals:
         text, tone = f"Only {leader} could still be best on {metric.text}.", "plain"
-    elif leader not in metric.contenders:
-        text = f"The best on {metric.text} could still be {listing(rivals, word='or')}."
     elif all(verdicts[name] == "equivalent" for name in rivals):
         text, tone = f"{leads(metric)}, and is equivalent to {listing(rivals)}", "plain"
         text += f"{_within(metric)}."
     elif rivals == others:
         text = f"No candidate is shown to be better than another on {metric.text}."
+    elif metric.tied or leader not in metric.contenders:
+        text = f"The best on {metric.text} could be {listing(metric.contenders, word='or')}."
     else:
         text = f"{leads(metric)}, but the best could still be {listing(rivals, 4, 'or')}."
     closest = metric.comparisons.get((leader, others[0])) or metric.comparisons.get(

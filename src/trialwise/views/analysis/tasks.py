@@ -48,7 +48,8 @@ def digest(sheet: Sheet) -> Iterator[str]:
                 f"{sheet.name(sheet.focus)}; tasks differ by about {metric.gap(row['spread'])}."
             )
     for row in [row for row in metric.rows("improvement") if row["a"] == sheet.focus][:1]:
-        yield f"A run of {row['a']} beats one of {row['b']} {phrase(_wins(row))} of the time."
+        a, b = sheet.name(row["a"]), sheet.name(row["b"])
+        yield f"A run of {a} beats a run of {b} in {phrase(_wins(row))} of match-ups."
 
 
 def by_task(sheet: Sheet, metric: Metric) -> Iterator[Block]:
@@ -61,8 +62,11 @@ def by_task(sheet: Sheet, metric: Metric) -> Iterator[Block]:
     letters = any(row["group"] for row in rows) and (
         "Letters come from that task's trials alone: those that share one are not told apart."
     )
-    marks = against and f"▼ is worse than {against} on that task and ▲ is better, beyond chance."
-    yield figure(sheet, "tasks", sentences(pooled, marks, letters), metric=metric.text)
+    marks = against and (
+        f"▼ is worse than {against} on that task and ▲ is better. These verdicts allow for the "
+        "number of tasks, so they are stricter than the letters."
+    )
+    yield figure(sheet, "tasks", sentences(pooled, letters, marks), metric=metric.text)
     yield _grid(metric, rows, sentences(pooled, letters))
     if forecasts := sheet.in_order(metric.rows("new_task")):
         yield Table(
@@ -70,7 +74,6 @@ def by_task(sheet: Sheet, metric: Metric) -> Iterator[Block]:
             [[row["candidate"], metric.cell(row), metric.gap(row["spread"])] for row in forecasts],
             f"A new task like these would fall in the range {sheet.level} of the time. The spread "
             "is the standard deviation between tasks, with the noise of the trials taken out.",
-            title="On a new task",
         )
 
 

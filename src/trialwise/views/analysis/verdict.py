@@ -1,6 +1,7 @@
 """The first lines of a report: the decision, and whatever a single score would hide."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from trialwise.views.analysis import compliance, failures, tasks
 from trialwise.views.analysis.sheet import Metric, Sheet
@@ -9,6 +10,7 @@ from trialwise.views.document import Finding
 from trialwise.views.numbers import chance, listing, number, sentences
 
 _MOST_TRADE_OFFS = 3
+_MOST_NAMED = 4
 _WORTH_NAMING = 0.2
 """The probability of being on the frontier from which a dominated candidate is named."""
 
@@ -24,7 +26,8 @@ def verdict(sheet: Sheet) -> list[Finding]:
         opening = [*pick, *hidden, *required, *standings]
     else:
         opening = [*standings[:1], *hidden, *standings[1:], *pick]
-    return [*opening, *tasks.reversals(sheet), *_frontier(sheet), *failures.findings(sheet)]
+    found = [*opening, *tasks.reversals(sheet), *_frontier(sheet), *failures.findings(sheet)]
+    return [replace(f, text=sheet.short(f.text), detail=sheet.short(f.detail)) for f in found]
 
 
 def _pick(sheet: Sheet) -> Iterator[Finding]:
@@ -51,7 +54,20 @@ def _pick(sheet: Sheet) -> Iterator[Finding]:
             f" Picking on some trials and scoring on the rest gives a held-out score of {held_out}, "
             f"and {share} of those splits make the same pick."
         )
-    yield Finding(f"The pick is {name}, with the best estimate of {metric.text}{among}.", detail)
+    reason = f"the best estimate of {metric.text}{among}"
+    if rivals := _rivals(sheet, metric, name):
+        text = (
+            f"The pick is {name}, but it is not shown to be better than {listing(rivals, 3, 'or')}."
+        )
+        yield Finding(text, f"It has {reason}. {detail}")
+    else:
+        yield Finding(f"The pick is {name}, with {reason}.", detail)
+
+
+def _rivals(sheet: Sheet, metric: Metric, pick: str) -> list[str]:
+    """Those that also meet the requirements, and that the pick is not told apart from."""
+    passed = [name for name in metric.estimates if sheet.compliance.get(name) == "met"]
+    return [n for n in passed if n != pick and metric.verdict(pick, n) == "undecided"]
 
 
 def _trade_offs(sheet: Sheet) -> Iterator[Finding]:
@@ -93,10 +109,14 @@ def _frontier(sheet: Sheet) -> Iterator[Finding]:
     if len(optimal) == 1:
         text = f"By the estimates, {optimal[0]} beats or ties every other on every metric."
     else:
-        share = f"{len(optimal):,} of {len(likeliest):,} candidates"
-        text = f"By the estimates, {share} are on the frontier: beaten by none on all metrics."
+        share = f"{len(optimal):,} of the" if len(optimal) < len(likeliest) else "all"
+        share += f" {len(likeliest):,} candidates"
+        text = f"By the estimates, {share} are on the frontier: no other wins on every metric."
     chances = {name: sheet.frontier[name]["probability"] for name in likeliest}
     named = [n for n, p in chances.items() if p is not None and (n in optimal or p > _WORTH_NAMING)]
-    odds = listing([f"{name} ({chance(chances[name])})" for name in named], 3)
+    odds = listing([f"{name} ({chance(chances[name])})" for name in named], _MOST_NAMED)
     detail = f"Probability of truly being on the frontier: {odds}."
+    if len(optimal) > _MOST_NAMED and named:
+        sure = sum((chances[name] or 0) >= sheet.analysis.options.level for name in optimal)
+        detail = f"{sure or 'None'} of them can be placed there with {sheet.level} probability."
     yield Finding(text, detail if named else f"On the frontier: {listing(optimal)}.")

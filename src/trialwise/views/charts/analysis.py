@@ -28,7 +28,9 @@ def chart(result: Any, **options: Any) -> Chart | None:
     if not isinstance(result, Analysis):
         return None
     for name in options.keys() - _OPTIONS:
-        raise InputError(f"A chart of an analysis has no option {name!r}. {suggest(name, _OPTIONS)}")
+        raise InputError(
+            f"A chart of an analysis has no option {name!r}. {suggest(name, _OPTIONS)}"
+        )
     if not result.parts:
         return draw(Sheet(result), **options)
     return _stacked(

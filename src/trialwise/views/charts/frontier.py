@@ -6,6 +6,7 @@ from typing import Any
 import altair as alt
 
 from trialwise.stats.fronts import pareto
+from trialwise.study.comparisons import MOST_IN_PAIRS
 from trialwise.views.analysis.sheet import Metric, Row, Sheet
 from trialwise.views.charts import theme
 from trialwise.views.charts.labels import name_tags
@@ -14,14 +15,20 @@ from trialwise.views.charts.theme import Chart, data, legend
 from trialwise.views.numbers import chance, phrase
 
 HEIGHT = 400
-_MOST_WITH_BARS = 60
 _MOST_NAMED = 25
+_MOST_IN_A_CROWD = 10
+"""Points with bars and a name, once there are too many for all to have bars."""
+_CROSS = "M-1-.6L-.6-1 0-.4.6-1 1-.6.4 0 1 .6.6 1 0 .4-.6 1-1 .6-.4 0Z"
+_TOOLTIP = (
+    "datum.a ? {title: datum.title, across: datum.a, up: datum.b, 'truly on the frontier': datum.p}"
+    " : datum.title"
+)
 _STATES = {
     "the pick": (theme.GOOD, "diamond"),
     "on the frontier": (theme.ACCENT, "circle"),
     "dominated": (theme.MUTED, "circle"),
     "requirement undecided": (theme.OPEN, "triangle"),
-    "violates a requirement": (theme.BAD, "cross"),
+    "requirement violated": (theme.BAD, _CROSS),
 }
 
 
@@ -35,28 +42,36 @@ def frontier(sheet: Sheet, across: Metric, up: Metric) -> Chart:
     rulers = [Ruler.of(m, names, [at for at, _ in limits(m).values()]) for m in (across, up)]
     x, y = rulers[0].encoding("x"), rulers[1].encoding("y")
     points = [_point(sheet, name, across, up, rulers) for name in names]
+    for name, point in zip(names[:MOST_IN_PAIRS], points, strict=False):
+        a, b = (phrase(metric.cell(metric.estimates[name])) for metric in (across, up))
+        point |= {"a": a, "b": b, "p": chance(sheet.frontier[name]["probability"])}
     color = legend("state", {state: look[0] for state, look in _STATES.items()}, points)
     shapes = [_STATES[state][1] for state in color["scale"]["domain"]]
     shape = color | {"scale": color["scale"] | {"range": shapes}}
 
-    bars = alt.Chart(data(_bars(points[:_MOST_WITH_BARS], across, up, rulers)))
+    crowded = len(points) > MOST_IN_PAIRS
+    featured = points[:_MOST_IN_A_CROWD] if crowded else points
+    bars = alt.Chart(data(_bars(featured, across, up, rulers)))
     bars = bars.mark_rule(strokeWidth=1.5, opacity=0.5).encode(x=x, y=y, x2="x2:Q", y2="y2:Q")
-    size = 80 if len(points) <= _MOST_WITH_BARS else 24
-    dots = alt.Chart(data(points[::-1])).mark_point(filled=True, opacity=1, size=size)
-    tooltip = [
-        alt.Tooltip("title:N"),
-        alt.Tooltip("a:N", title="across"),
-        alt.Tooltip("b:N", title="up"),
-        alt.Tooltip("p:N", title="truly on the frontier"),
-    ]
-    tags = name_tags(points[:_MOST_NAMED], points, rulers, HEIGHT)
-    return alt.layer(
-        *_regions(points, across, up, rulers),
-        *_limits(across, up, rulers),
-        bars.encode(stroke=color | {"legend": None}),
-        dots.encode(x=x, y=y, color=color, shape=shape, tooltip=tooltip),
-        tags.encode(x=x, y=y),
-    ).properties(height=HEIGHT)
+    usual = 20 if crowded else 70
+    size = alt.expr(f"datum.state == 'the pick' ? 220 : {usual}")
+    dots = alt.Chart(data(points[::-1])).mark_point(
+        filled=True, opacity=0.6 if crowded else 1, size=size
+    )
+    tooltip = alt.value(alt.expr(_TOOLTIP))
+    named = [point | {"title": sheet.short(point["title"])} for point in featured[:_MOST_NAMED]]
+    tags = name_tags(named, points, rulers, HEIGHT)
+    return (
+        alt.layer(
+            *_regions(points, across, up, rulers),
+            *_limits(across, up, rulers),
+            bars.encode(stroke=color | {"legend": None}),
+            dots.encode(x=x, y=y, fill=color, shape=shape, tooltip=tooltip),
+            tags.encode(x=x, y=y),
+        )
+        .resolve_legend(stroke="independent")
+        .properties(height=HEIGHT)
+    )
 
 
 def _by_interest(sheet: Sheet) -> list[str]:
@@ -70,7 +85,7 @@ def _by_interest(sheet: Sheet) -> list[str]:
 
 
 def _point(sheet: Sheet, name: str, across: Metric, up: Metric, rulers: list[Ruler]) -> Row:
-    unmet = {"violated": "violates a requirement", "undecided": "requirement undecided"}
+    unmet = {"violated": "requirement violated", "undecided": "requirement undecided"}
     state = "on the frontier" if sheet.frontier[name]["optimal"] else "dominated"
     state = "the pick" if name == sheet.pick else unmet.get(sheet.compliance.get(name, ""), state)
     a, b = across.estimates[name], up.estimates[name]
@@ -79,9 +94,6 @@ def _point(sheet: Sheet, name: str, across: Metric, up: Metric, rulers: list[Rul
         "state": state,
         "x": rulers[0].place(a["estimate"]),
         "y": rulers[1].place(b["estimate"]),
-        "a": phrase(across.cell(a)),
-        "b": phrase(up.cell(b)),
-        "p": chance(sheet.frontier[name]["probability"]),
     }
 
 
@@ -93,7 +105,10 @@ def _bars(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler]) ->
         for field, metric, ruler in zip("xy", (across, up), rulers, strict=True):
             row = metric.estimates[point["title"]]
             if row["low"] is not None and row["high"] is not None:
-                yield centre | {field: ruler.place(row["low"]), f"{field}2": ruler.place(row["high"])}
+                yield centre | {
+                    field: ruler.place(row["low"]),
+                    f"{field}2": ruler.place(row["high"]),
+                }
 
 
 def _regions(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler]) -> list[Any]:

@@ -37,10 +37,12 @@ def intervals(sheet: Sheet, metric: Metric) -> Chart:
         | {"state": list(_STANDINGS)[row["contender"] is False]}
         for place, row in enumerate(metric.estimates[name] for name in names)
     ]
-    x, y = ruler.encoding("estimate"), rows_named(names, room=_HILL + 0.2)
+    x, y = ruler.encoding("estimate"), rows_named(sheet, names, room=_HILL + 0.2)
     color = legend("state", _STANDINGS, rows, always=False)
     hills = alt.Chart(data(_hills(metric, names, rows, ruler))).mark_area(opacity=0.22, clip=True)
-    hills = hills.encode(x=x, y=y | {"stack": None}, y2="top:Q", detail="row:N", color=color)
+    hills = hills.transform_flatten(["estimate", "top"]).encode(
+        x=x, y=y | {"stack": None}, y2="top:Q", detail="row:N", color=color
+    )
     marks = [hills, *_whiskers(rows, x, y, color)]
     if bounds:
         lines = [{"estimate": ruler.place(at), "text": text} for text, (at, _) in bounds.items()]
@@ -69,7 +71,7 @@ def comparisons(sheet: Sheet, metric: Metric) -> Chart:
     ]
     x, color = ruler.encoding("estimate"), legend("state", _VERDICTS, rows)
     zero = alt.Chart(data([{"estimate": 0}])).mark_rule(color=theme.MUTED).encode(x=x)
-    marks = _whiskers(rows, x, rows_named(names), color)
+    marks = _whiskers(rows, x, rows_named(sheet, names), color)
     return alt.layer(zero, *marks).properties(height=24 * (len(names) + 1))
 
 
@@ -90,16 +92,13 @@ def _hills(
 ) -> list[dict[str, Any]]:
     """Each posterior at the same height. On a log axis it is the density of the logarithm."""
     curves = {curve["candidate"]: curve for curve in metric.rows("posteriors")}
-    points = []
+    hills = []
     for name, row in zip(names, rows, strict=True):
         if curve := curves.get(name):
             pairs = list(zip(curve["values"], curve["density"], strict=True))
             pairs = pairs[:: max(len(pairs) // _MOST_POINTS, 1)]
             pairs = [(v, d * v) for v, d in pairs if v > 0] if ruler.log else pairs
             peak = max((density for _, density in pairs), default=1)
-            points += [
-                {"estimate": value, "top": round(row["row"] - _HILL * density / peak, 3)}
-                | {"row": row["row"], "state": row["state"]}
-                for value, density in pairs
-            ]
-    return points
+            tops = [round(row["row"] - _HILL * density / peak, 2) for _, density in pairs]
+            hills.append(row | {"estimate": [value for value, _ in pairs], "top": tops})
+    return hills

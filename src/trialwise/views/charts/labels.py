@@ -16,6 +16,8 @@ Box = tuple[float, float, float, float]
 _NARROW, _WIDE = 270, 600
 _LETTER, _LINE, _GAP = 6.0, 12, 6
 _LONGEST = 24
+_CORNER = 120
+"""The width kept clear for the names of regions."""
 _SIDES = [(1, -1), (-1, 1), (1, 1), (-1, -1), (1, 0), (-1, 0)]
 
 
@@ -46,6 +48,7 @@ def _placed(
 
     obstacles = points if len(points) < 4 * len(named) else named
     taken: list[Box] = [(x - 4, y - 4, x + 4, y + 4) for x, y in map(pixel, obstacles)]
+    taken += [(x, y, x + _CORNER, y + 18) for x in (0, width - _CORNER) for y in (0, height - 18)]
     for point in named:
         text = visible(point["title"])
         if len(text) > _LONGEST:

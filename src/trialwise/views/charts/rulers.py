@@ -1,14 +1,12 @@
 """Axes for metrics: per cent where that fits, and logarithmic where rates span decades."""
 
-import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from trialwise.views.analysis.sheet import Metric, is_relative
-from trialwise.views.charts.theme import INK
-from trialwise.views.document import visible
+from trialwise.views.analysis.sheet import Metric, Sheet, is_relative
+from trialwise.views.charts.theme import INK, label_by_number, literal
 
 _LOG_FROM = 30
 """The ratio of largest to smallest estimate from which an axis is logarithmic."""
@@ -38,16 +36,18 @@ class Ruler:
     def of(cls, metric: Metric, names: Iterable[str], more: Iterable[float] = ()) -> "Ruler":
         """An axis that holds these candidates' intervals, and `more`."""
         rows = [metric.estimates[name] for name in names]
-        title = f"{metric.text} ({metric.direction})" if metric.direction else metric.text
-        values = _finite([*(row[key] for row in rows for key in ("estimate", "low", "high")), *more])
-        typical = [v for v in _finite(row["estimate"] or row["high"] for row in rows) if v > 0]
+        title = metric.text + (metric.direction and f" · {metric.direction}")
+        values = _finite(
+            [*(row[key] for row in rows for key in ("estimate", "low", "high")), *more]
+        )
+        typical = [v for v in _finite(row["estimate"] for row in rows) if v > 0]
         rare = metric.measure.kind == "rate" or (metric.percent and not metric.measure.maximize)
         if not (rare and typical and max(typical) >= _LOG_FROM * min(typical)):
             return cls.around(title, values, metric.percent)
         zero = min(values) <= 0
-        low = min(value for value in values if value >= min(typical) / 100)
+        low = min(value for value in values if value >= min(typical) / 1000)
         low = 10 ** math.floor(math.log10(low / 2)) if zero else low / 1.3
-        return cls(f"{title}, log scale", low, max(values) * 1.3, metric.percent, True, zero)
+        return cls(f"{title} · log scale", low, max(values) * 1.3, metric.percent, True, zero)
 
     def place(self, value: float | None) -> float | None:
         """The value, or the end of the axis that it lies beyond."""
@@ -61,10 +61,10 @@ class Ruler:
     def encoding(self, field: str) -> Any:
         """The channel that puts a field on this axis."""
         axis: dict[str, Any] = {"format": ".9~p" if self.percent else ",.9~g", "tickCount": 6}
-        axis |= {"title": visible(self.title), "labelOverlap": "greedy", "labelSeparation": 8}
-        scale = {"domain": [self.low, self.high], "nice": False, "zero": False}
+        axis |= {"title": literal(self.title), "labelOverlap": "greedy", "labelSeparation": 8}
+        scale = {"domain": [self.low, self.high], "nice": False}
+        scale |= {"type": "log"} if self.log else {"zero": False}
         if self.log:
-            scale["type"] = "log"
             axis |= {"values": self._ticks(), "tickCount": 100}
         if self.zero:
             axis["labelExpr"] = f"datum.value < {1.01 * self.low} ? '0' : datum.label"
@@ -77,13 +77,13 @@ class Ruler:
         return [tick for tick in ticks if 0.99 * self.low <= tick <= self.high]
 
 
-def rows_named(names: list[str], field: str = "row", room: float = 0.5) -> Any:
+def rows_named(sheet: Sheet, names: list[str], field: str = "row", room: float = 0.5) -> Any:
     """The channel for rows 0, 1, 2 and so on from the top, labelled with these names.
 
     Numbers let a mark lie between rows, and keep users' text out of Vega's keys.
     """
-    labels = json.dumps([visible(name) for name in names])
-    axis = {"values": list(range(len(names))), "labelExpr": f"{labels}[datum.value]", "title": None}
+    labels = label_by_number(map(sheet.short, names))
+    axis = {"values": list(range(len(names))), "labelExpr": labels, "title": None}
     axis |= {"ticks": False, "domain": False, "grid": False, "labelOverlap": False}
     axis |= {"labelPadding": 8, "labelColor": INK, "tickCount": len(names)}
     scale = {"domain": [len(names) - 0.5, -room], "nice": False, "zero": False}

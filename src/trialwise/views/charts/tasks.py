@@ -1,6 +1,5 @@
 """Candidates by tasks, and the whole distribution of their runs."""
 
-import json
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -10,13 +9,12 @@ from trialwise.views.analysis.sheet import OPPOSITE, Metric, Row, Sheet
 from trialwise.views.analysis.tasks import MOST_COLUMNS
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler, rows_named
-from trialwise.views.charts.theme import Chart, data, legend
-from trialwise.views.document import visible
+from trialwise.views.charts.theme import Chart, data, label_by_number, legend
 from trialwise.views.numbers import phrase
 
 _MOST_TASKS = 80
 _MARKS = {"better": " ▲", "worse": " ▼"}
-_FILLS = {"better": "#d3ecdf", "worse": "#f7d9d5", "not told apart": "#f3f5f7", "reference": theme.WASH}
+_FILLS = {"better": "#d3ecdf", "worse": "#f7d9d5", "no verdict": "#f3f5f7", "reference": theme.WASH}
 
 
 def tasks(sheet: Sheet, metric: Metric) -> Chart:
@@ -32,15 +30,17 @@ def tasks(sheet: Sheet, metric: Metric) -> Chart:
         if row["task"] in labels[:_MOST_TASKS]
     ]
     shown = labels[:_MOST_TASKS]
-    x, y = rows_named(names, "left"), rows_named(shown, "top")
+    x, y = rows_named(sheet, names, "left"), rows_named(sheet, shown, "top")
     x["scale"]["domain"] = [-0.5, len(names) - 0.5]
     x["axis"] |= {"orient": "top", "labelLimit": 620 // len(names), "labelFlush": False}
     if len(shown) < len(labels):
         x["axis"]["title"] = f"The {len(shown)} most telling of {len(labels):,} tasks"
     base = alt.Chart(data(rows)).encode(tooltip=["title:N", "value:N"])
     base = base.transform_calculate(
-        left="datum.column - 0.5", right="datum.column + 0.5",
-        top="datum.row - 0.5", bottom="datum.row + 0.5",
+        left="datum.column - 0.5",
+        right="datum.column + 0.5",
+        top="datum.row - 0.5",
+        bottom="datum.row + 0.5",
     )
     fill = legend("state", _FILLS, rows, always=False)
     boxes = base.mark_rect(stroke="white", strokeWidth=2)
@@ -65,7 +65,7 @@ def _telling_first(metric: Metric, rows: list[Row]) -> list[str]:
 
 def _cell(metric: Metric, row: Row, against: str | None, column: int, line: int) -> Row:
     cell, verdict = metric.cell(row), row["verdict"]
-    state = verdict if verdict in OPPOSITE else "not told apart"
+    state = verdict if verdict in OPPOSITE else "no verdict"
     return {
         "column": column,
         "row": line,
@@ -94,11 +94,13 @@ def profiles(sheet: Sheet, metric: Metric) -> Chart:
         for place, name in enumerate(names)
         for row in curves[name]
     ]
-    labels = json.dumps([visible(name) for name in names])
+    labels = label_by_number(map(sheet.short, names))
     color: Any = {"field": "curve", "type": "nominal", "title": None}
-    color["legend"] = {"labelExpr": f"{labels}[datum.value]", "symbolOpacity": 1}
+    color["legend"] = {"labelExpr": labels, "symbolOpacity": 1}
     y = Ruler("share of runs above the score", 0, 1, percent=True).encoding("share")
-    base = alt.Chart(data(rows)).encode(x=Ruler.around("score of a run", bulk).encoding("x"), color=color)
+    base = alt.Chart(data(rows)).encode(
+        x=Ruler.around("score of a run", bulk).encoding("x"), color=color
+    )
     band = base.mark_area(opacity=0.14, interpolate="step-after", clip=True)
     return alt.layer(
         band.encode(y=y | {"field": "low", "stack": None}, y2="high:Q"),

@@ -1,5 +1,6 @@
 """The look that all charts share, and the way that data gets into them."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,7 +25,7 @@ PALETTE = [ACCENT, "#e08a00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b4f
 
 WIDTH = 640
 HEIGHT = 300
-FONT = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
+FONT = "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 
 _TITLES = {"titleColor": INK, "titleFontSize": 12, "titleFontWeight": 500}
 _LABELS = {"labelColor": MUTED, "labelFontSize": 12}
@@ -58,6 +59,16 @@ def data(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return {"values": [{name: _value(value) for name, value in row.items()} for row in rows]}
 
 
+def literal(text: str) -> str:
+    """Users' text as a title or label. Vega reads a bare `if` or `constructor` as code."""
+    return f"{visible(text)} "
+
+
+def label_by_number(names: Iterable[str]) -> str:
+    """The expression that shows these names for 0, 1, 2 and so on."""
+    return f"{json.dumps([literal(name) for name in names])}[datum.value]"
+
+
 def legend(
     field: str, colours: Mapping[str, str], rows: list[dict[str, Any]], always: bool = True
 ) -> Any:
@@ -69,6 +80,8 @@ def legend(
 
 
 def _value(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_value(item) for item in value]
     if isinstance(value, float):
         return float(f"{value:.10g}") if math.isfinite(value) else None
     return visible(value) if isinstance(value, str) else value
