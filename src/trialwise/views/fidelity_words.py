@@ -67,6 +67,9 @@ def _evidence(result: Fidelity, measure: Measure, row: Row) -> Iterator[str]:
         amount = count(100 * row["tolerance"], "point") if percent else number(row["tolerance"])
         tolerance = f", against a tolerance of {amount}"
     yield f"The gap is {phrase(gap_of(row, measure))}{tolerance}."
+    if row["verdict"] == "matches" and measure.kind == "mean":
+        share = number(row["unseen"], 2, percent=True)
+        yield f"An outcome of up to {share} of real cases could have been missed."
     shapes = set(gaps.filter(reason="distribution")["verdict"])
     if row["reason"] == "distribution":
         shapes.add(row["verdict"])

@@ -7,6 +7,7 @@ import polars as pl
 
 from trialwise.metrics import Measure
 from trialwise.options import Options
+from trialwise.stats.counts import exact_bound
 from trialwise.stats.divergence.samples import SampleComparison
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.study.sim_to_real.matching import fit_sides
@@ -51,6 +52,8 @@ class Gap:
         low, high = self.contrast.interval(level)
         verdict, reason = self._verdict(alpha)
         row = {"gap": self.contrast.difference, "low": low, "high": high}
+        if not counted:  # No bound on a mean survives a disaster that the real trials missed.
+            row["unseen"] = exact_bound(0, self.contrast.b.units, 1 - level, upper=True, rate=False)
         for side, estimate in zip(SIDES, (self.contrast.a, self.contrast.b), strict=True):
             row[side], row[f"{side}_n"] = estimate.value, estimate.n
             row[f"{side}_low"], row[f"{side}_high"] = estimate.interval(level)

@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 _GAP = (
     "metric:s sim real gap low high tolerance verdict:s reason:s"
-    " sim_low sim_high real_low real_high sim_n:i real_n:i sim_events real_events"
+    " sim_low sim_high real_low real_high sim_n:i real_n:i sim_events real_events unseen"
 )
 SCHEMAS = {
     "overall": _columns(_GAP),

@@ -88,8 +88,8 @@ def _from_condition(source: Any, condition: str, options: Options) -> Sides:
             "Give a condition that holds for the real trials alone."
         )
     caveats = [
-        f"For {rows.height - kept.height:,} trials it is unknown whether {condition}, so they are "
-        "on neither side. Fill in the column."
+        f"Trials that are absent, or do not say whether {condition}, are on neither side and are "
+        f"not compared: {rows.height - kept.height:,} of them. Run them, or fill in the column."
     ]
     options = replace(table.options, minimize=table.options.minimize[:-1])
     given = {"minimize": list(options.minimize), "real": condition}

@@ -1,5 +1,6 @@
 """Charts of a simulator against reality, and of a described column."""
 
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -10,6 +11,7 @@ from trialwise.study.describe import Description
 from trialwise.study.sim_to_real.result import Fidelity
 from trialwise.study.sim_to_real.sides import SIDES
 from trialwise.views.charts import density
+from trialwise.views.charts.rulers import Ruler
 from trialwise.views.charts.theme import FAINT, MUTED, PALETTE, WIDTH, Chart, data
 from trialwise.views.document import visible
 
@@ -47,8 +49,11 @@ def _fidelity(
     return density.chart(comparison, labels=tuple(SIDES.values()))
 
 
-def _axis(measure: Measure) -> alt.Axis:
-    return alt.Axis(format="~%" if measure.kind == "probability" else "~g", tickCount=6)
+def _ruler(result: Fidelity, measure: Measure) -> Ruler:
+    """An axis that holds both sides' intervals."""
+    columns = [f"{side}{end}" for side in SIDES for end in ("", "_low", "_high")]
+    values = result.gaps.filter(metric=measure.text).select(columns).unpivot()["value"]
+    return Ruler.around(measure.text, values, percent=measure.kind == "probability")
 
 
 def _gaps(result: Fidelity, measure: Measure) -> Chart:
@@ -62,14 +67,18 @@ def _gaps(result: Fidelity, measure: Measure) -> Chart:
         for side, word in SIDES.items()
     ]
     sides = list(SIDES.values())
-    scale = alt.Scale(domain=[0, 1]) if _spans_percents(measure, rows) else alt.Scale(zero=False)
     base = alt.Chart(data(rows)).encode(
-        y=alt.Y("candidate:N", title=None, sort=None),
+        y=alt.Y(
+            "candidate:N",
+            title=None,
+            sort=None,
+            scale=alt.Scale(paddingInner=0.45, paddingOuter=0.2),
+        ),
         yOffset=alt.YOffset("side:N", sort=sides),
         color=alt.Color("side:N", title=None, scale=alt.Scale(domain=sides, range=PALETTE[:2])),
         tooltip=["candidate:N", "side:N", "value:Q", "low:Q", "high:Q"],
     )
-    x = alt.X("low:Q", title=visible(measure.text), axis=_axis(measure), scale=scale)
+    x = _ruler(result, measure).encoding("low")
     layers = alt.layer(
         base.mark_rule(strokeWidth=2).encode(x=x, x2="high:Q"),
         base.mark_point(filled=True, size=70, opacity=1).encode(x="value:Q"),
@@ -78,25 +87,14 @@ def _gaps(result: Fidelity, measure: Measure) -> Chart:
     return layers.properties(width=WIDTH, height=20 + 40 * len(shown), title=title)
 
 
-def _spans_percents(measure: Measure, rows: list[dict[str, Any]]) -> bool:
-    values = [row["value"] for row in rows]
-    return measure.kind == "probability" and max(values) - min(values) > 0.25
-
-
 def _ranking(result: Fidelity, measure: Measure) -> Chart:
     """Simulated against real, on one scale."""
     gaps = result.gaps.filter(metric=measure.text)
-    columns = [f"{side}{end}" for side in SIDES for end in ("", "_low", "_high")]
-    values = gaps.select(columns).unpivot()["value"].drop_nulls().to_list()
-    room = (max(values) - min(values)) / 20 or 1
-    ends = [min(values) - room, max(values) + room]
-    if measure.kind == "probability":
-        ends = [max(ends[0], 0), min(ends[1], 1)]
-    shared: Any = {"scale": alt.Scale(domain=ends, nice=False), "axis": _axis(measure)}
-    x = alt.X("real:Q", title=f"{visible(measure.text)} in reality", **shared)
-    y = alt.Y("sim:Q", title=f"{visible(measure.text)} in simulation", **shared)
-    base = alt.Chart(data(gaps.select("candidate", *columns).to_dicts()))
-    diagonal = alt.Chart(data({"real": end, "sim": end} for end in ends))
+    ruler = _ruler(result, measure)
+    x = replace(ruler, title=f"{measure.text} in reality").encoding("real")
+    y = replace(ruler, title=f"{measure.text} in simulation").encoding("sim")
+    base = alt.Chart(data(gaps.to_dicts()))
+    diagonal = alt.Chart(data({"real": end, "sim": end} for end in (ruler.low, ruler.high)))
     layers = [
         diagonal.mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1).encode(x=x, y=y),
         base.mark_rule(color=FAINT).encode(x="real_low:Q", x2="real_high:Q", y=y),
