@@ -158,3 +158,11 @@ def test_any_design_gives_sound_numbers_in_any_row_order(seed, roles):
     assert analysis.comparisons.select(pl.col("difference").is_between("low", "high").all()).item()
     assert analysis.estimates.filter(metric="ok")["high"].is_between(0, 1).all()
     assert json.loads(analysis.to_json())["schema_version"] == 1
+
+
+def test_scenarios_that_coincide_by_chance_do_not_move_the_estimates():
+    rng = np.random.default_rng(0)
+    trials = {"who": rng.integers(5, size=2000), "case": rng.permutation(2000) % 1990}
+    trials = pl.DataFrame(trials).with_columns(x=rng.lognormal(size=2000))
+    estimates = tw.analyze(trials, candidate="who", scenario="case", minimize="x").estimates
+    assert estimates["estimate"].to_list() == approx(estimates["observed"].to_list(), rel=0.02)

@@ -138,10 +138,8 @@ def _with_gaps_filled(sample: Sample, grid: Grid) -> tuple[Codes, Codes, Floats,
     Its own columns also carry their pull on the predicted ones, or a prediction made from all the
     data would leak into both parts of a split.
     """
-    row, effect = grid.rows[sample.candidate], grid.candidate_effects[sample.candidate]
-    linked = grid.island == grid.island[row.at[0]]
-    filled = grid.column_effects * effect if grid.multiply else grid.column_effects + effect
-    misses, weights = grid._misses(row, effect, filled[row.at])
+    row = grid.rows[sample.candidate]
+    linked, filled, misses, weights = grid.predict(sample.candidate)
     filled[row.at] = row.values
     x = grid.shares(sample, linked)
     y = x * filled

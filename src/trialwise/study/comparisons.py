@@ -54,7 +54,7 @@ def rank(study: Study, fit: Fit, alpha: float | None = None) -> Ranking:
 
     def judge(pairs: list[Pair], family: int) -> dict[Pair, Comparison]:
         margin = study.options.margin.get(fit.measure.text)
-        return _judge(pairs, contrast, max(family, 1), alpha, margin, sign)
+        return judge_pairs(pairs, contrast, max(family, 1), alpha, margin, sign)
 
     few = len(order) <= MOST_IN_PAIRS
     pairs = list(itertools.combinations(order, 2)) if few else [(a, order[0]) for a in order[1:]]
@@ -100,7 +100,7 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
     return Answer({"comparisons": frame("comparisons", rows)}, caveats)
 
 
-def _judge(
+def judge_pairs(
     pairs: list[Pair],
     contrast_of: Callable[[str, str], Contrast | None],
     family: int,

@@ -11,7 +11,7 @@ from trialwise.stats.estimator.draws import SCORES
 from trialwise.stats.estimator.fit import Fit
 from trialwise.study.analysis import frame
 from trialwise.study.comparisons import MOST_IN_PAIRS, Ranking
-from trialwise.study.study import Answer, Study
+from trialwise.study.study import Answer, Study, directed
 
 _UNITS_TO_TRUST_A_SIGN = 10
 
@@ -66,19 +66,12 @@ def _counts(study: Study, fit: Fit, name: str) -> dict[str, Any]:
     row["events"] = total(sums.y)
     if study.options.weight and (weight := total(sums.wx)):
         value, share = fit.estimates[name].value, sums.heaviest / weight
+        good = directed(study.table, measure).maximize
         if measure.kind == "rate":
-            row["one_more_failure"] = value + (-share if measure.maximize else share)
+            row["one_more_failure"] = max(value - share, 0) if good else value + share
         else:
-            failure = 0 if _higher_is_better(study, measure.text) else 1
-            row["one_more_failure"] = (value + failure * share) / (1 + share)
+            row["one_more_failure"] = (value if good else value + share) / (1 + share)
     return row
-
-
-def _higher_is_better(study: Study, text: str) -> bool:
-    maximize = study.fits[text].measure.maximize
-    if maximize is None:
-        return any(r.metric == text and not r.below for r in study.table.requirements)
-    return maximize
 
 
 def _curve(quantiles: Floats) -> dict[str, list[float]] | None:

@@ -14,7 +14,7 @@ from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.picking_folds import fold_metrics, normal_scores
 from trialwise.study.analysis import frame
 from trialwise.study.requirements import Judgement, judge
-from trialwise.study.study import Answer, Study
+from trialwise.study.study import Answer, Study, directed
 
 _FEWEST_UNITS = 3
 
@@ -130,11 +130,9 @@ def _fold(study: Study, metrics: list[str]) -> dict[str, picking.Folded]:
     for text, fit in fits.items():
         if fit.measure.kind == "statistic":
             from trialwise.study.scores import scores
-            from trialwise.study.statistics import _higher_is_better
 
             rows[text] = scores(study.table, fit.measure)
-            directed = replace(fit.measure, maximize=_higher_is_better(study.table, fit.measure))
-            fits[text] = replace(fit, measure=directed)
+            fits[text] = replace(fit, measure=directed(study.table, fit.measure))
     rng = np.random.default_rng(study.options.rng)
     return fold_metrics(fits, rows, lambda text: study.draws[text], rng)
 

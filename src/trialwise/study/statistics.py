@@ -17,7 +17,7 @@ from trialwise.stats.resampling.limits import Bounded
 from trialwise.stats.resampling.statistics import bounded, value_of
 from trialwise.study.caveats import some
 from trialwise.study.scores import scores, scores_by_task
-from trialwise.study.study import Answer, Study
+from trialwise.study.study import Answer, Study, directed
 from trialwise.tables.table import Table
 
 
@@ -41,7 +41,7 @@ class _Statistic(Estimate):
 def fit_statistic(table: Table, measure: Measure) -> Fit:
     """Estimate a statistic of the scores, with all candidates on one footing."""
     means = fit_metric(table.cells(), measure)
-    measure = replace(measure, maximize=_higher_is_better(table, measure))
+    measure = directed(table, measure)
     return _fit(scores(table, means.measure), means, measure, table.options.rng)
 
 
@@ -112,14 +112,6 @@ def _unbounded(measure: Measure, names: list[str], alpha: float) -> str:
         " lie beyond every value seen, so the interval has an infinite end. Run more trials; it"
         f" takes at least {least:,} independent ones{level}."
     )
-
-
-def _higher_is_better(table: Table, measure: Measure) -> bool:
-    """A metric that only a requirement names takes its direction from that."""
-    if measure.maximize is not None:
-        return measure.maximize
-    sides = [not need.below for need in table.requirements if need.metric == measure.text]
-    return sides[0] if sides else table.pick.get(measure.text, 0) > 0
 
 
 def _estimate(found: Bounded, counts: Estimate, measure: Measure, shift: float = 0.0) -> Estimate:

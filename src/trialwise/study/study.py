@@ -1,6 +1,6 @@
 """What every question starts from: the table, a fit per metric, and their joint draws."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -70,3 +70,13 @@ class Study:
         joint = joint_draws(estimates, count, np.random.default_rng(self.options.rng))
         pieces = (np.split(array, len(self.fits)) for array in (joint.values, joint.quantiles))
         return {text: Draws(*arrays) for text, *arrays in zip(self.fits, *pieces, strict=True)}
+
+
+def directed(table: Table, measure: Measure) -> Measure:
+    """The metric with its direction: if it was given none, that of its requirements or the pick."""
+    if measure.maximize is not None:
+        return measure
+    sides = {not need.below for need in table.requirements if need.metric == measure.text}
+    if not sides and measure.text in table.pick:
+        sides = {table.pick[measure.text] > 0}
+    return replace(measure, maximize=sides.pop() if len(sides) == 1 else None)

@@ -13,7 +13,7 @@ from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.study.analysis import frame
-from trialwise.study.comparisons import _judge, rank
+from trialwise.study.comparisons import judge_pairs, rank
 from trialwise.study.study import Answer, Study
 from trialwise.study.task_pooling import pool_tasks
 
@@ -82,7 +82,7 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
         for name in fit.estimates
         if name != against and against in fit.estimates
     ]
-    judged = _judge(
+    judged = judge_pairs(
         cases,
         lambda name, task: fits[task].contrast(name, against),
         pairs * len(fits),

@@ -1,12 +1,10 @@
 """What should a person go and look at? The worst trials, and scenarios that got worse."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from trialwise.metrics import Measure
 from trialwise.study.analysis import SCHEMAS
-from trialwise.study.study import Answer, Study
+from trialwise.study.study import Answer, Study, directed
 
 MOST_ROWS = 250_000
 _TRIALS = 5
@@ -43,15 +41,9 @@ def answer(study: Study) -> Answer:
 
 
 def with_directions(study: Study) -> list[tuple[int, Measure]]:
-    """The metrics that have a bad end, by position. A requirement shows which end that is."""
-    directed = []
-    for index, measure in enumerate(study.measures):
-        limits = {not r.below for r in study.table.requirements if r.metric == measure.text}
-        if measure.maximize is not None:
-            directed.append((index, measure))
-        elif len(limits) == 1:
-            directed.append((index, replace(measure, maximize=limits.pop())))
-    return directed
+    """The metrics that have a bad end, by position."""
+    measures = (directed(study.table, measure) for measure in study.measures)
+    return [(index, each) for index, each in enumerate(measures) if each.maximize is not None]
 
 
 def of_metric(rows: pl.DataFrame, index: int, *more: str) -> pl.LazyFrame:

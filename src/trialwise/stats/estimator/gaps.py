@@ -5,9 +5,10 @@ gains by having skipped the hard ones. The error of that prediction joins the es
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trialwise.stats.estimator.arrays import Codes, Floats, add_by, inner, reciprocal, same
 from trialwise.stats.estimator.estimate import Estimate, Part
@@ -15,6 +16,7 @@ from trialwise.stats.estimator.footing import Sample, by_exposure
 from trialwise.stats.estimator.spread import part_of
 
 _MOST_SWEEPS = 500
+_LEAST_OVERLAP = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,18 @@ class _Row:
     mass: Floats
 
 
+class Prediction(NamedTuple):
+    """The fit for one candidate."""
+
+    linked: NDArray[np.bool_]
+    """The columns that its estimate covers."""
+    fitted: Floats
+    misses: Floats
+    """For each of its own columns, how far the others' cells alone would miss it."""
+    weights: Floats
+    """Of the misses."""
+
+
 @dataclass(frozen=True)
 class Grid:
     """The two-way fit of candidates by columns."""
@@ -34,6 +48,8 @@ class Grid:
     task: Codes
     mass: Floats
     """Each column's usual weight or exposure."""
+    present: Floats
+    """How many candidates have each column."""
     rows: dict[str, _Row]
     island: Codes
     """Columns that no chain of candidates links are on different islands, and say nothing of
@@ -62,7 +78,7 @@ class Grid:
         task = keys if first.scenario is None else keys // first.scenarios
         multiply = first.measure.kind == "rate"
         effects = _two_way_fit(rows, len(keys), multiply)
-        return cls(keys, task, mass, rows, _islands(rows, len(keys)), multiply, *effects)
+        return cls(keys, task, mass, present, rows, _islands(rows, len(keys)), multiply, *effects)
 
     def shares(self, sample: Sample, among: Any) -> Floats:
         """Each column's share of an estimate over the columns that are marked."""
@@ -77,12 +93,9 @@ class Grid:
     def complete(self, sample: Sample, own: Estimate) -> Estimate:
         """The candidate's estimate over every column that its own are linked to."""
         row = self.rows[sample.candidate]
-        linked = self.island == self.island[row.at[0]]
+        linked, filled, misses, weights = self.predict(sample.candidate)
         if linked.sum() == len(row.at):
             return own
-        effect = self.candidate_effects[sample.candidate]
-        filled = self.column_effects * effect if self.multiply else self.column_effects + effect
-        misses, weights = self._misses(row, effect, filled[row.at])
         if own.kind == "probability":
             filled = filled.clip(0, 1)
         elif min(other.values.min() for other in self.rows.values()) >= 0:
@@ -117,13 +130,21 @@ class Grid:
             parts.append(part_of("scenario", task, scenario, y, x, value, own.kind))
         return replace(own, value=value).with_parts((*parts, guess))
 
-    def _misses(self, row: _Row, effect: float, fitted: Floats) -> tuple[Floats, Floats]:
-        """How far the others' cells alone would miss each of this row's, and what each weighs."""
+    def predict(self, candidate: str) -> Prediction:
+        row, effect = self.rows[candidate], self.candidate_effects[candidate]
+        fitted = self.column_effects * effect if self.multiply else self.column_effects + effect
         mine = row.mass * (effect if self.multiply else 1)
         others = 1 - mine * reciprocal(self.column_totals[row.at])
         others[others < 1e-9] = 0
         weights = row.mass * (others > 0)
-        return (row.values - fitted) * reciprocal(others), weights / (weights.sum() or 1)
+        # A few scenarios that coincide by chance give a far noisier figure than its own.
+        if np.mean(self.present[row.at] > 1) < _LEAST_OVERLAP:
+            linked = np.zeros(len(self.keys), bool)
+            linked[row.at] = True
+        else:
+            linked = self.island == self.island[row.at[0]]
+        misses = (row.values - fitted[row.at]) * reciprocal(others)
+        return Prediction(linked, fitted, misses, weights / (weights.sum() or 1))
 
 
 def _column_mass(sample: Sample) -> Floats:
