@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from trialwise.tables.numbering import Codes
 from trialwise.tables.read_frame import text_of, typed
 from trialwise.tables.reduction.blocks import SINGLE, to_cells
 from trialwise.tables.reduction.reducing import Reducer
+from trialwise.tables.threads import each
 from trialwise.tables.trials import Outcomes, Trials
 
 ID = re.compile(
@@ -64,11 +66,12 @@ def as_frame(
     for i, outcomes in enumerate(trials.outcomes):
         x = np.where(np.isnan(outcomes.y), np.nan, 1.0 if outcomes.x is None else outcomes.x)
         frame[f"y{i}"], frame[f"x{i}"] = (pl.Series(v, nan_to_null=True) for v in (outcomes.y, x))
-    frame |= {f"e{i}": padded(_extra(batches, name)) for i, name in enumerate(extra)}
+    read = partial(_extra, batches)
+    columns = each(read, extra) if len(batches) > 1 else map(read, extra)
+    frame |= {f"e{i}": padded(cells) for i, cells in enumerate(columns)}
     codes = {f"k{i}": pl.Series(codes) for i, codes in enumerate(trials.keys.values())}
     values = [name for name in frame if re.fullmatch(r"[yxe]\d+", name)]
-    order = pl.DataFrame(frame | codes).select(pl.arg_sort_by(*codes, *values, "weight", "trial"))
-    return pl.DataFrame(frame)[order.to_series()]
+    return pl.DataFrame(frame | codes).sort(*codes, *values, "weight", "trial").drop(codes)
 
 
 def _names(candidate: pl.Series, batches: Sequence[Batch], ids: str | None) -> pl.Series:
