@@ -158,7 +158,12 @@ def defined(source):
 
 
 def test_what_counts_as_a_change_of_simulator():
-    source = "K = 1; LOG = '/a'\ndef g(x=4): return x + 2\ndef f():\n return [g() * K, LOG, 3]"
+    source = (
+        "import functools; K = 1; LOG = '/a'\n"
+        "@functools.cache\n"
+        "def g(x=4): return x + 2\n"
+        "def f(): return [g() * K, LOG, 3]"
+    )
     for number in "1234":
         assert defined(source.replace(number, "9")) != defined(source)
     assert defined(source.replace("/a", "/b")) == defined(source)

@@ -98,7 +98,10 @@ def test_a_script_needs_neither_a_main_guard_nor_dask(tmp_path):
         "import sys; sys.modules['dask'] = sys.modules['distributed'] = None\n"
         "import trialwise as tw\n"
         "print('started')\n"
-        "def simulate(settings, scenario, rng): return {'x': scenario}\n"
+        "from functools import cache\n"
+        "@cache\n"
+        "def count(n): return n and count(n - 1) + 1\n"
+        "def simulate(settings, scenario, rng): return {'x': count(scenario)}\n"
         "tw.run(simulate, {'v1': {}}, 4, out='runs', workers=2)\n"
     )
     done = subprocess.run([sys.executable, "study.py"], cwd=tmp_path, capture_output=True)

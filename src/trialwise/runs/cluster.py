@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from trialwise.errors import InputError
-from trialwise.runs.pools import Pending, own_modules, pack
+from trialwise.runs.packing import own_modules, pack
+from trialwise.runs.pools import Pending
 from trialwise.runs.trials import Job, Outcome, Simulator, perform_pickled
 
 try:

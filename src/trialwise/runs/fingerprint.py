@@ -77,6 +77,8 @@ def _parts(value: Any) -> dict[str, Any]:
             for name, item in members.items()
             if _is_constant(item) and (callable(item) or not name.startswith("__"))
         }
+    if _wrapped(value):
+        return {"function": _wrapped(value)}
     if isinstance(value, Path | ModuleType) or not getattr(value, "__dict__", None):
         return {}
     return {"class": type(value), **vars(value)}
@@ -99,6 +101,7 @@ def _constants(function: FunctionType, steps: list[dis.Instruction]) -> dict[str
 
 def _is_constant(value: Any) -> bool:
     """Lists, dicts and objects outside a function are mostly caches and logs, so do not count."""
+    value = _wrapped(value) or value
     if isinstance(value, FunctionType | type):
         return value.__module__ == "__main__" or is_own(sys.modules.get(value.__module__))
     if isinstance(value, str):
@@ -106,6 +109,11 @@ def _is_constant(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_constant, value))
     return isinstance(value, int | float)
+
+
+def _wrapped(value: Any) -> Any:
+    """The function inside a cache or a just-in-time compiler."""
+    return getattr(value, "__dict__", {}).get("__wrapped__")
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

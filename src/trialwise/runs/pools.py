@@ -1,20 +1,16 @@
 """Where jobs run on this machine: in this process, or in workers of its own."""
 
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from importlib.machinery import PathFinder
-from types import ModuleType
 from typing import Any, Protocol
 
-import cloudpickle
 import loky
 
-from trialwise.errors import InputError
-from trialwise.runs.fingerprint import is_own
+from trialwise.runs.packing import own_modules, pack
 from trialwise.runs.trials import Job, Outcome, Simulator, perform, perform_pickled
 
 THREAD_LIMITS = (
@@ -107,29 +103,6 @@ class LocalWorkers:
         share = str(max(1, loky.cpu_count() // self._count))
         limits = {name: os.environ.get(name, share) for name in THREAD_LIMITS}
         return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=limits)
-
-
-def own_modules() -> list[ModuleType]:
-    """The user's source files that have been imported."""
-    modules = list(sys.modules.items())
-    return [module for name, module in modules if is_own(module) and module.__name__ == name]
-
-
-def pack(simulate: Simulator, settings: Any, modules: list[ModuleType]) -> bytes:
-    """The simulator and settings, with the code that they use from a notebook or these modules."""
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        pickled: bytes = cloudpickle.dumps((simulate, settings))
-    except Exception as error:
-        raise InputError(
-            f"The simulator and its settings cannot be sent to workers: {error}. Open files and"
-            " connections inside the function, or run in this process with --workers 1."
-        ) from None
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-    return pickled
 
 
 def _follow(parent: int) -> None:
