@@ -32,7 +32,8 @@ def test_effective_counts_lie_between_whole_ones():
 def test_a_rate_against_a_benchmark(tmp_path, capsys):
     out = tmp_path / "bound.json"
     assert main(["bound", "25", "--exposure", "71.4", "--against", "1.67", "--out", str(out)]) == 0
-    assert "below the benchmark of 1.67. It was observed at 0.21 times" in capsys.readouterr().out
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "below the benchmark of 1.67. It was observed at 0.21 times" in printed
     stored = json.loads(out.read_text())
     assert stored["ratio_upper"] == pytest.approx(stats.chi2.ppf(0.95, 52) / 2 / 71.4 / 1.67)
 

@@ -12,8 +12,7 @@ from trialwise.study.sim_to_real.result import Fidelity
 from trialwise.study.sim_to_real.sides import SIDES
 from trialwise.views.charts import density
 from trialwise.views.charts.rulers import Ruler
-from trialwise.views.charts.theme import FAINT, MUTED, PALETTE, WIDTH, Chart, data
-from trialwise.views.document import visible
+from trialwise.views.charts.theme import FAINT, MUTED, PALETTE, WIDTH, Chart, data, literal
 
 _KINDS = ("gaps", "distributions", "ranking")
 _MOST_ROWS = 40
@@ -24,7 +23,7 @@ def chart(result: Any, **options: Any) -> Chart | None:
     """The chart, or None for another kind of result."""
     if isinstance(result, Description):
         drawn = density.chart(result.kde, **options)
-        return drawn and drawn.properties(title=visible(result.column))
+        return drawn and drawn.properties(title=literal(result.column))
     return _fidelity(result, **options) if isinstance(result, Fidelity) else None
 
 
