@@ -27,10 +27,6 @@ class Sample:
             return len(self.values)
         return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
 
-    def take(self, rows: Array) -> "Sample":
-        """These rows, without their groups."""
-        return Sample(self.values[rows], None if self.weights is None else self.weights[rows])
-
     def sorted(self) -> tuple[Array, Array | None]:
         """The values in rising order, and their weights."""
         if self.weights is None:

@@ -1,6 +1,6 @@
 """A sample made ready for fitting a density: sorted, checked, and with its ties understood."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -18,6 +18,7 @@ Support = tuple[float | None, float | None] | None
 
 FEW_VALUES = 20
 """Tied data with no more distinct values than this count as discrete."""
+_MANY = 50_000  # rows, above which dealing counts is quicker than dealing rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Data:
         return cls(Sample(values[kept], checked[kept]), (low, high), values, kept)
 
     @cached_property
-    def _starts(self) -> Rows:
+    def starts(self) -> Rows:
         """Where each distinct value begins."""
         values = self.sample.values
         return np.flatnonzero(np.append(True, values[1:] != values[:-1]))
@@ -51,7 +52,7 @@ class Data:
     def distinct(self) -> Array:
         """The distinct values."""
         values = self.sample.values
-        return values if len(self._starts) == len(values) else values[self._starts]
+        return values if len(self.starts) == len(values) else values[self.starts]
 
     @property
     def spread(self) -> float:
@@ -75,10 +76,17 @@ class Data:
         regular = np.mean(abs(multiples - multiples.round()) < 0.15) > 0.75
         return step if len(self.distinct) <= FEW_VALUES or regular else 0.0
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """The support, with an open end closed where the values and their rounding end."""
+        ends = self.distinct[[0, -1]] + [-self.step / 2, self.step / 2]
+        low, high = np.where(np.isfinite(self.support), self.support, ends).tolist()
+        return low, high
+
     @cached_property
     def _copies(self) -> Array:
         """How often each distinct value occurs."""
-        return np.diff(self._starts, append=len(self.sample.values))
+        return np.diff(self.starts, append=len(self.sample.values))
 
     @property
     def damping(self) -> Array | None:
@@ -88,22 +96,40 @@ class Data:
         usual = 2 * np.quantile(self._copies, 0.9)
         return np.asarray(np.minimum(usual / self._copies, 1).repeat(self._copies))
 
-    def splits(
-        self, folds: Folds, groups: ArrayLike | None, rng: int
-    ) -> Iterable[tuple[Rows, Rows]]:
-        """Rising positions to train on and to test on.
+    def folded(
+        self,
+        ends: Rows,
+        folds: Folds,
+        groups: ArrayLike | None,
+        rng: int,
+        damping: Array | None = None,
+    ) -> Iterable[tuple[Array, Array]]:
+        """For each fold, the training weight and the held-out weight between positions `ends`.
 
-        Folds that we deal do not depend on the order of the rows. They keep duplicates together,
-        as a value that its own copy predicts would favour the finest setting.
+        Folds that we deal do not depend on the order of the rows.
         """
-        generator = np.random.default_rng(rng)
+        size, generator = len(self.sample.values), np.random.default_rng(rng)
+        scoring = weights = self.sample.weights
+        if damping is not None:
+            scoring = damping if weights is None else damping * weights
+        found: Iterable[tuple[Rows, Rows]]
         if groups is not None or np.ndim(folds) > 0 or is_splitter(folds):
-            return self._in_given_order(folds, groups, generator)
-        if not self.step and (damping := self.damping) is not None:
-            first = damping < 1  # a heap is no duplicate, so its rows are dealt singly
-            first[self._starts] = True
-            groups = first.cumsum()
-        return splits(len(self.sample.values), folds, generator, groups)
+            found = self._in_given_order(folds, groups, generator)
+        elif (copies := self._duplicates()) is not None or scoring is not None:
+            found = splits(size, folds, generator, copies)
+        elif size > _MANY and isinstance(folds, int) and 2 <= folds <= size:
+            return _dealt(np.diff(ends), folds, generator)
+        else:
+            found = splits(size, folds, generator)
+        return ((between(ends, a, weights), between(ends, b, scoring)) for a, b in found)
+
+    def _duplicates(self) -> Array | None:
+        """Groups of copies, since a value that its own copy predicts favours the finest setting."""
+        if self.step or (damping := self.damping) is None:
+            return None
+        first = damping < 1  # a heap is no duplicate, so its rows are dealt singly
+        first[self.starts] = True
+        return first.cumsum()
 
     def _in_given_order(
         self, folds: Folds, groups: ArrayLike | None, rng: np.random.Generator
@@ -119,6 +145,21 @@ class Data:
         if not found:
             raise InputError("All rows of positive weight are in one fold. Give other folds.")
         return found
+
+
+def between(ends: Rows, rows: Rows, weights: Array | None) -> Array:
+    """The weight of these rising rows between each pair of ends."""
+    before = rows.searchsorted(ends)
+    return np.diff(before if weights is None else np.append(0, weights[rows].cumsum())[before])
+
+
+def _dealt(counts: Array, folds: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    """What each cell would hold in each fold, had its rows been dealt one by one."""
+    left = counts
+    for remaining in range(folds, 0, -1):
+        held_out = rng.multivariate_hypergeometric(left, left.sum() // remaining)
+        left = left - held_out
+        yield counts - held_out, held_out
 
 
 def _bounds(support: Support) -> tuple[float, float]:

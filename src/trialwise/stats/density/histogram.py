@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
 from trialwise.stats.bayes.hdi import Array
-from trialwise.stats.density.data import FEW_VALUES, Data, Support
+from trialwise.stats.density.data import FEW_VALUES, Data, Support, between
 from trialwise.stats.density.fits import Fit, PointFit, curve_of
-from trialwise.stats.folds import Folds, Rows
+from trialwise.stats.density.layouts import Layouts
+from trialwise.stats.folds import Folds
 from trialwise.stats.sample import Sample
 from trialwise.stats.validation import ScoreCurve
 
@@ -115,32 +116,27 @@ def fit_histogram(
     data = Data.of(x, weights, support)
     if len(data.distinct) == 1:
         return PointFit(data.sample)
-    low, high = _span(data)
+    low, high = data.span
     counts = _counts(bins, data)
     each_value = data.step and counts[-1] == _finest(data) <= min(FEW_VALUES, data.sample.size / 4)
     outlying = high - low > _OUTLYING * data.spread
     by_mass = equal == "mass" or (equal is None and outlying)
-    layouts = _Layouts(data, counts, by_mass, pseudocount)
-    scores = [layouts.score(*split) for split in data.splits(folds, groups, rng)]
+    layouts = Layouts(data, counts, by_mass, pseudocount)
+    scores = [layouts.score(*fold) for fold in data.folded(layouts.ends, folds, groups, rng)]
     curve = curve_of("bins", counts, scores)
     if curve.scores.max() == -np.inf and len(counts) > 1:
         raise InputError(
             "Every histogram left a held-out value in an empty bin. Raise pseudocount."
         )
-    best = _Layouts(data, [counts[-1] if each_value else curve.best], by_mass, pseudocount)
-    edges, _, masses = best.fit(data.sample)
+    best = Layouts(data, [counts[-1] if each_value else curve.best], by_mass, pseudocount)
+    weight = between(best.ends, np.arange(len(data.sample.values)), data.sample.weights)
+    edges, _, masses = best.fit(weight, data.sample.size)
     return HistogramFit(np.unique(edges), masses[np.diff(edges) > 0], data.sample, curve)
-
-
-def _span(data: Data) -> tuple[float, float]:
-    ends = data.distinct[[0, -1]] + [-data.step / 2, data.step / 2]
-    low, high = np.where(np.isfinite(data.support), data.support, ends).tolist()
-    return low, high
 
 
 def _finest(data: Data) -> int:
     """The most bins that make sense for these data."""
-    low, high = _span(data)
+    low, high = data.span
     most = min(max(1000, len(data.distinct)), _MOST_BINS)
     return round(min((high - low) / data.step, most)) if data.step else most
 
@@ -159,70 +155,3 @@ def _counts(bins: int | Iterable[int] | None, data: Data) -> list[int]:
             "Try fewer counts, such as range(10, 5000, 50)."
         )
     return counts
-
-
-class _Layouts:
-    """Many histograms at once, their edges end to end in one array.
-
-    The step from one's last edge back to the next one's first counts as a bin of no width.
-    """
-
-    def __init__(self, data: Data, counts: list[int], by_mass: bool, pseudocount: float) -> None:
-        self._data, self._by_mass, self._pseudocount = data, by_mass, pseudocount
-        self._owner = np.arange(len(counts)).repeat(np.add(counts, 1))
-        self._first = np.searchsorted(self._owner, np.arange(len(counts)))
-        self._places = np.arange(len(self._owner)) - self._first[self._owner]
-        self._counts = np.array(counts)[self._owner]
-
-    def fit(self, train: Sample) -> tuple[Array, Array, Array]:
-        """Edges, and each bin's share of the sample and its smoothed mass."""
-        edges = self._edges(train)
-        shares = self._shares(train, edges)
-        padded = shares * train.size + self._pseudocount * (np.diff(edges) > 0)
-        return edges, shares, padded / np.add.reduceat(padded, self._first)[self._owner[:-1]]
-
-    def score(self, train: Rows, test: Rows) -> tuple[Array, Array, float]:
-        """Each histogram's mean log density, held out and in training, and the held-out weight."""
-        edges, shares, masses = self.fit(self._data.sample.take(train))
-        tested = self._data.sample.take(test)
-        held_out = self._shares(tested, edges)
-        with np.errstate(all="ignore"):
-            heights = np.log(masses / np.diff(edges))
-            terms = [np.where(part > 0, part * heights, 0) for part in (held_out, shares)]
-        scores, train_scores = np.add.reduceat(terms, self._first, axis=1)
-        return scores, train_scores, len(test) if tested.weights is None else tested.weights.sum()
-
-    def _edges(self, train: Sample) -> Array:
-        low, high = _span(self._data)
-        if self._by_mass:
-            edges = _quantiles(train, self._places / self._counts)
-        else:
-            edges = low + self._places * ((high - low) / self._counts)
-        edges = _between_roundings(edges, self._data).clip(low, high)
-        return np.select([self._places == 0, self._places == self._counts], [low, high], edges)
-
-    def _shares(self, sample: Sample, edges: Array) -> Array:
-        below = np.where(edges < edges[-1], sample.values.searchsorted(edges), len(sample.values))
-        if sample.weights is not None:
-            below = np.append(0, sample.weights.cumsum())[below]
-        return np.asarray(np.maximum(np.diff(below), 0) / below[-1])
-
-
-def _quantiles(sample: Sample, shares: Array) -> Array:
-    """Cuts halfway between neighbouring values, at these shares of the weight."""
-    values = sample.values
-    weight = np.arange(1, len(values) + 1) if sample.weights is None else sample.weights.cumsum()
-    last = np.searchsorted(weight, shares * weight[-1] * (1 - 1e-12))
-    return np.asarray(values[last] / 2 + values[np.minimum(last + 1, len(values) - 1)] / 2)
-
-
-def _between_roundings(edges: Array, data: Data) -> Array:
-    """Move edges to halfway between possible values. Otherwise bins hold unequal numbers of them."""
-    if not data.step:
-        return edges
-    low, high = _span(data)
-    values = np.concatenate([[low - data.step], data.distinct, [high + data.step]])
-    steps = np.diff(values) / data.step
-    steps[1:-1] = steps[1:-1].round()
-    ticks = np.append(0, steps.cumsum()) - steps[0]
-    return np.interp(np.floor(np.interp(edges, values, ticks) + 1e-6) + 0.5, ticks, values)

@@ -8,7 +8,7 @@ from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.density.data import Data, Support
 from trialwise.stats.density.fits import PointFit, curve_of
 from trialwise.stats.density.kernels import KdeFit, merge, reflect
-from trialwise.stats.folds import Folds, Rows
+from trialwise.stats.folds import Folds
 from trialwise.stats.validation import ScoreCurve
 
 _TRIED = 20  # bandwidths in one search
@@ -78,27 +78,17 @@ def _search(
     data: Data, bandwidths: Array, folds: Folds, groups: ArrayLike | None, rng: int
 ) -> ScoreCurve:
     tried = np.unique(bandwidths)[::-1].tolist()
-    points, counts = merge(data.sample.values, tried[-1] / 8)
+    points, counts = merge(data.sample.values, tried[-1] / _CELLS)
     ends = np.append(0, counts.cumsum())
     grids = [_Grid(points, data.support, bandwidth) for bandwidth in tried]
     floor = _STRAY / (data.sample.size * data.spread)
-    # Undamped, a heap would reward ever narrower kernels without end.
-    scoring = weights = data.sample.weights
-    if (damping := data.damping) is not None:
-        scoring = damping if weights is None else damping * weights
     scores = []
-    for train, test in data.splits(folds, groups, rng):
-        fitted, held_out = _between(ends, train, weights), _between(ends, test, scoring)
+    # Undamped, a heap would reward ever narrower kernels without end.
+    for fitted, held_out in data.folded(ends, folds, groups, rng, data.damping):
         fitted, share = fitted / fitted.sum(), held_out.sum()
         heights = np.log(np.maximum([grid.density(fitted) for grid in grids], floor))
         scores.append((heights @ held_out / share, heights @ fitted, share))
     return curve_of("bandwidth", tried, scores)
-
-
-def _between(ends: Rows, rows: Rows, weights: Array | None) -> Array:
-    """The weight of these rising rows between each pair of ends."""
-    before = rows.searchsorted(ends)
-    return np.diff(before if weights is None else np.append(0, weights[rows].cumsum())[before])
 
 
 class _Grid:

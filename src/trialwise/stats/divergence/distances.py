@@ -42,7 +42,7 @@ class Distance:
 
 def binned_distances(replays: Replays, level: float) -> dict[str, Distance]:
     """The five divergences over the cells of the replays."""
-    shrunk = replays.shrunk(cumulative=False)
+    shrunk = replays.shrunk()
     worlds = [replays.as_one(), replays.of(replays.smoothed()), replays.of(shrunk)]
     null, around, near = map(as_shares, worlds)
 
@@ -57,8 +57,8 @@ def binned_distances(replays: Replays, level: float) -> dict[str, Distance]:
 
     hellinger = judge(root(masses.hellinger_terms), 1)
     bhattacharyya = hellinger.rescaled(masses.bhattacharyya_of)
-    # Mixing a little of p into q can only lower KL, and keeps it finite.
-    blend = 1 / (replays.sizes[1, 0] + 1)
+    # Mixing a little of p into q can only lower KL, and keeps near-empty cells from ruling it.
+    blend = min(len(shrunk[0]) / replays.sizes[1, 0], 0.5)
     tamed = judge(root(lambda p, q: masses.kl_terms(p, q + blend * (p - q))))
     kl = float(masses.kl_terms(*replays.shares).sum())
     least = min(max(tamed.low**2, 2 * bhattacharyya.low), kl)
@@ -93,7 +93,7 @@ def ordered_distances(
     variance = np.diff(tally.middle[starts], append=1) * (1 / replays.sizes).sum()
     overshoot = _OVERSHOOT * np.sqrt(variance) * (1 - steps**-0.5)
 
-    shrunk = replays.shrunk(cumulative=True)
+    shrunk = replays.shrunk()
     worlds = [replays.as_one(), replays.of(replays.smoothed()), replays.of(shrunk), shrunk]
     null, around, near, base = (abs((x - y).cumsum(axis=-1)[..., :-1]) for x, y in worlds)
 
@@ -102,10 +102,12 @@ def ordered_distances(
             estimate, measure(null), measure(around), measure(near) - measure(base), level
         )
 
-    peaks = [(gaps + overshoot).max(axis=1) for gaps in (null, around, near)]
+    null_peak, peak = ((gaps + overshoot).max(axis=1) for gaps in (null, around))
+    contenders = base >= base.max() - np.median(null_peak)  # where the true gap may be widest
+    peak_bias = (near - base + overshoot)[:, contenders].max(axis=1)
     return {
         "wasserstein": judge(exact @ widths, lambda gaps: gaps @ spans),
-        "ks": _judge(exact.max(), peaks[0], peaks[1], peaks[2] - base.max(), level, 1),
+        "ks": _judge(exact.max(), null_peak, peak, peak_bias, level, 1),
         "energy": judge(np.sqrt(2 * exact**2 @ widths), lambda gaps: np.sqrt(2 * gaps**2 @ spans)),
     }
 

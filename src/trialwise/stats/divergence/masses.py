@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import xlog1py
 
 from trialwise.errors import InputError
 from trialwise.stats.bayes.hdi import Array
@@ -16,6 +15,7 @@ Term = Callable[[Array, Array], Array]
 
 KINDS = ("kl", "js", "hellinger", "bhattacharyya", "tv")
 IN_NATS = ("kl", "js", "bhattacharyya")
+_TINY = 5e-324  # the least float: it turns 0 / 0 into 0, and changes nothing else
 
 
 def kl_terms(p: Array, q: Array, log_ratio: Array | None = None) -> Array:
@@ -28,16 +28,14 @@ def kl_terms(p: Array, q: Array, log_ratio: Array | None = None) -> Array:
 
 def js_terms(p: Array, q: Array) -> Array:
     """The mean of the KL terms of p and of q from their midpoint."""
-    with np.errstate(invalid="ignore"):
-        gap = np.nan_to_num((p - q) / (p + q))
-    direct = xlog1py(1 + gap, gap) + xlog1py(1 - gap, -gap)
-    return np.asarray((p + q) / 4 * np.where(abs(gap) < 1e-4, gap**2 + gap**4 / 6, direct))
+    gap = abs(p - q) / (p + q + _TINY)
+    direct = (1 + gap) * np.log1p(gap) + (1 - gap) * np.log1p(-np.minimum(gap, 1 - 2**-53))
+    return np.asarray((p + q) / 4 * np.where(gap < 1e-5, gap**2, direct))
 
 
 def hellinger_terms(p: Array, q: Array) -> Array:
     """(sqrt(p) - sqrt(q))^2 / 2, which sum to the square of the Hellinger distance."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nan_to_num((p - q) / (np.sqrt(p) + np.sqrt(q))) ** 2 / 2)
+    return np.asarray(((p - q) / (np.sqrt(p) + np.sqrt(q) + _TINY)) ** 2 / 2)
 
 
 def tv_terms(p: Array, q: Array) -> Array:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.divergence.tallies import Tally
 from trialwise.stats.sample import Sample
 
 _UNSEEN = 4  # observations spread over the cells, so that an empty one is not taken as impossible
 _SHRINK = 1.5  # standard errors, below which a cell's difference may be noise
-_NORMAL_FROM = 1000  # values, from which many cells are replayed with normal errors
+_FULL_CELL, _LARGE_SAMPLE = 50, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +28,27 @@ class Replays:
 
     Shares have shape (2, cells), and their replays (2, rounds, cells). A sample is replayed as
     independent draws, plus whatever variance its weights and clusters show beyond that.
+    `cumulative` says that the shares will be summed into distribution functions.
     """
 
     def __init__(
-        self, x: Sample, y: Sample, cuts: Array, sums: Array, rounds: int, rng: np.random.Generator
+        self,
+        samples: tuple[Sample, Sample],
+        tally: Tally,
+        cuts: Array,
+        rounds: int,
+        rng: np.random.Generator,
+        cumulative: bool = False,
     ) -> None:
+        (x, y), sums = samples, tally.within(cuts)
         self.shares = sums / sums.sum(axis=1, keepdims=True)
         self.sizes = np.array([[x.size], [y.size]])
-        self._rounds, self._rng = rounds, rng
-        self._normal = (self.sizes[:, 0] >= _NORMAL_FROM) & (sums.shape[1] > 50)
-        self._white = rng.standard_normal((2, rounds, sums.shape[1])) if self._normal.any() else []
+        self._rounds, self._rng, self._cumulative = rounds, rng, cumulative
+        # Normal errors are quicker, and as good where cells are full or are many and get summed.
+        summed = cumulative and len(cuts) > 50
+        self._normal = (self.shares * self.sizes).min(axis=1) >= _FULL_CELL
+        self._normal |= summed & (self.sizes[:, 0] >= _LARGE_SAMPLE)
+        self._white = rng.standard_normal((2, rounds, len(cuts) + 1)) if self._normal.any() else []
         plain = all(side.weights is None and side.groups is None for side in (x, y))
         self._counts = sums.astype(int) if plain else None
         self._excess = None if plain else self._design_errors(x, y, cuts)
@@ -59,13 +71,13 @@ class Replays:
         padded = self.shares * self.sizes + _UNSEEN / self.shares.shape[1]
         return np.asarray(padded / (self.sizes + _UNSEEN))
 
-    def shrunk(self, cumulative: bool) -> Array:
+    def shrunk(self) -> Array:
         """Shares that are alike where they may differ by noise alone: distances are biased there."""
         pooled, gap = self.pooled, self.shares[0] - self.shares[1]
-        tested, share = (gap.cumsum(), pooled.cumsum()) if cumulative else (gap, pooled)
+        tested, share = (gap.cumsum(), pooled.cumsum()) if self._cumulative else (gap, pooled)
         error = np.sqrt(abs(share * (1 - share)) * (1 / self.sizes).sum())
         kept = np.sign(tested) * np.maximum(abs(tested) - _SHRINK * error, 0)
-        gap = np.diff(kept, prepend=0) if cumulative else kept
+        gap = np.diff(kept, prepend=0) if self._cumulative else kept
         return _rescaled(pooled + gap * self.sizes[::-1] * [[1], [-1]] / self.sizes.sum())
 
     def of(self, shares: Array) -> Array:

@@ -135,7 +135,8 @@ def compare_samples(
     generator = np.random.default_rng(rng)
 
     # One value alone gets an empty neighbour: other values may exist that neither sample met.
-    replays = _replays(left, right, tally, cuts if len(cuts) else [np.inf], level, generator)
+    padded = cuts if len(cuts) else np.array([np.inf])
+    replays = Replays((left, right), tally, padded, _rounds(level), generator)
     distances = binned_distances(replays, level)
     distances |= {name: distances[name].rescaled(lambda d: d / unit) for name in masses.IN_NATS}
     if labels is None:
@@ -166,11 +167,8 @@ def _categories(tally: Tally, labels: tuple[Any, ...] | None) -> tuple[Any, ...]
     return tuple(values if labels is None else (labels[int(value)] for value in values))
 
 
-def _replays(
-    x: Sample, y: Sample, tally: Tally, cuts: ArrayLike, level: float, rng: np.random.Generator
-) -> Replays:
-    rounds = round(np.clip(20 / (1 - level), 1000, 20_000)) - 1
-    return Replays(x, y, np.asarray(cuts), tally.within(np.asarray(cuts)), rounds, rng)
+def _rounds(level: float) -> int:
+    return int(np.clip(round(20 / (1 - level)), 1000, 20_000)) - 1
 
 
 def _on_the_line(
@@ -181,7 +179,7 @@ def _on_the_line(
         unknown = replace(tv, high=math.inf)
         return {"wasserstein": unknown, "ks": tv, "energy": unknown}
     grid = grid_of(tally)
-    replays = _replays(x, y, tally, tally.values[grid + 1], level, rng)
+    replays = Replays((x, y), tally, tally.values[grid + 1], _rounds(level), rng, cumulative=True)
     found = ordered_distances(tally, grid, replays, level)
     if min(len(x.values), len(y.values)) == 1:
         found |= {name: replace(found[name], high=math.inf) for name in ("wasserstein", "energy")}
