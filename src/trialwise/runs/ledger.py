@@ -41,6 +41,7 @@ class Ledger:
         self.scenarios = scenarios
         self._wanted = wanted
         self._plain = scenarios.select(PLAIN)
+        self._heads: dict[Part, pl.DataFrame] = {}
         self._writer = ThreadPoolExecutor(1)
         self._writing = self._writer.submit(lambda: None)
 
@@ -65,6 +66,7 @@ class Ledger:
         name = list(self.manifest.candidates)[part.candidate]
         names = pl.Series("candidate", [name]).new_from_index(0, len(metrics))
         rows = pl.DataFrame([names, *self._plain[part.start : part.stop], *metrics])
+        self._heads[part] = rows.clear()
         self._writing.result()
         self._writing = self._writer.submit(_write_trials, self.folder / part.name, rows)
 
@@ -85,7 +87,9 @@ class Ledger:
         """Give all files one schema, so that any tool reads them as one table. Returns `error`."""
         self.close()
         parts = list_parts(self.folder)
-        heads = [_read_trials(self.folder / part.name, n_rows=0) for part in parts]
+        for part in set(parts).difference(self._heads):
+            self._heads[part] = _read_trials(self.folder / part.name, n_rows=0)
+        heads = [self._heads[part] for part in parts]
         common = pl.concat(heads, how="diagonal_relaxed")
         common = common.drop("error").hstack([common["error"]])
         for part, head in zip(parts, heads, strict=True):
