@@ -110,11 +110,7 @@ def _(failures, level):
     def shaded(kind, name):
         [(low, high)] = chance.region(level.value, kind).intervals
         title = f"{name}: {low:.3f} to {high:.3f}, which is {high - low:.3f} wide"
-        x = np.union1d(np.linspace(0, chance.ppf(0.9999), 300), [low, high])
-        curve = pl.DataFrame({"chance of failure": x, "density": chance.pdf(x)})
-        line = alt.Chart(curve).mark_line().encode(x="chance of failure", y="density")
-        area = line.mark_area(opacity=0.3).properties(data=curve.filter((x >= low) & (x <= high)))
-        return (line + area).properties(title=title, width=640, height=150)
+        return tw.plot(chance, level=level.value, region=kind).properties(title=title, height=150)
 
     mo.vstack([shaded("hdi", "Highest density"), shaded("eti", "Equal tails")])
 
