@@ -60,7 +60,7 @@ class Link:
     @property
     def address(self) -> str:
         """A web address as it is; anything else as a path, so that no scheme runs a script."""
-        if re.match("https?://", self.text, re.IGNORECASE):
+        if re.match("(https?|s3|gs)://", self.text, re.IGNORECASE):
             return quote(self.text, safe=":/?#@!$&+,;=%")
         path = self.text.removeprefix("file://").replace("\\", "/")
         if re.match("[A-Za-z]:/", path):

@@ -30,7 +30,7 @@ def _inline(text: str) -> str:
 
 
 def _line(text: str) -> str:
-    pieces = enumerate(code_spans(text.strip()))
+    pieces = enumerate(code_spans(text.strip(" ")))
     line = "".join(
         f"`{visible(piece)}`" if place % 2 else _inline(piece) for place, piece in pieces
     )
@@ -59,7 +59,7 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
             yield _line(block)
         elif isinstance(block, Finding):
             mark = "" if block.tone == "plain" else f"{MARKS[block.tone]} "
-            yield f"- {mark}**{_inline(block.text.strip())}** {_inline(block.detail)}".rstrip()
+            yield f"- {mark}**{_inline(block.text.strip(' '))}** {_inline(block.detail)}".rstrip()
         elif isinstance(block, Table):
             if block.title:
                 yield f"**{_inline(block.title)}**"

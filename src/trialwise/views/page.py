@@ -28,7 +28,7 @@ def page(document: Document) -> str:
         return len(specs) - 1
 
     template = _environment().get_template("page.html")
-    return template.render(document=document, enrol=enrol, specs=specs)
+    return template.render(document=document, enrol=enrol, specs=specs).lstrip()
 
 
 def _split(cells: list[list[Cell]]) -> list[list[str]]:

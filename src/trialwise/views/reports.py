@@ -77,7 +77,8 @@ class Report:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and scripts apart from the notebook's.
-        source = html.escape(self.to_html())
+        # In it, a bare #anchor would load the notebook itself.
+        source = html.escape(self.to_html().replace('<a href="#', '<a href="about:srcdoc#'))
         return f'<iframe srcdoc="{source}" style="width:100%;height:80vh;border:0"></iframe>'
 
 

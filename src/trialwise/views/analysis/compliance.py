@@ -33,13 +33,14 @@ def table(sheet: Sheet) -> Table:
         value, bound = _figures(metric, row)
         note = f"needs about {metric.more(row['needed'])}" if row["needed"] else ""
         verdict = Cell(row["verdict"], note or _unseen(row, "{} unseen"), TONES[row["verdict"]])
-        cells = [value, f"{_side(row)} {bound}" if bound else "none", chance(row["probability"])]
+        cells = [value, bound or "none", chance(row["probability"])]
         rows.append([row["candidate"], row["requirement"], verdict, *cells])
     caption = sentences(
         f"A requirement is met only when a one-sided {sheet.level} bound clears its limit, so a "
         "good estimate from few trials stays undecided.",
         any(map(is_relative, cases))
-        and "Against the baseline, the estimate and the bound are of the difference from it.",
+        and "Against the baseline, the figures are headroom: how far the candidate is on the right "
+        "side of the requirement.",
         sheet.analysis.requirements["unseen"].count()
         and "Unseen is the share of outcomes that so many trials could have missed altogether. If "
         "those were extreme, they could overturn a mean.",
@@ -69,15 +70,16 @@ def _many(sheet: Sheet, text: str, rows: list[Row]) -> Finding:
 
 
 def _evidence(sheet: Sheet, row: Row, opening: str) -> str:
+    if row["estimate"] is None:
+        return f"{opening} trials give nothing to judge it by."
     metric = sheet.metric(row["metric"])
     value, bound = _figures(metric, row)
-    what = "difference from the baseline" if is_relative(row) else "estimate"
+    what = "headroom" if is_relative(row) else "estimate"
     hopeful = row["needed"] and (row["estimate"] < row["limit"]) == row["below"]
     outlook = "met" if hopeful else "violated"
     shown = "the trials give no bound"
     if bound:
-        shown = f"the trials show {'only ' * (row['verdict'] == 'undecided')}that it is "
-        shown += f"{_side(row)} {bound}"
+        shown = f"the trials show {'only ' * (row['verdict'] == 'undecided')}that it is {bound}"
     return sentences(
         f"{opening} {what} is {value}, and {shown}.",
         row["needed"] and f"About {metric.more(row['needed'])} would probably show it {outlook}.",
@@ -86,23 +88,24 @@ def _evidence(sheet: Sheet, row: Row, opening: str) -> str:
 
 
 def _figures(metric: Metric, row: Row) -> tuple[str, str]:
-    """Estimate and bound, with enough digits to show which side of the limit the bound is on."""
-    points = metric.percent and is_relative(row)
+    """Estimate and bound, with enough digits to show which side of the limit the bound is on.
+
+    Against the baseline they are given as headroom, which is positive on the right side.
+    """
+    relative, below = is_relative(row), row["below"]
 
     def show(value: float | None, digits: int) -> str:
-        if points and value is not None:
-            return f"{number(100 * value, digits)} points"
-        return number(value, digits, percent=metric.percent)
+        if not relative or value is None:
+            return number(value, digits, percent=metric.percent)
+        room = row["limit"] - value if below else value - row["limit"]
+        return f"{number(100 * room, digits)} points" if metric.percent else number(room, digits)
 
-    bound, limit = row["bound"], row["limit"]
+    bound = row["bound"]
     if bound is None or math.isinf(bound):
         return show(row["estimate"], 3), ""
-    digits = next((n for n in range(3, 9) if show(bound, n) != show(limit, n)), 9)
-    return show(row["estimate"], digits), show(bound, digits)
-
-
-def _side(row: Row) -> str:
-    return "at most" if row["below"] != (row["verdict"] == "violated") else "at least"
+    digits = next((n for n in range(3, 9) if show(bound, n) != show(row["limit"], n)), 9)
+    upper = (below and not relative) != (row["verdict"] == "violated")
+    return show(row["estimate"], digits), f"at {'most' if upper else 'least'} {show(bound, digits)}"
 
 
 def _unseen(row: Row, form: str) -> str:

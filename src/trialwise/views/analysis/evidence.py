@@ -1,7 +1,7 @@
 """The tables and figures behind the verdict: the summary, the frontier and each metric."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trialwise.study.comparisons import MOST_IN_PAIRS
@@ -10,6 +10,8 @@ from trialwise.views.analysis.sheet import Metric, Row, Sheet
 from trialwise.views.document import TONES, Block, Cell, Table
 from trialwise.views.numbers import NOTHING, chance, estimate, listing, number, sentences
 from trialwise.views.terminal import MOST_ROWS
+
+Columns = dict[str, Sequence[str | Cell]]
 
 MOST_DRAWN = 30
 """Candidates in a chart that gives each a row."""
@@ -40,7 +42,7 @@ def summary(sheet: Sheet) -> Table:
     labels = [Cell(name, _role(sheet, name)) for name in names]
     cells = [cell for column in columns.values() for cell in column]
     caption = sentences(
-        any(cell.note for cell in cells) and f"Estimates with {sheet.level} intervals.",
+        sheet.has_intervals and f"Estimates with {sheet.level} intervals.",
         any(cell.tag for cell in cells) and letters,
         counted and sheet.analysis.options.weight and "Counts are of trials before weighting.",
     )
@@ -60,6 +62,16 @@ def _role(sheet: Sheet, name: str) -> str:
     return ", ".join(role for role, holder in roles.items() if holder == name)
 
 
+def digest(sheet: Sheet) -> Iterator[str]:
+    """For a terminal: how far one heavy trial could move the candidate in focus."""
+    metric = sheet.first
+    if (moved := metric.estimates[sheet.focus]["one_more_failure"]) is not None:
+        yield (
+            f"One more failure at the largest weight would take {sheet.name(sheet.focus)} from "
+            f"{metric.value(sheet.focus)} to {metric.number(moved)} on {metric.text}."
+        )
+
+
 def frontier(sheet: Sheet) -> Iterator[Block]:
     """The trade-off, with a choice of axes beyond two metrics."""
     if not sheet.has_frontier:
@@ -72,10 +84,11 @@ def frontier(sheet: Sheet) -> Iterator[Block]:
     most = max(min(_MOST_VIEWS, _MOST_POINTS // len(sheet.candidates)), 1)
     views = {f"{y} against {x}": figure(sheet, "frontier", x=x, y=y).build for y, x in pairs[:most]}
     caption = sentences(
-        f"Each point is a candidate, and its bars are {sheet.level} intervals.",
+        "Each point is a candidate.",
+        sheet.has_intervals and f"Its bars are {sheet.level} intervals.",
         len(sheet.candidates) > MOST_IN_PAIRS and "Only the likeliest winners have bars.",
         len(pairs) > 1
-        and "The shading is for these two metrics: a point in it can be on the frontier by another.",
+        and "The shading is for these two metrics: a third can put a shaded point on the frontier.",
     )
     name = next(iter(views))
     first = replace(figure(sheet, "frontier", caption), build=views.pop(name))
@@ -87,13 +100,21 @@ def _standing_on_frontier(sheet: Sheet) -> Table:
     rows = sorted(
         sheet.frontier.values(), key=lambda row: (row["rank"], -(row["probability"] or 0))
     )
-    header = ["Candidate", "By its estimates", "Probability that it is truly on the frontier"]
-    lines = [[row["candidate"], _place(row), chance(row["probability"])] for row in rows]
+    columns: Columns = {
+        "Candidate": [row["candidate"] for row in rows],
+        "By its estimates": [_place(row) for row in rows],
+        "Probability that it is truly on the frontier": [chance(r["probability"]) for r in rows],
+    }
     if sheet.compliance:
-        header.append("Probability that it meets every requirement")
-        for line, row in zip(lines, rows, strict=True):
-            line.append(chance(row["p_feasible"]))
-    return Table(header, lines, title="Standing on the frontier")
+        feasible = [chance(row["p_feasible"]) for row in rows]
+        columns["Probability that it meets every requirement"] = feasible
+    return _table("Standing on the frontier", columns)
+
+
+def _table(title: str, columns: Columns, caption: str = "") -> Table:
+    """Without the columns that hold nothing."""
+    kept = {name: cells for name, cells in columns.items() if set(cells) != {NOTHING}}
+    return Table(list(kept), list(zip(*kept.values(), strict=True)), caption, title)
 
 
 def _place(row: Row) -> Cell:
@@ -132,7 +153,8 @@ def on_metric(sheet: Sheet, metric: Metric) -> Iterator[Block]:
 def _raw_figures(metric: Metric) -> Iterator[Table]:
     """Where weights or an uneven mix make the estimate differ from what a reader would count."""
     rows = metric.estimates.values()
-    columns = {"Estimate": [metric.cell(row).text for row in rows]}
+    columns: Columns = {"Candidate": list(metric.estimates)}
+    columns["Estimate"] = [metric.cell(row).text for row in rows]
     notes = []
     observed = [metric.cell(row, "observed").text for row in rows]
     if observed != columns["Estimate"]:
@@ -144,13 +166,12 @@ def _raw_figures(metric: Metric) -> Iterator[Table]:
             "One more failure, at the largest weight, shows how much one trial can matter."
         )
     if notes:
-        lines = list(zip(metric.estimates, *columns.values(), strict=True))
-        yield Table(["Candidate", *columns], lines, sentences(*notes), title="Behind the estimates")
+        yield _table("Behind the estimates", columns, sentences(*notes))
 
 
 def _comparisons(metric: Metric) -> Table:
     rows = metric.comparisons.values()
-    columns: dict[str, list[str | Cell]] = {
+    columns: Columns = {
         "Candidate": [row["a"] for row in rows],
         "Against": [row["b"] for row in rows],
         "Verdict": [_verdict(metric, row) for row in rows],
@@ -159,15 +180,13 @@ def _comparisons(metric: Metric) -> Table:
         "Induced": [number(row["induced"], 2) for row in rows],
         "Probability that it is better": [chance(row["p_better"]) for row in rows],
     }
-    columns = {name: cells for name, cells in columns.items() if set(cells) != {NOTHING}}
     caption = sentences(
         len(rows) > 1
         and "Verdicts allow for the number of pairs; intervals and probabilities are for one pair.",
-        "Induced" in columns
+        any(row["induced"] is not None for row in rows)
         and "Induced is the part of the ratio from scenarios where the baseline did not fail.",
     )
-    lines = list(zip(*columns.values(), strict=True))
-    return Table(list(columns), lines, caption, title="Comparisons")
+    return _table("Comparisons", columns, caption)
 
 
 def _verdict(metric: Metric, row: Row) -> Cell:

@@ -71,11 +71,11 @@ def blocks(sheet: Sheet) -> Iterator[Block]:
 
 
 def _rules(sheet: Sheet) -> Table:
-    rows = []
+    rows: list[list[str | Cell]] = []
     for row in sheet.in_order(sheet.analysis.failures.to_dicts()):
         metric = sheet.metric(row["metric"])
         rule = Cell(row["rule"], count(row["n"], "trial"))
-        figures = [metric.cell(row, "inside"), metric.number(row["outside"])]
+        figures = [metric.cell(row, "inside"), Cell(metric.number(row["outside"]))]
         examples = Cell("", ", ".join(map(sheet.trial, row["examples"])))
         rows.append([row["candidate"], metric.text, rule, *figures, examples])
     return Table(

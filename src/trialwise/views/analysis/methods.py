@@ -44,6 +44,7 @@ def methods(sheet: Sheet) -> Iterator[Block]:
     analysis, options = sheet.analysis, sheet.analysis.options
     intervals = "confidence sequences" if options.sequential else _INTERVALS[options.interval]
     units = listing([", ".join(names) for names in (options.cluster, options.scenario) if names])
+    risk = number(1 - options.level, percent=True)
     rows = {
         "Estimates": sentences(
             *(
@@ -63,14 +64,13 @@ def methods(sheet: Sheet) -> Iterator[Block]:
             options.weight and f"Rows are weighted by {options.weight}.",
         ),
         "Verdicts": analysis.comparisons.height
-        and "Candidates are tested on the units that they share, with Holm's correction. The chance "
-        f"of any false better or worse on a metric is held to {number(1 - options.level, percent=True)}"
-        ". Undecided does not mean equal.",
+        and "Candidates are tested on the units that they share, with Holm's correction. The "
+        f"chance of any false better or worse on a metric is held to {risk}.",
         "Probabilities": (analysis.comparisons.height or analysis.requirements.height)
         and "They come from joint draws of the posteriors, and never decide a verdict.",
         "The pick": sheet.selection
-        and "A winner's own score is flattered by the luck that made it win. So the rule of picking "
-        "is cross-validated: choose on some units, score on the others, and average over splits.",
+        and "A winner's own score is flattered by the luck that made it win. So the rule of "
+        "picking is cross-validated: choose on some units, score on the others, and average.",
     }
     yield Table(["Step", "Method"], [[step, text] for step, text in rows.items() if text])
 

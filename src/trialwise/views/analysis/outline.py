@@ -1,6 +1,5 @@
 """The report of an analysis, from its title to its provenance."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePath
@@ -39,11 +38,14 @@ def _study(sheet: Sheet, parts: int = 1, detailed: bool = True) -> Document:
         analysis.scope,
         analysis.options.sequential and "Verdicts stay valid however often you look.",
     )
-    digest = [*tasks.digest(sheet), *failures.digest(sheet)]
+    digest = [*evidence.digest(sheet), *tasks.digest(sheet), *failures.digest(sheet)]
     return Document(
         title=sheet.short(_title(sheet)),
         verdict=verdict(sheet),
-        summary=[_shortened(evidence.summary(sheet), _SUMMARY_CELLS // parts), scope],
+        summary=[
+            _shortened(evidence.summary(sheet), _SUMMARY_CELLS // parts),
+            *[scope] * sheet.has_intervals,
+        ],
         digest=[Finding("", line) for line in digest],
         caveats=analysis.caveats,
         sections=_sections(_details(sheet) if detailed else (), _DETAIL_CELLS // shares),
@@ -90,7 +92,7 @@ def _overview(analysis: Analysis) -> Document:
     for place, (label, own) in enumerate(analysis.parts.items()):
         part = _study(Sheet(own), size, detailed=place < detailed)
         first = part.verdict[0]
-        rows.append([label, Cell(first.text, tone=first.tone)])
+        rows.append([Cell(label), Cell(first.text, tone=first.tone)])
         caveats = [caveat for caveat in own.caveats if caveat not in shared]
         parts.append(replace(part, title=f"{by}: {label}", caveats=caveats))
     caption = sentences(
@@ -128,8 +130,9 @@ def _title(sheet: Sheet) -> str:
 
 def _source(analysis: Analysis) -> str:
     """How many rows, and from where: the end of the path is what tells studies apart."""
-    paths = [PurePath(source["path"]).parts for source in analysis.provenance["inputs"]]
-    place = "/".join(os.path.commonprefix(paths)[-2:]).replace("//", "/")
-    if len(paths) > 1:
-        place = " in ".join(filter(None, [count(len(paths), "file"), place]))
+    inputs = analysis.provenance["inputs"]
+    whole = inputs[0]["path"] if len(inputs) == 1 else Sheet(analysis).folder
+    place = PurePath(*PurePath(whole).parts[-2:]).as_posix() if whole else ""
+    if len(inputs) > 1:
+        place = " in ".join(filter(None, [count(len(inputs), "file"), place]))
     return " from ".join(filter(None, [count(analysis.provenance["rows_read"], "row"), place]))

@@ -21,7 +21,12 @@ OPPOSITE = {"better": "worse", "worse": "better"}
 
 def is_relative(requirement: Row) -> bool:
     """Whether a row of `requirements` holds a candidate against the baseline."""
-    return "baseline" in requirement["requirement"].replace(requirement["metric"], "", 1).lower()
+    limit = requirement["requirement"].replace(requirement["metric"], "", 1)
+    return bool(re.search(r"(?<![a-z_])baseline\b", limit, re.IGNORECASE))
+
+
+def _shared_start(texts: list[str]) -> str:
+    return os.path.commonprefix(texts)  # noqa: RUF071 (characters are what is wanted)
 
 
 @dataclass(frozen=True)
@@ -188,6 +193,10 @@ class Sheet:
     def has_frontier(self) -> bool:
         return len(self.objectives) > 1 and len(self.candidates) > 1
 
+    @property
+    def has_intervals(self) -> bool:
+        return bool(self.analysis.estimates["low"].count())
+
     @cached_property
     def compliance(self) -> dict[str, str]:
         """Each candidate's worst verdict on the requirements."""
@@ -206,9 +215,10 @@ class Sheet:
 
     @cached_property
     def _stem(self) -> str:
-        shared = os.path.commonprefix(self.candidates) if len(self.candidates) > 1 else ""
+        """The start that all names share, if it is long, up to a slash or else a word's end."""
+        shared = _shared_start([name[:-1] for name in self.candidates])
         stem = re.match(r".{16,}[/\\]|.{16,}[\W_]", shared)
-        return stem[0] if stem else ""
+        return stem[0] if stem and len(self.candidates) > 1 else ""
 
     def short(self, text: str) -> str:
         """A sentence or label without the long start that all candidates' names share."""
@@ -216,13 +226,14 @@ class Sheet:
         return text.replace(self._stem, gap)
 
     @cached_property
-    def _folder(self) -> str:
+    def folder(self) -> str:
+        """The folder that holds all inputs."""
         paths = [source["path"] for source in self.analysis.provenance["inputs"]]
-        return "".join(os.path.commonprefix(paths).rpartition(os.sep)[:2])
+        return "".join(_shared_start(paths).rpartition(os.sep)[:2])
 
     def trial(self, text: str) -> str:
         """A trial's name. Where that is a file and line, without the folder of all inputs."""
-        return text.removeprefix(self._folder)
+        return text.removeprefix(self.folder)
 
     @property
     def unnamed(self) -> bool:

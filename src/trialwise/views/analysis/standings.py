@@ -136,7 +136,7 @@ def _against_baseline(metric: Metric, baseline: str) -> tuple[str, Tone]:
         for verdict, names in groups.items()
     ]
     tone = TONES[next(iter(groups))] if len(groups) == 1 else "plain"
-    return f"Against {baseline} on {metric.text}, {'; '.join(clauses)}.", tone
+    return f"On {metric.text}, against {baseline}: {'; '.join(clauses)}.", tone
 
 
 def _open_with_baseline(metric: Metric) -> str:

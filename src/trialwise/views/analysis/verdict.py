@@ -51,8 +51,8 @@ def _pick(sheet: Sheet) -> Iterator[Finding]:
         held_out = metric.cell(row, "held_out").text
         share = "all" if row["stability"] == 1 else number(row["stability"], 2, percent=True)
         detail += (
-            f" Picking on some trials and scoring on the rest gives a held-out score of {held_out}, "
-            f"and {share} of those splits make the same pick."
+            " Picking on some trials and scoring on the rest gives a held-out score of "
+            f"{held_out}, and {share} of those splits make the same pick."
         )
     reason = f"the best estimate of {metric.text}{among}"
     if rivals := _rivals(sheet, metric, name):

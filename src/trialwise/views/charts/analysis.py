@@ -82,4 +82,5 @@ def _stacked(charts: list[Chart]) -> Chart:
     if len(charts) == 1:
         return charts[0]
     apart: Any = dict.fromkeys(("color", "fill", "stroke", "shape"), "independent")
-    return alt.vconcat(*charts, spacing=32).resolve_scale(**apart)
+    stack: Chart = alt.vconcat(*charts, spacing=32).resolve_scale(**apart)
+    return stack

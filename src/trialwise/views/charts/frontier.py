@@ -1,5 +1,6 @@
 """Two metrics against each other: the frontier, its uncertainty, and what lies on each side."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,10 +20,6 @@ _MOST_NAMED = 25
 _MOST_IN_A_CROWD = 10
 """Points with bars and a name, once there are too many for all to have bars."""
 _CROSS = "M-1-.6L-.6-1 0-.4.6-1 1-.6.4 0 1 .6.6 1 0 .4-.6 1-1 .6-.4 0Z"
-_TOOLTIP = (
-    "datum.a ? {title: datum.title, across: datum.a, up: datum.b, 'truly on the frontier': datum.p}"
-    " : datum.title"
-)
 _STATES = {
     "the pick": (theme.GOOD, "diamond"),
     "on the frontier": (theme.ACCENT, "circle"),
@@ -58,20 +55,31 @@ def frontier(sheet: Sheet, across: Metric, up: Metric) -> Chart:
     dots = alt.Chart(data(points[::-1])).mark_point(
         filled=True, opacity=0.6 if crowded else 1, size=size
     )
-    tooltip = alt.value(alt.expr(_TOOLTIP))
     named = [point | {"title": sheet.short(point["title"])} for point in featured[:_MOST_NAMED]]
-    tags = name_tags(named, points, rulers, HEIGHT)
-    return (
-        alt.layer(
-            *_regions(points, across, up, rulers),
-            *_limits(across, up, rulers),
-            bars.encode(stroke=color | {"legend": None}),
-            dots.encode(x=x, y=y, fill=color, shape=shape, tooltip=tooltip),
-            tags.encode(x=x, y=y),
-        )
-        .resolve_legend(stroke="independent")
-        .properties(height=HEIGHT)
+    tags = name_tags(named, _corners(across, up, rulers), rulers, HEIGHT)
+    picture: Chart = alt.layer(
+        *_regions(points, across, up, rulers),
+        *_limits(across, up, rulers),
+        bars.encode(stroke=color | {"legend": None}),
+        dots.encode(x=x, y=y, fill=color, shape=shape, tooltip=_tooltip(across, up)),
+        tags.encode(x=x, y=y),
+    ).resolve_legend(stroke="independent")
+    return picture.properties(height=HEIGHT)
+
+
+def _tooltip(across: Metric, up: Metric) -> Any:
+    a, b = (json.dumps(theme.literal(metric.text)) for metric in (across, up))
+    figures = f"{{title: datum.title, {a}: datum.a, {b}: datum.b, 'on the frontier': datum.p}}"
+    return alt.value(alt.expr(f"datum.a ? {figures} : datum.title"))
+
+
+def _corners(across: Metric, up: Metric, rulers: list[Ruler]) -> list[Row]:
+    """The worst corner of the chart, and the best."""
+    ends = (
+        (ruler.low, ruler.high) if metric.measure.maximize else (ruler.high, ruler.low)
+        for metric, ruler in zip((across, up), rulers, strict=True)
     )
+    return [{"x": x, "y": y} for x, y in zip(*ends, strict=True)]
 
 
 def _by_interest(sheet: Sheet) -> list[str]:
@@ -116,34 +124,31 @@ def _regions(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler])
     if not points:
         return []
     right, top = bool(across.measure.maximize), bool(up.measure.maximize)
-    (worst_x, best_x), (worst_y, best_y) = (
-        (ruler.low, ruler.high) if higher else (ruler.high, ruler.low)
-        for ruler, higher in zip(rulers, (right, top), strict=True)
-    )
+    worst, best = _corners(across, up, rulers)
     places = [(point["x"], point["y"]) for point in points]
     optimal = pareto(places, maximize=[right, top]).optimal
     corners = sorted({p for p, kept in zip(places, optimal, strict=True) if kept}, reverse=right)
-    path, level = [], worst_y
+    path, level = [], worst["y"]
     for x, y in corners:
         path += [(x, level), (x, y)]
         level = y
-    path += [(worst_x, level)]
+    path += [(worst["x"], level)]
     axes = {"x": rulers[0].encoding("x"), "y": rulers[1].encoding("y")}
 
     def trace(steps: list[tuple[float, float]]) -> alt.Chart:
         rows = ({"x": x, "y": y, "step": step} for step, (x, y) in enumerate(steps))
         return alt.Chart(data(rows)).encode(order="step:Q", **axes)
 
-    def note(text: str, x: float, y: float, right: bool, top: bool, color: str) -> alt.Chart:
+    def note(text: str, corner: Row, right: bool, top: bool) -> Any:
         style: Any = {"align": "right" if right else "left", "dx": -8 if right else 8}
-        style |= {"dy": 12 if top else -10, "fontStyle": "italic", "color": color, "text": text}
-        return alt.Chart(data([{"x": x, "y": y}])).mark_text(**style).encode(**axes)
+        style |= {"dy": 12 if top else -10, "fontStyle": "italic", "color": theme.MUTED}
+        return alt.Chart(data([corner])).mark_text(text=text, **style).encode(**axes)
 
     return [
-        trace([*path, (worst_x, worst_y)]).mark_line(fill="#5c68751c", strokeWidth=0),
+        trace([*path, (worst["x"], worst["y"])]).mark_line(fill="#5c68751c", strokeWidth=0),
         trace(path).mark_line(color=theme.FAINT, strokeWidth=1.2),
-        note("dominated", worst_x, worst_y, not right, not top, theme.MUTED),
-        note("nobody attained this", best_x, best_y, right, top, theme.MUTED),
+        note("dominated", worst, not right, not top),
+        note("nobody attained this", best, right, top),
     ]
 
 

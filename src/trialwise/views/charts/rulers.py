@@ -83,7 +83,7 @@ def rows_named(sheet: Sheet, names: list[str], field: str = "row", room: float =
     Numbers let a mark lie between rows, and keep users' text out of Vega's keys.
     """
     labels = label_by_number(map(sheet.short, names))
-    axis = {"values": list(range(len(names))), "labelExpr": labels, "title": None}
+    axis: dict[str, Any] = {"values": list(range(len(names))), "labelExpr": labels, "title": None}
     axis |= {"ticks": False, "domain": False, "grid": False, "labelOverlap": False}
     axis |= {"labelPadding": 8, "labelColor": INK, "tickCount": len(names)}
     scale = {"domain": [len(names) - 0.5, -room], "nice": False, "zero": False}
