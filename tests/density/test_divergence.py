@@ -73,6 +73,7 @@ def test_a_standard_normal_against(q, expected, form):
         (stats.pareto(0.05), stats.pareto(3), log(0.05 / 3) + 59),
         (stats.expon(scale=1e-9), stats.expon(scale=1e9), log(1e18) - 1),
         (stats.uniform(), stats.uniform(0, 2), log(2)),
+        (stats.invweibull(10), stats.invweibull(10, 0, 1.2), 1.2**10 - 1 - 10 * log(1.2)),
         (stats.bernoulli(0.5), stats.bernoulli(1e-30), 33.8456292),
         (stats.poisson(3), stats.poisson(5), 3 * log(0.6) + 2),
         (stats.poisson(3), stats.binom(500, 0.01), inf),

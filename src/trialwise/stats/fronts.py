@@ -128,7 +128,7 @@ def optimal_share(draws: Floats, allowed: Flags | None = None) -> Floats:
     for draw, kept in zip(draws, allowed, strict=True):
         costs = draw[kept]
         wins[kept] += _optimal(costs if np.isfinite(costs).all() else _ranks(costs))
-    return wins / count
+    return np.asarray(wins / count)
 
 
 def _table(points: ArrayLike) -> NDArray[Any]:
@@ -167,14 +167,14 @@ def _dominance(metrics: Floats) -> Flags:
     no_worse = metrics[0][:, None] <= metrics[0]
     for costs in metrics[1:]:
         no_worse &= costs[:, None] <= costs
-    return no_worse & ~no_worse.swapaxes(0, 1)
+    return np.asarray(no_worse & ~no_worse.swapaxes(0, 1))
 
 
 def _optimal(costs: Floats) -> Flags:
     if costs.shape[1] == 1:
-        return costs[:, 0] == costs.min(initial=np.inf)
+        return np.asarray(costs[:, 0] == costs.min(initial=np.inf))
     if len(costs) <= _PAIRWISE_UP_TO:
-        return ~_dominance(costs.T).any(axis=0)
+        return np.asarray(~_dominance(costs.T).any(axis=0))
     if len(costs) > 16 * _SAMPLE and (rows := _spared_by_pivot(costs)) is not None:
         optimal = np.zeros(len(costs), dtype=bool)
         optimal[rows] = _optimal(costs.take(rows, axis=0))

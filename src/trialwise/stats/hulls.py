@@ -42,7 +42,7 @@ def _on_surface(points: Floats) -> Flags:
     unbeaten = np.zeros(len(points), dtype=bool)
     unbeaten[[(points @ weights).argmin() for weights in weightings]] = True
     useful = unbeaten.copy()
-    for row in np.flatnonzero(~unbeaten):
+    for row in np.flatnonzero(~unbeaten).tolist():
         unbeaten[row] = not _beaten(row, points, useful)
     return unbeaten
 

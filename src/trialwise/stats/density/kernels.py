@@ -63,7 +63,7 @@ class KdeFit(Fit):
         return self._support
 
     def _nearby(self, x: Array, combine: Callable[[Array, slice], Array]) -> Array:
-        """Apply a function to each point's distances, in bandwidths, from the kernels that count."""
+        """Combine each point's distances, in bandwidths, from the kernels that count."""
         flat, centres = x.ravel(), self._centres
         result = np.full(flat.shape, np.nan)
         order = np.argsort(flat)[: np.count_nonzero(flat == flat)]

@@ -32,7 +32,7 @@ class Layouts:
             self._fixed = edges, cells
 
     def fit(self, train: Array, size: float) -> tuple[Array, Array, Array]:
-        """From the weight between `ends`: the edges, their places among the ends, and the masses."""
+        """From the weight between `ends`: the edges, their places among those, and the masses."""
         edges, cells = self._fixed or self._quantiles(train)
         padded = _binned(train, cells) * size + self._pseudocount * (np.diff(edges) > 0)
         return edges, cells, padded / np.add.reduceat(padded, self._first)[self._owner[:-1]]
@@ -69,7 +69,7 @@ def _binned(weights: Array, cells: Array) -> Array:
 
 
 def _between_roundings(edges: Array, data: Data) -> Array:
-    """Move edges to halfway between possible values. Otherwise bins hold unequal numbers of them."""
+    """Move edges to halfway between possible values. Else bins hold unequal numbers of them."""
     if not data.step:
         return edges
     low, high = data.span
@@ -77,4 +77,5 @@ def _between_roundings(edges: Array, data: Data) -> Array:
     steps = np.diff(values) / data.step
     steps[1:-1] = steps[1:-1].round()
     ticks = np.append(0, steps.cumsum()) - steps[0]
-    return np.interp(np.floor(np.interp(edges, values, ticks) + 1e-6) + 0.5, ticks, values)
+    halves = np.floor(np.interp(edges, values, ticks) + 1e-6) + 0.5
+    return np.asarray(np.interp(halves, ticks, values))

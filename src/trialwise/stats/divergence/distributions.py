@@ -117,7 +117,7 @@ def _between_distributions(p: Distribution, q: Distribution, kind: Kind) -> floa
     for side in (p, q):
         side.cdf(0.0)  # an improper prior refuses, and says why
     if p.discrete != q.discrete:
-        return _between_masses(*np.eye(2), kind)
+        return _between_masses(np.array([1.0, 0]), np.array([0, 1.0]), kind)
     pair = LogDensity(p), LogDensity(q)
     points = whole_numbers(pair) if p.discrete else np.empty(0)
     integrand = terms_of(kind) if callable(kind) else _in_logs(kind)

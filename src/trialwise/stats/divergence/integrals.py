@@ -56,7 +56,7 @@ def integral(integrand: Integrand, pair: Pair, marks: Array) -> float:
         return np.stack([integrand(log_p, log_q), np.exp(log_p), np.exp(log_q)])
 
     ends = np.unique([support for density in pair for support in density.supports]).tolist()
-    value, *masses = sum(_piece(with_masses, pair, *piece, marks) for piece in pairwise(ends))
+    value, *masses = np.sum([_piece(with_masses, pair, *it, marks) for it in pairwise(ends)], 0)
     for density, mass in zip(pair, masses, strict=True):
         if not abs(mass - 1) < 1e-5:
             raise InputError(
@@ -101,7 +101,7 @@ def _middle(low: float, high: float, inner: Array, landmarks: list[Array]) -> fl
 
 
 def _felt(logs: Array) -> Array:
-    """Where the other has no mass, any at all can make a divergence infinite: none may underflow."""
+    """Where the other has no mass, any can make a divergence infinite, so none may underflow."""
     return np.where(logs > -np.inf, np.maximum(logs, _FAINTEST), -np.inf)
 
 

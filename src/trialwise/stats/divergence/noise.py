@@ -48,7 +48,7 @@ class Replays:
         summed = cumulative and len(cuts) > 50
         self._normal = (self.shares * self.sizes).min(axis=1) >= _FULL_CELL
         self._normal |= summed & (self.sizes[:, 0] >= _LARGE_SAMPLE)
-        self._white = rng.standard_normal((2, rounds, len(cuts) + 1)) if self._normal.any() else []
+        self._white = rng.standard_normal((2, rounds * self._normal.any(), len(cuts) + 1))
         plain = all(side.weights is None and side.groups is None for side in (x, y))
         self._counts = sums.astype(int) if plain else None
         self._excess = None if plain else self._design_errors(x, y, cuts)
@@ -72,7 +72,7 @@ class Replays:
         return np.asarray(padded / (self.sizes + _UNSEEN))
 
     def shrunk(self) -> Array:
-        """Shares that are alike where they may differ by noise alone: distances are biased there."""
+        """Shares made alike where they may differ by noise alone: the most biased case."""
         pooled, gap = self.pooled, self.shares[0] - self.shares[1]
         tested, share = (gap.cumsum(), pooled.cumsum()) if self._cumulative else (gap, pooled)
         error = np.sqrt(abs(share * (1 - share)) * (1 / self.sizes).sum())
@@ -88,7 +88,8 @@ class Replays:
     def _independent(self, side: int, shares: Array) -> Array:
         size = self.sizes[side, 0]
         if not self._normal[side]:
-            return self._rng.multinomial(round(size), shares, self._rounds) / round(size)
+            draws = round(size)
+            return np.asarray(self._rng.multinomial(draws, shares, self._rounds) / draws)
         errors = self._white[side] * np.sqrt(shares / size)
         return np.asarray(errors + shares * (1 - errors.sum(axis=1, keepdims=True)))
 

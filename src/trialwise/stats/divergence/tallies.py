@@ -50,7 +50,7 @@ class Tally:
     @cached_property
     def middle(self) -> Array:
         """The mean of the two distribution functions."""
-        return (self.cdfs[0] + self.cdfs[1]) / 2
+        return np.asarray((self.cdfs[0] + self.cdfs[1]) / 2)
 
     def within(self, cuts: Array) -> Array:
         """Each sample's weight between cuts, where a cut belongs to the cell on its right."""

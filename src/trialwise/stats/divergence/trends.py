@@ -73,7 +73,7 @@ class Ladder:
     @property
     def direction(self) -> float:
         """1 if the distances grow, -1 if they shrink."""
-        return float(np.log2(self.distances[-1] / self.distances[-2]))
+        return float(np.sign(self.distances[-1] / self.distances[-2] - 1))
 
     def past(self, x: Array) -> Array:
         """How far beyond the last rung x is, in logarithms; NaN on the other side of the origin."""
@@ -120,7 +120,7 @@ class LogDensity:
         heights = self.distribution.logpdf(ladder.points)
         sound = _sound(heights)
         if sound.sum() < 3:
-            return None
+            return self._steep_tail(end)
         rungs = np.flatnonzero(sound)[-1] + 1
         if (
             not sound[-1] and heights[rungs - 1] > heights[sound].max() - 40
@@ -128,6 +128,15 @@ class LogDensity:
             return None
         trend = Trend.through(heights[rungs - 3 : rungs], math.log(2))
         return Ladder(ladder.origin, ladder.distances[:rungs]), trend
+
+    def _steep_tail(self, end: float) -> tuple[Ladder, Trend] | None:
+        """For a density that vanishes within a rung or two: close points at its last landmark."""
+        inner = self.landmarks[self.landmarks != end]
+        if math.isinf(end) or self.distribution.discrete:
+            return None
+        ladder = Ladder(end, (inner[abs(inner - end).argmin()] - end) * np.exp([0.02, 0.01, 0]))
+        trend = Trend.through(self.distribution.logpdf(ladder.points), 0.01)
+        return (ladder, trend) if trend.growth > 0 and trend.slope < 0 else None
 
     def __call__(self, x: Array) -> Array:
         if self._parts:

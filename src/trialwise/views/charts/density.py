@@ -1,4 +1,4 @@
-"""Charts of score curves, fitted densities, pairs of distributions or samples, and Pareto fronts."""
+"""Charts of score curves, fitted densities, and pairs of distributions or of samples."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -95,7 +95,7 @@ def _scores(curve: ScoreCurve) -> Chart:
     return _titled(
         [band.mark_area(color=theme.WASH).encode(x, y, y2="top:Q"), *lines, best.encode(x, y)],
         f"Best {curve.name}: {_name(curve.best)}",
-        f"The band is one standard error. The simplest within that of the best: {_name(curve.simplest)}",
+        f"Band: one standard error. Simplest within that of the best: {_name(curve.simplest)}",
     )
 
 
@@ -115,7 +115,7 @@ def _window(*distributions: Distribution) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _outline(distribution: Distribution, window: tuple[float, float], series: str) -> alt.Chart:
+def _outline(distribution: Distribution, window: tuple[float, float], series: str) -> Any:
     if distribution.discrete:
         values, masses = distribution.nodes()
         kept = np.flatnonzero((values >= window[0]) & (values <= window[1]))
@@ -215,9 +215,11 @@ def _samples(
         steps = [_steps(edges, mass / widths, name) for mass, name in sides]
         layers = [step.mark_area(opacity=0.3, line=True).encode(*encoding) for step in steps]
     distance = found[kind]
+    standing = "above" if distance.above_noise else "within"
+    interval = f"{100 * found.level:g}% interval {distance.low:.3g} to {distance.high:.3g}"
     return _titled(
         layers,
         f"{_NAMES.get(kind, kind)} {distance.estimate:.3g}: "
-        f"{'above' if distance.above_noise else 'within'} the noise floor of {distance.noise_floor:.3g}",
-        f"{100 * found.level:g}% interval {distance.low:.3g} to {distance.high:.3g}; {found.binning}",
+        f"{standing} the noise floor of {distance.noise_floor:.3g}",
+        f"{interval}; {found.binning}",
     )

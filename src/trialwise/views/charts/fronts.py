@@ -50,8 +50,8 @@ def front_chart(front: Front, x: int = 0, y: int = 1, labels: Sequence[str] | No
     boundary = points.transform_filter(alt.datum.standing == "optimal").mark_line(
         interpolate="step-before" if front.maximize[x] else "step-after", strokeWidth=1
     )
-    notes = [f"{len(rows):,} are drawn"] * (len(rows) < len(finite))
+    notes = [f"{len(rows):,} are drawn"] * (len(rows) < len(front.points))
     notes += [f"Judged on all {metrics} metrics, of which two are drawn"] * (metrics > 2)
-    title = f"{front.optimal.sum():,} of {len(finite):,} points are optimal"
+    title = f"{front.optimal.sum():,} of {len(front.points):,} points are optimal"
     layers = [boundary.encode(*axes), dots] if metrics == 2 else [dots]
     return alt.LayerChart(layer=layers, title=alt.Title(title, subtitle=notes))
