@@ -1,7 +1,7 @@
 """Simulation-based calibration (Talts et al., 2018), and the honesty of the evidence's error.
 
 With the truth drawn from the prior, its rank in a right posterior is uniform. The usual method
-beside each design is its negative control. The slower designs cap their repeats, and say so.
+beside each design is its negative control. The slowest design stops at 500 repeats.
 """
 
 import numpy as np
@@ -72,13 +72,13 @@ def _regression(predictors):
 def two_parameters(repeats, rng):
     """The quadrature."""
     design = "tw.posterior, a slope and its noise from 3 points"
-    return _findings(design, _regression(1), "Gaussian at the best fit", min(repeats, 1000), rng)
+    return _findings(design, _regression(1), "Gaussian at the best fit", repeats, rng)
 
 
 def four_parameters(repeats, rng):
     """The importance sampler."""
     design = "tw.posterior, 3 slopes and their noise from 5 points"
-    return _findings(design, _regression(3), "Gaussian at the best fit", min(repeats, 250), rng)
+    return _findings(design, _regression(3), "Gaussian at the best fit", min(repeats, 500), rng)
 
 
 def pooled_proportions(repeats, rng):
@@ -92,9 +92,7 @@ def pooled_proportions(repeats, rng):
         pooled = tw.pool_proportions(k, n, prior)
         return pooled.groups[0].cdf(p[0]), tw.proportion(k, n).cdf(p[0])
 
-    return _findings(
-        "tw.pool_proportions, 6 groups", simulate, "one rate for all", min(repeats, 1000), rng
-    )
+    return _findings("tw.pool_proportions, 6 groups", simulate, "one rate for all", repeats, rng)
 
 
 def pooled_rates(repeats, rng):
@@ -108,9 +106,7 @@ def pooled_rates(repeats, rng):
         pooled = tw.pool_rates(k, exposure, prior)
         return pooled.groups[0].cdf(rates[0]), tw.rate(k, exposure).cdf(rates[0])
 
-    return _findings(
-        "tw.pool_rates, 6 groups", simulate, "one rate for all", min(repeats, 1000), rng
-    )
+    return _findings("tw.pool_rates, 6 groups", simulate, "one rate for all", repeats, rng)
 
 
 def pooled_means(repeats, rng):
@@ -127,9 +123,7 @@ def pooled_means(repeats, rng):
         )
         return ours.cdf(truth), tw.gaussian_mean(y, errors).cdf(truth)
 
-    return _findings(
-        "tw.pool_means, 6 groups", simulate, "one mean for all", min(repeats, 1000), rng
-    )
+    return _findings("tw.pool_means, 6 groups", simulate, "one mean for all", repeats, rng)
 
 
 def evidence_error(repeats, rng):

@@ -81,6 +81,22 @@ def waves(size):
     return Problem(lambda x: 30 * np.cos(x).sum(axis=1), size, 0, 8 * np.pi, total)
 
 
+def hyperbola(size, width):
+    """Only the product of two standard normals is measured, which leaves two long, thin arms."""
+
+    def over_second(x):
+        return stats.norm.pdf(x) * stats.norm.pdf(1, 0, np.hypot(x, width))
+
+    total = np.log(2 * integrate.quad(over_second, 0, 10, epsabs=0, epsrel=1e-12)[0])
+    return Problem(
+        lambda x: normal(x) + normal(x[:, :1] * x[:, 1:2], 1, width), size, -10, 10, total
+    )
+
+
+def diagonal(x):
+    return normal(x[:, :1] + x[:, 1:2], 1, 1e-6)
+
+
 PROBLEMS = {
     "needle, 1": Problem(lambda x: normal(x, 4321, 0.01), 1, -1e4, 1e4),
     "box, 1": Problem(lambda x: np.log((x >= 7000) & (x <= 7001))[:, 0], 1, 0, 1e4),
@@ -98,6 +114,10 @@ PROBLEMS = {
     "disc, 2": ball(2),
     "ordered, 2": ordered(2),
     "25 modes, 2": waves(2),
+    "hyperbola, 2": hyperbola(2, 1e-3),
+    "diagonal, 2": Problem(diagonal, 2, 0, 1, np.log1p(-1e-6 * np.sqrt(2 / np.pi))),
+    "diagonal, 3": Problem(diagonal, 3, 0, 1),
+    "hyperbola, 3": hyperbola(3, 0.03),
     "ball, 3": ball(3),
     "shell, 3": Problem(shell(3, 2, 0.1), 3, -6, 6),
     "ordered, 4": ordered(4),

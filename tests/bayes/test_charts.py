@@ -16,7 +16,7 @@ def count():
     ("make", "options", "texts"),
     [
         (lambda: tw.proportion(34, 50), {}, ["prior", "likelihood", "0.5459 to 0.7966"]),
-        (lambda: tw.rate(0, 2.75e8), {"level": 0.9}, ["90% of"]),
+        (lambda: tw.rate(0, 2.75e8), {"level": 0.9, "region": "eti"}, ["90% of", "1.865e-10"]),
         (lambda: tw.proportion(X > 0, 1), {"kind": "accumulation"}, ["after 1<", "after 12"]),
         (lambda: tw.gaussian(X), {"kind": "accumulation", "parameter": "sigma"}, ["after 12"]),
         (lambda: tw.gaussian(X), {}, ["68.3%, 95.5%, 99.7%", "sigma"]),

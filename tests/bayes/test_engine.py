@@ -51,6 +51,14 @@ def test_a_constant_likelihood_returns_the_prior(prior):
     assert post["x"].ppf([0.1, 0.5, 0.9]) == approx(prior.ppf([0.1, 0.5, 0.9]), rel=1e-5)
 
 
+def test_every_part_of_a_mixture_prior_is_found():
+    gapped = tw.mixture([tw.flat(0, 1), tw.flat(5, 6)])
+    spiked = tw.mixture([norm(), norm(3, 1e-6)], [1, 1e-5])
+    assert tw.posterior(lambda a, b: 0 * a, {"a": gapped, "b": spiked}).log_evidence == approx(
+        0, abs=1e-6
+    )
+
+
 def test_hints_find_what_the_search_cannot():
     def speck(x):
         return np.where(abs(x - 1234.5) < 1e-6, 0, -np.inf)

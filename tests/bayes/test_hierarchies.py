@@ -111,7 +111,8 @@ def test_any_sizes_give_ordered_intervals():
 
 
 def test_pooling_does_not_import_scipy_stats():
-    code = "import sys, trialwise as tw; tw.pool_rates([1, 2], 3).intervals(); sys.exit('scipy.stats' in sys.modules)"
+    code = "import sys, trialwise as tw; tw.pool_rates([1, 2], 3).intervals()"
+    code += "; sys.exit('scipy.stats' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

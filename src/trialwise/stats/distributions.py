@@ -89,6 +89,10 @@ class Distribution(ABC):
             points = np.concatenate([self.support(), self.ppf(TAILS), self.isf(TAILS[:-1])])
         return np.unique(points[np.isfinite(points)])
 
+    def seams(self) -> Array:
+        """A few points that mark out the parts of a mixture, however little each weighs."""
+        return np.empty(0)
+
     def nodes(self) -> tuple[Array, Array]:
         """Sorted points and masses that turn expectations into sums: its values, if discrete."""
         if self.discrete:
@@ -295,7 +299,7 @@ def adapt(source: Any, place: str = "The distribution") -> Distribution:
     if not is_distribution(source) or isinstance(source, type):
         raise InputError(
             f"{place} is {source!r:.80}, which is no distribution of one number. "
-            "Give one such as scipy.stats.norm(0, 1) or tw.flat(0, 1)."
+            "Give one such as scipy.stats.norm(0, 1) or tw.flat(0, 1), or post[name]."
         )
     if hasattr(source, "freeze"):
         if source.numargs:

@@ -14,18 +14,18 @@ _SCORES = np.linspace(-4, 4, 161)
 
 
 class Axis:
-    """A parameter as itself, as the log of its distance to a bound, or as a log odds."""
+    """A parameter as the log of its distance to one bound, as a log odds between two, or as itself.
 
-    def __init__(self, name: str, prior: Distribution) -> None:
+    A `plain` one is itself whatever its bounds.
+    """
+
+    def __init__(self, name: str, prior: Distribution, plain: bool = False) -> None:
         self.name, self.prior = name, prior
         self.low, self.high = prior.support()
-        self.bounds = int(np.isfinite(self.low)) + int(np.isfinite(self.high))
+        self.bounds = 0 if plain else int(np.isfinite([self.low, self.high]).sum())
         # Under an improper prior, stop short of where a square overflows and fakes a tail.
         near = 1e-290 if prior.proper else 1e-100
-        self._inside = tuple(
-            -inward * 1e100 if np.isinf(end) else end + inward * max(2 * np.spacing(abs(end)), near)
-            for end, inward in ((self.low, 1), (self.high, -1))
-        )
+        self._inside = _inward(self.low, near), -_inward(-self.high, near)
         self.limits = self.free(np.array(self._inside))
 
     def free(self, x: Any) -> Any:
@@ -48,6 +48,8 @@ class Axis:
 
     def log_slope(self, x: Any) -> Any:
         """log dx/dz at x."""
+        if not self.bounds:
+            return np.zeros(np.shape(x))
         x = np.clip(x, *self._inside)
         slope = sum(np.log(abs(x - end)) for end in (self.low, self.high) if np.isfinite(end))
         return slope - np.log(self.high - self.low) if self.bounds == 2 else slope
@@ -57,10 +59,21 @@ class Axis:
         return np.interp(special.ndtri(share), _SCORES, self._table)
 
     @cached_property
+    def seams(self) -> Array:
+        """z at the prior's seams that lie inside its bounds."""
+        x = self.prior.seams()
+        return np.asarray(self.free(x[(x > self.low) & (x < self.high)]))
+
+    @cached_property
     def _table(self) -> Any:
         if self.prior.proper:
             return self.free(self.prior.ppf(special.ndtr(_SCORES)))
         return np.clip(5 * _SCORES if self.bounds else np.sinh(4 * _SCORES), *self.limits)
+
+
+def _inward(low: float, gap: float) -> float:
+    """The least value to try above a lower bound."""
+    return -1e100 if np.isinf(low) else low + max(2 * float(np.spacing(abs(low))), gap)
 
 
 @dataclass(frozen=True)

@@ -68,10 +68,11 @@ class Compound(Distribution):
     """One continuous mixture, from members with vectors as parameters."""
 
     def __init__(self, members: Family, weights: Array) -> None:
-        self.members, self.weights = select(members, np.s_[:, None]), weights / weights.sum()
+        self.members = select(members, np.s_[:, None])
+        self.weights, self._support = weights / weights.sum(), members.support()
 
     def support(self) -> tuple[float, float]:
-        return self.members.support()
+        return self._support
 
     def pdf(self, x: ArrayLike) -> Any:
         with np.errstate(over="ignore"):
@@ -124,7 +125,7 @@ class Compound(Distribution):
                     break
             if abs(step).max() <= nudge:
                 others = np.append(
-                    np.linspace(*ends, 30)[1:-1],
+                    np.linspace(ends[0], ends[1], 30)[1:-1],
                     self.members.mean()[:: 1 + len(self.weights) // 300],
                 )
                 inside = (others > ends[0]) & (others < ends[1])

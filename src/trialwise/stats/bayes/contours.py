@@ -50,7 +50,7 @@ def outline(
         grid = (origin + np.indices((_CELLS, _CELLS)).reshape(2, -1).T * cell) @ shear
         heights = log_density(grid).reshape(_CELLS, _CELLS)
     else:
-        counts = np.histogram2d(*indices.T, _CELLS, [(-0.5, _CELLS - 0.5)] * 2, weights=weights)[0]
+        counts = np.histogramdd(indices, _CELLS, [(-0.5, _CELLS - 0.5)] * 2, weights=weights)[0]
         width = (ends[:, 3] - ends[:, 2]) / 2 * (weights @ weights) ** (1 / 6) / cell
         heights = np.log(_smoothed(counts, width.clip(0.7, 8)) + 1e-300)
     least = heights.max() - 60

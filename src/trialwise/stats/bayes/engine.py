@@ -35,6 +35,16 @@ class Model:
     """Known to be smooth and to need only a few digits, so a short search and few nodes do."""
 
 
+def with_priors(
+    priors: Mapping[str, Distribution],
+    likelihood: Likelihood,
+    hints: tuple[Mapping[str, float], ...] = (),
+) -> Model:
+    """A model with independent priors."""
+    proper = all(prior.proper for prior in priors.values())
+    return Model(priors, likelihood, log_norm=0.0 if proper else None, hints=hints)
+
+
 class Solution(Protocol):
     """What each method gives, in the target's coordinates."""
 

@@ -87,13 +87,8 @@ def _on_interval(uniform: Distribution, mean: float | None, std: float | None) -
     if std is None and (low, high) == (0, np.inf):
         return Gamma(1.0, 1 / mean)
     scale = std or room
-    points, log_weights = _rule(
-        *np.clip(
-            [low, high], *(mean + scale * np.array([-1, 1]) * (np.inf if uniform.proper else 100))
-        ),
-        mean,
-        scale,
-    )
+    reach = np.inf if uniform.proper else 100 * scale
+    points, log_weights = _rule(max(low, mean - reach), min(high, mean + reach), mean, scale)
     multipliers = _multipliers(_features(points, mean, scale, std is not None), log_weights)
 
     def log_density(x: Array) -> Any:

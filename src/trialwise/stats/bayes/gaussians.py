@@ -12,12 +12,12 @@ from scipy import special, stats
 from trialwise.errors import InputError
 from trialwise.stats.bayes.checks import numbers, values_with_errors
 from trialwise.stats.bayes.compounds import Compound
-from trialwise.stats.bayes.engine import Model
+from trialwise.stats.bayes.engine import Model, with_priors
 from trialwise.stats.bayes.families import Gamma, Normal
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
-from trialwise.stats.bayes.posteriors import Posterior, following, named_priors, with_priors
-from trialwise.stats.bayes.priors import flat, log_flat
+from trialwise.stats.bayes.posteriors import Posterior, following
+from trialwise.stats.bayes.priors import flat, log_flat, named_priors
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.distributions import Distribution, SciPy
 

@@ -1,4 +1,4 @@
-"""Groups that resemble each other: the groups are integrated in closed form, then their population."""
+"""Groups that resemble each other, integrated in closed form given their population."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -11,13 +11,13 @@ from scipy import special
 
 from trialwise.errors import InputError
 from trialwise.stats.bayes import checks
-from trialwise.stats.bayes.engine import Model
+from trialwise.stats.bayes.engine import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.pooled import Hierarchy, Pooled
-from trialwise.stats.bayes.posteriors import Posterior, named_priors, with_priors
-from trialwise.stats.bayes.priors import PowerLaw, flat
+from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.priors import PowerLaw, flat, named_priors
 from trialwise.stats.distributions import Distribution
 
 
@@ -227,7 +227,7 @@ def _fit(
         raise InputError(f"prior is {given!r:.100}. Give a dict with priors for {choices}.")
     priors = named_priors(given, form.defaults, form.ranges)
     likelihood = Likelihood(lambda **x: terms(form.population(**x)), tuple(priors), groups)
-    model: Model = with_priors(priors, likelihood, (start,))
+    model = with_priors(priors, likelihood, (start,))
     if is_function:
         model = replace(
             model, earlier=(Likelihood.checked(prior, {n: start[n] for n in given}),), log_norm=None

@@ -5,7 +5,8 @@ while few of them count. The answer comes from a fresh round, whose independent 
 its error.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -20,8 +21,8 @@ from trialwise.stats.bayes.targets import Target, log_sum
 from trialwise.stats.distributions import Distribution
 
 _COPIES = 16
-_WANTED_ERROR, _WORST_ERROR = 0.004, 0.02
-_MOST_POINTS = 2**21
+_WANTED_ERROR, _WORST_ERROR = 0.004, 0.01
+_FIRST_COUNT, _MOST_POINTS = 2**13, 2**21
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Sample:
     target: Target
     peaks: Peaks
     z: Array
+    heights: Array
     log_weights: Array
+    drift: float = 0.0
 
     @property
     def log_total(self) -> float:
@@ -53,7 +56,7 @@ class Sample:
         """The standard error of `log_total`: never far below that of independent points."""
         copies = self.weights.reshape(_COPIES, -1).sum(axis=1)
         independent = np.sqrt(max(1 / max(self.size, 1) - 1 / len(self.z), 1e-8))
-        return float(max(copies.std(ddof=1) * np.sqrt(_COPIES), 0.7 * independent))
+        return float(max(copies.std(ddof=1) * np.sqrt(_COPIES), 0.7 * independent, self.drift))
 
     def nodes(self) -> tuple[Array, Array]:
         """The points that have weight, and their weights."""
@@ -74,41 +77,93 @@ class Sample:
 
 def sample(target: Target, peaks: Peaks, rng: np.random.Generator) -> Sample:
     """Adapt until a round is precise and no few points dominate it, or refuse."""
-    size = len(target.axes)
-    base = qmc.Sobol(size + 1, bits=30, rng=rng)
-    parts = proposals.around(peaks[peaks.log_masses > peaks.log_masses[0] - 12])
-    normals = [part for part in parts if part.kind == "normal"]
-    anchors = [part for part in proposals.around(peaks[np.arange(len(peaks.centres)) < 24])]
-    anchors = proposals.scaled([part for part in anchors if part.kind != "normal"], 2.5)
-    rounds: list[Sample] = []
-    count, spent = 2**13, 0
-    while spent < _MOST_POINTS:
-        last = _round(target, peaks, parts, _uniforms(base, count, rng))
-        rounds.append(last)
-        spent += count
-        if last.error < _WANTED_ERROR and last.size > 10_000 and last.weights.max() < 0.002:
-            return last
-        efficiency = last.size / count
-        if efficiency < 0.5 and any(done.size for done in rounds[-4:]):
-            z, weights = _pooled(rounds[-4:], 60 * size, rng)
-            most = min(int(_size(weights) / (6 * size)), 32) if len(rounds) > 1 else 1
-            normals = proposals.refit(normals, z, weights, most)
-            parts = proposals.guarded(normals, anchors, z, weights)
-        stalled = len(rounds) > 3 and efficiency < 1.15 * rounds[-2].size / len(rounds[-2].z)
+    sampler = _Sampler(target, peaks, rng)
+    sampler.run(5 * _FIRST_COUNT)
+    if sampler.efficiency < 0.2 and any(axis.bounds for axis in target.axes):
+        # Logs and log odds bend a straight ridge, so give the parameters themselves a try.
+        rival = _Sampler(*_plain(target, peaks), rng)
+        rival.run(5 * _FIRST_COUNT)
+        sampler = max(sampler, rival, key=lambda one: one.efficiency)
+    sampler.run(_MOST_POINTS)
+    last = sampler.rounds[-1]
+    if not (last.error < _WORST_ERROR and last.size > 3000 and last.weights.max() < 0.005):
+        target.refuse(
+            "The posterior is too far from a few Gaussian bumps to vouch for: only "
+            f"{last.size:,.0f} of the last {len(last.z):,} points count. Try parameters that are "
+            "less entangled (centred predictors, a non-centred hierarchy), narrower priors, or a "
+            "sampler such as NUTS."
+        )
+    if sampler.target is target:
+        return last
+    target.undefined += [target.free(x) for x in sampler.target.undefined]
+    return replace(last, target=target, peaks=peaks, z=target.free(last.z))
+
+
+def _plain(target: Target, peaks: Peaks) -> tuple[Target, Peaks]:
+    plain, points = target.plain(), target.points(peaks.centres)
+    x = np.column_stack(list(points.values()))
+    slopes = np.exp([axis.log_slope(points[axis.name]) for axis in target.axes]).T
+    return plain, Peaks(x, slopes[..., None] * peaks.frames, plain(x))
+
+
+class _Sampler:
+    """A proposal, and the rounds that have shaped it."""
+
+    def __init__(self, target: Target, peaks: Peaks, rng: np.random.Generator) -> None:
+        self.target, self._peaks, self._rng = target, peaks, rng
+        self.rounds: list[Sample] = []
+        self._sobol = qmc.Sobol(len(target.axes) + 1, bits=30, rng=rng)
+        self._parts = proposals.around(peaks[peaks.log_masses > peaks.log_masses.max() - 12])
+        self._normals = [part for part in self._parts if part.kind == "normal"]
+        heavy = [part for part in proposals.around(peaks) if part.kind != "normal"]
+        self._anchors = proposals.scaled(heavy, 1 / sum(part.share for part in heavy))
+        if not target.improper:  # a plateau of the likelihood spreads mass over the whole prior
+            low, high = np.transpose([a.spread(np.array([0.16, 0.84])) for a in target.axes])
+            broad = Part(0.08, (low + high) / 2, np.diag(high - low + 1e-100) / 2, "normal")
+            self._parts, self._anchors = [*self._parts, broad], [*self._anchors, broad]
+        self._count, self._done = _FIRST_COUNT, False
+
+    @property
+    def efficiency(self) -> float:
+        """The share of the last round's points that count."""
+        return self.rounds[-1].size / len(self.rounds[-1].z)
+
+    def run(self, budget: int) -> None:
+        """Add rounds until one is good enough, or the budget of points is spent."""
+        while not self._done and sum(len(done.z) for done in self.rounds) < budget:
+            if self.rounds:
+                self._adapt()
+            uniform = _uniforms(self._sobol, self._count, self._rng)
+            last = _round(self.target, self._peaks, self._parts, uniform)
+            self.rounds.append(last := replace(last, drift=self._drift(last)))
+            self._done = self._trusts(last)
+
+    def _drift(self, last: Sample) -> float:
+        """How far the answer moved since the round before, if the posterior is no plain bump."""
+        if len(self.rounds) < 3:
+            return 0.0
+        before = self.rounds[-1]
+        return abs(last.log_total - before.log_total) / 2 if before.size and last.size else np.inf
+
+    def _trusts(self, last: Sample) -> bool:
+        """A proposal that took long to find must also hold up in two rounds running."""
+        needed = self.rounds[-2:] if len(self.rounds) > 3 else [last]
+        even = all(done.size > 8000 and done.weights.max() < 0.001 for done in needed)
+        return even and last.error < _WANTED_ERROR
+
+    def _adapt(self) -> None:
+        size, efficiency, recent = len(self.target.axes), self.efficiency, self.rounds[-4:]
+        if efficiency < 0.5 and any(done.size for done in recent):
+            z, weights = _pooled(recent, 60 * size, self._rng)
+            most = min(int(_size(weights) / (6 * size)), 40) if len(self.rounds) > 1 else 1
+            self._normals = proposals.refit(self._normals, z, weights, most)
+            self._parts = proposals.guarded(self._normals, self._anchors, z, weights)
         if efficiency > 0.25:
             needed = max(0.6 * (1 - efficiency) / _WANTED_ERROR**2, 11_000) / efficiency
-            count = max(count, 2 ** int(np.ceil(np.log2(needed))))
-        elif stalled and (efficiency > 0.02 or len(rounds) % 4 == 0):
-            count = min(2 * count, 2**19)
-    best = min(rounds[-3:], key=lambda done: done.error)
-    doubt = max(best.error, float(np.std([done.log_total for done in rounds[-3:]])))
-    if doubt < _WORST_ERROR and best.size > 2000 and best.weights.max() < 0.01:
-        return best
-    target.refuse(
-        f"The posterior is too far from a few Gaussian bumps to vouch for: after {spent:,} points, "
-        f"only {best.size:,.0f} of the last round count. Try parameters that are less entangled "
-        "(centred predictors, a non-centred hierarchy), narrower priors, or a sampler such as NUTS."
-    )
+            self._count = max(self._count, 2 ** int(np.ceil(np.log2(needed))))
+        elif len(self.rounds) > 4 and efficiency < 1.15 * recent[-2].size / len(recent[-2].z):
+            grow = efficiency > 0.02 or len(self.rounds) % 4 == 0
+            self._count = min(self._count * (1 + grow), 2**19)
 
 
 def _uniforms(base: qmc.Sobol, count: int, rng: np.random.Generator) -> Array:
@@ -130,25 +185,37 @@ def _round(target: Target, peaks: Peaks, parts: list[Part], uniform: Array) -> S
     for i, part in enumerate(parts):
         z[picked == i] = part.draw(uniform[picked == i])
     blocks = np.array_split(z, max(len(z) // 4096, 1))
-    ratios = [target(b) - log_sum(proposals.log_densities(parts, b), 0) for b in blocks]
-    return Sample(target, peaks, z, np.concatenate(ratios))
+    heights = target(z)
+    proposed = np.concatenate([log_sum(proposals.log_densities(parts, b), 0) for b in blocks])
+    return Sample(target, peaks, z, heights, heights - proposed)
 
 
 def _pooled(rounds: list[Sample], least: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Points of recent rounds to fit to, their weights tempered until `least` of them count."""
+    """Points of recent rounds to fit to, their weights tempered until `least` of them count.
+
+    Once the proposal has proved hard to find, part of the weight follows a flattened posterior,
+    which leads it along thin arms, past where their mass ends.
+    """
+    flatten = 0.9 / np.sqrt(rounds[0].z.shape[1]) if len(rounds) > 2 else 0
     rounds = [done for done in rounds if done.size]
-    z = np.vstack([done.z for done in rounds])
+    z, heights = np.vstack([d.z for d in rounds]), np.concatenate([d.heights for d in rounds])
     logs = np.concatenate([d.log_weights - log_sum(d.log_weights) + np.log(d.size) for d in rounds])
-    z, logs = z[logs > -1e300], logs[logs > -1e300]
-    for power in 0.75 ** np.arange(100):
-        weights = special.softmax(power * logs)
-        if _size(weights) > min(least, len(z) / 2):
-            break
+    z, heights, logs = z[logs > -1e300], heights[logs > -1e300], logs[logs > -1e300]
+    depth = np.minimum(heights.max() - heights, 15 + z.shape[1])
+    weights = 0.6 * _tempered(logs, least) + 0.4 * _tempered(logs + flatten * depth, least)
     kept, times = np.unique(_resample(weights, 6000, rng), return_counts=True)
     return z[kept], times / times.sum()
 
 
-def _resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
+def _tempered(logs: Array, least: int) -> Array:
+    for power in 0.75 ** np.arange(100):
+        weights = special.softmax(power * logs)
+        if _size(weights) > min(least, len(logs) / 2):
+            break
+    return np.asarray(weights)
+
+
+def _resample(weights: Array, count: int, rng: np.random.Generator) -> Any:
     below = weights.cumsum()
     return np.searchsorted(below, (np.arange(count) + rng.random()) / count * below[-1])
 

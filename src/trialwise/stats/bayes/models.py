@@ -133,14 +133,14 @@ class ModelComparison:
         }
 
     def __repr__(self) -> str:
-        columns, notes = {}, {}
+        columns, notes = {}, set()
         for title in ("log_evidence", "probabilities", "loo", "loo_error"):
             try:
                 columns[title] = [f"{value:.6g}" for value in getattr(self, title).values()]
             except InputError as error:
-                notes[str(error)] = None
+                notes.add(str(error))
         table = _table({"model": list(self.models)} | columns)
-        return table if "log_evidence" in columns else "\n".join([table, *notes])
+        return table if "log_evidence" in columns else "\n".join([table, *sorted(notes)])
 
 
 def compare_models(

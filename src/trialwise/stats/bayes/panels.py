@@ -137,17 +137,19 @@ def _first_panels(stretch: Stretch, breaks: Array) -> Array:
     """(row, start, stop) of two panels on each side of the centre, cut at the breaks."""
     rows, signs = np.arange(len(stretch.centres))[:, None], np.array([-1, 1])
     near = stretch.outward(rows, 0, signs)
-    edges = [0 * rows, near, stretch.outward(rows, near, signs), stretch.t(rows, breaks)]
+    edges = [0 * rows, near, stretch.outward(rows, near, signs)]
+    edges += [stretch.t(rows, breaks), stretch.t(rows, stretch.axis.seams)]
     t = np.sort(np.hstack(edges), axis=1)
     panels = np.stack(np.broadcast_arrays(rows, t[:, :-1], t[:, 1:]), axis=-1)
-    return np.asarray(panels[t[:, 1:] > t[:, :-1]])
+    kept = t[:, 1:] > t[:, :-1]
+    kept[:, 0] |= ~kept.any(axis=1)  # a row too far out for floats to resolve gets an empty one
+    return np.asarray(panels[kept])
 
 
 def _further(stretch: Stretch, ends: Array, tips: Array, small: Array) -> Array:
-    """New panels past the ends where the integrand is not negligible, or is rising fast."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        rise = np.nan_to_num(tips[..., 0] - tips[..., 1], posinf=0).clip(min=0)
-        side, rows = np.nonzero(tips[..., 0] + 1000 * rise > small - 3)
+    """New panels past the ends where the integrand is not negligible, or is not falling."""
+    end, before = tips[..., 0], tips[..., 1]
+    side, rows = np.nonzero((end > small - 3) | ((end >= before) & (end > -np.inf)))
     old = ends[side, rows]
     new = stretch.outward(rows, old, 2 * side - 1)
     panels = np.column_stack([rows, np.minimum(old, new), np.maximum(old, new)])
@@ -173,7 +175,7 @@ def _judge(heights: Array, t: Array) -> tuple[Array, Array, Array, Array]:
         # A peak between an end and the next node shows as an end lower than the trend.
         for at, outer, inner in ((0, -rise[:, 0], fall[:, 0]), (-1, -fall[:, -1], rise[:, -1])):
             drop[:, at] = np.where((outer > 0) & (inner > 5 * outer), inner, drop[:, at])
-        ceilings = np.where((drop > 4) & (drop < 1e300), heights[:, 1:-1] + 20 * drop, -np.inf)
+        ceilings = np.where((drop > 1.5) & (drop < 1e300), heights[:, 1:-1] + 20 * drop, -np.inf)
     hidden = ceilings.max(axis=1) + log_width
 
     live = values > 1e-12

@@ -122,7 +122,7 @@ def _partition(tightness: Array, means: Array, weights: Array, spreads: int, cen
         rows.append(np.zeros((centres, len(weights))))
         rows[-1][:, inside] = special.softmax(-(gaps**2), axis=0) * weights[inside]
     shares = np.vstack(rows)
-    return shares[shares.sum(axis=1) > 1e-12]
+    return np.asarray(shares[shares.sum(axis=1) > 1e-12])
 
 
 def _scores(values: Array, weights: Array) -> Any:

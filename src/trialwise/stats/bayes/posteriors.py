@@ -11,10 +11,9 @@ import numpy as np
 from trialwise.errors import InputError, suggest
 from trialwise.stats.bayes import optima
 from trialwise.stats.bayes.checks import numbers
-from trialwise.stats.bayes.engine import Model, Solution, choice_masses, solve
+from trialwise.stats.bayes.engine import Model, Solution, choice_masses, solve, with_priors
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
-from trialwise.stats.bayes.priors import truncate
 from trialwise.stats.bayes.sampled import Sampled
 from trialwise.stats.distributions import Distribution, Finite, Seed, adapt
 
@@ -223,30 +222,6 @@ class Posterior:
 
 def _required(parameter: inspect.Parameter) -> bool:
     return parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
-
-
-def named_priors(
-    given: Any, defaults: Mapping[str, Distribution], ranges: Mapping[str, tuple[float, float]]
-) -> dict[str, Distribution]:
-    """The priors of a built-in model: those given, cut to their ranges, or else the defaults."""
-    if not isinstance(given, Mapping) or not given.keys() <= ranges.keys() <= {*given, *defaults}:
-        raise InputError(
-            f"prior is {given!r:.100}. Give a dict with priors for {' and '.join(map(repr, ranges))}."
-        )
-    adapted = {name: adapt(prior, f"The prior of {name}") for name, prior in given.items()}
-    return {
-        n: truncate(adapted[n], *ends) if n in given else defaults[n] for n, ends in ranges.items()
-    }
-
-
-def with_priors(
-    priors: Mapping[str, Distribution],
-    likelihood: Likelihood,
-    hints: tuple[Mapping[str, float], ...] = (),
-) -> Model:
-    """A model with independent priors."""
-    proper = all(prior.proper for prior in priors.values())
-    return Model(priors, likelihood, log_norm=0.0 if proper else None, hints=hints)
 
 
 def following(before: Posterior, likelihood: Likelihood) -> Model:

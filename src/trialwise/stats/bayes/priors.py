@@ -1,6 +1,6 @@
 """Priors that SciPy lacks, or cannot build from all of its distributions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,6 +131,9 @@ class Truncated(Distribution):
     def isf(self, q: ArrayLike) -> Any:
         return np.clip(self.whole.isf(self._above + self.mass * np.asarray(q)), self.low, self.high)
 
+    def seams(self) -> Array:
+        return self.whole.seams()
+
     def landmarks(self) -> Array:
         return np.union1d(super().landmarks(), self.whole.landmarks().clip(self.low, self.high))
 
@@ -221,6 +224,10 @@ class Mixture(Distribution):
     def landmarks(self) -> Array:
         return np.unique(np.concatenate([part.landmarks() for part in self.parts]))
 
+    def seams(self) -> Array:
+        marks = [part.ppf([1e-12, 0.5, 1 - 1e-12]) for part in self.parts]
+        return np.concatenate([*marks, *(part.seams() for part in self.parts)])
+
     def mean(self) -> float:
         return sum(float(w) * p.mean() for w, p in zip(self.weights, self.parts, strict=True))
 
@@ -260,3 +267,16 @@ def mixture(distributions: Sequence[Any], weights: ArrayLike | None = None) -> D
             "each, and weigh the two with tw.compare_models."
         )
     return Mixture(parts, shares)
+
+
+def named_priors(
+    given: Any, defaults: Mapping[str, Distribution], ranges: Mapping[str, tuple[float, float]]
+) -> dict[str, Distribution]:
+    """The priors of a built-in model: those given, cut to their ranges, or else the defaults."""
+    if not isinstance(given, Mapping) or not given.keys() <= ranges.keys() <= {*given, *defaults}:
+        names = " and ".join(map(repr, ranges))
+        raise InputError(f"prior is {given!r:.100}. Give a dict with priors for {names}.")
+    adapted = {name: adapt(prior, f"The prior of {name}") for name, prior in given.items()}
+    return {
+        n: truncate(adapted[n], *ends) if n in given else defaults[n] for n, ends in ranges.items()
+    }

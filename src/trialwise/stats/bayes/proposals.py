@@ -51,7 +51,7 @@ def around(peaks: Peaks) -> list[Part]:
     shares = special.softmax(peaks.log_masses / 2) + 0.1 / len(peaks.centres)
     parts = []
     for share, centre, frame in zip(shares / 1.1, peaks.centres, peaks.frames, strict=True):
-        factor = np.linalg.qr(frame.T, "r").T
+        factor = np.linalg.qr(frame.T).R.T
         factor = factor * np.sign(np.diag(factor))
         parts += [
             Part(0.6 * share, centre, 1.1 * factor, "normal"),

@@ -51,17 +51,27 @@ class Quadrature:
     def _confirm(self) -> None:
         """Repeat while the result changes, if the first pass could have skipped something.
 
-        It could if it expected far more mass, or met a hard edge: a thin tip slips between the
-        nodes until a neighbouring slice shows where it is.
+        It could if it expected far more mass, or met a jump: a thin tip or ridge slips between
+        the nodes until a neighbouring slice shows where it is. Then the other order of
+        integration must agree too.
         """
-        walls = any(_has_wall(panels) for _, _, panels in self._slices)
-        change = np.inf if walls or self.log_total < self._expected - 3 else 0.0
+        jumps = len(self._trail) or (self._panels.stops - self._panels.starts).min() < 1e-4
+        if jumps and not len(self._trail):
+            for done in self._slices:
+                self._extend_trail(*done)
+        change = np.inf if jumps or self.log_total < self._expected - 3 else 0.0
         for _ in range(4):
-            if change > 1e-7:
+            if change > self._tolerance * 2:
                 self._expected = self.log_total
                 self._integrate()
                 change = abs(self.log_total - self._expected)
+        if jumps and self._order[0] == 0:
+            change = max(change, abs(self._swapped.log_total - self.log_total))
         self.error += change
+
+    @cached_property
+    def _swapped(self) -> "Quadrature":
+        return Quadrature(self.target, self.peaks, self._tolerance, first=1)
 
     def _refuse_doubt(self) -> None:
         beyond = np.exp(np.minimum(self._panels.log_beyond - self.log_total, 0))
@@ -78,7 +88,7 @@ class Quadrature:
                 f"{(axis.low, axis.high)[side]:g}, as far as floating point can follow it. "
                 "Move that bound, or use a parameter on another scale, such as its log."
             )
-        self.error += float(beyond.sum()) + 1e-14 * (1 + abs(self.log_total))
+        self.error += float(beyond.sum()) + self._tolerance + 1e-14 * abs(self.log_total)
         if not self.error < 0.01:
             self.target.refuse(
                 "The integral did not converge. The likelihood may be noisy, rounded or full of "
@@ -187,7 +197,7 @@ class Quadrature:
     def marginal(self, index: int) -> Distribution:
         """The distribution of one coordinate."""
         if index != self._order[0]:
-            return Quadrature(self.target, self.peaks, self._tolerance, index).marginal(index)
+            return self._swapped.marginal(index)
         return Tabulated(self._panels, self._stretch, self._outer, 100 * self._tolerance)
 
 

@@ -66,7 +66,7 @@ def region(
     single = _shortest(listed.values, listed.masses, level)
     if len(listed.values) < 30 or listed.masses.max() > 0.2:
         return single
-    pieces = _pieces(listed, Sampled(draws, masses).region(level), level)
+    pieces = _pieces(listed, Sampled(listed.values, listed.masses).region(level), level)
     by_chance = np.sqrt(listed.masses @ listed.masses)  # flat draws have gaps too
     return pieces if _length(pieces) * (1 + 2 * by_chance) < _length(single) else single
 

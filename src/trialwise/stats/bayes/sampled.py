@@ -98,8 +98,8 @@ class _Points:
 
 def _best_spline(points: _Points, penalty: float) -> Any:
     """Add knots where the CDF fits worst, until several in a row have not paid their way."""
-    knots, fits = np.array([0, len(points.x) - 1]), []
-    cut = special.ndtr(points.edges)
+    fits: list[tuple[float, Any]] = []
+    knots, cut = np.array([0, len(points.x) - 1]), special.ndtr(points.edges)
     while len(fits) < 60:
         spline, height = _fit(points, points.x[knots[1:-1]])
         fits.append((points.size * height - penalty * len(knots), spline))

@@ -87,7 +87,10 @@ def _refuse_improper(target: Target, centre: Array, frame: Array) -> None:
     """Look far along each improper axis, and along a ridge, for mass that does not thin out."""
     widths = np.linalg.norm(frame, axis=1)
     if target.improper and np.linalg.cond(frame / widths[:, None]) > 1e10:
-        target.refuse("The data fix only a combination of the parameters, not each of them.")
+        target.refuse(
+            "The data fix only a combination of the parameters, or the density grows without end "
+            "in a funnel, as in a centred hierarchy. Drop a parameter, or use a non-centred form."
+        )
     for i, axis in enumerate(target.axes):
         if axis.prior.proper:
             continue
@@ -98,7 +101,7 @@ def _refuse_improper(target: Target, centre: Array, frame: Array) -> None:
             if far > max(near - 0.05, -1e12) and (target.holds(z).all() or end == 0):
                 raise InputError(
                     f"The posterior is improper: it does not fall off as {axis.name} goes to "
-                    f"{end:g}. Give {axis.name} a prior with bounds, or add data that rule that out."
+                    f"{end:g}. Give {axis.name} a prior with bounds, or add data."
                 )
 
 

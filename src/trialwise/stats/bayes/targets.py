@@ -1,6 +1,7 @@
 """Prior times likelihood, as one function of unbounded coordinates."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, NoReturn
 
 import numpy as np
@@ -32,7 +33,6 @@ class Target:
     ) -> None:
         self.priors, self.factors = priors, factors
         self.axes = [Axis(name, prior) for name, prior in priors.items() if not prior.discrete]
-        self.limits = np.array([axis.limits for axis in self.axes]).reshape(-1, 2).T
         self.improper = [name for name, prior in priors.items() if not prior.proper]
         self.undefined: list[Array] = []
         """Points at which the likelihood was NaN. They count as zero until judged."""
@@ -47,6 +47,22 @@ class Target:
         grids = np.meshgrid(*values.values(), indexing="ij")
         self.lattice = {name: grid.ravel() for name, grid in zip(values, grids, strict=True)}
         self._lattice_prior = sum(priors[name].logpdf(x) for name, x in self.lattice.items())
+
+    def plain(self) -> "Target":
+        """The same target in the parameters themselves, with walls at their bounds."""
+        plain = copy(self)
+        plain.axes = [Axis(axis.name, axis.prior, plain=True) for axis in self.axes]
+        plain.undefined = []
+        return plain
+
+    @property
+    def limits(self) -> Array:
+        """The least and the greatest z, as two rows."""
+        return np.array([axis.limits for axis in self.axes]).reshape(-1, 2).T
+
+    def free(self, x: Array) -> Array:
+        """z for rows of parameters."""
+        return np.column_stack([axis.free(x[:, i]) for i, axis in enumerate(self.axes)])
 
     def points(self, z: Array) -> dict[str, Array]:
         """The continuous parameters at rows of `z`."""

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trialwise.stats.bayes.engine import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.hdi import Array, Region
 from trialwise.stats.bayes.likelihoods import Likelihood
-from trialwise.stats.bayes.posteriors import Posterior, following, with_priors
+from trialwise.stats.bayes.posteriors import Posterior, following
 from trialwise.stats.bayes.priors import PowerLaw, truncate
 from trialwise.stats.distributions import Distribution, SciPy, adapt
 
@@ -22,6 +23,8 @@ class Update(Distribution):
     bounds: ClassVar[tuple[float, float]]
 
     def __init__(self, data: tuple[Array, Array], prior: Any) -> None:
+        if isinstance(prior, Posterior) and len(prior.names) == 1:
+            prior = prior[prior.names[0]]
         self.data, self.prior = data, truncate(adapt(prior, "The prior"), *self.bounds)
         self._closed = self._conjugate(_family(self.prior))
         self.law = self._closed or self.joint[self.name]
@@ -109,6 +112,9 @@ class Update(Distribution):
 
     def landmarks(self) -> Array:
         return self.law.landmarks()
+
+    def seams(self) -> Array:
+        return self.prior.seams()
 
     def nodes(self) -> tuple[Array, Array]:
         return self.law.nodes()

@@ -39,9 +39,7 @@ def chart(result: Any, **options: Any) -> Chart | None:
     return None
 
 
-def _fit(
-    fit: Fit, kind: str = "posterior", parameter: str | None = None, level: float = 0.95
-) -> Chart:
+def _fit(fit: Fit, kind: str = "posterior", parameter: str | None = None, **shading: Any) -> Chart:
     if kind not in ("posterior", "accumulation"):
         raise InputError(f"kind is {kind!r}. For a posterior, give 'posterior' or 'accumulation'.")
     joint = fit.joint if isinstance(fit, Update) else fit
@@ -52,16 +50,16 @@ def _fit(
     if kind == "accumulation":
         return _accumulation(fit, name)
     if isinstance(fit, Update):
-        return _single(fit, fit.name, {"likelihood": fit.likelihood, "prior": fit.prior}, level)
+        return _single(fit, fit.name, {"likelihood": fit.likelihood, "prior": fit.prior}, **shading)
     if parameter is None and len(free) > 1:
-        return corner(fit, free, level)
+        return corner(fit, free, **shading)
     one = fit[name]
     beside: dict[str, Any] = {} if fit.model.earlier else {"prior": fit.model.priors[name]}
     if len(free) == 1:
         beside = {"likelihood": _likelihood(fit, name, one), **beside}
     with suppress(InputError):  # a mode on a bound has none
         beside |= {} if one.discrete else {"Gaussian": fit.laplace[name]}
-    return _single(one, name, beside, level)
+    return _single(one, name, beside, **shading)
 
 
 def _likelihood(post: Posterior, name: str, one: Distribution) -> Any:
@@ -76,7 +74,13 @@ def _likelihood(post: Posterior, name: str, one: Distribution) -> Any:
     return line
 
 
-def _single(one: Distribution, name: str, beside: Mapping[str, Any], level: float = 0.95) -> Chart:
+def _single(
+    one: Distribution,
+    name: str,
+    beside: Mapping[str, Any],
+    level: float = 0.95,
+    region: str = "hdi",
+) -> Chart:
     """One distribution with its region, and what it came from where that fits the picture."""
     low, high = span([one])
     for other in beside.values():
@@ -94,15 +98,15 @@ def _single(one: Distribution, name: str, beside: Mapping[str, Any], level: floa
         else:
             xs, ys = trace(other, low, high)
             lines[label] = xs, ys if other.proper else ys * 0.15 * top / ys.max()
-    region = one.region(level)
+    shaded = one.region(level, region)
     colours = [_COLOURS[label] for label in lines]
-    drawn = curves(lines, name, stems=one.discrete, shade=(one, region), colours=colours)
+    drawn = curves(lines, name, stems=one.discrete, shade=(one, shaded), colours=colours)
     digits = (
         int(np.clip(3 + np.log10(max(abs(low), abs(high), 1e-300) / (high - low or 1)), 3, 15)) + 1
     )
-    pieces = [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in region.intervals]
+    pieces = [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in shaded.intervals]
     said = " and ".join(pieces) if len(pieces) < 4 else f"{len(pieces)} ranges"
-    return drawn.properties(title=f"{100 * region.mass:.4g}% of the probability lies in {said}")
+    return drawn.properties(title=f"{100 * shaded.mass:.4g}% of the probability lies in {said}")
 
 
 def _accumulation(fit: Fit, name: str) -> Chart:
@@ -158,7 +162,7 @@ def _forest(pooled: Pooled, labels: Sequence[Any] | None = None, level: float = 
     ]
     title = alt.Title(
         "Raw and pooled groups",
-        subtitle=f"Lines hold {100 * level:g}% for each group, and the band for the population mean",
+        subtitle=f"{100 * level:g}% intervals of each group (lines) and of their mean (band)",
     )
     labelled = alt.param("names", value=[visible(names[i]) for i in order])
     return alt.layer(*layers, title=title, width=WIDTH, height=step * len(rows)).add_params(

@@ -13,7 +13,9 @@ from trialwise.views.charts.theme import ACCENT, Chart, data
 _LEVELS = {"68.3%": ACCENT, "95.5%": "#6f9fd2", "99.7%": "#b4cdea"}
 
 
-def corner(post: Posterior, names: Sequence[str], level: float) -> Chart:
+def corner(
+    post: Posterior, names: Sequence[str], level: float = 0.95, region: str = "hdi"
+) -> Chart:
     """A triangle of panels. A discrete parameter has no contours, so its pairs show draws."""
     side = max(110, min(260, 660 // len(names)))
     ends = {name: _widened(post, name) for name in names}
@@ -21,7 +23,7 @@ def corner(post: Posterior, names: Sequence[str], level: float) -> Chart:
     for i, y in enumerate(names):
         one = post[y]
         alone = curves(
-            {y: trace(one, *ends[y])}, y, stems=one.discrete, shade=(one, one.region(level))
+            {y: trace(one, *ends[y])}, y, stems=one.discrete, shade=(one, one.region(level, region))
         )
         for layer in alone.layer:
             layer.encoding.y = alt.Y("y:Q", axis=None, stack=None)
@@ -34,7 +36,8 @@ def corner(post: Posterior, names: Sequence[str], level: float) -> Chart:
         "Joint posterior",
         subtitle=f"Contours hold {', '.join(_LEVELS)}; shading holds {100 * level:g}%",
     )
-    return alt.vconcat(*rows, spacing=10, title=title).resolve_scale(color="independent")
+    triangle: Chart = alt.vconcat(*rows, spacing=10, title=title).resolve_scale(color="independent")
+    return triangle
 
 
 def _widened(post: Posterior, name: str) -> tuple[float, float]:

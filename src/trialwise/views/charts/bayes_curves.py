@@ -94,7 +94,7 @@ def curves(
 
 
 def _shading(one: Distribution, region: Region, low: float, high: float, top: float) -> Any:
-    pieces = [np.linspace(*np.clip(ends, low, high), 120) for ends in region.intervals]
+    pieces = [np.linspace(max(a, low), min(b, high), 120) for a, b in region.intervals]
     if region.values is not None:
         pieces = [np.array(region.values[:: 1 + len(region.values) // 400], float)]
     rows = [
