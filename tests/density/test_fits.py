@@ -61,6 +61,7 @@ def test_each_face_of_a_die_gets_a_bin():
     fit = tw.fit_histogram(np.repeat(np.arange(1, 7), 20))
     assert fit.masses == pytest.approx([1 / 6] * 6)
     assert fit.edges == pytest.approx(np.arange(7) + 0.5)
+    assert tw.fit_histogram(fit.data.values, support=(1, 6)).masses == pytest.approx([1 / 6] * 6)
 
 
 @pytest.mark.parametrize("equal", ["width", "mass"])

@@ -78,6 +78,17 @@ def test_text_and_many_categories():
     assert many.categories[-1] == "(801 rarer values)"
 
 
+def test_samples_far_apart_share_no_bin(samples):
+    assert tw.compare_samples(samples[0], samples[1][:20] + 50)["tv"].estimate == 1
+
+
+def test_bins_ignore_which_sample_a_value_is_from(samples):
+    x = samples[0]
+    assert tw.compare_samples(x[:9], x[9:]).edges == pytest.approx(
+        tw.compare_samples(x[-9:], x[:-9]).edges
+    )
+
+
 def test_a_time_limit_gets_a_bin_to_itself(samples):
     x, y = (np.minimum(side, 0.7) for side in samples)
     assert tw.compare_samples(x, y).x_mass[-1] == pytest.approx(np.mean(x == 0.7))
@@ -110,6 +121,7 @@ def test_calibration_and_that_the_usual_method_fails_it(design):
         ({"weights": (None, [1, -1, 1])}, "negative"),
         ({"clusters": ([1], None)}, "each of 2 rows"),
         ({"bins": [0, 1, 2]}, r"y\[2\] is 3, but the bins span 0 to 2"),
+        ({"clusters": (["a", None], None)}, "row 1 has None"),
         ({"bins": 1}, "count from 2"),
         ({"level": 95}, "give 0.95"),
     ],

@@ -65,6 +65,10 @@ def codes(labels: ArrayLike, size: int, name: str) -> Rows:
     array = np.asarray(labels)
     if array.shape != (size,):
         raise InputError(f"{name} has shape {array.shape}. Give one label for each of {size} rows.")
+    if array.dtype.kind in "fO":
+        for row, label in enumerate(array.tolist()):
+            if not isinstance(label, str) and str(label) in ("nan", "None", "<NA>"):
+                raise InputError(f"{name}: row {row} has {label} for a label. Give it one.")
     return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)[1]
 
 

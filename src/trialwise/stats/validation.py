@@ -50,11 +50,13 @@ class ScoreCurve:
 
     def __repr__(self) -> str:
         top = self.scores.argmax()
-        return (
-            f"Best {self.name} of {len(self.settings)}: {self.best!r}, scoring "
-            f"{self.scores[top]:.4g} with standard error {self.standard_errors[top]:.2g}. "
-            f"Simplest within that: {self.simplest!r}."
+        best, simplest = (
+            f"{it:.4g}" if isinstance(it, float) else repr(it) for it in (self.best, self.simplest)
         )
+        found = f"Best {self.name} of {len(self.settings)}: {best}, scoring {self.scores[top]:.4g}"
+        if np.isnan(error := self.standard_errors[top]):
+            return f"{found}."
+        return f"{found} with standard error {error:.2g}. Simplest within that: {simplest}."
 
 
 def cross_validate(

@@ -136,9 +136,14 @@ def fit_histogram(
 
 def _finest(data: Data) -> int:
     """The most bins that make sense for these data."""
-    low, high = data.span
     most = min(max(1000, len(data.distinct)), _MOST_BINS)
-    return round(min((high - low) / data.step, most)) if data.step else most
+    if not data.step:
+        return most
+    ends = data.distinct[[0, -1]]
+    beyond = np.ceil(
+        abs(ends - data.span) / data.step - 0.501
+    )  # possible values that did not occur
+    return round(min(float(np.ptp(ends) / data.step + 1 + beyond.sum()), most))
 
 
 def _counts(bins: int | Iterable[int] | None, data: Data) -> list[int]:

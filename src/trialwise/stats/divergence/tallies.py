@@ -14,6 +14,7 @@ from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.sample import Sample
 
 MOST_CELLS = 200
+_STRAYS = 4  # values at each end, too few for a bin of their own
 _FEW_VALUES = 30  # so many distinct numbers, each seen a few times, need no bins
 
 
@@ -108,19 +109,26 @@ def shared_edges(tally: Tally, bins: ArrayLike | None, x: Sample, y: Sample) -> 
     if bins is None:
         count = int(np.clip(2 * round(0.75 * min(x.size, y.size) ** (1 / 3)), 2, 50))
         few = min(_FEW_VALUES, (len(x.values) + len(y.values)) // 4)
-        return None if len(tally.values) <= max(count, few) else _equal_mass(tally, count)
+        return None if len(tally.values) <= max(count, few) else _equal_mass(tally, count, x, y)
     if np.ndim(bins) > 0:
         return _given_edges(bins, x, y)
     if not isinstance(bins, Integral) or not 2 <= int(bins) <= MOST_CELLS:
         raise InputError(f"bins is {bins!r}. Give a count from 2 to {MOST_CELLS}, or the edges.")
-    return None if len(tally.values) <= int(bins) else _equal_mass(tally, int(bins))
+    return None if len(tally.values) <= int(bins) else _equal_mass(tally, int(bins), x, y)
 
 
-def _equal_mass(tally: Tally, count: int) -> Array:
-    values, middle = tally.values, tally.middle
-    last = np.searchsorted(middle, np.arange(1, count) / count - 1e-12)
+def _equal_mass(tally: Tally, count: int, x: Sample, y: Sample) -> Array:
+    """Edges that ignore which sample a value is from. Others would find differences in noise."""
+    values = tally.values
+    pooled = (x.size * tally.cdfs[0] + y.size * tally.cdfs[1]) / (x.size + y.size)
+    last = np.searchsorted(pooled, np.arange(1, count) / count - 1e-12)
     # A value as heavy as a bin, such as a time limit, gets a bin to itself.
-    heavy = last[middle[last] - np.where(last > 0, middle[last - 1], 0) >= 1 / count]
+    heavy = last[pooled[last] - np.where(last > 0, pooled[last - 1], 0) >= 1 / count]
+    # A bin across a chasm would make samples on its two sides seem to overlap.
+    gaps = np.diff(values[_STRAYS:-_STRAYS])
+    if len(gaps) > _STRAYS and gaps.max() > gaps.sum() / 4:
+        chasm = _STRAYS + gaps.argmax()
+        last[abs(last - chasm).argmin()] = chasm
     last = np.union1d(last, heavy - 1)
     last = last[(last >= 0) & (last < len(values) - 1)]
     halfway = values[last] / 2 + values[last + 1] / 2
