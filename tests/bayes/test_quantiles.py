@@ -29,3 +29,8 @@ def test_a_quantile_that_scipy_misses():
     x = beta_ppf(0.025, 1000, 1e9)
     limit = mpmath.gammainc(1000, 0, x * (1e9 + 499.5), regularized=True)
     assert float(limit) == pytest.approx(0.025, rel=1e-4)
+
+
+def test_a_huge_gamma_is_normal():
+    low, high = gamma_hdi(0.95, 1e20)
+    assert (low - 1e20, high - 1e20) == pytest.approx((-1.959964e10, 1.959964e10), rel=1e-5)

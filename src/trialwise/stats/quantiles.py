@@ -83,7 +83,8 @@ def gamma_hdi(level: ArrayLike, shape: ArrayLike) -> tuple[Any, Any]:
     [ 4.978931 17.61335 ]
     """
     mass: Any = np.asarray(level, float)[()]
-    peaked = np.greater(shape, 1)
+    symmetric = np.greater(shape, 1e13)  # to more digits than the density can be computed to
+    peaked = np.greater(shape, 1) & ~symmetric
     k = np.where(peaked, shape, 2.0)[()]
 
     def balance(log_low: Any) -> tuple[Any, Any, Any]:
@@ -93,7 +94,9 @@ def gamma_hdi(level: ArrayLike, shape: ArrayLike) -> tuple[Any, Any]:
         return high, gap, k - 1 - low - ((k - 1) / high - 1) * np.exp(gap) * low
 
     low, high = _level_ends(balance, gamma_ppf((1 - mass) / 2, k))
-    return np.where(peaked, low, 0.0)[()], np.where(peaked, high, gamma_ppf(mass, shape))[()]
+    start = symmetric * (1 - mass) / 2
+    low = np.where(peaked, low, gamma_ppf(start, shape))
+    return low[()], np.where(peaked, high, gamma_ppf(start + mass, shape))[()]
 
 
 def _level_ends(balance: Callable[[Any], tuple[Any, Any, Any]], start: Any) -> tuple[Any, Any]:
