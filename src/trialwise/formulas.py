@@ -12,6 +12,7 @@ from trialwise.errors import InputError, suggest
 MAX_LENGTH = 2000
 MAX_TERMS = 100
 NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?(?![\w.])", re.ASCII)
+FUNCTIONS = "mean, median, iqm, quantile, cvar, task_median and abs"
 KEYWORDS = "of|per|where|and|or"
 WORDS = re.compile(rf"[^-+*/()<>=!,]*?(?=\s+(?:{KEYWORDS})\s|\s*(?:[-+*/()<>=!,]|$))", re.I)
 LABEL = re.compile(rf"(?:[^()]|\([^()]*\))+?(?=\s+(?:{KEYWORDS})\s|\s*(?:\)|$))", re.I)
@@ -25,7 +26,11 @@ class UnknownColumnError(InputError):
 
     def __str__(self) -> str:  # Lazy, since most are caught while looking for the header.
         place = f" (in {self._within!r})" if self._within not in ("", self.name) else ""
-        return f"There is no column {self.name!r}{place}. {suggest(self.name, self._known)}"
+        is_call = f"{self.name}(" in self._within
+        functions = f" The functions are {FUNCTIONS}." * is_call
+        return (
+            f"There is no column {self.name!r}{place}. {suggest(self.name, self._known)}{functions}"
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Names:
     """A table's column names, to be found however they are spaced or capitalised."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.all = tuple(names)
+        self.all = tuple(dict.fromkeys(names))
         self._folded: dict[str, list[str]] = {}
         for name in self.all:
             self._folded.setdefault(fold(name), []).append(name)
@@ -93,6 +98,10 @@ class Names:
             raise UnknownColumnError(text, self.all)
         return name
 
+    def several(self, text: str) -> list[str]:
+        """The column of this name, or else those that it lists with commas."""
+        return [self[part.strip()] for part in ([text] if self.get(text) else text.split(","))]
+
 
 class Parser:
     """Recursive descent. Where an operand is due, the longest column name wins."""
@@ -104,9 +113,9 @@ class Parser:
         self._rest = " ".join(text.splitlines()).strip()
         self._terms = 0
 
-    def fail(self, expected: str) -> NoReturn:
+    def fail(self, expected: str, advice: str = "") -> NoReturn:
         place = f"at {self._rest!r}" if self._rest else "at the end"
-        raise InputError(f"Cannot read {self.text!r}: expected {expected} {place}.")
+        raise InputError(f"Cannot read {self.text!r}: expected {expected} {place}.{advice}")
 
     def take(self, *symbols: str) -> str | None:
         """Consume the first of these symbols or words that comes next."""
@@ -129,9 +138,14 @@ class Parser:
             return fold(head).replace(" ", "_")
         return None
 
+    def at_operand(self) -> bool:
+        """Whether more follows than a `where`."""
+        return self._rest.lower().partition(" ")[0] not in ("", "where")
+
     def finish(self) -> None:
         if self._rest:
-            self.fail("an operator, `per`, `of`, `where` or the end")
+            advice = " For several, repeat the flag." * self._rest.startswith(",")
+            self.fail("an operator, `and`, `or`, `per`, `of`, `where` or the end", advice)
 
     def formula(self) -> Formula:
         left = self._conjunction()

@@ -53,6 +53,8 @@ def parse_metric(text: str, names: Names) -> Metric:
     value = parser.formula()
     link = None if function else parser.take("of", "per")
     size = parser.formula() if link else None
+    if link == "per" and isinstance(size, float) and size > 0 and parser.at_operand():
+        size = Apply("/", (parser.formula(), size))  # As in `per 100 km`.
     where = parser.formula() if parser.take("where") else None
     share = _share(parser) if function in ("quantile", "cvar") else None
     if function:

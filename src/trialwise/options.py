@@ -74,10 +74,12 @@ class Options:
     def of(cls, **keywords: Any) -> "Options":
         """Check keywords as users give them. One text stands for a list of one, None for unset.
 
-        >>> Options.of(maximize="success", margin=["success=2%"]).margin
+        A setting for each metric needs no name if there is but one metric.
+
+        >>> Options.of(maximize="success", margin="2%").margin
         {'success': 0.02}
         """
-        checked = {}
+        checked: dict[str, Any] = {}
         for name, value in keywords.items():
             if name not in _CHECKS:
                 raise InputError(f"There is no option {name!r}. {suggest(name, _CHECKS)}")
@@ -86,6 +88,13 @@ class Options:
                     checked[name] = _CHECKS[name](value)
             except _Expected as expected:
                 raise InputError(f"`{name}` must be {expected}, not {value!r}.") from None
+        metrics = checked.get("maximize", ()) + checked.get("minimize", ())
+        for name in ("margin", "missing", "span"):
+            if "" not in checked.get(name, ()):
+                continue
+            if len(metrics) != 1:
+                raise InputError(f"`{name}` must name its metric, as in success=0.02.")
+            checked[name] = {key or metrics[0]: value for key, value in checked[name].items()}
         return cls(**checked)
 
 
@@ -156,12 +165,10 @@ def _span(value: Any) -> tuple[float, float]:
 
 def _per_metric(check_one: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
     def check(value: Any) -> dict[str, Any]:
-        if not isinstance(value, Mapping):
-            pairs = [text.rpartition("=") for text in _texts(value)]
-            if not all(metric.strip() for metric, _, _ in pairs):
-                raise _Expected("given for each metric by name, as in success=0.02")
-            value = {metric.strip(): setting for metric, _, setting in pairs}
-        return {_text(metric): check_one(setting) for metric, setting in value.items()}
+        if isinstance(value, Mapping):
+            return {_text(metric): check_one(setting) for metric, setting in value.items()}
+        pairs = [text.rpartition("=") for text in _texts(value)]
+        return {metric.strip(): check_one(setting) for metric, _, setting in pairs}
 
     return check
 

@@ -66,7 +66,7 @@ def test_check_exit_codes(trials, options, code):
         (["report", "trials.csv", "--maximise", "wins"], "--maximize"),
         (["report", "trials.csv", *STUDY, "--planned", "2.5"], "whole number"),
         (["report", "trials.csv", *STUDY, "--level", "95"], "level"),
-        (["report", "trials.csv", *STUDY, "--margin", "0.1"], "success=0.02"),
+        (["report", "trials.csv", *STUDY, "--minimize", "runs", "--margin", "1"], "success=0.02"),
         (["report", "trials.csv", *STUDY, "--margin", "wins of runs=0,1"], "margin"),
         (["report", "trials.csv", *STUDY, "--out", "report.pdf"], ".html"),
         (["report", "trials.csv", "--config", "absent.toml"], "absent.toml"),
@@ -179,7 +179,7 @@ def test_a_config_works_from_another_folder(trials, monkeypatch):
     [
         ("requires = []", "Did you mean 'require'"),
         ("level = ", "line 1"),
-        ("margin = 1", "margin"),
+        ("margin = -1", "margin"),
         ("out = 1", "must be a path"),
         ('level = "high"', "level"),
         ("scenario = { a = 1 }", "scenario"),
@@ -224,3 +224,12 @@ def test_a_closed_pipe_keeps_the_verdict(trials):
     ) as process:
         process.stdout.close()
     assert process.returncode == 0
+
+
+def test_a_config_saved_on_windows(trials, capsys):
+    config = trials.with_name("windows.toml")
+    config.write_text('source = "trials.csv"\r\nkeep-summaries = true\r\n', "utf-16")
+    assert main(["report", *STUDY, "--config", str(config)]) == 0
+    config.write_text('source = "C:\\data\\x.csv"')
+    assert main(["report", *STUDY, "--config", str(config)]) == 2
+    assert "single quotes" in capsys.readouterr().err

@@ -1,13 +1,22 @@
+import gzip
+import io
 import json
+import sys
 
 import numpy as np
 import polars as pl
 import pytest
 
 import trialwise as tw
-from trialwise.tables.native.recognise import read_native
+from trialwise.options import Options
+from trialwise.tables.gathering.paths import as_file
+from trialwise.tables.native import recognise
 
 MONITOR = '#{"t_start": 1.5, "env_id": "Pendulum-v1"}\nr,l,t\n'
+
+
+def read_native(path):
+    return recognise.read_native(as_file(path), Options())
 
 
 def write(path, content):
@@ -98,6 +107,7 @@ def test_carla_score_with_absent_routes_as_zero(tmp_path):
     assert unsaid.estimates["estimate"][0] == pytest.approx(80)
     assert any("--planned" in caveat for caveat in unsaid.caveats)
     assert any("never finished" in caveat for caveat in unsaid.caveats)
+    assert not any("--planned" in caveat for caveat in tw.analyze(path, planned=5).caveats)
     scored = tw.analyze(path, planned=5, missing={"score_composed": 0})
     assert scored.estimates["estimate"][0] == pytest.approx(160 / 5)
 
@@ -204,3 +214,19 @@ def test_broken_files_are_refused_by_name(tmp_path, name, content, message):
 )
 def test_other_files_are_left_to_the_plain_reader(tmp_path, name, content):
     assert read_native(write(tmp_path / name, content)) is None
+
+
+def test_results_may_be_gzipped_or_piped(tmp_path, monkeypatch):
+    packed = gzip.compress(json.dumps(leaderboard(route("a"), route("b", 60))).encode())
+    (path := tmp_path / "results.json.gz").write_bytes(packed)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(packed)))
+    for source in (path, "-"):
+        assert tw.analyze(source).estimates["observed"][0] == 80
+
+
+def test_a_monitor_file_saved_by_a_spreadsheet(tmp_path):
+    about = '"#{""t_start"": 1.5, ""env_id"": ""Pendulum-v1""}";;\r\n'
+    path = tmp_path / "monitor.csv"
+    path.write_bytes((about + "R;L;T\r\n1,5;2;3\r\n;;\r\n1.000;2;4\r\n").encode("utf-16"))
+    frame = read_native(path).frame
+    assert frame.select("r", "env_id").rows() == [(1.5, "Pendulum-v1"), (1000, "Pendulum-v1")]

@@ -137,7 +137,7 @@ def test_pick_is_turned_so_that_higher_is_better(read, pick, expected):
         ({"maximize": "ok", "candidate": "n", "baseline": "4"}, "baseline '4' is no candidate"),
         ({"maximise": "ok"}, "no option 'maximise'. Did you mean 'maximize'"),
         ({"level": 95}, "such as 0.95"),
-        ({"margin": 0.02}, "by name"),
+        ({"margin": 0.02}, "name its metric"),
         ({"margin": {"ok": -1}}, "zero or more"),
         ({"span": {"ok": (1, 0)}}, "least and a greater"),
         ({"interval": "wald"}, "'hdi' or 'eti' or 'exact'"),

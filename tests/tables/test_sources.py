@@ -1,6 +1,7 @@
 import io
 import json
 import sys
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -46,6 +47,9 @@ def test_each_format_whole_and_cut_short(write, read, name):
     [
         TRIALS.lazy(),
         TRIALS.to_arrow(),
+        TRIALS.to_dicts(),
+        TRIALS.to_dict(as_series=False),
+        TRIALS.to_pandas().rename_axis("i").set_index("policy", append=True, drop=False),
         TRIALS.to_pandas(),
         TRIALS.to_pandas().convert_dtypes().set_index("policy"),
         TRIALS.cast({"policy": pl.Categorical}),
@@ -142,7 +146,12 @@ def test_shards_are_pooled(write, totals):
         ("rnus", "no such file or folder. Did you mean 'runs'"),
         (["runs/ppo", "runs/dqn/../ppo/seed1/eval.csv"], "eval.csv is given twice"),
         (["runs/ppo", "other.csv"], "eval.csv has no column 'reward', but other.csv"),
-        ([{"score": 1}], "Cannot read trials from the int"),
+        ([1], "Cannot read trials from the int"),
+        (io.StringIO("score\n1"), "Cannot read trials from the StringIO"),
+        ({"score": [1, 2], "t": [0]}, "make no table"),
+        (TRIALS.lazy().select("nothing"), "query behind the frame fails"),
+        (["a=-", "b=-"], "given twice"),
+        (["runs", "time"], "repeat the flag"),
     ],
 )
 def test_refusals(write, read, source, message):
@@ -198,3 +207,71 @@ def test_json_lines_are_read_alike_in_every_block(write, read, totals, monkeypat
     assert totals(write(lines, "t.jsonl"), **BY_POLICY) == {"7": (40.5, 36)}
     with pytest.raises(InputError, match="line 55, column 'score'"):
         read(write(lines + '{"policy": 7, "score": [1]}', "t.jsonl"), **BY_POLICY)
+
+
+def workbook(write, **sheets):
+    with xlsxwriter.Workbook(write("", "t.xlsx")) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for i, row in enumerate(rows):
+                for j, cell in enumerate(row):
+                    if str(cell).startswith("#"):
+                        sheet.write_formula(i, j, "=1/0", None, cell)
+                    else:
+                        sheet.write(i, j, cell)
+    return "t.xlsx"
+
+
+def test_a_workbook_error_is_refused_where_it_is_measured(write, totals):
+    path = workbook(write, May=[["a", "b"], [2, 2], ["#N/A", "#DIV/0!"]])
+    assert totals(path, maximize="a") == {"all": (2, 1)}
+    with pytest.raises(InputError, match="row 3, column 'b': '#DIV/0!' is not a number"):
+        totals(path, maximize="b")
+
+
+def test_a_decimal_comma_governs_text_cells_but_not_numbers(write, totals):
+    rows = [["t", "text", "number", "mixed"], ["1,5", "3.624", 3.624, 3.624], ["2,5", "1", 1, "NA"]]
+    path = workbook(write, May=rows)
+    assert totals(path, maximize="text") == {"all": (3625, 2)}
+    assert totals(path, maximize="mixed") == {"all": (3.624, 1)}
+    assert totals(path, maximize="number", decimal=",") == {"all": (4.624, 2)}
+
+
+def test_one_workbook_holds_events_and_exposure(write, totals):
+    log = [["city", "day"], ["a", 1], ["a", 2], ["a", 3]]
+    path = workbook(write, Miles=[["city", "miles"], ["a", 4], ["b", 6]], Log=log)
+    assert totals(path, exposure=path, minimize="crashes per miles") == {"all": (3, 10)}
+
+
+def test_an_archive_is_not_called_corrupt(write, read):
+    with zipfile.ZipFile(write("", "t.zip"), "w") as archive:
+        archive.writestr("t.csv", "score\n1\n")
+    with pytest.raises(InputError, match="Unpack it"):
+        read("t.zip", maximize="score")
+
+
+EPISODES = [{"ok": 1}, {"ok": 0}, {"ok": 1}]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"meta": {"v": 1}, "results": {"episodes": EPISODES}},
+        {"tags": [{"name": "x"}] * 4, "trials": EPISODES},
+        {"policy": "a", "ok": [1, 0, 1], "tags": ["x"]},
+        dict(zip(["first", "second", "third"], EPISODES, strict=True)),
+        dict(enumerate(EPISODES)),
+        [{"seed": 1, "episodes": EPISODES[:2]}, {"seed": 2, "episodes": EPISODES[2:]}],
+        [episode | {"key": key} for episode, key in zip(EPISODES, "aab", strict=True)],
+    ],
+)
+def test_trials_are_found_within_a_document(write, totals, document):
+    assert totals(write(json.dumps(document), "t.json"), maximize="ok") == {"all": (2, 3)}
+
+
+@pytest.mark.parametrize("wrap", [list, lambda episodes: {"episodes": episodes}])
+def test_lists_under_several_keys_are_not_pooled(write, totals, wrap):
+    path = write(json.dumps({"a": wrap(EPISODES), "b": wrap(EPISODES[:2])}), "t.json")
+    assert totals(path, maximize="ok", candidate="key") == {"a": (2, 3), "b": (1, 2)}
+    with pytest.raises(InputError, match="--candidate key"):
+        totals(path, maximize="ok")

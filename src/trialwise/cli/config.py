@@ -32,10 +32,14 @@ def settings(
 
 
 def _read(config: Path, known: Collection[str]) -> dict[str, Any]:
+    from trialwise.tables.formats.text import File
+
+    text = File(str(config), config).whole().decode()
     try:
-        stored = tomllib.loads(config.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{config} is not valid TOML: {error}.") from error
+        stored = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+    except tomllib.TOMLDecodeError as error:
+        advice = " Write paths with /, or in single quotes." * ("\\" in text)
+        raise InputError(f"{config} is not valid TOML: {error}.{advice}") from error
     for name in stored:
         if name not in known:
             raise InputError(f"{config}: unknown key {name!r}. {suggest(name, known)}")
@@ -51,6 +55,8 @@ def _beside(config: Path, key: str, paths: Any) -> Any:
         return [_beside(config, key, path) for path in paths]
     if key == "source" and isinstance(paths, dict):
         return [f"{name}={_beside(config, 'source.' + name, path)}" for name, path in paths.items()]
+    if key == "normalize" and isinstance(paths, dict):
+        return paths
     if not isinstance(paths, str):
         raise InputError(f"{config}: {key} holds {paths!r}, but must be a path in quotes.")
     name, equals, path = paths.partition("=")

@@ -14,7 +14,7 @@ else:
 
 
 def describe(
-    source: Source, /, *, column: str, errors: str | None = None, flags: Flags = None, out: Out = ()
+    *source: Source, column: str, errors: str | None = None, flags: Flags = None, out: Out = ()
 ) -> None:
     """Describe one column: its location, spread and density.
 
@@ -27,5 +27,5 @@ def describe(
     errors
         Column of each value's known standard deviation.
     """
-    check_outputs(out, files_read([source], Options()))
-    deliver(tw.describe(source, column, errors, **flags or {}), out)
+    check_outputs(out, files_read([list(source)], Options()))
+    deliver(tw.describe(list(source), column, errors, **flags or {}), out)

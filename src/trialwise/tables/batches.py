@@ -137,4 +137,5 @@ def as_text(cells: pl.Series) -> pl.Series:
     elif cells.dtype == pl.Duration:
         cells = cells.dt.to_string("polars")
     text = pl.first().cast(pl.String).str.strip_chars().str.normalize("NFC").fill_null("")
+    text = text.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
     return cells.to_frame("").select(text).to_series()

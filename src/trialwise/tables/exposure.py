@@ -1,7 +1,7 @@
 """A log of events joined to a second table that holds the exposure."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -48,7 +48,7 @@ def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account
     groups = Frame(exposure.name, frame, lines)
     groups.unit = exposure.parts[0].source.unit
     part = Part(groups, dict(zip(frame.columns, groups.columns, strict=True)))
-    notes = (*log.notes, *exposure.notes)
+    notes = (*log.notes, *exposure.notes, *_doubts(miles, shared, exposure.name))
     return Inputs([part], tuple(frame.columns), asked.options, notes), of_groups, account
 
 
@@ -67,7 +67,12 @@ def _open_both(source: Any, options: Options) -> tuple[Inputs, Inputs]:
         locate(options.exposure), Options(decimal=options.decimal), holds_exposure
     )
     shares = Names(name for name in exposure.columns if not name.startswith(UNNAMED)).get
-    log = open_inputs(locate(source), options, lambda header: any(map(shares, header)))
+
+    def holds_events(header: Sequence[str]) -> bool:
+        """One workbook may hold both tables."""
+        return any(map(shares, header)) and tuple(header) != exposure.columns
+
+    log = open_inputs(locate(source), options, holds_events)
     in_log = Names(log.columns).get
     parts = [
         replace(part, spelling={in_log(name) or name: own for name, own in part.spelling.items()})
@@ -150,6 +155,21 @@ def _read(
         frames.append(pl.DataFrame(dict(zip(schema, columns, strict=True)), schema))
     account.notes += reading.notes()
     return pl.concat(frames)
+
+
+def _doubts(miles: pl.DataFrame, shared: list[str], name: str) -> Iterator[str]:
+    """Signs that the exposure is summed over the wrong rows."""
+    if not shared and miles.height > 1:
+        yield (
+            f"{name} shares no column with the event log, so all events are set against the sum "
+            "of its rows. To match them by group, give that column one name in both tables."
+        )
+    repeats = miles.filter(pl.col("v0") > 0).drop("file", "line").is_duplicated()
+    if shared and repeats.any():
+        yield (
+            f"{name} has rows with the same {' and '.join(shared)} and the same exposure, and they "
+            "are added up. If they repeat one figure, keep one of them."
+        )
 
 
 def _join(

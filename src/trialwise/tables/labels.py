@@ -121,6 +121,8 @@ def _keys(batch: Batch, column: str) -> Keys:
 def sort_labels(labels: pl.Series, by_value: bool) -> Levels:
     """As text; or by value if they are all whole numbers, unless 007 stands beside 7."""
     numbers = labels.cast(pl.Int64, strict=False)
+    if by_value and labels[0].endswith(".0"):  # As pandas writes ids once one of them is missing.
+        numbers = labels.str.strip_suffix(".0").cast(pl.Int64, strict=False)
     numeric = by_value and not numbers.has_nulls()
     rank = (numbers if numeric else labels).rank("dense").to_numpy().astype(np.int32) - 1
     example = np.empty(rank.max() + 1, np.int64)

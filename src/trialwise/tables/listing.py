@@ -21,7 +21,25 @@ MAX_LISTED = 60
 
 
 class NoMetricError(InputError):
-    """No metric was named. The message lists the columns and a command to start from."""
+    """No metric was named. Made from a list of the columns, and keywords and a command to try."""
+
+    def for_command(self, *command: str) -> "NoMetricError":
+        """The same list, for another command than `report` and its sources."""
+        columns, keywords, _ = self.args
+        return NoMetricError(columns, keywords, list(command))
+
+    def __str__(self) -> str:
+        columns, keywords, (verb, *sources) = self.args
+        if sources:
+            flags = [word for name, value in keywords for word in (f"--{name}", value)]
+            start = shlex.join(["trialwise", verb, *sources, *flags])
+        else:
+            function = "analyze" if verb == "report" else verb
+            start = f"tw.{function}(..., {', '.join(f'{k}={v!r}' for k, v in keywords)})"
+        return (
+            f"No metric is named. {columns}\n\n"
+            f"Say which to measure and which way is better, with one or both of:\n\n  {start}"
+        )
 
 
 def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
@@ -43,21 +61,12 @@ def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
     candidate = inputs.options.candidate or next(
         (n for n in labels if CANDIDATE.search(fold(n))), None
     )
-    start = _command(typed_as, candidate if candidate in batches[0].spelling else None)
+    keywords = [("candidate", candidate)] if candidate in batches[0].spelling else []
+    keywords += [("wide", ",".join(inputs.options.wide))] * bool(inputs.options.wide)
+    keywords += [("maximize", "HIGHER_IS_BETTER"), ("minimize", "LOWER_IS_BETTER")]
     sample = ", going by the first rows" * inputs.large
-    return NoMetricError(
-        f"No metric is named. The columns of {inputs.name}{sample}:\n\n" + "\n".join(lines) + "\n\n"
-        f"Say which to measure and which way is better, with one or both of:\n\n  {start}"
-    )
-
-
-def _command(typed_as: list[str], candidate: str | None) -> str:
-    options = {"candidate": candidate} if candidate else {}
-    options |= {"maximize": "HIGHER_IS_BETTER", "minimize": "LOWER_IS_BETTER"}
-    if not typed_as:
-        return f"tw.analyze(frame, {', '.join(f'{k}={v!r}' for k, v in options.items())})"
-    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
-    return shlex.join(["trialwise", "report", *typed_as, *flags])
+    text = "\n".join([f"The columns of {inputs.name}{sample}:\n", *lines])
+    return NoMetricError(text, keywords, ["report", *typed_as])
 
 
 def _column(batches: list[Batch], name: str) -> pl.Series:

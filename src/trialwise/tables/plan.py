@@ -114,7 +114,8 @@ def _spell_columns(options: Options, names: Names) -> Options:
     one = {key: getattr(options, key) for key in ("candidate", "weight", "by")}
     several = {key: getattr(options, key) for key in ("scenario", "cluster", "task", "conditions")}
     spelled: dict[str, Any] = {key: name and names[name] for key, name in one.items()}
-    spelled |= {key: tuple(names[name] for name in given) for key, given in several.items()}
+    for key, given in several.items():
+        spelled[key] = tuple(name for text in given for name in names.several(text))
     return replace(options, **spelled)
 
 

@@ -47,13 +47,15 @@ def open_frame(frame: Any, name: str) -> Source:
     if isinstance(frame, pl.DataFrame):
         return Frame(name, frame)
     if isinstance(frame, pl.LazyFrame):
-        return Scan(name, frame)
+        try:
+            return Scan(name, frame)
+        except POLARS_ERRORS as error:
+            raise InputError(f"The query behind {name} fails: {error}") from None
     if hasattr(frame, "iloc"):
         return Pandas(name, frame if frame.ndim == 2 else frame.to_frame())
     if hasattr(frame, "__arrow_c_stream__"):
         return Frame(name, pl.DataFrame(frame))
-    advice = "For columns or records, pass polars.DataFrame(...) of them."
     raise InputError(
         f"Cannot read trials from the {type(frame).__name__} {str(frame)[:40]!r}. Give a path, a "
-        f"pattern, or a pandas, Polars or Arrow frame. {advice}"
+        "pattern, or a pandas, Polars or Arrow frame."
     )

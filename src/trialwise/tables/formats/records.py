@@ -10,6 +10,7 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.tables.formats.headers import Fits
+from trialwise.tables.formats.nesting import trials_in
 from trialwise.tables.formats.sources import POLARS_ERRORS, Frame, Piece, Source
 from trialwise.tables.formats.text import BLOCK_BYTES, File
 
@@ -29,11 +30,11 @@ def read_json(file: File, fits: Fits | None) -> Source:
         source = Lines(file, fits)
     else:
         document = _decode(_text(file.whole()), file.name, 1)
-        listed = enumerate(_records_in(document, file.name, fits), 1)
-        records = [_flatten(record, f"{file.name}, record {i}") for i, record in listed]
+        trials, notes = trials_in(document, file.name, fits)
+        records = [_flatten(trial, f"{file.name}, record {i}") for i, trial in enumerate(trials, 1)]
         frame = pl.DataFrame(_columns(records, _keys(records)))
         source = Frame(file.name, frame, range(1, len(records) + 1))
-        source.unit = "record"
+        source.unit, source.notes = "record", notes
     source.same_columns = False
     return source
 
@@ -113,41 +114,12 @@ def _decode(text: str, name: str, first: int) -> Any:
         raise InputError(f"{name}, line {first}: nested too deeply. Flatten it.") from None
 
 
-def _records_in(document: Any, name: str, fits: Fits | None) -> list[Any]:
-    """The rows of a document: a list, a list under one key, columns, or a single record."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    values = list(document.values())
-    header, data = document.get("columns"), document.get("data")
-    if isinstance(header, list) and isinstance(data, list) and _are_lists([header, *data]):
-        return [dict(zip(map(str, header), row, strict=True)) for row in data]
-    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if lists and fits and fits(list(_flatten(document, name))):
-        return [document]  # One trial, whose steps must not pass for trials.
-    if len(lists) > 1:
-        raise InputError(
-            f"{name} has records under both {lists[0]!r} and {lists[1]!r}. Save one list by itself."
-        )
-    if lists:
-        shared = {k: v for k, v in document.items() if not isinstance(v, list)}
-        return [shared | r if isinstance(r, dict) else r for r in document[lists[0]]]
-    if all(isinstance(v, dict) and all(map(str.isdigit, v)) for v in values):  # As pandas saves.
-        return [{k: column.get(i) for k, column in document.items()} for i in _keys(values)]
-    if _are_lists(values):
-        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    return [document]
-
-
-def _are_lists(values: list[Any]) -> bool:
-    return all(isinstance(value, list) and len(value) == len(values[0]) for value in values)
-
-
 def _flatten(record: Any, place: str, prefix: str = "") -> Record:
     if not isinstance(record, dict):
         raise InputError(f'{place}: expected an object, such as {{"success": 1}}, for each trial.')
     flat: Record = {}
     for key, value in record.items():
-        if value is None or type(value) is str:
+        if value is None or isinstance(value, str):
             flat[prefix + key] = value
         elif isinstance(value, dict) and len(prefix) < 500:
             flat |= _flatten(value, place, f"{prefix}{key}.")

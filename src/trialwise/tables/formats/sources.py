@@ -153,8 +153,8 @@ class Pandas(Source):
     """A pandas frame, of which only the columns in use are converted."""
 
     def __init__(self, name: str, frame: Any) -> None:
-        if any(level not in (None, *frame.columns) for level in frame.index.names):
-            frame = frame.reset_index(allow_duplicates=True)
+        if levels := [level for level in frame.index.names if level not in (None, *frame.columns)]:
+            frame = frame.reset_index(levels)
         dotted = (".".join(filter(None, map(str, c))) if isinstance(c, tuple) else c for c in frame)
         super().__init__(name, map(str, dotted))
         self._frame = frame

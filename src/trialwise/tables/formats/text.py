@@ -44,6 +44,11 @@ class File:
         with self.open() as stream:
             return stream.read(size)
 
+    def peek(self, size: int) -> bytes:
+        """The first bytes, unpacked but not decoded."""
+        with self._unpacked() as stream:
+            return stream.read(size)
+
     def digest(self) -> str:
         digest = xxhash.xxh3_128()
         with self.open() as stream:
@@ -99,8 +104,10 @@ class File:
             yield rest
 
     def _clean(self, block: bytes) -> bytes:
-        block = to_utf8(block)
+        if block.startswith(UTF16):  # Only here are zero bytes part of a text.
+            block = to_utf8(block)
         self._refuse_binary(block)
+        block = to_utf8(block)
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return block if block.endswith(b"\n") else block + b"\n"
@@ -109,7 +116,7 @@ class File:
         if b"\0" in block:
             raise InputError(
                 f"{self.name} is a binary or corrupt file: it holds zero bytes. "
-                "Give CSV, TSV, Parquet, JSON, JSON Lines or Excel."
+                "Give CSV, TSV, Parquet, JSON, JSON Lines or Excel, and unpack all but gzip."
             )
 
 

@@ -9,6 +9,7 @@ from trialwise.options import Options
 from trialwise.tables.formats.headers import Fits
 from trialwise.tables.formats.opening import open_file, open_frame
 from trialwise.tables.formats.sources import Frame, Source
+from trialwise.tables.formats.text import File
 from trialwise.tables.gathering.paths import Entry, as_file
 from trialwise.tables.native.recognise import read_native
 from trialwise.tables.native.record import Native
@@ -32,13 +33,14 @@ class Members:
 
 
 def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> Members:
-    paths = [entry.item for entry in entries if isinstance(entry.item, Path) and not entry.run]
-    natives = {p: native for p in paths if p.is_file() and (native := read_native(p, options))}
+    files = {e.item: as_file(e.item) for e in entries if isinstance(e.item, Path | str)}
+    foreign = [e.item for e in entries if isinstance(e.item, Path | str) and not e.run]
+    natives = {Path(p): native for p in foreign if (native := read_native(files[p], options))}
     skipped = _bystanders(entries, natives)
     natives = {path: native for path, native in natives.items() if path not in skipped}
     blank = [path for path, native in natives.items() if native.frame.is_empty()]
     unread = {*skipped, *blank}
-    kept = [e for e in entries if not isinstance(e.item, Path) or e.item not in unread]
+    kept = [e for e in entries if not isinstance(e.item, Path | str) or Path(e.item) not in unread]
     notes = [f"No record in {_some(blank)}. Run those trials again."] * bool(blank)
     if not kept:
         raise InputError(notes[0])
@@ -47,7 +49,9 @@ def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> M
 
     names = [f"frame {entry.name or i}" for i, entry in enumerate(kept, 1)]
     sources = [
-        _open(entry, natives, name if len(kept) > 1 else "the frame", fits, options.sheet)
+        _open(entry, files[entry.item], natives.get(Path(entry.item)), fits, options.sheet)
+        if isinstance(entry.item, Path | str)
+        else open_frame(entry.item, name if len(kept) > 1 else "the frame")
         for entry, name in zip(kept, names, strict=True)
     ]
     filled = [native for native in natives.values() if not native.frame.is_empty()]
@@ -63,14 +67,10 @@ def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> M
 
 
 def _open(
-    entry: Entry, natives: dict[Path, Native], name: str, fits: Fits | None, sheet: str | None
+    entry: Entry, file: File, native: Native | None, fits: Fits | None, sheet: str | None
 ) -> Source:
-    if not isinstance(entry.item, Path | str):
-        return open_frame(entry.item, name)
-    file = as_file(entry.item)
-    if isinstance(entry.item, Path) and entry.item in natives:
-        frame = natives[entry.item].frame
-        source: Source = Frame(file.name, frame, range(1, frame.height + 1))
+    if native is not None:
+        source: Source = Frame(file.name, native.frame, range(1, native.frame.height + 1))
         source.unit, source.file, source.same_columns = "trial", file, False
         return source
     source = open_file(file, fits, sheet)

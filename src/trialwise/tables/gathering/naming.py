@@ -44,7 +44,8 @@ def _candidates(members: Members, options: Options, own: Names) -> tuple[str | N
         return "given name" if own.get(column) else column, names
     if options.candidate or options.wide or len(entries) == 1:
         return options.candidate, []
-    roles = Names([*options.scenario, *options.cluster, *options.task, options.by or ""])
+    given = [*options.scenario, *options.cluster, *options.task, options.by or ""]
+    roles = Names(",".join(given).split(","))
     for field in entries[0].fields:
         varies = len({entry.fields.get(field) for entry in entries}) > 1
         if varies and not roles.get(field) and not REPEAT.fullmatch(field):

@@ -6,8 +6,12 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
 
 from trialwise.errors import InputError, suggest
 from trialwise.options import readable
@@ -43,6 +47,8 @@ def locate(source: Any) -> list[Entry]:
     entries = list(_entries(source))
     if not entries:
         raise InputError("No table was given. Name a file, a folder or a pattern such as *.csv.")
+    if sum(isinstance(entry.item, str) for entry in entries) > 1:
+        raise InputError("Standard input, -, is given twice. Give it once.")
     seen: dict[object, Entry] = {}
     for entry in entries:
         if isinstance(entry.item, Path):
@@ -59,21 +65,44 @@ def locate(source: Any) -> list[Entry]:
 
 def as_file(item: Path | str) -> File:
     if isinstance(item, str):
-        return File("standard input", sys.stdin.buffer.read())
+        return File("standard input", _piped(sys.stdin.buffer))
     return File(readable(str(item)), item if item.is_file() else item.read_bytes())
+
+
+@lru_cache(maxsize=1)
+def _piped(stream: IO[bytes]) -> bytes:
+    """A pipe can be read only once, but a table may be opened again."""
+    return stream.read()
 
 
 def _entries(source: Any) -> Iterator[Entry]:
     if isinstance(source, str | os.PathLike):
         yield from _from_text(os.fspath(source))
+    elif _holds_cells(source):
+        try:
+            yield Entry(pl.DataFrame(source, strict=False, infer_schema_length=None))
+        except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+            raise InputError(f"These values make no table: {error}") from None
     elif isinstance(source, Mapping):
         for name, part in source.items():
             yield from (replace(entry, name=str(name)) for entry in _entries(part))
-    elif isinstance(source, list | tuple | Iterator):
+    elif isinstance(source, list | tuple | Iterator) and not hasattr(source, "read"):
         for part in source:
             yield from _entries(part)
     else:
         yield Entry(source)
+
+
+def _holds_cells(source: Any) -> bool:
+    """Columns or records, as against paths and frames: they have a number among them."""
+    if isinstance(source, Mapping):
+        columns = (c for c in source.values() if isinstance(c, list | tuple | np.ndarray))
+        cells = (cell for column in columns for cell in column)
+    elif isinstance(source, list | tuple):
+        cells = (cell for row in source if isinstance(row, Mapping) for cell in row.values())
+    else:
+        return False
+    return any(isinstance(cell, int | float | np.number | np.bool_) for cell in cells)
 
 
 def _from_text(text: str) -> list[Entry]:
@@ -89,7 +118,8 @@ def _from_text(text: str) -> list[Entry]:
     folder = Path(text).parent
     nearby = sorted(p.name for p in folder.iterdir()) if os.path.isdir(folder) else []  # noqa: PTH112
     near = suggest(Path(text).name, nearby)
-    advice = near if near.startswith("Did") else "Check the path."
+    stray = " If it is a further value of an option, repeat the flag." * text.isidentifier()
+    advice = near if near.startswith("Did") else f"Check the path.{stray}"
     raise InputError(f"{text[:300]}: no such file or folder. {advice}")
 
 

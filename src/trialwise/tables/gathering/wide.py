@@ -17,12 +17,13 @@ def candidate_columns(options: Options, columns: Sequence[str]) -> list[str]:
     """The columns that `wide` names, or matches with a `*` among those that have no other job."""
     names = Names(columns)
     roles = (*options.scenario, *options.task, *options.cluster, *options.conditions)
-    taken = {names[name] for name in (*roles, options.weight, options.by) if name} | {FILE}
+    texts = filter(None, (*roles, options.weight, options.by))
+    taken = {name for text in texts for name in names.several(text)} | {FILE}
     free = [name for name in columns if name not in taken and not name.startswith(UNNAMED)]
     found = []
     for text in options.wide:
         matches = [name for name in free if "*" in text and fnmatchcase(fold(name), fold(text))]
-        found += matches or [names[text]]
+        found += matches or names.several(text)
     return list(dict.fromkeys(found))
 
 

@@ -1,5 +1,6 @@
 """Rescale each task's scores by two reference scores."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import fold
+from trialwise.formulas import Names, fold
 from trialwise.options import Options
 from trialwise.tables.batches import Batch, Floats
 from trialwise.tables.formats.sources import UNNAMED
@@ -16,6 +17,7 @@ from trialwise.tables.gathering.paths import locate
 from trialwise.tables.labels import joined_labels
 
 SHAPE = "three columns: the task, the score that maps to 0 and the score that maps to 1"
+ZERO, ONE = r"\b(random|worst|zero)\b", r"\b(human|expert|best|one)\b"
 
 
 class Scales:
@@ -23,14 +25,24 @@ class Scales:
         self._tasks = options.task
         table = _as_table(options.normalize)
         self.inputs = open_inputs(locate(table), Options(decimal=options.decimal), None)
-        columns = list(self.inputs.parts[0].spelling)
-        if len(columns) > 3:
-            columns = [name for name in columns if not name.startswith(UNNAMED)]
-        if len(columns) != 3:
-            raise InputError(f"`normalize` needs {SHAPE}; {self.inputs.name} has {len(columns)}.")
+        columns = self._columns()
         self._ends: dict[str, tuple[float, float]] = {}
         for batch in self.inputs.batches(columns):
             self._add(batch, *columns)
+
+    def _columns(self) -> list[str]:
+        """The task's and the two scores', by their names where those tell, else by their order."""
+        columns = list(self.inputs.parts[0].spelling)
+        if len(columns) > 3:
+            columns = [name for name in columns if not name.startswith(UNNAMED)]
+        task = Names(columns).get(self._tasks[0]) or next(iter(columns), "")
+        scores = [name for name in columns if name != task]
+        zero, one = ([n for n in scores if re.search(end, fold(n))] for end in (ZERO, ONE))
+        if len(zero) == len(one) == 1 and zero != one:
+            return [task, *zero, *one]
+        if len(scores) != 2:
+            raise InputError(f"`normalize` needs {SHAPE}; {self.inputs.name} has {len(columns)}.")
+        return [task, *scores]
 
     def _add(self, batch: Batch, task: str, zero: str, one: str) -> None:
         for row, (label, *ends) in enumerate(

@@ -33,14 +33,16 @@ def read(results: dict[str, Any], options: Options) -> Native | None:
         if record["status"] == "Started"
     ]
     progress = results["_checkpoint"].get("progress") or (0, 0)
-    if len(routes) < progress[-1] and not (options.planned and options.missing):
+    flags = ["--planned ROUTES"] * (not options.planned)
+    flags += ['--missing "score_composed=0" --missing "success=0"'] * (not options.missing)
+    if len(routes) < int(progress[-1]) and flags:
         notes.append(
             "Some planned routes have no result. The CARLA leaderboard scores those as zero: to "
-            'do the same, give --planned ROUTES --missing "score_composed=0" --missing "success=0".'
+            f"do the same, add {' '.join(flags)}."
         )
     frame = pl.DataFrame(routes, infer_schema_length=None)
     labels = [pl.col(name).cast(pl.String) for name in _LABELS.values() if routes]
-    return Native(frame.with_columns(labels), defaults, "CARLA leaderboard", tuple(notes))
+    return Native(frame.with_columns(labels), defaults, tuple(notes))
 
 
 def _route(record: dict[str, Any]) -> dict[str, Any]:

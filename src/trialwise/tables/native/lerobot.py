@@ -38,7 +38,7 @@ def read(results: dict[str, Any], options: Options) -> Native | None:
         "--scenario seed compares them in pairs, which is more precise.",
     )
     could_pair = frame["seed"].count() and not options.scenario
-    return Native(frame, defaults, "LeRobot", notes if could_pair else ())
+    return Native(frame, defaults, notes if could_pair else ())
 
 
 def _holds(records: Any, key: str) -> bool:

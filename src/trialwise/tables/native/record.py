@@ -14,5 +14,4 @@ class Native:
     """A row per trial. Empty for a file that holds no record."""
     defaults: dict[str, Any]
     """Keywords of `Options`, for whatever the user leaves unsaid."""
-    format: str
     notes: tuple[str, ...] = ()

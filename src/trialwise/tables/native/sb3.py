@@ -1,46 +1,42 @@
 """Stable-Baselines3: the files of its Monitor wrapper and of its EvalCallback."""
 
-import csv
-import json
-from pathlib import Path
+import re
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
+from trialwise.formulas import Names
 from trialwise.options import Options
+from trialwise.tables.batches import Batch
+from trialwise.tables.formats.delimited import Delimited
+from trialwise.tables.formats.text import File
 from trialwise.tables.native.record import Native
 
+# Spreadsheets double the quotes of the first line.
+_ENVIRONMENT = re.compile(r'env_id"+: *"+(?!None")([^"]+)"')
+_STANDARD = Names(["r", "l", "t"])
 _ARRAYS = {"results": "r", "ep_lengths": "l", "successes": "is_success"}
 
 
-def read_monitor(path: Path) -> Native:
+def read_monitor(file: File, options: Options) -> Native:
     """A line of JSON, then an episode a row: reward `r`, length `l`, time `t` and any extras."""
-    with path.open(encoding="utf-8", newline="") as file:
-        # Spreadsheets pad the first line to the width of the table.
-        about, _ = json.JSONDecoder().raw_decode(file.readline()[1:])
-        rows = [(line, row) for line, row in enumerate(csv.reader(file), 2) if row]
-    header = rows.pop(0)[1] if rows else ["r", "l", "t"]
-    for line, row in rows:
-        if len(row) != len(header):
-            raise InputError(
-                f"{path}, line {line}: {len(row)} cells, but the header has {len(header)}. "
-                "If the run was stopped while it wrote this line, delete the line."
-            )
-    frame = pl.DataFrame(
-        [row for _, row in rows], schema=dict.fromkeys(header, pl.String), orient="row"
-    )
-    for name in ("r", "l", "t"):
-        numbers = frame[name].cast(pl.Float64, strict=False)
-        for index in numbers.is_null().arg_true().head(1):
-            raise InputError(
-                f"{path}, line {rows[index][0]}, column {name!r}: {frame[name][index]!r} is not "
-                "a number. Mend or delete the line."
-            )
-        frame = frame.with_columns(numbers)
+    about, _, below = file.head().decode().strip().partition("\n")
+    if not below:
+        return Native(pl.DataFrame(), {})
+    source = Delimited(file, lambda header: Names(header).get("r") is not None)
+    spelling = {_STANDARD.get(name) or name: name for name in source.columns}
+    parts = [pl.DataFrame()]
+    for cells, lines in source.read(source.columns):
+        named = {name: cells[own] for name, own in spelling.items()}
+        batch = Batch(source, spelling, named, lines, options.decimal)
+        numbers = {name: batch.numbers(name) for name in _STANDARD.all if name in named}
+        parts.append(pl.DataFrame(named | numbers, nan_to_null=True))
+    if (frame := pl.concat(parts, how="diagonal")).is_empty():
+        return Native(frame, {})
 
-    environment = None if about.get("env_id") in (None, "None") else str(about["env_id"])
+    environment = found[1] if (found := _ENVIRONMENT.search(about)) else None
     frame = frame.with_columns(env_id=pl.lit(environment, pl.String))
     defaults = _metrics(frame) | ({"task": ("env_id",)} if environment else {})
     notes = (
@@ -49,15 +45,15 @@ def read_monitor(path: Path) -> Native:
         '--where "t > 3600", or evaluate the trained agent.',
     )
     drifts = _drifts(frame["r"].to_numpy())
-    return Native(frame, defaults, "Stable-Baselines3 monitor", notes if drifts else ())
+    return Native(frame, defaults, notes if drifts else ())
 
 
-def read_evaluations(path: Path, options: Options) -> Native:
+def read_evaluations(file: File, options: Options) -> Native:
     """Arrays with a row for each checkpoint and a column for each of its episodes."""
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+    with file.open() as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
         if not {"timesteps", "results"} <= set(arrays):
             raise InputError(
-                f"{path}: no arrays named 'timesteps' and 'results', so this is not from "
+                f"{file.name}: no arrays named 'timesteps' and 'results', so this is not from "
                 "Stable-Baselines3's EvalCallback. Save the trials as CSV or Parquet."
             )
         steps = arrays["timesteps"]
@@ -77,7 +73,7 @@ def read_evaluations(path: Path, options: Options) -> Native:
             "Only the last evaluation in each evaluations.npz is used. Compare checkpoints with "
             '--candidate timesteps, or choose one with --where "timesteps == N".',
         )
-    return Native(frame, _metrics(frame), "Stable-Baselines3 evaluations", notes)
+    return Native(frame, _metrics(frame), notes)
 
 
 def _names_timesteps(options: Options) -> bool:
