@@ -9,13 +9,14 @@ from trialwise.cli.output import Out, check_outputs, deliver, files_read
 from trialwise.errors import InputError
 from trialwise.options import Options
 from trialwise.study.sim_to_real import pipeline
+from trialwise.tables.listing import NoMetricError
 
 _KEYS = (*pipeline.OPTIONS, "source", "real", "columns", "tolerance", "out")
 
 if TYPE_CHECKING:
     Flags: TypeAlias = dict[str, Any] | None
 else:
-    Flags = flags_of(Options, only=pipeline.OPTIONS)
+    Flags = flags_of(Options, only=set(pipeline.OPTIONS) - {"exposure"})
 
 
 def fidelity(
@@ -23,6 +24,7 @@ def fidelity(
     real: str | None = None,
     columns: tuple[str, str] | None = None,
     tolerance: list[str] | None = None,
+    exposure: list[str] | None = None,
     flags: Flags = None,
     config: Config = None,
     out: Out = (),
@@ -41,9 +43,11 @@ def fidelity(
         The simulated and the real column of one table, in place of --maximize and --minimize.
     tolerance
         Per metric, the largest gap that does not matter. As METRIC=NUMBER.
+    exposure
+        Table of exposure, if the real table is a log of events. If both are, give it twice.
     """
     given = {"source": source, "real": real, "columns": columns, "tolerance": tolerance, "out": out}
-    keywords = settings(config, given | (flags or {}), _KEYS)
+    keywords = settings(config, given | {"exposure": exposure} | (flags or {}), _KEYS)
     tables, paths = list(keywords.pop("source", ())), [*map(Path, keywords.pop("out", ()))]
     if tables and keywords.keys() & {"real", "columns"}:
         tables = [tables[0] if len(tables) == 1 else tables]
@@ -54,4 +58,8 @@ def fidelity(
         )
     options = Options.of(**{name: keywords.get(name) for name in pipeline.OPTIONS})
     check_outputs(paths, files_read(tables, options, config))
-    deliver(pipeline.fidelity(*tables, **keywords), paths)
+    try:
+        deliver(pipeline.fidelity(*tables, **keywords), paths)
+    except NoMetricError as error:
+        marker = ["--real", real] if real else []
+        raise error.for_command("fidelity", *source, *marker) from None

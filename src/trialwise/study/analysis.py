@@ -13,7 +13,7 @@ from trialwise.options import Options
 SCHEMA_VERSION = 1
 
 
-def _columns(text: str) -> pl.Schema:
+def schema_of(text: str) -> pl.Schema:
     """A schema from names, each a number unless a suffix says otherwise."""
     types: dict[str, Any] = {
         "": pl.Float64,
@@ -28,32 +28,34 @@ def _columns(text: str) -> pl.Schema:
 
 
 SCHEMAS = {
-    "estimates": _columns(
+    "estimates": schema_of(
         "candidate:s metric:s observed estimate low high n:i group:s"
         " events size effective_size units:i empty:i absent:i contender:b one_more_failure"
     ),
-    "comparisons": _columns(
+    "comparisons": schema_of(
         "metric:s a:s b:s n:i difference low high ratio ratio_low ratio_high p_better verdict:s"
         " p_value detectable induced needed"
     ),
-    "frontier": _columns(
+    "frontier": schema_of(
         "candidate:s optimal:b probability p_feasible rank:i hull:b dominated_by:S"
     ),
-    "requirements": _columns(
+    "requirements": schema_of(
         "candidate:s requirement:s bound probability verdict:s needed"
         " metric:s estimate limit below:b unseen"
     ),
-    "posteriors": _columns("candidate:s metric:s values:F density:F"),
-    "selection": _columns("pick:s metric:s apparent held_out low high stability closest:s lacks:S"),
-    "failures": _columns("candidate:s metric:s rule:s inside low high outside n:i examples:S"),
-    "worst": _columns("candidate:s metric:s trial:s value links:S"),
-    "regressions": _columns("candidate:s metric:s scenario:s value baseline links:S"),
-    "tasks": _columns(
+    "posteriors": schema_of("candidate:s metric:s values:F density:F"),
+    "selection": schema_of(
+        "pick:s metric:s apparent held_out low high stability closest:s lacks:S"
+    ),
+    "failures": schema_of("candidate:s metric:s rule:s inside low high outside n:i examples:S"),
+    "worst": schema_of("candidate:s metric:s trial:s value links:S"),
+    "regressions": schema_of("candidate:s metric:s scenario:s value baseline links:S"),
+    "tasks": schema_of(
         "candidate:s task:s metric:s observed estimate low high n:i group:s verdict:s against:s"
     ),
-    "new_task": _columns("candidate:s metric:s spread estimate low high"),
-    "profiles": _columns("candidate:s metric:s threshold share low high"),
-    "improvement": _columns("metric:s a:s b:s probability low high"),
+    "new_task": schema_of("candidate:s metric:s spread estimate low high"),
+    "profiles": schema_of("candidate:s metric:s threshold share low high"),
+    "improvement": schema_of("metric:s a:s b:s probability low high"),
 }
 
 

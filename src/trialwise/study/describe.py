@@ -20,7 +20,7 @@ from trialwise.stats.density.histogram import HistogramFit, fit_histogram
 from trialwise.stats.density.kde import fit_kde
 from trialwise.stats.density.kernels import KdeFit
 from trialwise.stats.distributions import Distribution
-from trialwise.study.analysis import SCHEMA_VERSION, _columns, strict
+from trialwise.study.analysis import SCHEMA_VERSION, schema_of, strict
 from trialwise.study.pipeline import provenance
 from trialwise.tables.table import Table, open_table
 
@@ -122,7 +122,9 @@ def describe(
         column=column,
         n=len(values),
         level=level,
-        estimates=pl.DataFrame(rows, schema=_columns("quantity:s estimate low high"), orient="row"),
+        estimates=pl.DataFrame(
+            rows, schema=schema_of("quantity:s estimate low high"), orient="row"
+        ),
         scatters=spreads is not None and _scatters(values, spreads, level),
         quantiles=dict(zip(_SHARES, np.quantile(values, _SHARES).tolist(), strict=True)),
         histogram=fit_histogram(values, **fitting),

@@ -1,6 +1,7 @@
 """The report on a simulator's fidelity."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -39,6 +40,34 @@ _METHODS = (
 
 
 def document(result: Fidelity) -> Document:
+    """The comparison, or one for each experiment, and how it was made."""
+    whole = _overview(result) if result.parts else _comparison(result)
+    how = [Section("Methods", _METHODS), Section("Provenance", [*provenance(result.provenance)])]
+    return replace(whole, sections=[*whole.sections, *how])
+
+
+def _overview(result: Fidelity) -> Document:
+    """Each experiment's first line. A caveat that all of them share is given once."""
+    by, each = str(result.options.by), result.parts
+    own = {f"{label}: {caveat}" for label, part in each.items() for caveat in part.caveats}
+    first, *others = (part.caveats for part in each.values())
+    shared = [caveat for caveat in first if all(caveat in caveats for caveats in others)]
+    parts, rows = [], []
+    for label, part in zip(each, map(_comparison, each.values()), strict=True):
+        rows.append([Cell(label), Cell(part.verdict[0].text, tone=part.verdict[0].tone)])
+        caveats = [caveat for caveat in part.caveats if caveat not in shared]
+        parts.append(replace(part, title=f"{by}: {label}", caveats=caveats))
+    caption = "Each is compared alone, so among many a few verdicts may be luck."
+    return Document(
+        title=f"Simulation against reality, for each {by}",
+        verdict=[],
+        summary=[Table([by, "In short"], rows, caption)],
+        caveats=[*(caveat for caveat in result.caveats if caveat not in own), *shared],
+        parts=parts,
+    )
+
+
+def _comparison(result: Fidelity) -> Document:
     """The verdict, the gaps, and then a section for each metric."""
     first = result.overall.row(0, named=True)
     trials = [count(first[f"{side}_n"], f"{word} trial") for side, word in SIDES.items()]
@@ -46,8 +75,6 @@ def document(result: Fidelity) -> Document:
     sections = [Section(m.text, [*_of_metric(result, m)]) for m in result.measures]
     if len(result.unmatched):
         sections.append(Section("Not compared", [_unmatched(result)]))
-    sections.append(Section("Methods", _METHODS))
-    sections.append(Section("Provenance", [*provenance(result.provenance)]))
     return Document(
         title="Simulation against reality",
         subtitle=f"{' and '.join(trials)} compared; {level} intervals",

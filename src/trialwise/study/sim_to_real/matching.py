@@ -11,6 +11,7 @@ from trialwise.options import Options
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.study.pipeline import fit_all
+from trialwise.study.sim_to_real.side import OneSidedError
 from trialwise.study.sim_to_real.sides import SIDES, Sides
 from trialwise.tables.rows import cells_of
 from trialwise.tables.table import open_table
@@ -62,7 +63,7 @@ def match(sides: Sides, index: int) -> Matched:
     shared = on_both_sides(rows)
     matched = Matched(measure, rows.filter(shared), rows.filter(~shared))
     if matched.shared.is_empty():
-        raise InputError(_nothing_shared(rows, measure))
+        raise OneSidedError(_nothing_shared(rows, measure))
     return matched
 
 

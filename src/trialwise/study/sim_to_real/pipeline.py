@@ -1,8 +1,11 @@
 """`fidelity`: how far a simulator is from reality."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+import polars as pl
 
 from trialwise.errors import InputError, suggest
 from trialwise.options import Options
@@ -14,11 +17,14 @@ from trialwise.study.sim_to_real.ranking import rankings
 from trialwise.study.sim_to_real.result import SCHEMAS, Fidelity, Row, frame
 from trialwise.study.sim_to_real.shapes import divergences
 from trialwise.study.sim_to_real.sharpening import sharpened
-from trialwise.study.sim_to_real.sides import Sides, read_sides
+from trialwise.study.sim_to_real.side import OneSidedError
+from trialwise.study.sim_to_real.sides import Sides, experiments, read_sides
+from trialwise.tables.listing import NoMetricError
 
 OPTIONS = (
     *("candidate", "maximize", "minimize", "scenario", "cluster", "task", "weight", "where"),
     *("missing", "normalize", "level", "rng", "decimal", "sheet", "case", "keep_summaries"),
+    *("by", "exposure"),
 )
 """The options of `analyze` that mean something here."""
 
@@ -28,7 +34,7 @@ def fidelity(
     real: Any = None,
     *,
     columns: Sequence[str] | None = None,
-    tolerance: Mapping[str, float] | None = None,
+    tolerance: Mapping[str, float] | float | None = None,
     **options: Any,
 ) -> Fidelity:
     """Compare simulated with real trials, on the candidates, tasks and scenarios that both have.
@@ -44,7 +50,8 @@ def fidelity(
     tolerance
         Per metric, the largest gap that does not matter. Without one, nothing can match.
     **options
-        The metrics, roles and reading options of `analyze`.
+        The metrics, roles and reading options of `analyze`. `weight` and `cluster` may be on one
+        side alone. `exposure` is the real side's table, or a pair: the simulated and the real.
 
     Returns
     -------
@@ -66,10 +73,57 @@ def fidelity(
         raise InputError(f"fidelity has no option {name!r}. {suggest(name, OPTIONS)}")
     try:
         # A tolerance is a margin by another name, and is checked as one.
-        sides = read_sides(sim, real, columns, Options.of(margin=tolerance, **options))
+        asked = Options.of(margin=tolerance, **options)
+
+        def compare(experiment: str | None) -> Fidelity:
+            return _compare(read_sides(sim, real, columns, asked, experiment))
+
+        if asked.by is None:
+            return compare(None)
+        return _compare_each(compare, asked.by, experiments(sim, real, columns, asked))
+    except NoMetricError as error:
+        raise error.for_command("fidelity") from None
     except InputError as error:
         raise InputError(str(error).replace("`margin`", "`tolerance`")) from None
-    return _compare(sides)
+
+
+def _compare_each(compare: Callable[[str], Fidelity], by: str, labels: list[str]) -> Fidelity:
+    parts, caveats = {}, []
+    for label in labels:
+        try:
+            parts[label] = compare(label)
+        except OneSidedError as error:
+            caveats.append(f"The {by} {label!r} is not compared. {error}")
+    if not parts:
+        raise InputError(caveats[0])
+    frames = {
+        name: pl.concat(
+            getattr(part, name).with_columns(by=pl.lit(label)).select("by", *schema)
+            for label, part in parts.items()
+        )
+        for name, schema in SCHEMAS.items()
+    }
+    caveats += [f"{label}: {caveat}" for label, part in parts.items() for caveat in part.caveats]
+    first, read = next(iter(parts.values())), [part.provenance for part in parts.values()]
+    whole = first.provenance | {
+        "options": first.provenance["options"] | {"by": by},
+        "inputs": [
+            same[0] | {"rows": sum(item["rows"] for item in same)}
+            for same in zip(*(each["inputs"] for each in read), strict=True)
+        ],
+        "rows_read": sum(each["rows_read"] for each in read),
+        "rows_left_out": [rows for each in read for rows in each["rows_left_out"]],
+    }
+    options = replace(first.options, by=by)
+    return replace(
+        first,
+        options=options,
+        caveats=tuple(caveats),
+        provenance=whole,
+        samples={},
+        parts=parts,
+        **frames,
+    )
 
 
 def _compare(sides: Sides) -> Fidelity:
@@ -103,6 +157,7 @@ def _compare(sides: Sides) -> Fidelity:
         scope=remarks.scope(sides),
         caveats=tuple(caveats),
         provenance=_provenance(sides),
+        parts={},
         samples={(g.candidate, g.measure.text): g.comparison for g in gaps if g.comparison},
         **{name: frame(name, rows[name]) for name in SCHEMAS},
     )
@@ -112,7 +167,10 @@ def _provenance(sides: Sides) -> dict[str, Any]:
     """That of `analyze`, with the options as this function takes them."""
     read = {side: provenance(table) for side, table in sides.tables.items()}
     first = next(iter(read.values()))
-    options = {"tolerance" if k == "margin" else k: v for k, v in first["options"].items()}
+    given = {name: value for side in read.values() for name, value in side["options"].items()}
+    if all("exposure" in side["options"] for side in read.values()):
+        given["exposure"] = [side["options"]["exposure"] for side in read.values()]
+    options = {"tolerance" if k == "margin" else k: v for k, v in given.items()}
 
     def joined(key: str) -> list[Row]:
         return [item | {"side": side or None} for side in read for item in read[side][key]]

@@ -9,7 +9,7 @@ import polars as pl
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.divergence.samples import SampleComparison
-from trialwise.study.analysis import SCHEMA_VERSION, _columns, strict
+from trialwise.study.analysis import SCHEMA_VERSION, schema_of, strict
 
 Row = dict[str, Any]
 
@@ -18,21 +18,21 @@ _GAP = (
     " sim_low sim_high real_low real_high sim_n:i real_n:i sim_events real_events unseen"
 )
 SCHEMAS = {
-    "overall": _columns(_GAP),
-    "gaps": _columns(f"candidate:s {_GAP}"),
-    "divergences": _columns(
+    "overall": schema_of(_GAP),
+    "gaps": schema_of(f"candidate:s {_GAP}"),
+    "divergences": schema_of(
         "candidate:s metric:s divergence:s estimate low high noise_floor bins:s"
     ),
-    "tails": _columns("candidate:s metric:s quantile sim real beyond"),
-    "ranking": _columns(
+    "tails": schema_of("candidate:s metric:s quantile sim real beyond"),
+    "ranking": schema_of(
         "metric:s task:s candidates:i pearson pearson_low pearson_high mmrv mmrv_low mmrv_high"
         " sim_best:S real_best:S"
     ),
-    "sharpened": _columns(
+    "sharpened": schema_of(
         "candidate:s metric:s estimate low high real real_low real_high"
         " correlation trust worth paired:i simulated_only:i"
     ),
-    "unmatched": _columns("side:s candidate:s task:s scenarios:S rows:i"),
+    "unmatched": schema_of("side:s candidate:s task:s scenarios:S rows:i"),
 }
 
 
@@ -60,6 +60,8 @@ class Fidelity:
     ranking: pl.DataFrame
     sharpened: pl.DataFrame
     unmatched: pl.DataFrame
+    parts: dict[str, "Fidelity"]
+    """With `by`, each experiment's own result. The frames then start with a column `by`."""
 
     @property
     def verdict(self) -> str:

@@ -9,9 +9,18 @@ from typing import Any
 
 import polars as pl
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, suggest
 from trialwise.metrics import Measure
 from trialwise.options import Options
+from trialwise.study.sim_to_real.side import (
+    UNUSED,
+    OneSidedError,
+    Side,
+    read,
+    read_lacking,
+    together,
+)
+from trialwise.tables.listing import NoMetricError
 from trialwise.tables.table import Table, open_table
 
 SIDES = {"sim": "simulated", "real": "real"}
@@ -33,57 +42,118 @@ class Sides:
     caveats: tuple[str, ...] = ()
 
 
-def read_sides(sim: Any, real: Any, columns: Sequence[str] | None, options: Options) -> Sides:
+def read_sides(
+    sim: Any, real: Any, columns: Sequence[str] | None, options: Options, experiment: str | None
+) -> Sides:
     """From two tables, from a condition that marks the real rows of one, or from two columns."""
     if (real is None) == (columns is None):
         raise InputError(
             "Say in one way which trials are real: a second table, a condition such as "
             '--real "domain == real", or two columns, as in --columns sim_score real_score.'
         )
-    if columns is not None:
-        sides = _from_columns(sim, columns, options)
-    elif _is_condition(real):
-        sides = _from_condition(sim, real, options)
+    if columns is None and not _is_condition(real):
+        sides = _from_tables(sim, real, options, experiment)
+    elif options.exposure is not None:
+        raise InputError("With --exposure, give the simulated and the real events as two tables.")
+    elif columns is None:
+        sides = _from_condition(sim, real, options, experiment)
     else:
-        sides = _from_tables(sim, real, options)
+        sides = _from_columns(sim, columns, options, experiment)
     return replace(sides, rows=_with_lone_tasks_as_scenarios(sides.rows))
 
 
+def experiments(sim: Any, real: Any, columns: Sequence[str] | None, options: Options) -> list[str]:
+    """The values of `by` on either side."""
+    options = replace(options, maximize=tuple(columns or options.maximize), **UNUSED)
+    sources = (sim,) if real is None or _is_condition(real) else (sim, real)
+    tables = map(open_table, sources, _for_each_side(options))
+    return list(dict.fromkeys(label for table in tables for label in table.split()))
+
+
 def _is_condition(real: Any) -> bool:
-    """A comparison, or the bare name of a true-or-false column."""
-    looks_so = isinstance(real, str) and re.search(r"[=!]=|[<>]|^\w+$", real)
-    return bool(looks_so) and not Path(real).exists()
+    """A comparison, or the bare name of a true-or-false column; but no path, nor NAME=PATH."""
+    looks_so = isinstance(real, str) and re.search(r"[=!]=|[<>]|^(\w+ *= *)?\w+$", real)
+    return bool(looks_so) and not Path(real.rpartition("=")[2] or real).exists()
 
 
-def _from_tables(sim: Any, real: Any, options: Options) -> Sides:
-    tables, parts, measured = {}, [], []
-    for side, source in zip(SIDES, (sim, real), strict=True):
+def _for_each_side(options: Options) -> list[Options]:
+    """One table of exposure is that of the real events; two are one for each side."""
+    given = options.exposure if isinstance(options.exposure, list | tuple) else [options.exposure]
+    if len(given) > len(SIDES):
+        raise InputError("`exposure` takes the real side's table, or the simulated and the real.")
+    return [replace(options, exposure=table) for table in [None, None, *given][-2:]]
+
+
+def _read_each(
+    sources: Sequence[Any], options: Sequence[Options], experiment: str | None
+) -> dict[str, Side]:
+    sides = {}
+    for side, source, own in zip(SIDES, sources, options, strict=True):
         with _blaming(side):
-            tables[side] = table = open_table(source, options)
-            measured.append(table.measures)
-            parts.append(table.rows().with_columns(side=pl.lit(side)))
-    if parts[0].columns != parts[1].columns:
+            sides[side] = read_lacking(source, own, experiment)
+    for role in sorted(set(sides["sim"].lacks) & set(sides["real"].lacks)):
+        name = options[0].weight if role == "weight" else options[0].cluster[0]
+        known = [column for side in sides.values() for column in side.table.columns]
+        raise InputError(f"Neither side has a {role} in {name!r}. {suggest(str(name), known)}")
+    return sides
+
+
+def _joined(each: dict[str, Side]) -> Sides:
+    sim, real = (side.table for side in each.values())
+    if _layout(sim) != _layout(real):
         raise InputError(
             "The two sides come with different default metrics or roles. Name them with "
             "--maximize, --minimize and --scenario."
         )
-    measures = tuple(_common(a, b) for a, b in zip(*measured, strict=True))
-    return Sides(pl.concat(parts), measures, tables["sim"].options, tables)
+    measures = tuple(_common(a, b) for a, b in zip(sim.measures, real.measures, strict=True))
+    roles = {role: getattr(sim.options, role) or getattr(real.options, role) for role in UNUSED}
+    counts_as = {"weight": "count alike", "cluster": "count as independent"}
+    caveats = tuple(
+        f"The {SIDES[name]} trials have no {role}s, so they {counts_as[role]}. If they should "
+        "have, give the column one name on both sides."
+        for name, side in each.items()
+        for role in side.lacks
+    )
+    tables = {name: side.table for name, side in each.items()}
+    return Sides(together(each), measures, replace(sim.options, **roles), tables, {}, caveats)
 
 
-def _from_condition(source: Any, condition: str, options: Options) -> Sides:
+def _layout(table: Table) -> tuple[int, bool]:
+    return len(table.measures), bool(table.options.scenario)
+
+
+def _from_tables(sim: Any, real: Any, options: Options, experiment: str | None) -> Sides:
+    return _joined(_read_each((sim, real), _for_each_side(options), experiment))
+
+
+def _marked(source: Any, condition: str, options: Options, experiment: str | None) -> Sides:
+    """One table with the condition as its last metric; read twice if its sides differ in roles."""
+    options = replace(options, minimize=(*options.minimize, condition))
+    try:
+        both = read(source, options, experiment)
+    except InputError:
+        if not (options.weight or options.cluster):
+            raise
+        tests = (f"not ({condition})", condition)
+        each = [replace(options, where=(*options.where, test)) for test in tests]
+        sides = _joined(_read_each((source, source), each, experiment))
+        return replace(sides, given={"where": list(options.where)})
+    return Sides(both.rows, both.measures, both.table.options, {"": both.table})
+
+
+def _from_condition(source: Any, condition: str, options: Options, experiment: str | None) -> Sides:
     if not options.maximize + options.minimize:
         options = open_table(source, options).options  # its default metrics, or the list of columns
-    table = open_table(source, replace(options, minimize=(*options.minimize, condition)))
-    *measures, marker = table.measures
+    marked = _marked(source, condition, options, experiment)
+    *measures, marker = marked.measures
     if marker.kind != "probability" or not measures:
         raise InputError(f"`real` is {condition!r}, but must be a condition that is not a metric.")
-    rows, is_real = table.rows(), pl.col(f"y{len(measures)}")
+    rows, is_real = marked.rows, pl.col(f"y{len(measures)}")
     side = pl.when(is_real > 0).then(pl.lit("real")).when(is_real == 0).then(pl.lit("sim"))
     kept = rows.with_columns(side=side).drop_nulls("side")
     if kept["side"].n_unique() < 2:
         some = "every" if "real" in kept["side"] else "no"
-        raise InputError(
+        raise OneSidedError(
             f"{condition!r} holds for {some} row, so there is nothing to compare. "
             "Give a condition that holds for the real trials alone."
         )
@@ -91,21 +161,23 @@ def _from_condition(source: Any, condition: str, options: Options) -> Sides:
         f"Trials that are absent, or do not say whether {condition}, are on neither side and are "
         f"not compared: {rows.height - kept.height:,} of them. Run them, or fill in the column."
     ]
-    options = replace(table.options, minimize=table.options.minimize[:-1])
-    given = {"minimize": list(options.minimize), "real": condition}
+    options = replace(marked.options, minimize=marked.options.minimize[:-1])
+    given = marked.given | {"minimize": list(options.minimize), "real": condition}
     unknown = tuple(caveats if kept.height < rows.height else ())
-    return Sides(kept, tuple(measures), options, {"": table}, given, unknown)
+    return Sides(kept, tuple(measures), options, marked.tables, given, marked.caveats + unknown)
 
 
-def _from_columns(source: Any, columns: Sequence[str], options: Options) -> Sides:
+def _from_columns(
+    source: Any, columns: Sequence[str], options: Options, experiment: str | None
+) -> Sides:
     """A row holds both results of one test case, so it pairs them."""
     if isinstance(columns, str) or len(set(columns)) != 2 or options.maximize + options.minimize:
         raise InputError(
             "`columns` takes two metrics, the simulated and then the real one, in place of "
             "--maximize and --minimize."
         )
-    table = open_table(source, replace(options, maximize=tuple(columns)))
-    rows = table.rows()
+    both = read(source, replace(options, maximize=tuple(columns)), experiment)
+    table, rows = both.table, both.rows
     if "scenario" not in rows.columns and rows.select("candidate", "task").is_duplicated().any():
         rows = rows.with_columns(scenario=pl.format("row {}", pl.int_range(1, pl.len() + 1)))
     parts = [
@@ -142,5 +214,8 @@ def _with_lone_tasks_as_scenarios(rows: pl.DataFrame) -> pl.DataFrame:
 def _blaming(side: str) -> Iterator[None]:
     try:
         yield
+    except NoMetricError:
+        raise
     except InputError as error:
-        raise InputError(f"In the {SIDES[side]} trials: {error}") from error
+        kind = OneSidedError if isinstance(error, OneSidedError) else InputError
+        raise kind(f"In the {SIDES[side]} trials: {error}") from error

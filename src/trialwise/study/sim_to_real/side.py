@@ -1,0 +1,69 @@
+"""One side's table, which need not have the other side's weights or clusters."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from trialwise.errors import InputError
+from trialwise.formulas import Names
+from trialwise.metrics import Measure
+from trialwise.options import Options
+from trialwise.tables.table import Table, open_table
+
+UNUSED: dict[str, Any] = {"weight": None, "cluster": ()}
+"""The roles that one side may have alone, each as it is when not given."""
+
+
+class OneSidedError(InputError):
+    """Simulation and reality have nothing in common."""
+
+
+@dataclass(frozen=True)
+class Side:
+    table: Table
+    measures: tuple[Measure, ...]
+    rows: pl.DataFrame
+    lacks: tuple[str, ...] = ()
+    """The roles for which it has no column, or only an empty one."""
+
+
+def read(source: Any, options: Options, experiment: str | None) -> Side:
+    """The whole table, or the part that `by` calls `experiment`."""
+    table = open_table(source, options)
+    if experiment is not None:
+        if experiment not in (parts := table.split()):
+            raise OneSidedError(f"No trial has the {options.by} {experiment!r}.")
+        table = parts[experiment]
+    return Side(table, table.measures, table.rows())
+
+
+def read_lacking(source: Any, options: Options, experiment: str | None) -> Side:
+    """The same, without a role that has no value at all. A gap in one is still refused."""
+    roles = {"weight": options.weight, "cluster": ",".join(options.cluster)}
+    try:
+        return read(source, options, experiment)
+    except InputError:
+        if not any(roles.values()):
+            raise
+        bare = read(source, replace(options, **UNUSED), experiment).table
+        lacks = tuple(role for role, text in roles.items() if text and _is_blank(bare, text))
+        if not lacks:
+            raise
+    fewer = replace(options, **{role: UNUSED[role] for role in lacks})
+    return replace(read(source, fewer, experiment), lacks=lacks)
+
+
+def _is_blank(table: Table, text: str) -> bool:
+    columns = list(filter(None, map(Names(table.columns).get, {text, *text.split(",")})))
+    return not any(table.rows([column])["e0"].count() for column in columns)
+
+
+def together(sides: dict[str, Side]) -> pl.DataFrame:
+    """The rows of both. Where only one has clusters, the other's scenarios or trials are its."""
+    parts = [side.rows.with_columns(side=pl.lit(name)) for name, side in sides.items()]
+    rows = pl.concat(parts, how="diagonal")
+    if "cluster" not in rows.columns:
+        return rows
+    unit = pl.col("scenario") if "scenario" in rows.columns else pl.int_range(pl.len())
+    return rows.with_columns(pl.col("cluster").fill_null(pl.format("{}\n{}", "side", unit)))
