@@ -22,7 +22,7 @@ HEADER = ("Design", "Measure", "Repeats", "trialwise", "Limit", "Usual method", 
 
 
 def designs(area: str) -> list:
-    return import_module(f"benchmarks.calibration.{area}").DESIGNS
+    return getattr(import_module(f"benchmarks.calibration.{area}"), "DESIGNS", [])
 
 
 def run(case: tuple[str, int]) -> list[Finding]:
