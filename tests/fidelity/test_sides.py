@@ -55,3 +55,17 @@ def test_no_metric_suggests_this_command(tmp_path, capsys):
     BOTH.write_csv(path := tmp_path / "both.csv")
     assert main(["fidelity", str(path), "--real", "real == 1"]) == 2
     assert f"fidelity {path} --real 'real == 1' --maximize" in capsys.readouterr().err
+
+
+def test_one_exposure_table_serves_both_logs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"log": "city\na\n", "miles": "city,miles\na,5\n"}.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    command = ["fidelity", "log.txt", "log.txt", "--minimize", "crashes per miles"]
+    command += ["--exposure", "miles.txt"] * 2
+    assert (main(command), main([*command, "--out", "miles.txt"])) == (0, 2)
+
+
+def test_two_columns_take_a_bare_tolerance():
+    result = tw.fidelity(SIM, columns=("ok", "w"), tolerance=0.5)
+    assert result.gaps["tolerance"].item() == 0.5

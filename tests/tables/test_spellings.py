@@ -50,3 +50,28 @@ def test_doubtful_exposure_is_called_out(write, read, totals, miles, caveat):
     table = read(write("city,Miles\na,70000\n"), **keywords)
     assert totals(table) == {"all": (1, 10)}
     assert any(caveat in text for text in table.caveats)
+
+
+@pytest.mark.parametrize(
+    "ending", ["Success rate,0.75", "All,3", "Count,4\nTotal,3\nMin,0\nMax,1", "mean,.75\n25%,.75"]
+)
+def test_a_block_of_statistics_below_the_trials(write, read, totals, ending):
+    table = read(write(f"id,ok\n1,1\n2,0\n3,1\n4,1\n{ending}\n"), maximize="ok")
+    assert totals(table) == {"all": (3, 4)}
+    assert "Left out" in table.caveats[0]
+
+
+def test_such_words_are_labels_elsewhere(write, totals):
+    rows = "load,x\nmin,1\nusual,2\nhigh,5\nmax,7\n"
+    assert totals(write(rows), maximize="x", scenario="load") == {"all": (15, 4)}
+
+
+def test_a_summary_row_is_not_also_said_to_count(write, read):
+    rows = "scenario,log,type,x\na,1,t,1\nb,1,t,2\nfinal_score,,final_score,1.5\n"
+    assert len(read(write(rows), maximize="x").caveats) == 1
+
+
+def test_a_trial_repeated_for_its_steps_is_called_out(write, read):
+    path = write('{"ok": 1, "speed": [2, 3]}', "trial.json")
+    assert not read(path, maximize="speed").caveats
+    assert "--cluster" in read(path, maximize=["speed", "ok"]).caveats[0]

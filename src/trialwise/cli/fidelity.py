@@ -56,8 +56,10 @@ def fidelity(
             'Name two tables, simulated and then real; or one, with --real "domain == real" or '
             "--columns SIM REAL. Put a glob in quotes."
         )
-    options = Options.of(**{name: keywords.get(name) for name in pipeline.OPTIONS})
-    check_outputs(paths, files_read(tables, options, config))
+    # Both sides may have one table of exposure, which must not pass for a file given twice.
+    shared = keywords.get("exposure", [])
+    read = [*tables, *(shared if isinstance(shared, list) else [shared])]
+    check_outputs(paths, files_read(read, Options.of(normalize=keywords.get("normalize")), config))
     try:
         deliver(pipeline.fidelity(*tables, **keywords), paths)
     except NoMetricError as error:

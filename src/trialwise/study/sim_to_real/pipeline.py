@@ -73,7 +73,8 @@ def fidelity(
         raise InputError(f"fidelity has no option {name!r}. {suggest(name, OPTIONS)}")
     try:
         # A tolerance is a margin by another name, and is checked as one.
-        asked = Options.of(margin=tolerance, **options)
+        margin = Options.of(margin=tolerance, maximize=columns[:1]).margin if columns else tolerance
+        asked = Options.of(margin=margin, **options)
 
         def compare(experiment: str | None) -> Fidelity:
             return _compare(read_sides(sim, real, columns, asked, experiment))

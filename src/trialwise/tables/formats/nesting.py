@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from trialwise.errors import InputError
+from trialwise.formulas import NUMBER
 from trialwise.tables.formats.headers import Fits
 
 KEY = "key"
@@ -32,19 +33,16 @@ def trials_in(document: Any, name: str, fits: Fits | None) -> tuple[list[Any], l
             _refuse_pooling(records, name, fits)
             return records, notes
         is_wrapper = len(records) == 1 and records is not document
-        inner = (
-            [row for record in records for row in _inside(record, fits)]
-            if fits or is_wrapper
-            else []
-        )
-        if not inner:
+        if not (fits or is_wrapper):
+            break
+        if not (inner := [row for record in records for row in _inside(record, fits)]):
             break
         if is_wrapper:
             likeliest = inner
-        else:
+        if not is_wrapper or (fits and _repeats_a_number(records[0], inner[0], fits)):
             notes = [
-                f"Each item of the lists within the records of {name} counts as a trial. If they "
-                "are steps of one trial, give a column that names it as --cluster."
+                f"Each item of the lists in {name} counts as a trial. If they are steps of one "
+                "trial, give a column that names it as --cluster."
             ]
         records = inner
     return likeliest, []
@@ -74,6 +72,17 @@ def _inside(record: dict[str, Any], fits: Fits | None) -> list[Any]:
     height = max(map(len, lists.values()), default=0)
     columns = {key: cells for key, cells in lists.items() if len(cells) == height}
     return [single | {key: cells[i] for key, cells in columns.items()} for i in range(height)]
+
+
+def _repeats_a_number(outer: dict[str, Any], inner: dict[str, Any], fits: Fits) -> bool:
+    """Whether a number of the outer record is asked for, which would count once for each item."""
+    numbers = {
+        k
+        for k, v in _leaves(outer)
+        if isinstance(v, bool) or (isinstance(v, str) and NUMBER.fullmatch(v.lstrip("-")))
+    }
+    header = _header([inner])
+    return fits(header) and not fits([name for name in header if name not in numbers])
 
 
 def _chosen(tables: dict[str, list[Any]], fits: Fits | None) -> list[Any]:

@@ -13,9 +13,11 @@ from trialwise.tables.gathering.inputs import Part
 from trialwise.tables.labels import Codebook
 from trialwise.tables.plan import Plan
 
-PLAIN = "totals?|subtotal|average|avg|overall|gesamt|summe"
+PLAIN = "totals?|subtotal|average|avg|overall|gesamt|summe|mittelwert|moyenne|promedio"
 """These hardly ever name a task or a candidate, though the following may."""
 STATISTICS = "sum|summary|mean|median|std|stdev"
+FAINT = r"(?i)^(all|min|max|minimum|maximum|count|n|sd|se|sem|var|variance|std.*|\d\d%|\u03a3):?$"
+"""These mark a summary only in the company of another."""
 SUMMARY = (
     rf"(?i)^[\s*_]*((grand |overall |weighted )?({PLAIN}|{STATISTICS})\.?"
     r"( ?\(.*\)| (of )?all\b.*|_all_\w+)?|.+ total|final[_ ]score|extended_pdm_score\w*)[\s*_:]*$"
@@ -46,27 +48,32 @@ class Summaries:
 
     def find(self, batch: Batch, columns: Sequence[str]) -> dict[str, Mask]:
         """Summary rows, by a description of what marks them."""
-        found = {}
+        found, alike = {}, {}
         for column in columns:
             for label in self._suspects(batch, column):
                 rows = (batch.text(column) == label).to_numpy()
                 if self._is_summary(batch, column, label, int(rows.sum())):
                     found[f"{label!r} in column {column!r}"] = rows
                 elif column not in self._filtered:
-                    self._counted.add((column, label))
-        if not found and self._ends_in_total(batch):
-            last = np.arange(len(batch)) == len(batch) - 1
-            found["no label and the sum or mean of the rest"] = last
+                    alike[column, label] = rows
+        if found:
+            found |= _companions(batch, found)
+        elif self._ends_in_total(batch):
+            found["the sum or mean of the rest, at the end"] = (
+                np.arange(len(batch)) == len(batch) - 1
+            )
         if found and set(NUPLAN) <= set(batch.cells):
             # nuPlan adds a row for each type of scenario, and marks those by this count alone.
             types = ~np.isnan(batch.try_numbers("num_scenarios")[0])
             found["a count in column 'num_scenarios'"] = types
+        counted = ~np.any([*found.values()], axis=0)
+        self._counted |= {word for word, rows in alike.items() if (rows & counted).any()}
         return found
 
     def _ends_in_total(self, batch: Batch) -> bool:
         """A spreadsheet's last row may sum up the others without saying so."""
         first = batch.cells.get(batch.source.columns[0])
-        if first is None or len(batch) < 4 or first.null_count() != 1 or first[-1] is not None:
+        if first is None or len(batch) < 4 or not _ends_oddly(first):
             return False
         for values, _ in map(batch.try_numbers, sorted(self._measured)):
             rest, last = values[:-1][np.isfinite(values[:-1])], values[-1]
@@ -111,6 +118,31 @@ class Summaries:
             f"rows sum up others, leave them out with --where \"{column} != '{label}'\"."
             for column, label in sorted(self._counted)
         ]
+
+
+def _ends_oddly(cells: pl.Series) -> bool:
+    """Whether the last label alone is empty, a word such as All, or a word below numbers."""
+    if cells[-1] is None or cells.dtype != pl.String:
+        return cells[-1] is None and cells.null_count() == 1
+    if re.match(FAINT, cells[-1]):
+        return cells[-1] not in cells[:-1]
+    return cells[-1][:1].isalpha() and str(cells[0]) < "A" and str(cells[:-1].max()) < "A"
+
+
+def _companions(batch: Batch, found: dict[str, Mask]) -> dict[str, Mask]:
+    """Rows such as Min, Max or 25% in the run of summaries that ends the table."""
+    column = batch.source.columns[0]
+    if column not in batch.cells or batch.cells[column].dtype != pl.String:
+        return {}
+    known = np.any([*found.values()], axis=0)
+    faint = batch.text(column).str.contains(FAINT).to_numpy()
+    closing = np.logical_and.accumulate((known | faint)[::-1])[::-1]
+    rows = closing & ~known
+    if not (closing & known).any() or not rows.any():
+        return {}
+    return {
+        f"a statistic such as {batch.text(column)[int(rows.argmax())]!r} in column {column!r}": rows
+    }
 
 
 def _usual_rows(batch: Batch, column: str) -> float:
