@@ -136,6 +136,7 @@ def as_text(cells: pl.Series) -> pl.Series:
         cells = cells.fill_nan(None)
     elif cells.dtype == pl.Duration:
         cells = cells.dt.to_string("polars")
-    text = pl.first().cast(pl.String).str.strip_chars().str.normalize("NFC").fill_null("")
-    text = text.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
-    return cells.to_frame("").select(text).to_series()
+    text = cells.cast(pl.String).str.strip_chars().fill_null("").alias("")
+    if text.str.len_bytes().equals(text.str.len_chars()):  # ASCII has but one spelling.
+        return text
+    return text.str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
