@@ -30,9 +30,9 @@ def _():
 @app.cell
 def _():
     encounters = mo.ui.slider(
-        steps=[500, 2000, 6000, 12_000], value=12_000, label="Encounters", show_value=True
+        steps=[500, 2000, 5000, 20_000], value=20_000, label="Encounters", show_value=True
     )
-    limit = mo.ui.slider(0.06, 0.3, 0.01, value=0.15, label="Limit on alerts", show_value=True)
+    limit = mo.ui.slider(0.15, 0.6, 0.01, value=0.3, label="Limit on alerts", show_value=True)
     mo.hstack([encounters, limit], justify="start", gap=2, wrap=True)
     return encounters, limit
 

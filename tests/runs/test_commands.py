@@ -72,6 +72,8 @@ def test_the_demo_picks_a_threshold_and_finds_the_slow_pilots(tmp_path, capsys):
     threshold = int(selection["pick"].removeprefix("warn-").removesuffix("s"))
     assert selection["held_out"] == pytest.approx(selection["apparent"], rel=0.3)
     assert sum(row["optimal"] for row in report["frontier"]) > 8
+    of_pick = next(row for row in report["estimates"] if row["candidate"] == selection["pick"])
+    assert of_pick["one_more_failure"] < 1.5 * of_pick["estimate"]
     rules = [row["rule"] for row in report["failures"] if row["candidate"] == selection["pick"]]
     delays = [float(rule.split()[2]) for rule in rules if rule.startswith("pilot_delay_s >")]
     assert threshold - 10 < delays[0] < threshold

@@ -29,7 +29,7 @@ def test_weights_recover_the_airspace():
     table = collision_avoidance.encounters(200_000)
     near = (table["miss_across_ft"] < 500) & (table["miss_above_ft"].abs() < 100)
     assert table["weight"].mean() == pytest.approx(1, rel=0.02)
-    assert (table["weight"] * near).mean() == pytest.approx(500 / 30_000 * 100 / 1500, rel=0.02)
+    assert (table["weight"] * near).mean() == pytest.approx(500 / 15_000 * 100 / 1000, rel=0.02)
 
 
 def test_the_physics():

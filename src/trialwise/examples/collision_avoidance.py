@@ -28,22 +28,21 @@ SENSOR_RANGE = 36_000
 RANGE_NOISE, ALTITUDE_NOISE = 50, 15
 ALERT_VERTICALLY = 500
 ACCELERATION, CLIMB_RATE = 8, 25  # A quarter of g, up to 1,500 feet a minute.
+FAVOURED = 0.3  # More would give the other encounters weights that let one failure sway a result.
 
 NOTE = "These trials are simulated by a toy model. Conclude nothing about real aircraft."
-CANDIDATES = {f"warn-{seconds:02}s": {"threshold": seconds} for seconds in range(6, 42, 3)}
+CANDIDATES = {f"warn-{seconds:02}s": {"threshold": seconds} for seconds in range(6, 30, 2)}
 
 
 def encounters(count: int, seed: int = 0) -> pl.DataFrame:
-    """Encounters drawn mostly from the dangerous few, with weights that undo that choice.
+    """Encounters drawn to favour the dangerous few, with weights that undo that choice.
 
     In the airspace that they stand for, aircraft that did nothing would miss each other by up to
-    30,000 ft across and 1,500 ft vertically, with all distances equally likely.
+    15,000 ft across and 1,000 ft vertically, with all distances equally likely.
     """
     rng = np.random.default_rng(seed)
-    across, across_weight = _favour_small(
-        rng, count, {NEAR_ACROSS: 0.4, 12_000: 0.45, 30_000: 0.15}
-    )
-    above, above_weight = _favour_small(rng, count, {150: 0.45, 600: 0.3, 1500: 0.25})
+    across, across_weight = _favour_small(rng, count, NEAR_ACROSS, 15_000)
+    above, above_weight = _favour_small(rng, count, 150, 1000)
     is_level = rng.random(count) < 0.4
     return pl.DataFrame(
         {
@@ -58,12 +57,11 @@ def encounters(count: int, seed: int = 0) -> pl.DataFrame:
 
 
 def _favour_small(
-    rng: np.random.Generator, count: int, shares: dict[int, float]
+    rng: np.random.Generator, count: int, small: float, most: float
 ) -> tuple[Floats, Floats]:
-    """Draws from a mixture of uniforms on [0, limit], weighted to stand for the widest one."""
-    draws = rng.uniform(0, rng.choice(list(shares), count, p=list(shares.values())))
-    density = np.sum([share / limit * (draws < limit) for limit, share in shares.items()], axis=0)
-    return draws, 1 / max(shares) / density
+    """Draws with an extra share below `small`, weighted to stand for a uniform up to `most`."""
+    draws = rng.uniform(0, np.where(rng.random(count) < FAVOURED, small, most))
+    return draws, 1 / (1 - FAVOURED + FAVOURED * most / small * (draws < small))
 
 
 def simulate(
@@ -134,7 +132,7 @@ class _Track:
         self.rate = self.rate + surprise * (n > 1) * 6 / (n * (n + 1))
 
 
-def run_study(out: str | os.PathLike[str], count: int = 12_000) -> Path:
+def run_study(out: str | os.PathLike[str], count: int = 20_000) -> Path:
     """Fly every candidate through the same encounters. `tw.analyze` needs only the folder."""
     return run(
         simulate,
@@ -142,11 +140,11 @@ def run_study(out: str | os.PathLike[str], count: int = 12_000) -> Path:
         encounters(count).with_columns(source=pl.lit("simulated")),
         out=out,
         workers=1,
-        batch=6000,
+        batch=5000,
         defaults={
             "minimize": ["collision", "alert"],
             "weight": "weight",
-            "require": ["alert < 0.125"],
+            "require": ["alert < 0.3"],
             "conditions": ["closing_speed_kt", "vertical_rate_fpm", "pilot_delay_s"],
         },
         note=NOTE,
