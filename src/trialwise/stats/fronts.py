@@ -108,7 +108,9 @@ def pareto(points: ArrayLike, maximize: bool | Sequence[bool] = False) -> Front:
             "cannot be compared. Leave the row out, or give it the value that it is worth."
         )
     # Ranks keep the order of integers that floats would merge, and moocore fails on infinities.
-    order = _costs(values if largest < _EXACT_INTEGERS else _ranks(given), directions)
+    order = _costs(
+        values if largest < _EXACT_INTEGERS else _ranks(_exact(points, given)), directions
+    )
     return Front(values, directions, _optimal(order), order)
 
 
@@ -141,6 +143,16 @@ def _table(points: ArrayLike) -> NDArray[Any]:
     if table.ndim != 2 or table.size == 0:
         raise InputError(f"The points have shape {table.shape}. {remedy}")
     return table
+
+
+def _exact(points: Any, table: NDArray[Any]) -> NDArray[Any]:
+    """The table with its huge integers as given, which a column of floats beside them rounds."""
+    if isinstance(points, np.ndarray) or abs(table[np.isfinite(table)]).max(initial=0) < 2**53:
+        return table
+    if hasattr(points, "iloc"):
+        points = points.astype(object)
+    cells = np.asarray(points.rows() if hasattr(points, "rows") else points, object)
+    return np.where(np.vectorize(lambda cell: isinstance(cell, int))(cells), cells, table)
 
 
 def _directions(maximize: bool | Sequence[bool], metrics: int) -> Flags:

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-_TOLERANCE = 1e-9  # of a metric's range: a smaller gain is rounding
+_ROUNDING = 4 * np.finfo(float).eps
+_TOLERANCE = 1e-9  # of a metric's spread: a smaller gain is rounding
 _WEIGHTINGS = 512
 
 
@@ -27,8 +28,10 @@ def _on_chain(points: Floats) -> Flags:
     for c in range(len(x)):
         while len(chain) > 1:
             a, b = chain[-2:]
-            on_edge = (y[a] * (x[c] - x[b]) + y[c] * (x[b] - x[a])) / (x[c] - x[a])
-            if y[b] - on_edge <= _TOLERANCE * (y[a] - y[c]):
+            width, drop = x[c] - x[a], y[a] - y[c]
+            on_edge = y[c] + drop * ((x[c] - x[b]) / width)
+            rounding = _ROUNDING * (abs(y[b]) + abs(x[b]) / width * drop)
+            if y[b] - on_edge <= _TOLERANCE * (on_edge - y[c]) + rounding:
                 break
             chain.pop()
         chain.append(c)
@@ -36,15 +39,21 @@ def _on_chain(points: Floats) -> Flags:
 
 
 def _on_surface(points: Floats) -> Flags:
-    points = (points - points.min(axis=0)) / np.ptp(points, axis=0)
+    scaled = _in_usual_units(points - points.min(axis=0))
     # The best point under any positive weighting is unbeaten, which settles most small fronts.
     weightings = np.random.default_rng(0).lognormal(0, 2, (_WEIGHTINGS, points.shape[1]))
     unbeaten = np.zeros(len(points), dtype=bool)
-    unbeaten[[(points @ weights).argmin() for weights in weightings]] = True
+    unbeaten[[(scaled @ weights).argmin() for weights in weightings]] = True
     useful = unbeaten.copy()
     for row in np.flatnonzero(~unbeaten).tolist():
         unbeaten[row] = not _beaten(row, points, useful)
     return unbeaten
+
+
+def _in_usual_units(gaps: Floats) -> Floats:
+    """Each column over its median size. Over its range, one huge gap would hide all others."""
+    usual = [np.quantile(size[size > 0], 0.5, method="lower") for size in abs(gaps).T]
+    return np.asarray(gaps / usual)
 
 
 def _beaten(row: int, points: Floats, useful: Flags) -> bool:
@@ -55,8 +64,10 @@ def _beaten(row: int, points: Floats, useful: Flags) -> bool:
     """
     from scipy.optimize import linprog
 
+    steps = _in_usual_units(points - points[row])
+    steps /= np.maximum(abs(steps).max(axis=1, keepdims=True), 1)  # only their directions matter
     while True:
-        gaps = np.vstack([points[useful], points[row]]) - points[row]
+        gaps = np.vstack([steps[useful], steps[row]])
         best = linprog(
             gaps.sum(axis=1),
             A_ub=gaps.T,
@@ -66,7 +77,7 @@ def _beaten(row: int, points: Floats, useful: Flags) -> bool:
         )
         if best.fun < -_TOLERANCE:
             return True
-        priced = np.where(useful, 0, (points - points[row]) @ (1 - best.ineqlin.marginals))
+        priced = np.where(useful, 0, steps @ (1 - best.ineqlin.marginals))
         if priced.min() >= -_TOLERANCE:
             return False
         useful[priced.argmin()] = True
