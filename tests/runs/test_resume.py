@@ -73,12 +73,19 @@ def test_adding_candidates_and_scenarios_does_only_the_new_work(tmp_path, logged
     assert_frame_equal(grown, run_here(simulate, GRID, 3, tmp_path / "b"))
 
 
-def test_a_grown_batched_run_still_pairs_its_candidates(tmp_path):
-    def second_draw(settings, scenario, rng):
-        return {"x": rng.random((2, len(scenario)))[1]}
+def second_draw(settings, scenario, rng):
+    return {"x": rng.random((2, len(scenario)))[1]}
 
+
+def test_a_grown_batched_run_equals_one_made_at_once(tmp_path):
+    for count in (3, 15, 20, 32):
+        grown = run_here(second_draw, GRID, count, tmp_path / "grown", batch=10)
+    assert_frame_equal(grown, run_here(second_draw, GRID, 32, tmp_path / "once", batch=10))
+
+
+def test_a_batched_run_grown_for_one_candidate_keeps_the_others_and_pairs_them(tmp_path):
     first = run_here(second_draw, {"gain": [1]}, 15, tmp_path, batch=10)
-    run_here(second_draw, {"gain": [2]}, 3, tmp_path, batch=10)
+    run_here(second_draw, {"gain": [2]}, 32, tmp_path, batch=10)
     one, two = run_here(second_draw, GRID, 32, tmp_path, batch=10).partition_by("candidate")
     assert_frame_equal(one[:15], first)
     assert one["x"].equals(two["x"])

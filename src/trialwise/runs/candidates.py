@@ -12,10 +12,12 @@ from trialwise.errors import InputError
 
 
 def name_candidates(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Settings by name, from named settings, a parameter grid, or a list of settings."""
+    """Settings by name, from named settings, a parameter grid, or a list of settings or names."""
     if isinstance(given, Mapping):
         is_grid = any(map(_is_axis, given.values()))
         named = _expand(given) if is_grid else [(str(name), given[name]) for name in given]
+    elif isinstance(given, list | tuple) and all(isinstance(item, str) for item in given):
+        named = [(name, name) for name in given]
     elif isinstance(given, list | tuple) and all(isinstance(item, Mapping) for item in given):
         named = [(_name(settings), settings) for settings in given]
     else:
@@ -42,13 +44,13 @@ def _copied(name: str, settings: Any) -> Any:
 
 
 def _is_axis(value: Any) -> bool:
-    return type(value) in (list, tuple, range, np.ndarray)
+    return type(value) in (list, tuple, range, np.ndarray) or type(value).__name__ == "Series"
 
 
 def _expand(grid: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Every combination of the listed values. What is not a list is the same for all."""
     axes = {
-        name: values.tolist() if isinstance(values, np.ndarray) else values
+        name: values if isinstance(values, list | tuple | range) else np.asarray(values).tolist()
         for name, values in grid.items()
         if _is_axis(values)
     }

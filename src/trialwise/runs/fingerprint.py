@@ -9,13 +9,17 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
 LONGEST_LIST = 32
 DEEPEST = 40
+CHANGERS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
 INSTALLED = {
     Path(sysconfig.get_path("stdlib")),
     *map(Path, [*site.getsitepackages(), site.getusersitepackages()]),
@@ -35,6 +39,8 @@ def describe(value: Any) -> Any:
 
 
 def _describe(value: Any, seen: dict[int, Any], depth: int) -> Any:
+    if isinstance(value, np.ndarray) and value.size > LONGEST_LIST and value.dtype.kind in "biuf":
+        return _digest((value.shape, hashlib.sha256(np.ascontiguousarray(value).data).digest()))
     if hasattr(type(value), "tolist"):
         value = value.tolist()
     if value is None or isinstance(value, bool | int | str):
@@ -60,6 +66,11 @@ def _describe(value: Any, seen: dict[int, Any], depth: int) -> Any:
 
 def _parts(value: Any) -> dict[str, Any]:
     """What decides how a function, a class or an object behaves."""
+    if hasattr(type(value), "to_numpy"):  # a frame's or a series' repr leaves most of it out
+        columns = list(getattr(value, "columns", ()))
+        return {"columns": columns, "values": value.to_numpy()}
+    if isinstance(value, np.random.Generator):
+        return dict(value.bit_generator.state)
     if isinstance(value, partial):
         return {"function": value.func, "arguments": value.args, **value.keywords}
     if isinstance(value, MethodType):
@@ -79,6 +90,8 @@ def _parts(value: Any) -> dict[str, Any]:
         }
     if _wrapped(value):
         return {"function": _wrapped(value)}
+    if is_dataclass(value) and not hasattr(value, "__dict__"):
+        return {"class": type(value)} | {it.name: getattr(value, it.name) for it in fields(value)}
     if isinstance(value, Path | ModuleType) or not getattr(value, "__dict__", None):
         return {}
     return {"class": type(value), **vars(value)}
@@ -96,11 +109,40 @@ def _constants(function: FunctionType, steps: list[dis.Instruction]) -> dict[str
         if is_own(module):
             outside |= {f"{name}.{key}": vars(module).get(key) for key in attributes}
     counters = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    return {k: value for k, value in outside.items() if k not in counters and _is_constant(value)}
+    tables = (names | {name for name in outside if "." in name}) - _changed(steps)
+    return {
+        name: value
+        for name, value in outside.items()
+        if name not in counters and (_is_constant(value) or (name in tables and _is_table(value)))
+    }
+
+
+def _changed(steps: list[dis.Instruction]) -> set[str]:
+    """The names on lines that change a container, which is then a cache or a log."""
+    lines = [step.positions and step.positions.lineno for step in steps]
+    placed = list(zip(lines, steps, strict=True))
+    changing = {
+        line
+        for line, step in placed
+        if step.opname in ("STORE_SUBSCR", "STORE_ATTR") or step.argval in CHANGERS
+    }
+    return {str(step.argval) for line, step in placed if line in changing}
+
+
+def _is_table(value: Any, depth: int = 0) -> bool:
+    """An array, a frame, or a dict, list or dataclass of plain values: likely parameters."""
+    if is_dataclass(value) and not isinstance(value, type):
+        value = [getattr(value, it.name, None) for it in fields(value)]
+    if isinstance(value, dict | list | tuple) and depth < 5:
+        items = value.values() if isinstance(value, dict) else value
+        return all(
+            isinstance(it, str | int | float | None) or _is_table(it, depth + 1) for it in items
+        )
+    return isinstance(value, np.ndarray) or hasattr(type(value), "to_numpy")
 
 
 def _is_constant(value: Any) -> bool:
-    """Lists, dicts and objects outside a function are mostly caches and logs, so do not count."""
+    """The user's own code, and plain values that cannot change."""
     value = _wrapped(value) or value
     if isinstance(value, FunctionType | type):
         return value.__module__ == "__main__" or is_own(sys.modules.get(value.__module__))

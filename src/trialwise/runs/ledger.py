@@ -129,8 +129,14 @@ def _extend(folder: Path, asked: Manifest, scenarios: pl.DataFrame, force: bool)
     table, wanted = _merge_scenarios(folder, known, scenarios)
     starts = stored.batch_starts
     if asked.batch:
-        # Old batches keep their bounds, and with them their random numbers.
-        starts = [*starts, *range(len(known), len(table), asked.batch)]
+        settled = len(known)
+        is_short = bool(starts) and starts[-1] + asked.batch > settled < len(table)
+        # Filling a short last batch gives the numbers of a run made at once. They change for
+        # all candidates or for none, so that these stay paired.
+        if is_short and stored.candidates.keys() <= asked.candidates.keys():
+            *starts, settled = starts
+            _forget_from(folder, settled)
+        starts = [*starts, *range(settled, len(table), asked.batch)]
         sizes = np.diff([*starts, len(table)])
         wanted = np.repeat(np.logical_or.reduceat(wanted, starts), sizes)
     implied = _implied_options(table, stored.defaults | asked.defaults)
@@ -148,6 +154,16 @@ def _extend(folder: Path, asked: Manifest, scenarios: pl.DataFrame, force: bool)
     with _whole(folder / MANIFEST) as file:
         file.write(json.dumps(asdict(manifest), indent=1).encode())
     return Ledger(folder, manifest, table, wanted)
+
+
+def _forget_from(folder: Path, position: int) -> None:
+    """Remove the trials on the scenarios from this position on."""
+    for part in list_parts(folder):
+        if part.stop > position:
+            kept = _read_trials(folder / part.name).head(max(position - part.start, 0))
+            (folder / part.name).unlink()  # first, so that no trial is ever in two files
+            if len(kept):
+                _write_trials(folder / part._replace(stop=position).name, kept)
 
 
 def _implied_options(scenarios: pl.DataFrame, given: dict[str, Any]) -> dict[str, Any]:

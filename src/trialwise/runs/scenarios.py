@@ -49,6 +49,8 @@ def _columns(frame: Any) -> dict[str, list[Any]]:
     """A pandas or Arrow frame by way of Python's values, which keeps types and needs no PyArrow."""
     import narwhals
 
+    if any(getattr(getattr(frame, "index", None), "names", ())):
+        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
     return {
         str(column.name): [
             None if is_null else value

@@ -6,7 +6,8 @@ import pickle
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -77,13 +78,14 @@ def _explain(error: BaseException) -> str:
 def _metrics(returned: Any, label: str, scenario: Any, batched: bool) -> Outcome:
     """What the simulator returned, as plain values. A wrong shape stops the run."""
     where = f"In scenario {label}, the simulator returned"
-    if not isinstance(returned, Mapping) or not returned:
+    named = _by_name(returned)
+    if not named:
         raise InputError(f"{where} {returned!r:.60}. Return a dict such as {{'success': True}}.")
     given = scenario if isinstance(scenario, dict) else {"scenario": scenario}
     shape = np.shape(given["scenario"]) if batched else ()
     metrics = {}
-    for name, value in returned.items():
-        if name in given and np.array_equal(value, given[name]):
+    for name, value in named.items():
+        if name in given and _same(value, given[name]):
             continue  # The scenario's columns are written anyway.
         if name in given or name in ("candidate", "error"):
             raise InputError(
@@ -98,7 +100,26 @@ def _metrics(returned: Any, label: str, scenario: Any, batched: bool) -> Outcome
     return metrics
 
 
+def _by_name(returned: Any) -> dict[Any, Any]:
+    """The entries of a dict, a named tuple, a dataclass, a pandas series or a data frame."""
+    if hasattr(returned, "_asdict"):
+        return dict(returned._asdict())
+    if is_dataclass(returned):
+        return {field.name: getattr(returned, field.name) for field in fields(returned)}
+    if hasattr(returned, "items"):
+        return dict(returned.items())
+    return {name: returned[name] for name in getattr(returned, "columns", ())}
+
+
+def _same(value: Any, given: Any) -> bool:
+    return value is given or np.array_equal(value, given)  # NaN equals nothing
+
+
 def _cell(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.name if type(value).__mro__[1] is Enum else _cell(value.value)
+    if value is np.ma.masked or type(value).__name__ == "NAType":
+        return None
     if hasattr(value, "item"):
         value = value.item()
     if value is None or type(value) in (bool, int, float, str):
@@ -110,4 +131,6 @@ def _column(value: Any, shape: tuple[int, ...]) -> Any:
     column = np.array(value)  # A copy: simulators reuse their buffers.
     if column.shape != shape:
         raise ValueError
+    if isinstance(value, np.ma.MaskedArray):
+        return value.tolist()
     return column if column.dtype.kind in "biuf" else [_cell(item) for item in column]
