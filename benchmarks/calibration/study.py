@@ -223,6 +223,51 @@ def skewed_and_unequal(repeats, rng):
     return mistakes("One lognormal, 8 against 300 values", "any verdict", 0.06, "Welch", runs)
 
 
+def few_against_many(repeats, rng):
+    def run():
+        x = rng.normal(size=22)
+        trials = pl.DataFrame({"who": np.arange(22) < 2, "x": x})
+        welch = stats.ttest_ind(x[:2], x[2:], equal_var=False).pvalue < 0.05
+        return any_verdict(tw.analyze(trials, candidate="who", minimize="x")), welch
+
+    runs = [run() for _ in range(repeats)]
+    return mistakes("One normal, 2 against 20 values", "any verdict", 0.06, "Welch", runs)
+
+
+def barely_run_task(repeats, rng):
+    def run():
+        task = np.repeat([0, 1], [1000, 5])
+        failed = rng.random(len(task)) < np.array([0.02, 0.1])[task]
+        ours = interval({"task": task, "failed": failed}, task="task", minimize="failed")
+        weight = 1 / np.bincount(task)[task]
+        return ours, *[t_interval(failed * weight, weight)] * 2
+
+    runs = [run() for _ in range(repeats)]
+    return coverage("Tasks of 1,000 and of 5 trials", 0.06, "weighted t", runs, widest=None)
+
+
+def heavy_weights(expected, repeats, rng):
+    def run():
+        failed, weight = rng.random(1000) < limit, rng.lognormal(0, 1.5, 1000)
+        trials = pl.DataFrame({"failed": failed, "weight": weight})
+        analysis = tw.analyze(trials, weight="weight", require=f"failed < {limit}")
+        return analysis.gate == "met", t_interval(failed * weight, weight)[1] < limit
+
+    limit, design = expected / 1000, f"Lognormal weights at the limit, {expected} events"
+    return mistakes(design, "met", 0.05, "normal bound", [run() for _ in range(repeats)])
+
+
+def clumped(repeats, rng):
+    def run():
+        failed = rng.random((10, 50)) < seed_rates(rng, (10, 1), mean=0.05, correlation=0.1)
+        trials = {"seed": np.repeat(np.arange(10), 50), "failed": failed.ravel()}
+        ours = interval(trials, cluster="seed", minimize="failed")
+        return ours, wilson(failed.sum(), failed.size), t_interval(failed.mean(axis=1))
+
+    runs = [run() for _ in range(repeats)]
+    return coverage("5% failures, clumped in 10 seeds", 0.05, "pooled Wilson", runs, widest=None)
+
+
 def at_the_limit(kind, repeats, rng):
     def run():
         if kind == "probability":
@@ -326,4 +371,8 @@ DESIGNS = [
     *(partial(unbalanced, kind) for kind in UNBALANCED),
     frontier,
     skewed_and_unequal,
+    few_against_many,
+    barely_run_task,
+    *(partial(heavy_weights, expected) for expected in (15, 30)),
+    clumped,
 ]

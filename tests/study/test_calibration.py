@@ -13,6 +13,9 @@ CONTROLS = {
     "40 vehicles, 200 events expected",
     "2,000 weighted trials, 30 events",
     "20 candidates at the limit",
+    "Tasks of 1,000 and of 5 trials",
+    "Lognormal weights at the limit, 15 events",
+    "5% failures, clumped in 10 seeds",
     *(f"10 identical candidates, {kind}" for kind in study.IDENTICAL),
     *(f"One of two {kind}" for kind in study.UNBALANCED),
 }

@@ -55,9 +55,14 @@ class CurveContrast(Contrast):
     def bound(self, alpha: float, upper: bool) -> float:
         if self.limit is None:
             return math.nan
-        bound = float(self.limit(special.ndtri(alpha) * (-1 if upper else 1)))
+        score = float(special.ndtri(alpha)) * (-1 if upper else 1)
+        bound = float(self.limit(score))
         if self.growth == 1:
             return bound
+        if math.isinf(bound):  # It turns finite once both sides have trials enough for their own.
+            sides = (self.a, upper), (self.b, not upper)
+            if all(math.isfinite(e.grown(self.growth).bound(alpha, up)) for e, up in sides):
+                return self.difference + self.error * score
         return self.difference + (bound - self.difference) / math.sqrt(self.growth)
 
     def p_value(self, alpha: float) -> float:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from trialwise.stats.estimator.arrays import Floats
 
-_ROUNDING = 1e-10
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,11 @@ class Folded:
 def leaders(scores: Floats, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Along the first axis, the allowed candidates that tie for the highest score."""
     allowed = allowed & ~np.isnan(scores)
-    best = np.where(allowed, scores, -np.inf).max(axis=0)
-    slack = _ROUNDING * np.where(np.isfinite(scores), np.abs(scores), 0).max()
-    return np.asarray(allowed & (scores >= best - slack))
+    # Each has its own rounding, or one huge score would make all the small ones tie.
+    sizes = np.where(np.isfinite(scores), np.abs(scores), 0)
+    slack = _ROUNDING * sizes.max(axis=tuple(range(1, scores.ndim)), keepdims=True)
+    best = np.where(allowed, scores - slack, -np.inf).max(axis=0)
+    return np.asarray(allowed & (scores + slack >= best))
 
 
 def votes(scores: Floats, allowed: NDArray[np.bool_], sizes: Floats) -> Floats:

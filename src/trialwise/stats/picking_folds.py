@@ -28,6 +28,8 @@ _REPEATS = 40
 _MOST_CELLS = 1_000_000
 _MOST_SCORES = 200_000
 _SCORES_FOR_ONE_REPEAT = 40_000
+_EVENTS_FOR_NORMAL = 100
+_MANY_TRIALS = 10**8
 
 
 def fold_metrics(
@@ -51,7 +53,9 @@ def fold_metrics(
     def fold(text: str, fit: Fit) -> Folded:
         rows = []
         for index, (name, estimate) in enumerate(fit.estimates.items()):
-            if name not in units[text]:
+            if name not in units[text] and _rare_events(estimate) < _EVENTS_FOR_NORMAL:
+                errors = _dealt(estimate, len(splits), rng)
+            elif name not in units[text]:
                 errors = _drawn(estimate, normal_scores(draws(text), index)[: len(splits) // 2])
             elif text in scores:
                 errors = _recomputed(splits, units[text][name], scores[text][name], fit.measure)
@@ -112,6 +116,25 @@ def _drawn(estimate: Estimate, scores: Floats) -> list[Floats]:
     stretch = np.sqrt(FOLDS - 1)
     scoreable = estimate.known or estimate.units > 1
     return [noise / stretch, -noise * stretch, np.full(len(noise), float(scoreable))]
+
+
+def _rare_events(estimate: Estimate) -> float:
+    """The effective count of the rarer outcome; NaN unless there are trials to part."""
+    if not (estimate.counted and estimate.known and (estimate.n > 1 or estimate.kind == "rate")):
+        return np.nan
+    return estimate.rare * estimate.independent
+
+
+def _dealt(estimate: Estimate, count: int, rng: np.random.Generator) -> list[Floats]:
+    """Splits of a few events. A normal law would let a near-flawless record win every one."""
+    events = round(_rare_events(estimate))
+    trials = _MANY_TRIALS if estimate.kind == "rate" else min(estimate.independent, _MANY_TRIALS)
+    trials = max(round(trials), events + 1, 2)
+    held = max(round(trials / FOLDS), 1)
+    found = rng.hypergeometric(events, trials - events, held, count)
+    errors = estimate.rare * (found * trials / held / events - 1) if events else np.zeros(count)
+    errors *= 1 if estimate.rare == estimate.value else -1
+    return [-errors * held / (trials - held), errors, np.ones(count)]
 
 
 def normal_scores(draws: Draws, row: int) -> Floats:

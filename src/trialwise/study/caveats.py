@@ -13,6 +13,8 @@ from trialwise.study.study import Study
 
 _FEW_UNITS = 5
 _MOST_NAMED = 3
+_LOPSIDED = 0.05
+"""Of all the weight, for one trial that is also twenty times as heavy as the mean."""
 
 
 def scope(study: Study) -> str:
@@ -20,11 +22,11 @@ def scope(study: Study) -> str:
     options = study.options
     new = []
     if options.scenario:
-        new.append(f"new scenarios ({', '.join(options.scenario)})")
+        new.append(_new("scenario", options.scenario))
     if options.cluster:
-        new.append(f"new clusters ({', '.join(options.cluster)})")
+        new.append(_new("cluster", options.cluster))
     if tasks_are_units(study.cells):
-        new.append(f"new tasks ({', '.join(options.task)})")
+        new.append(_new("task", options.task))
     elif options.task:
         fresh = f"{' and '.join(new)} in" if new else "more runs of"
         return f"The intervals hold for {fresh} these same tasks, not for new tasks."
@@ -34,6 +36,11 @@ def scope(study: Study) -> str:
         "The intervals hold for more trials like these, if the rows are independent; name any"
         " column that ties rows together with `scenario` or `cluster`."
     )
+
+
+def _new(role: str, columns: Sequence[str]) -> str:
+    named = ", ".join(columns)
+    return f"new {role}s" if named.lower() in (role, f"{role}s") else f"new {role}s ({named})"
 
 
 def caveats(study: Study) -> list[str]:
@@ -107,6 +114,11 @@ def _thin(study: Study, fit: Fit) -> Iterator[str]:
             f"Repeats of a scenario never differed on `{text}`, so each scenario counts as one"
             " trial. To narrow the intervals, add scenarios rather than repeats."
         )
+    if study.options.scenario and study.cells.scenarios == 1:
+        yield (
+            f"There is only one scenario ({', '.join(study.options.scenario)}), so the intervals"
+            " hold for that one alone. Add scenarios."
+        )
     if study.options.cluster:
         few = [name for name, estimate in scored.items() if _clusters(study, name) < _FEW_UNITS]
         if few:
@@ -126,6 +138,12 @@ def _thin(study: Study, fit: Fit) -> Iterator[str]:
             for name, e in scored.items()
             if e.counted and _events(study, fit, name) < FEW_EVENTS
         ]
+        if uneven := [name for name in scored if _is_lopsided(study, fit, name)]:
+            yield (
+                f"A few trials carry most of the weight for {some(uneven)}. Heavier ones may have"
+                " been missed, so the intervals can be too narrow. Draw some trials from the plain"
+                " distribution too, which keeps weights bounded."
+            )
         # A baseline that cannot have the event, such as alerts with no alerting, is no news.
         if rare := [name for name in rare if name != study.baseline or scored[name].value]:
             yield (
@@ -139,6 +157,14 @@ def _events(study: Study, fit: Fit, name: str) -> float:
     sums = study.cells.blocks[name].sums[fit.measure.text]
     events = total(sums.y)
     return events if fit.measure.kind == "rate" else min(events, total(sums.x) - events)
+
+
+def _is_lopsided(study: Study, fit: Fit, name: str) -> bool:
+    sums = study.cells.blocks[name].sums[fit.measure.text]
+    if fit.measure.kind in ("rate", "ratio"):
+        return False  # A weight times an exposure is not kept row by row.
+    share = sums.heaviest / total(sums.wx)
+    return share > _LOPSIDED and share * total(sums.x) > 1 / _LOPSIDED
 
 
 def _clusters(study: Study, name: str) -> int:

@@ -48,7 +48,7 @@ def _shown(contrast: Contrast, alpha: float) -> bool:
 
 
 def _at_least(estimate: Estimate, size: float) -> Estimate:
-    return replace(estimate, independent=max(estimate.independent, size))
+    return replace(estimate, independent=max(estimate.independent, size), heavy=0.0)
 
 
 def _worse_inside(

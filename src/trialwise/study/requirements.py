@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trialwise.grammar import ORDER
 from trialwise.metrics import Requirement
 from trialwise.stats.counts import exact_bound
 from trialwise.stats.estimator.contrast import Contrast
@@ -30,6 +32,13 @@ class Judgement:
     """Whether it would be met, but for trials that are missing."""
 
 
+def holds(requirement: Requirement, values: Any) -> Any:
+    """Whether values are within the limit. A bound from ties can lie right on it."""
+    beyond = values < requirement.limit if requirement.below else values > requirement.limit
+    strict = ORDER.findall(requirement.text)[-1] in ("<", ">")
+    return beyond if strict else beyond | (values == requirement.limit)
+
+
 def judge(
     study: Study, name: str, requirement: Requirement, alpha: float, alpha_violated: float
 ) -> Judgement:
@@ -44,16 +53,13 @@ def judge(
         result = replace(contrast, scale=requirement.scale)
         value = result.difference
 
-    def clears(bound: float, below: bool) -> bool:
-        return bound <= requirement.limit if below else bound >= requirement.limit
-
     hopeful = result.bound(alpha_violated, upper=not below)
-    if clears(hopeful, not below) and hopeful != requirement.limit:
+    if not (math.isnan(hopeful) or holds(requirement, hopeful)):
         return Judgement(name, requirement, "violated", result, value, hopeful)
     plain = result.bound(alpha, upper=below)
     bound = _allowing_for_missing(fit, name, requirement, plain, alpha)
-    verdict = "met" if clears(bound, below) else "undecided"
-    held_back = verdict != "met" and clears(plain, below)
+    verdict = "met" if holds(requirement, bound) else "undecided"
+    held_back = verdict != "met" and holds(requirement, plain)
     return Judgement(name, requirement, verdict, result, value, bound, held_back)
 
 
@@ -80,7 +86,7 @@ def holds_in_draws(study: Study, requirement: Requirement) -> NDArray[np.bool_]:
     if requirement.scale:
         assert study.baseline is not None
         values = values - requirement.scale * values[study.candidates.index(study.baseline)]
-    return values <= requirement.limit if requirement.below else values >= requirement.limit
+    return np.asarray(holds(requirement, values))
 
 
 def answer(study: Study, judged: list[Judgement]) -> Answer:

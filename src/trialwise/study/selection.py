@@ -98,6 +98,7 @@ def _judge(study: Study, name: str, requirement: Requirement) -> Judgement:
 
 
 def _clears(values: Floats, requirement: Requirement) -> NDArray[np.bool_]:
+    """A value on the limit passes here, so that the baseline stays until another beats it."""
     return values <= requirement.limit if requirement.below else values >= requirement.limit
 
 

@@ -31,7 +31,7 @@ class _Statistic(Estimate):
         grown, units = super().grown(factor), self.units * factor
 
         def curve(probabilities: Any) -> Any:
-            ends = grown.quantiles(probabilities)
+            ends = grown.quantiles(probabilities) if grown.known else self.value
             ends = np.where(probabilities < (1 - self.below) ** units, -np.inf, ends)
             return np.where(1 - probabilities < self.below**units, np.inf, ends)
 

@@ -1,13 +1,14 @@
 """One candidate's tasks, each drawn towards the others as far as its noise warrants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy import special
 
 from trialwise.stats.bayes.hierarchies import pool_means, pool_proportions, pool_rates
 from trialwise.stats.estimator.arrays import Floats
-from trialwise.stats.estimator.estimate import Estimate
+from trialwise.stats.estimator.estimate import UNITS_FOR_SKEW, Estimate
 from trialwise.stats.estimator.student import inflation
 
 _FEWEST_TASKS = 3
@@ -22,6 +23,30 @@ class Pooling:
     tasks: Floats
     new_task: Floats
     spread: float
+
+
+def with_shared_skew(own: list[Estimate]) -> list[Estimate]:
+    """Tasks with too few runs to show their skewness take the mean of all such tasks."""
+    few = [
+        2 < e.units < UNITS_FOR_SKEW and not e.counted and e.curve is None and e.error**3 > 0
+        for e in own
+    ]
+    # Freed of its bias, and of its units: the skewness of one run.
+    skews = [
+        sum(part.third for part in e.parts)
+        / e.error**3
+        * e.units
+        * (e.units - 1) ** 0.5
+        / (e.units - 2)
+        for e in compress(own, few)
+    ]
+    if len(skews) < _FEWEST_TASKS:
+        return own
+    skew = float(np.mean(skews))
+    return [
+        replace(e, skew=skew / e.units**0.5) if short else e
+        for e, short in zip(own, few, strict=True)
+    ]
 
 
 def pool_tasks(own: list[Estimate], level: float) -> Pooling | None:

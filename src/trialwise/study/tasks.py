@@ -15,7 +15,7 @@ from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.study.analysis import frame
 from trialwise.study.comparisons import judge_pairs, rank
 from trialwise.study.study import Answer, Study
-from trialwise.study.task_pooling import pool_tasks
+from trialwise.study.task_pooling import pool_tasks, with_shared_skew
 
 _MOST_CELLS = 10_000
 """Candidates times tasks: no picture of more could be read."""
@@ -43,6 +43,7 @@ def answer(study: Study) -> Answer:
             key = {"candidate": name, "metric": measure.text}
             own = {t: fit.estimates[name] for t, fit in fits.items() if name in fit.estimates}
             own = {task: estimate for task, estimate in own.items() if estimate.n}
+            own = dict(zip(own, with_shared_skew(list(own.values())), strict=True))
             pooling = pool_tasks(list(own.values()), study.options.level)
             for index, task in enumerate(own):
                 figures = _figures(study, own[task], pooling.tasks[index] if pooling else None)
@@ -100,7 +101,8 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
 def _figures(study: Study, own: Estimate, pooled: Floats | None) -> dict[str, float]:
     estimate, (low, high) = own.value, own.interval(study.options.level, study.options.interval)
     if pooled is not None and own.counted:
-        low, estimate, high = pooled
+        # At a low level, the mean of a skewed posterior can lie outside its shortest interval.
+        low, estimate, high = min(pooled[:2]), pooled[1], max(pooled[1:])
     elif pooled is not None and own.known:
         # The spread of scores is too uncertain for pooling to shorten a task's own limits.
         low, estimate, high = min(low, pooled[0]), pooled[1], max(high, pooled[2])

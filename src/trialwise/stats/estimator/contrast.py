@@ -15,12 +15,15 @@ from scipy import special
 
 from trialwise.stats.estimator.arrays import same
 from trialwise.stats.estimator.conditional import binomial_tail, hypergeometric_tail
-from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate, Part
+from trialwise.stats.estimator.estimate import FEW_EVENTS, UNITS_FOR_SKEW, Estimate, Part
 from trialwise.stats.estimator.student import Student, satterthwaite
 
 POWER_SCORE = float(special.ndtri(0.8))
 """Standard errors that a true difference needs beyond the bar, to clear it four times in five."""
 _UNITS_TO_SEE_A_TAIL = 100
+_UNITS_TO_FORGET_SKEW = 20_000
+_CHANCE_SKEW = math.sqrt(6)
+"""The standard error of a normal sample's skewness, times the root of its size."""
 
 
 @dataclass(frozen=True)
@@ -66,20 +69,25 @@ class Contrast:
         """The standard error of the difference."""
         if self._exact:
             return math.hypot(self.a.error, self.scale * self.b.error)
-        variance = self._variance(1, self.scale)
+        # The rule of three takes both sides' shares, so the less tested side sets them.
+        variance = sum(self._variances(1, self.scale)) + 2 * max(self._unseen(1, self.scale))
         floor = self._unmatched_variance if self.a.counted else self._missed_tail_variance
         return math.sqrt(max(variance, floor))
 
     @cached_property
     def df(self) -> float:
-        if self._exact:
-            # Where the floor of independent trials gives the error, it is known, not estimated.
-            sides = [(1, self.a), (self.scale, self.b)]
-            return satterthwaite(
-                ((k * side.error) ** 2, side.df if side.variance else math.inf) for k, side in sides
-            )
-        variances = self._variances(1, self.scale)
-        return satterthwaite(zip(variances, (df for *_, df in self.terms), strict=True))
+        """Satterthwaite's. A few units that agree by luck do not earn the other side's freedom."""
+        if self.paired:
+            variances = self._variances(1, self.scale)
+            return satterthwaite(zip(variances, (df for *_, df in self.terms), strict=True))
+        # Where the floor of independent trials gives the error, it is known, not estimated.
+        dfs = [side.df if side.variance else math.inf for side in (self.a, self.b)]
+        seen = self.a.error**2, (self.scale * self.b.error) ** 2
+        df = satterthwaite(zip(seen, dfs, strict=True))
+        if math.inf in dfs:
+            return df
+        if_alike = 1 / (dfs[0] + 1), self.scale**2 / (dfs[1] + 1)
+        return min(df, satterthwaite(zip(if_alike, dfs, strict=True)))
 
     def bound(self, alpha: float, upper: bool) -> float:
         """The one-sided bound that the true difference passes with probability alpha."""
@@ -136,7 +144,8 @@ class Contrast:
             return _ratio_low(a, b, tail, df), 1 / inverse if inverse else math.inf
         if not (a.counted or (a.bound(tail, upper=False) > 0 and b.bound(tail, upper=False) > 0)):
             return math.nan, math.nan
-        error = math.sqrt(self._variance(1 / a.value, 1 / b.value))
+        slopes = 1 / a.value, 1 / b.value
+        error = math.sqrt(sum(self._variances(*slopes)) + sum(self._unseen(*slopes)))
         low, high = np.exp(Student(0, error, self.df).quantiles(np.array([tail, 1 - tail])))
         return self.ratio * float(low), self.ratio * float(high)
 
@@ -156,9 +165,20 @@ class Contrast:
     def _student(self) -> Student:
         a, b, error = self.a, self.b, self.error
         if self.paired:
-            return Student(self.difference, error, self.df)
+            return Student(self.difference, error, self.df, self._paired_skew)
         skew = a.skew * (a.error / error) ** 3 - b.skew * (self.scale * b.error / error) ** 3
         return Student(self.difference, error, self.df, skew)
+
+    @property
+    def _paired_skew(self) -> float:
+        """Of the mean difference, if the units' differences are skewed beyond what chance gives."""
+        if self.a.counted or not UNITS_FOR_SKEW <= self.n <= _UNITS_TO_FORGET_SKEW:
+            return 0.0
+        theirs, skew = {part.dimension: part for part in self.b.parts}, 0.0
+        for part in self.a.parts:
+            if (other := theirs.get(part.dimension)) and same(part.units, other.units):
+                skew += np.sum(((part.residuals - self.scale * other.residuals) / self.error) ** 3)
+        return float(skew) if abs(skew) * self.n > _CHANCE_SKEW else 0.0
 
     def _variances(self, of_a: float, of_b: float) -> list[float]:
         variances = []
@@ -168,9 +188,8 @@ class Contrast:
             variances.append(variance if variance > 1e-13 * apart else 0.0)
         return variances
 
-    def _variance(self, of_a: float, of_b: float) -> float:
-        unseen = of_a**2 * self.a.unseen_variance + of_b**2 * self.b.unseen_variance
-        return sum(self._variances(of_a, of_b)) + unseen
+    def _unseen(self, of_a: float, of_b: float) -> tuple[float, float]:
+        return of_a**2 * self.a.unseen_variance, of_b**2 * self.b.unseen_variance
 
     @property
     def _unmatched_variance(self) -> float:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy import special
 
 from trialwise.stats.counts import exact_bound
 from trialwise.stats.estimator.arrays import Codes, Floats
@@ -14,7 +15,7 @@ from trialwise.stats.estimator.student import Student, inflation, satterthwaite
 from trialwise.stats.quantiles import beta_hdi, beta_ppf, gamma_hdi, gamma_ppf
 
 FEW_EVENTS = 10
-_UNITS_FOR_SKEW = 10
+UNITS_FOR_SKEW = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Part:
     df: float
     third: float = 0.0
     """The sum of the residuals' cubes."""
+    lumps: tuple[float, float] = (math.inf, math.inf)
+    """The sum of squares of each unit's share of the events, and of the other outcomes."""
 
     @cached_property
     def variance(self) -> float:
@@ -57,13 +60,15 @@ class Estimate:
     """The effective trials or exposure, were all trials independent."""
     kish: float = math.nan
     """The same from the weights alone, whatever the outcomes."""
+    heavy: float = 0.0
+    """What one more of the rarer outcome could add to the value, where trials count unequally."""
     curve: Callable[[Any], Any] | None = None
     """The quantile function of a mean-like estimate, in place of Student's."""
 
     def with_parts(self, parts: tuple[Part, ...]) -> Self:
         """The estimate with the variance, degrees of freedom and skewness of these parts."""
         variance = sum(part.variance for part in parts)
-        skewed = self.kind == "mean" and self.units >= _UNITS_FOR_SKEW and variance**1.5 > 0
+        skewed = self.kind == "mean" and self.units >= UNITS_FOR_SKEW and variance**1.5 > 0
         return replace(
             self,
             parts=parts,
@@ -87,12 +92,29 @@ class Estimate:
         """The variance of one trial, or of one unit of exposure."""
         return self.value * (1 - self.value) if self.kind == "probability" else self.value
 
-    def size_at(self, tail: float, df: float | None = None) -> float:
-        """The independent trials or exposure that would give as tight a bound at this tail."""
-        if not self.counted or self.variance <= 0 or self.trial_variance <= 0:
+    @property
+    def rare(self) -> float:
+        """The rate, or the probability of the rarer outcome."""
+        return min(self.value, 1 - self.value) if self.kind == "probability" else self.value
+
+    def size_at(self, tail: float, df: float | None = None, upper: bool | None = None) -> float:
+        """The independent trials or exposure that would give as tight a bound at this tail.
+
+        Without a side, it is the side that is known less well: more of the rarer outcome. `df`
+        may lend it more degrees of freedom than its own.
+        """
+        if not self.counted:
             return self.independent
-        inflated = self.variance * inflation(df or self.df, tail)
-        return min(self.independent, self.trial_variance / inflated)
+        rare, flipped = self.rare, self.rare != self.value
+        guarded = upper != flipped
+        size, df = self.independent, max(df or 0, self.df)
+        if self.variance > 0 and self.trial_variance > 0:
+            clumps = self._clumps(tail) if guarded and df < math.inf else 0
+            spread = (self.variance + clumps) * inflation(df, tail)
+            size = min(size, max(self.trial_variance / spread, self._lumped(guarded != flipped)))
+        if guarded and self.heavy * size > 1 + 1e-9:
+            return (rare + self.heavy) / (rare / size + self.heavy**2)
+        return size
 
     def size_towards(self, upper: bool, tail: float, df: float | None = None) -> float:
         """The size for a bound on one side.
@@ -100,11 +122,11 @@ class Estimate:
         However few and unlike the units, what was seen counts as at least one event: by Markov's
         inequality an estimate is 1 / alpha times the truth with probability at most alpha.
         """
-        seen = self.value if not upper else 1 - self.value if self.kind == "probability" else 0
+        seen = self._seen(upper)
         least = 1 / seen if seen > 0 else 0
         if self.observed in (0, 1):  # What the value has beyond that was predicted, not seen.
             least = min(least, self.independent)
-        return max(self.size_at(tail, df), least)
+        return max(self.size_at(tail, df, upper), least)
 
     @cached_property
     def size(self) -> float:
@@ -140,12 +162,13 @@ class Estimate:
         tail = (1 - level) / 2
         if kind == "exact" or not (self.counted and self.known):
             return self.bound(tail, upper=False), self.bound(tail, upper=True)
-        size = self.size_at(tail)
-        if kind == "hdi":
-            low, high = self._posterior(beta_hdi, gamma_hdi, level, size)
-        else:
-            low, high = self._posterior(beta_ppf, gamma_ppf, np.array([tail, 1 - tail]), size)
-        if size * self.trial_variance < 1 and self.trial_variance > 0:
+        sizes = [self.size_at(tail, upper=upper) for upper in (False, True)]
+        methods: tuple[Any, Any, Any] = (beta_hdi, gamma_hdi, level)
+        if kind == "eti":
+            methods = (beta_ppf, gamma_ppf, np.array([tail, 1 - tail]))
+        ends = {size: self._posterior(*methods, size) for size in set(sizes)}
+        low, high = ends[sizes[0]][0], ends[sizes[1]][1]
+        if min(sizes) * self.trial_variance < 1 and self.trial_variance > 0:
             # Under one effective event, the posterior forgets that anything was seen at all.
             low, high = max(low, self.bound(tail, False)), min(high, self.bound(tail, True))
         return float(low), float(high)
@@ -167,8 +190,28 @@ class Estimate:
             skew=self.skew / math.sqrt(factor),
             independent=self.independent * factor,
             kish=self.kish * factor,
+            heavy=self.heavy / factor,
             curve=None,
         )
+
+    def _seen(self, upper: bool) -> float:
+        """The outcome that keeps a bound on this side from the end of its range."""
+        return self.value if not upper else 1 - self.value if self.kind == "probability" else 0
+
+    def _lumped(self, upper: bool) -> float:
+        """The size were each unit's outcomes a single event, which is the worst case."""
+        lumps = sum(part.lumps[upper] for part in self.parts)
+        return self._seen(upper) / lumps if lumps > 0 else 0
+
+    def _clumps(self, tail: float) -> float:
+        """The further variance at the bound, were the truth as high as that.
+
+        Spread between units grows with the square of a rare outcome's level, and the Beta and
+        Gamma laws allow only for growth in step with it.
+        """
+        between = max(self.variance - self.trial_variance / self.independent, 0)
+        rise = min(-float(special.ndtri(tail)) * math.sqrt(self.variance) / self.rare, 2)
+        return between * rise * (1 - 2 * self.rare if self.kind == "probability" else 1)
 
     def _posterior(self, beta: Any, gamma: Any, argument: Any, size: float) -> Any:
         if self.kind == "rate":

@@ -13,6 +13,7 @@ from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate
 from trialwise.stats.estimator.footing import Sample, samples
 from trialwise.stats.estimator.gaps import Grid
+from trialwise.stats.estimator.heavy import next_event
 from trialwise.stats.estimator.spread import unit_parts
 
 
@@ -86,7 +87,7 @@ def estimate_of(sample: Sample, copies: bool = False) -> Estimate:
     estimate = Estimate(kind=kind, value=value, observed=observed, n=n, units=units)
     if kind != "mean":
         independent, kish = _independent_size(sample, estimate, copies)
-        estimate = replace(estimate, independent=independent, kish=kish)
+        estimate = replace(estimate, independent=independent, kish=kish, heavy=next_event(sample))
     estimate = estimate.with_parts(parts)
     if kind == "probability" and units == n:
         # Single trials have no spread but the binomial, which needs no degrees of freedom.

@@ -1,5 +1,6 @@
 """The same footing for every candidate: a scenario counts once, and tasks count alike."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -97,6 +98,14 @@ class Sample:
     def column_values(self) -> Floats:
         exposure = reciprocal(self.columns.sum(self.sums.wx))
         return product(self.columns.sum(self.sums.wy), exposure)
+
+    @property
+    def weighted(self) -> bool:
+        """Whether its rows may differ in weight."""
+        x, wx, wwx = self.sums.x, self.sums.wx, self.sums.wwx
+        if all(map(is_constant, (x, wx, wwx))):
+            return not math.isclose(wwx[0] * x[0], wx[0] ** 2)
+        return wwx is not wx
 
     def __len__(self) -> int:
         return len(self.task)

@@ -4,6 +4,8 @@ This is the cluster-robust variance within tasks, each residual scaled up for it
 and McCaffrey, 2002). Crossed clusters and scenarios give a part each.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from trialwise.stats.estimator.arrays import (
@@ -12,13 +14,13 @@ from trialwise.stats.estimator.arrays import (
     Runs,
     add_by,
     inner,
-    is_constant,
     pick,
     product,
     reciprocal,
 )
 from trialwise.stats.estimator.estimate import Part
 from trialwise.stats.estimator.footing import Sample
+from trialwise.stats.estimator.leverage import freedom, freedom_of_weights, shrinkage
 from trialwise.stats.estimator.student import satterthwaite
 
 # A spread this small beside the estimate is the rounding of identical values.
@@ -35,7 +37,7 @@ def unit_parts(sample: Sample) -> tuple[tuple[Part, ...], int]:
     for dimension, unit in _dimensions(sample).items():
         grouped = _grouped(sample.task, unit, y, x, ordered=sample.cluster is None)
         parts.append(part_of(dimension, *grouped, sample.value, sample.measure.kind))
-    parts = [part for part in parts if len(part.units) > 1]
+    parts = [_allowing_for_weights(part, sample) for part in parts if len(part.units) > 1]
     return tuple(parts), min((len(part.units) for part in parts), default=1)
 
 
@@ -46,7 +48,7 @@ def part_of(
     tasks = Runs.of(task)
     share = tasks.sum(x)
     centre, leverage = tasks.sum(y) * reciprocal(share), product(x, tasks.repeat(reciprocal(share)))
-    df = np.maximum(reciprocal(tasks.sum(product(leverage, leverage))) - 1, 1)
+    df = freedom(tasks.sum(product(leverage, leverage)))
     lone = tasks.sizes == 1
     if len(tasks) > 1 and lone.any():
         # A task with one unit shows no spread of its own, so it is set against the whole.
@@ -54,15 +56,15 @@ def part_of(
         centre = np.where(lone, value, centre)
         leverage = np.where(in_lone, add_by(unit, x * in_lone)[unit], leverage)
     residuals = np.subtract(y, product(x, tasks.repeat(centre)))
-    residuals /= _shrinkage(leverage)
+    residuals /= shrinkage(leverage)
     if inner(residuals, residuals) * len(unit) <= (_ROUNDING * value) ** 2:
         residuals[:] = 0
     if len(tasks) == 1:
-        return _part(dimension, unit, residuals, float(df[0]), kind)
+        return _part(dimension, unit, residuals, float(df[0]), kind, y, x)
 
     units, index = np.unique(unit, return_inverse=True)
+    mass = add_by(index, x)
     if len(units) < len(unit):
-        mass = add_by(index, x)
         overall = max(1 / inner(mass, mass) - 1, 1)
     else:
         variances = tasks.sum(residuals * residuals)
@@ -70,20 +72,25 @@ def part_of(
         if lone.any():
             terms.append((variances[lone].sum(), max(lone.sum() - 1, 1)))
         overall = satterthwaite(terms)
-    return _part(dimension, units, add_by(index, residuals), overall, kind)
+    return _part(dimension, units, add_by(index, residuals), overall, kind, add_by(index, y), mass)
 
 
-def _part(dimension: str, units: Codes, residuals: Floats, df: float, kind: str) -> Part:
-    counted = kind in ("probability", "rate")
-    third = 0.0 if counted else float(np.einsum("i,i,i", residuals, residuals, residuals))
-    return Part(dimension, units, residuals, float(df), third)
+def _part(
+    dimension: str, units: Codes, residuals: Floats, df: float, kind: str, y: Floats, x: Floats
+) -> Part:
+    part = Part(dimension, units, residuals, float(df))
+    if kind not in ("probability", "rate"):
+        return replace(part, third=float(np.einsum("i,i,i", residuals, residuals, residuals)))
+    squares = inner(y, y)
+    return replace(part, lumps=(squares, squares - 2 * inner(x, y) + inner(x, x)))
 
 
-def _shrinkage(leverage: Floats) -> Floats:
-    """How much a unit shrinks its own residual by pulling on the estimate."""
-    room = 1 - (leverage[:1] if is_constant(leverage) else leverage)
-    room[room < 1e-12] = np.inf
-    return np.sqrt(room, out=room)
+def _allowing_for_weights(part: Part, sample: Sample) -> Part:
+    """Counts have their own guard against heavy rows: see `heavy`."""
+    if sample.measure.kind != "mean" or not sample.weighted:
+        return part
+    noise = product(product(sample.coefficients, sample.coefficients), sample.sums.wwx)
+    return replace(part, df=min(part.df, freedom_of_weights(noise, part.residuals)))
 
 
 def _dimensions(sample: Sample) -> dict[str, Codes]:
@@ -126,7 +133,7 @@ def _from_moments(sample: Sample) -> Part:
     metric = list(sample.block.sums).index(sample.measure.text)
     second = pick(scatter.second, sample.kept)
     leverage = pick(scatter.squares, sample.kept)[:, metric] / sample.sums.wx**2
-    scale = sample.coefficients / _shrinkage(leverage)
+    scale = sample.coefficients / shrinkage(leverage)
 
     spreads = np.sqrt(np.maximum(np.diagonal(second, axis1=1, axis2=2), 0))
     safe = np.where(spreads > 0, spreads, 1)
@@ -134,9 +141,10 @@ def _from_moments(sample: Sample) -> Part:
     root = vectors[:, metric] * np.sqrt(np.maximum(values, 0))
     residuals = root * (scale * spreads[:, metric])[:, None]
     lone = sample.sums.rows == 1
-    residuals[lone, 0] = (sample.task_shares * (sample.column_values - sample.value))[lone]
+    pulls = sample.task_shares / shrinkage(sample.task_shares)
+    residuals[lone, 0] = (pulls * (sample.column_values - sample.value))[lone]
 
-    terms = zip((residuals**2).sum(axis=1), np.maximum(1 / leverage - 1, 1), strict=True)
+    terms = zip((residuals**2).sum(axis=1), freedom(leverage), strict=True)
     third = inner(scale**3, pick(scatter.third, sample.kept)[:, metric])
     units = sample.task[:, None].astype(np.int64) * root.shape[1] + np.arange(root.shape[1])
     return Part(_rows_of(sample), units.ravel(), residuals.ravel(), satterthwaite(terms), third)

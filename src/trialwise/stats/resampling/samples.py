@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trialwise.stats.estimator.arrays import Codes, Floats
+from trialwise.stats.estimator.arrays import Codes, Floats, add_by
+from trialwise.stats.estimator.leverage import freedom, freedom_of_weights, shrinkage
 
 # Added to the variance of a share, in squared row masses, or a few like outcomes look certain.
 DOUBT = 1.65
@@ -51,6 +52,8 @@ class Layout:
     """By unit: its stratum, or 0 for all if any unit spans strata."""
     df: Floats
     """By family."""
+    noise: Floats
+    """By unit: the sum of its rows' squared masses."""
     heaviest: float
     """The largest mass of a unit."""
 
@@ -75,7 +78,8 @@ class Spread:
         for name, residuals in self.residuals.items():
             layout = self.layouts[name]
             shares = np.bincount(layout.family, residuals**2, len(layout.df)) / self.variance
-            inverse += float(shares**2 @ (1 / layout.df))
+            least = shares.sum() ** 2 / freedom_of_weights(layout.noise, residuals)
+            inverse += max(float(shares**2 @ (1 / layout.df)), least)
         return 1 / inverse
 
     def __add__(self, other: Spread) -> Spread:
@@ -177,11 +181,12 @@ class Sample:
             peer = 0 if np.ptp(self.task[lone]) else self.task[lone.argmin()] + 1
             stratum = renumber(np.where(lone, peer, self.task + 1))
             leverage = self._leverage(way, stratum)
-        lever = self.mass / np.sqrt(np.where(leverage < 1, 1 - leverage, np.inf))
+        lever = self.mass / shrinkage(leverage)
         family = way.homes(stratum) * way.lies_within(stratum)
         mass = np.bincount(way.unit, self.mass, way.count)
-        units = np.bincount(family, mass) ** 2 / np.bincount(family, mass**2)
-        return Layout(way, stratum, lever, family, np.maximum(units - 1, 1), float(mass.max()))
+        df = freedom(np.bincount(family, mass**2) / np.bincount(family, mass) ** 2)
+        noise = add_by(way.unit, self.mass**2, way.count)
+        return Layout(way, stratum, lever, family, df, noise, float(mass.max()))
 
     def _leverage(self, way: Way, stratum: Codes) -> Floats:
         """By row: its unit's share of its stratum."""
