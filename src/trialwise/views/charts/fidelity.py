@@ -30,6 +30,9 @@ def chart(result: Any, **options: Any) -> Chart | None:
 def _fidelity(
     result: Fidelity, *, kind: str = "gaps", metric: str | None = None, candidate: str | None = None
 ) -> Chart | None:
+    if result.parts:
+        first = next(iter(result.parts))
+        raise InputError(f"Plot one experiment, as in tw.plot(result.parts[{first!r}]).")
     measures = {measure.text: measure for measure in result.measures}
     metric = metric or next(iter(measures))
     names = result.gaps.filter(metric=metric)["candidate"].to_list()
