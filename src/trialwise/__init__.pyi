@@ -23,7 +23,7 @@ from .stats.density.kde import fit_kde as fit_kde
 from .stats.divergence.distributions import divergence as divergence
 from .stats.divergence.samples import compare_samples as compare_samples
 from .stats.fronts import pareto as pareto
-from .stats.planning import plan as plan
+from .stats.planning.sizes import plan as plan
 from .stats.validation import cross_validate as cross_validate
 from .study.analysis import Analysis as Analysis
 from .study.describe import describe as describe

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import trialwise as tw
-from trialwise.stats import planning_power
+from trialwise.stats.planning.power import fisher_power
 
 HUMAN = 1.09e-8
 
@@ -72,7 +72,7 @@ def test_two_probabilities_match_an_enumeration_of_fishers_test():
 
 
 def test_the_large_sample_formula_continues_the_exact_sum():
-    summed, formula = (planning_power.fisher_power(n, 0.33, 0.27, 0.025) for n in (1666, 1667))
+    summed, formula = (fisher_power(n, 0.33, 0.27, 0.025) for n in (1666, 1667))
     assert formula == pytest.approx(summed, abs=0.003)
 
 

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from trialwise.cli.flags import flags_of
 from trialwise.cli.output import Out, check_outputs, deliver
-from trialwise.stats import counts, planning
+from trialwise.stats import counts
+from trialwise.stats.planning import sizes
 
 if TYPE_CHECKING:
     Question: TypeAlias = dict[str, Any] | None
 else:
-    Question = flags_of(planning.plan)
+    Question = flags_of(sizes.plan)
 
 
 def bound(
@@ -51,4 +52,4 @@ def plan(*, question: Question = None, out: Out = ()) -> None:
     Give one of --below, --above, --within and --against. For example: trialwise plan --below 0.01
     """
     check_outputs(out, inputs=())
-    deliver(planning.plan(**question or {}), out)
+    deliver(sizes.plan(**question or {}), out)

@@ -10,9 +10,9 @@ import polars as pl
 
 from trialwise.formulas import Names
 from trialwise.metrics import Measure
-from trialwise.stats.rules import Rows, Trials, constant_within, propose
-from trialwise.stats.rules_holdout import FEWEST_UNITS, hold_out
-from trialwise.stats.rules_terms import Condition, Rule, matches
+from trialwise.stats.rules.holdout import FEWEST_UNITS, hold_out
+from trialwise.stats.rules.search import Rows, Trials, constant_within, propose
+from trialwise.stats.rules.terms import Condition, Rule, matches
 from trialwise.study.analysis import frame
 from trialwise.study.conditions import spell, usable
 from trialwise.study.confirmation import UNITS, confirm

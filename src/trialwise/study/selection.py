@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from trialwise.formulas import Names
 from trialwise.grammar import parse_sum
 from trialwise.metrics import Requirement
-from trialwise.stats import picking
 from trialwise.stats.estimator.arrays import Floats
-from trialwise.stats.picking_folds import fold_metrics, normal_scores
+from trialwise.stats.picking import voting
+from trialwise.stats.picking.folds import fold_metrics, normal_scores
 from trialwise.study.analysis import frame
 from trialwise.study.requirements import Judgement, judge
 from trialwise.study.study import Answer, Study, directed
@@ -54,7 +54,7 @@ def answer(study: Study) -> Answer:
     totals = score.total(values)
     judged = [[_judge(study, name, r) for r in study.table.requirements] for name in names]
     qualifies = np.array([all(case.verdict == "met" for case in cases) for cases in judged])
-    tied = np.flatnonzero(picking.leaders(score.sign * totals, qualifies)).tolist()
+    tied = np.flatnonzero(voting.leaders(score.sign * totals, qualifies)).tolist()
     if not tied:
         return _no_pick(study, score, judged, totals)
 
@@ -118,15 +118,15 @@ def _cross_validate(
     allowed = np.ones(merits.shape, bool)
     for cases in zip(*judged, strict=True):
         allowed &= _clears_in_folds(study, cases, folded[cases[0].requirement.metric].chosen_on)
-    vote = picking.votes(merits, allowed, sizes)
-    held = {m: picking.held_out(vote, folded[m]) for m in score.terms}
+    vote = voting.votes(merits, allowed, sizes)
+    held = {m: voting.held_out(vote, folded[m]) for m in score.terms}
     for metric, value in held.items():
         if (estimate := next(iter(study.fits[metric].estimates.values()))).counted:
             held[metric] = np.clip(value, 0, 1 if estimate.kind == "probability" else math.inf)
     return sum(k * held[m] for m, k in score.terms.items()), vote.mean(axis=1)
 
 
-def _fold(study: Study, metrics: list[str]) -> dict[str, picking.Folded]:
+def _fold(study: Study, metrics: list[str]) -> dict[str, voting.Folded]:
     fits, rows = {text: study.fits[text] for text in metrics}, {}
     for text, fit in fits.items():
         if fit.measure.kind == "statistic":
@@ -177,7 +177,7 @@ def _passed_over(
 ) -> list[str]:
     """Name the best candidate that more testing could turn into the pick."""
     hopeful = np.array([all(case.verdict != "violated" for case in cases) for cases in judged])
-    if not (ahead := np.flatnonzero(picking.leaders(lead, hopeful & (lead > 0)))).size:
+    if not (ahead := np.flatnonzero(voting.leaders(lead, hopeful & (lead > 0)))).size:
         return []
     unmet = [case.requirement.text for case in judged[ahead[0]] if case.verdict != "met"]
     return [

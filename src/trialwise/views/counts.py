@@ -1,7 +1,7 @@
 """The reports that need no table: a bound from a count, and the plan of a test."""
 
 from trialwise.stats.counts import Bound
-from trialwise.stats.planning_records import Plan
+from trialwise.stats.planning.records import Plan
 from trialwise.views.document import Document, Finding, Table
 from trialwise.views.numbers import count, number
 

@@ -18,8 +18,8 @@ from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit
 from trialwise.stats.estimator.footing import Sample
 from trialwise.stats.estimator.gaps import Grid
-from trialwise.stats.picking import Folded
-from trialwise.stats.picking_splits import FOLDS, Splits, Units
+from trialwise.stats.picking.splits import FOLDS, Splits, Units
+from trialwise.stats.picking.voting import Folded
 
 if TYPE_CHECKING:  # Only statistics pay for importing the resampling code.
     from trialwise.stats.resampling.footing import Rows

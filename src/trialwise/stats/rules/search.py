@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from trialwise.metrics import Kind
-from trialwise.stats.rules_terms import Condition, Rule, Term, matches
+from trialwise.stats.rules.terms import Condition, Rule, Term, matches
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]

@@ -6,9 +6,9 @@ from dataclasses import replace
 from scipy import special
 
 from trialwise.errors import InputError
-from trialwise.stats import planning_power as tests
-from trialwise.stats.planning_power import Demonstration, smallest
-from trialwise.stats.planning_records import Plan, Request
+from trialwise.stats.planning import power as tests
+from trialwise.stats.planning.power import Demonstration, smallest
+from trialwise.stats.planning.records import Plan, Request
 from trialwise.stats.quantiles import beta_hdi, gamma_hdi
 
 

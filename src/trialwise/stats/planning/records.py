@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from numbers import Real
 
 from trialwise.errors import InputError
-from trialwise.stats.planning_power import smallest
+from trialwise.stats.planning.power import smallest
 
 _QUESTIONS = ("below", "above", "within", "against")
 _GOES_WITH = {

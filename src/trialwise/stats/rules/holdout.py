@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trialwise.stats.folds import assign_folds
-from trialwise.stats.rules import Rows, constant_within
+from trialwise.stats.rules.search import Rows, constant_within
 
 FEWEST_UNITS = 10
 _ENOUGH_TO_CONFIRM = 20

@@ -1,0 +1,1 @@
+"""How much testing a claim will take."""

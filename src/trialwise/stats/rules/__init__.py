@@ -1,0 +1,1 @@
+"""Short rules under which a metric is worse."""
