@@ -27,7 +27,7 @@ class ScoreCurve:
 
     @classmethod
     def of(
-        cls, settings: list[Any], fold_scores: Array, shares: Array, repeats: int = 1
+        cls, settings: list[Any], fold_scores: Array, shares: Array, repeats: float = 1
     ) -> "ScoreCurve":
         """Average the splits by their shares. Repeats reuse the rows, so add no precision."""
         shares = shares / shares.sum()
@@ -112,7 +112,7 @@ def cross_validate(
     tried, size = list(settings), _size(data)
     if not tried:
         raise InputError("settings is empty. Give one or more to try.")
-    means, shares = [], []
+    means, shares, tested = [], [], np.zeros(size)
     for train, test in splits(size, folds, np.random.default_rng(rng), groups, repeats):
         found = [
             _checked(score(fit(_rows(data, train), setting), _rows(data, test)), test, setting)
@@ -120,7 +120,9 @@ def cross_validate(
         ]
         means.append([scores.mean() for scores in found])
         shares.append(found[0].size)
-    curve = ScoreCurve.of(tried, np.array(means), np.array(shares), repeats)
+        tested[test] += 1
+    reuse = max(repeats, tested[tested > 0].mean())  # a splitter may repeat by itself
+    curve = ScoreCurve.of(tried, np.array(means), np.array(shares), reuse)
     if len(means) > 1 or shares[0] == 1:
         return curve
     # One split has no spread between folds, so its rows or groups give the error.

@@ -57,8 +57,10 @@ class Data:
     @property
     def spread(self) -> float:
         """The interquartile range of the distinct values, which outliers and ties leave alone."""
-        quarter = (len(self.distinct) - 1) // 4
-        return float(self.distinct[-1 - quarter] - self.distinct[quarter])
+        spread = _interquartile(self.distinct)
+        if len(self.distinct) > FEW_VALUES:
+            return spread
+        return min(spread, _interquartile(self.sample.values) or spread)  # one of few may be stray
 
     @property
     def _tied(self) -> bool:
@@ -145,6 +147,11 @@ class Data:
         if not found:
             raise InputError("All rows of positive weight are in one fold. Give other folds.")
         return found
+
+
+def _interquartile(rising: Array) -> float:
+    quarter = (len(rising) - 1) // 4
+    return float(rising[-1 - quarter] - rising[quarter])
 
 
 def between(ends: Rows, rows: Rows, weights: Array | None) -> Array:

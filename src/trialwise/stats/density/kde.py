@@ -31,9 +31,10 @@ def fit_kde(
 ) -> KdeFit | PointFit:
     """Fit a Gaussian kernel density, with the bandwidth that best predicts held-out values.
 
-    Kernels are reflected at the ends of the support, so no mass leaks out. A stray value far from
-    all others scores a fixed low density, so that it cannot widen every kernel. Constant data give
-    a point mass.
+    Kernels are reflected at the ends of the support, so no mass leaks out. In the final fit the
+    reflections are weighted to continue the density's slope there. A stray value far from all
+    others scores a fixed low density, so that it cannot widen every kernel. Constant data give a
+    point mass.
 
     Parameters
     ----------

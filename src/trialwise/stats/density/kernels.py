@@ -1,4 +1,4 @@
-"""Sums of Gaussian kernels, reflected at the ends of a support."""
+"""Sums of Gaussian kernels, reflected at the ends of a support and tilted to the slope there."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -17,6 +17,8 @@ from trialwise.stats.validation import ScoreCurve
 _REACH = 9  # bandwidths, beyond which a kernel is lost in rounding
 _EXACT_UP_TO = 2000  # values; above it, those within a 32nd of a bandwidth share a kernel
 _BLOCK = 64
+_WINDOW = 1.5  # bandwidths, over which the slope at a bound is measured
+_MOST_MOVED = 0.06  # of the mass, by a tilt
 
 
 def merge(values: Array, width: float) -> tuple[Array, Array]:
@@ -44,6 +46,26 @@ def reflect(points: Array, support: tuple[float, float], reach: float) -> tuple[
     return np.maximum.accumulate(images[kept]), sources[kept]
 
 
+def _tilted(inside: Array, masses: Array, size: float) -> Array:
+    """Masses with the mirror images reweighted, so that the density keeps its slope at a bound.
+
+    `inside` is each kernel's distance from the bound in bandwidths, negative for an image. The
+    slope of the log density shows in the mean distance under a half-normal window, and counts as
+    far as it exceeds its noise.
+    """
+    near = inside.clip(0, 2 * _REACH) / _WINDOW
+    window = masses * np.exp(-(near**2) / 2) * (inside >= 0)
+    mean, variance, count = np.sqrt(2 / np.pi), 1 - 2 / np.pi, size * window.sum()
+    if count < 5:
+        return masses
+    slope = (window @ near / window.sum() - mean) / variance
+    if slope < -0.8:  # a pole or a heap, which no slope describes
+        return masses
+    slope *= 1 - 1 / max(1, slope**2 * count)
+    extra = masses * np.expm1(2 * min(slope, 1) / _WINDOW * inside.clip(-3, 0))
+    return np.asarray(masses + extra / max(1, abs(extra @ ndtr(inside)) / _MOST_MOVED))
+
+
 class KdeFit(Fit):
     """A Gaussian kernel of standard deviation `bandwidth` on each value."""
 
@@ -57,6 +79,11 @@ class KdeFit(Fit):
             masses = np.add.reduceat(masses, counts.cumsum() - counts)
         self._centres, sources = reflect(points, support, _REACH * self.bandwidth)
         self._masses = masses[sources] / masses.sum()
+        if support[1] - support[0] > 4 * _WINDOW * self.bandwidth:
+            for inside in (self._centres - support[0], support[1] - self._centres):
+                self._masses = _tilted(inside / self.bandwidth, self._masses, data.size)
+        below = ndtr(np.subtract.outer(support, self._centres) / self.bandwidth)
+        self._masses /= (below[1] - below[0]) @ self._masses
         self._before = np.append(0, self._masses.cumsum())
 
     def support(self) -> tuple[float, float]:
@@ -125,16 +152,12 @@ class KdeFit(Fit):
         return points, np.maximum.accumulate(self.cdf(points))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Any:
-        rng, weights = np.random.default_rng(random_state), self.data.weights
-        chosen = rng.choice(
-            self.data.values, size, p=None if weights is None else weights / weights.sum()
-        )
-        draws, (low, high) = rng.normal(chosen, self.bandwidth), self._support
-        while np.any((draws < low) | (draws > high)):
-            draws = np.select(
-                [draws < low, draws > high], [2 * low - draws, 2 * high - draws], draws
-            )
-        return np.asarray(draws)[()]
+        rng, (low, high) = np.random.default_rng(random_state), self._support
+        draws = np.full(() if size is None else size, np.nan)
+        while (again := ~((draws >= low) & (draws <= high))).any():
+            chosen = rng.choice(self._centres, again.sum(), p=self._masses / self._masses.sum())
+            draws[again] = rng.normal(chosen, self.bandwidth)
+        return draws[()]
 
     def landmarks(self) -> Array:
         origin = self._centres[len(self._centres) // 2]

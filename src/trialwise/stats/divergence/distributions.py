@@ -1,7 +1,7 @@
 """`divergence`: how far apart two distributions are."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from trialwise.errors import InputError, suggest
 from trialwise.stats.bayes.checks import numbers, require
 from trialwise.stats.bayes.hdi import Array, highest_point, subdivide
-from trialwise.stats.distributions import Distribution, adapt, is_distribution
+from trialwise.stats.distributions import MOST_VALUES, Distribution, adapt, is_distribution
 from trialwise.stats.divergence import masses
+from trialwise.stats.divergence.circles import on_one_turn
 from trialwise.stats.divergence.generators import terms_of
 from trialwise.stats.divergence.integrals import Integrand, Pair, integral, series, whole_numbers
 from trialwise.stats.divergence.normals import NormalPair, is_multivariate, moments_if_normal
@@ -38,7 +39,8 @@ def divergence(p: Any, q: Any, kind: Kind = "kl", *, base: float | None = None) 
     ----------
     p, q
         Two distributions of one number (SciPy's, priors, posteriors, fitted densities), two
-        multivariate normals, or two vectors of masses that each sum to 1.
+        multivariate normals, or two vectors of masses that each sum to 1. Two dicts or pandas
+        series are matched by label.
     kind
         "kl", the integral of p log(p / q); "js", the mean KL of p and q from their midpoint;
         "hellinger", sqrt(1 - B), where B is the integral of sqrt(p q); "bhattacharyya", -log(B);
@@ -81,10 +83,11 @@ def _in_nats(p: Any, q: Any, kind: Kind) -> float:
     if is_distribution(p) != is_distribution(q):
         raise InputError(
             "One of p and q is a distribution and the other is not. Give two distributions or two "
-            "vectors of masses. Turn a sample into a distribution with tw.fit_kde."
+            "vectors of masses. Of a posterior, give post[name]; of a sample, tw.fit_kde(sample)."
         )
     if is_distribution(p):
-        return _between_distributions(adapt(p, "p"), adapt(q, "q"), kind)
+        return _between_distributions(*on_one_turn(adapt(p, "p"), adapt(q, "q")), kind)
+    p, q = _aligned(p, q)
     p, q = _masses("p", p), _masses("q", q)
     if len(p) != len(q):
         raise InputError(
@@ -92,6 +95,18 @@ def _in_nats(p: Any, q: Any, kind: Kind) -> float:
             "with 0 for a cell that one of them lacks."
         )
     return _between_masses(p, q, kind)
+
+
+def _aligned(p: Any, q: Any) -> tuple[Any, Any]:
+    """Labelled masses in one order, since `value_counts` puts each side's commonest first."""
+    if not all(isinstance(side, Mapping) or hasattr(side, "reindex") for side in (p, q)):
+        return p, q
+    left, right = dict(p.items()), dict(q.items())
+    for name, given, unique in (("p", p, left), ("q", q, right)):
+        if len(unique) != len(given):
+            raise InputError(f"{name} repeats a label. Give each once, or give plain lists.")
+    labels = left | right
+    return [left.get(label, 0) for label in labels], [right.get(label, 0) for label in labels]
 
 
 def _masses(name: str, given: Any) -> Array:
@@ -149,6 +164,11 @@ def _log_overlap(pair: Pair, values: Array) -> float:
         return np.asarray((pair[0](x) + pair[1](x)) / 2)
 
     if values.size:
+        if np.ptp(values) >= MOST_VALUES:  # the overlap may peak far from the values of either
+            coarse = np.linspace(values[0], values[-1], 2**16).round()
+            values = np.union1d(
+                values, coarse[height(coarse).argmax()] + np.arange(-(2**18), 2**18)
+            )
         return float(np.logaddexp.reduce(height(values)))
     grid = subdivide(np.union1d(pair[0].landmarks, pair[1].landmarks), 4)
     peak = np.nan_to_num(height((grid[1:] + grid[:-1]) / 2) + np.log(np.diff(grid)), nan=-np.inf)

@@ -86,7 +86,12 @@ def _piece(integrand: Integrand, pair: Pair, low: float, high: float, marks: Arr
         masses = [heights + np.log(width) for heights in logs(x)]
         return integrand(*(masses if all(present) else map(_felt, masses)))
 
-    body = adaptive(function, edges)
+    # Far rungs that add nothing need no panels, which matters where a density is slow to compute.
+    rungs = np.concatenate([ladder.points for ladder in ladders])
+    widths = abs(np.concatenate([ladder.distances for ladder in ladders]))
+    live = np.concatenate([inner, [middle], rungs[function(rungs, widths).any(axis=0)]])
+    first, last = edges.searchsorted([live.min(), live.max()])
+    body = adaptive(function, edges[max(first - 1, 0) : last + 2])
     tails = [_beyond(integrand, logs(ladder.points[-3:]), ladder) for ladder in ladders]
     return np.asarray(body + tails[0] + tails[1])
 

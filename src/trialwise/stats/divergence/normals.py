@@ -37,7 +37,8 @@ def moments_if_normal(thing: Any) -> Moments | None:
     family = type(getattr(source, "dist", source)).__name__
     if family not in ("norm_gen", "Normal", "StandardNormal"):
         return None
-    return np.array([adapted.mean()]), np.array([[adapted.std()]])
+    spread = adapted.std()  # from a variance, which floats cannot hold at every scale
+    return (np.array([adapted.mean()]), np.array([[spread]])) if 1e-150 < spread < 1e150 else None
 
 
 @dataclass(frozen=True)

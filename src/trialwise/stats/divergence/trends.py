@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,6 +90,22 @@ def _sound(heights: Array) -> Array:
     return np.isfinite(heights) & ((heights < _UNDERFLOW[0]) | (heights > _UNDERFLOW[1]))
 
 
+def _marks(distribution: Distribution) -> Array:
+    """Its landmarks, and the steps of a `scipy.stats.rv_histogram`, which quadrature would miss."""
+    family = getattr(getattr(distribution, "source", None), "dist", None)
+    if (edges := getattr(family, "_hbins", None)) is None:
+        return distribution.landmarks()
+    return np.asarray(np.interp(edges, edges[[0, -1]], distribution.support()))
+
+
+class Tail(NamedTuple):
+    """A log density past a ladder. Unless it is `noisy` there, its own sound values come first."""
+
+    ladder: Ladder
+    trend: Trend
+    noisy: bool = False
+
+
 class LogDensity:
     """A distribution's log density, with its tails continued where its own formula underflows.
 
@@ -97,9 +115,7 @@ class LogDensity:
     def __init__(self, distribution: Distribution) -> None:
         self.distribution = distribution
         # SciPy's discrete quantiles can exhaust memory in a heavy tail, so the values stand in.
-        self.landmarks = (
-            distribution.nodes()[0] if distribution.discrete else distribution.landmarks()
-        )
+        self.landmarks = distribution.nodes()[0] if distribution.discrete else _marks(distribution)
         parts = getattr(distribution, "parts", ())
         self._parts = [LogDensity(part) for part in parts]
         self._tails = (
@@ -108,11 +124,13 @@ class LogDensity:
 
     @property
     def supports(self) -> list[tuple[float, float]]:
-        """Its support, or those of the parts of a mixture."""
-        nested = [support for part in self._parts for support in part.supports]
-        return nested or [self.distribution.support()]
+        """Its support, cut at any pole, or those of the parts of a mixture."""
+        if self._parts:
+            return [support for part in self._parts for support in part.supports]
+        poles = self.landmarks[self.distribution.logpdf(self.landmarks) == np.inf]
+        return list(pairwise(np.union1d(self.distribution.support(), poles).tolist()))
 
-    def _tail(self, end: float) -> tuple[Ladder, Trend] | None:
+    def _tail(self, end: float) -> Tail | None:
         start = float(self.landmarks[len(self.landmarks) // 2])
         if start == end or (self.distribution.discrete and math.isfinite(end)):
             return None
@@ -122,21 +140,32 @@ class LogDensity:
         if sound.sum() < 3:
             return self._steep_tail(end)
         rungs = np.flatnonzero(sound)[-1] + 1
-        if (
-            not sound[-1] and heights[rungs - 1] > heights[sound].max() - 40
-        ):  # a cliff, so a true zero
-            return None
+        noisy = False
+        if not sound[-1]:
+            last = heights[rungs - 1]
+            # A cliff is a true zero, and no trend keeps up with an exponential of an exponential.
+            if last > heights[sound].max() - 40 or last < 1e30 * min(heights[rungs - 2], -1):
+                return None
+            if math.isinf(end) and (straight := self._straightest(ladder, heights[:rungs])):
+                rungs, noisy = straight, True
         trend = Trend.through(heights[rungs - 3 : rungs], math.log(2))
-        return Ladder(ladder.origin, ladder.distances[:rungs]), trend
+        return Tail(Ladder(ladder.origin, ladder.distances[:rungs]), trend, noisy)
 
-    def _steep_tail(self, end: float) -> tuple[Ladder, Trend] | None:
+    def _straightest(self, ladder: Ladder, heights: Array) -> int:
+        """The rungs up to where a power tail is clearest, before rounding blurs it; 0 if none."""
+        points = ladder.points[: len(heights) - 2]
+        bends = abs(np.diff(heights, 2))
+        bends[~(bends < _BENT) | (points.clip(*self.landmarks[[0, -1]]) == points)] = np.inf
+        return int(bends.argmin()) + 3 if bends.min() < np.inf else 0
+
+    def _steep_tail(self, end: float) -> Tail | None:
         """For a density that vanishes within a rung or two: close points at its last landmark."""
         inner = self.landmarks[self.landmarks != end]
         if math.isinf(end) or self.distribution.discrete:
             return None
         ladder = Ladder(end, (inner[abs(inner - end).argmin()] - end) * np.exp([0.02, 0.01, 0]))
         trend = Trend.through(self.distribution.logpdf(ladder.points), 0.01)
-        return (ladder, trend) if trend.growth > 0 and trend.slope < 0 else None
+        return Tail(ladder, trend) if trend.growth > 0 and trend.slope < 0 else None
 
     def __call__(self, x: Array) -> Array:
         if self._parts:
@@ -144,9 +173,8 @@ class LogDensity:
             pairs = zip(self._parts, weights, strict=True)
             return np.asarray(np.logaddexp.reduce([part(x) + weight for part, weight in pairs]))
         heights = self.distribution.logpdf(x)
-        for ladder, trend in self._tails:
+        for ladder, trend, noisy in self._tails:
             past = ladder.past(x)
-            heights = np.where(
-                (past > 0) & (past < np.inf) & ~_sound(heights), trend(past), heights
-            )
+            lost = (past > 0) & (past < np.inf) & (noisy | ~_sound(heights))
+            heights = np.where(lost, trend(past), heights)
         return np.asarray(heights)
