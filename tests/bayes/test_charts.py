@@ -32,3 +32,10 @@ def test_charts_render_with_their_labels(make, options, texts):
     svg = vl_convert.vegalite_to_svg(tw.plot(make(), **options).to_dict(validate=False))
     assert [text for text in texts if text not in svg] == []
     assert "NaN" not in svg
+
+
+def test_a_narrow_peak_far_from_zero_keeps_its_shape():
+    spec = tw.plot({"a": stats.norm(1e9, 1e-3)}).to_dict(validate=False)
+    rows = spec.get("data", {}).get("values") or next(iter(spec["datasets"].values()))
+    x, y = np.array([[row["x"], row["y"]] for row in rows]).T
+    assert np.trapezoid(y, x) == pytest.approx(1, abs=0.01)

@@ -8,7 +8,7 @@ from scipy import special, stats
 from scipy.stats import norm
 
 import trialwise as tw
-from benchmarks.calibration.hard_posteriors import PROBLEMS
+from benchmarks.calibration.hard_posteriors import PROBLEMS, Problem, modes
 
 X = np.random.default_rng(0).normal(1, 2, 12)
 T = np.linspace(0, 1, 12)
@@ -145,6 +145,57 @@ def test_a_discrete_parameter_far_in_its_priors_tail():
     assert post["n"].mean() == approx(152)
 
 
+@pytest.mark.parametrize("power", [1.5, 3])
+def test_a_discrete_prior_with_a_heavy_tail(power):
+    prior, n = stats.zipf(power), np.arange(1, 200)
+    post = tw.posterior(lambda n: stats.poisson.logpmf(7, n), {"n": prior})
+    assert post.log_evidence == approx(np.log(prior.pmf(n) @ stats.poisson.pmf(7, n)), abs=1e-9)
+
+
+def test_a_second_discrete_mode_beyond_the_priors_bulk():
+    def two_modes(n):
+        return np.logaddexp(norm.logpdf(n, 3) - 3000, norm.logpdf(n, 300))
+
+    n = np.arange(1000)
+    right = special.softmax(two_modes(n) + stats.poisson.logpmf(n, 3)) @ n
+    assert tw.posterior(two_modes, {"n": stats.poisson(3)})["n"].mean() == approx(right)
+
+
+@pytest.mark.parametrize(("size", "width", "distance"), [(2, 0.01, 1), (3, 0.1, 6), (6, 0.1, 2)])
+def test_a_narrow_mode_under_or_beside_a_broad_one(size, width, distance):
+    problem = Problem(modes((0.7, 0, 1), (0.3, distance / np.sqrt(size), width)), size, -10, 10)
+    assert problem.solve().log_evidence == approx(problem.log_evidence, abs=0.02)
+
+
+@pytest.mark.parametrize("k", [[4, 5, 3, 4, 4, 5], [0, 9, 2, 14, 5, 1]])
+def test_a_formula_that_turns_to_noise_far_out(k):
+    k, priors = np.array(k), {"mean": tw.flat(0, 1), "concentration": stats.pareto(0.5)}
+
+    def beta_binomial(mean, concentration):
+        a, b = mean * concentration, (1 - mean) * concentration
+        return (
+            special.betaln(a + k, b + 20 - k) - special.betaln(a, b) + np.log(special.comb(20, k))
+        )
+
+    post, right = tw.posterior(beta_binomial, priors), tw.pool_proportions(k, 20, priors)
+    assert abs(post.log_evidence - right.log_evidence) < post.log_evidence_error < 1e-3
+
+
+def test_moments_keep_their_digits_far_from_zero():
+    post = tw.posterior(lambda mu: norm.logpdf(1.7e9 + X / 100, mu, 0.02), {"mu": tw.flat()})
+    assert post["mu"].mean() - 1.7e9 == approx(X.mean() / 100, abs=2e-5)
+    assert ", 1700000000.02" in str(post)
+    assert tw.truncate(norm(), high=-1e5).mean() + 1e5 == approx(-1e-5, rel=1e-3)
+
+
+def test_closed_forms_and_hierarchies_as_the_next_priors():
+    post = tw.posterior(lambda p: stats.binom.logpmf(31, 45, p), tw.proportion(3, 5))
+    assert post["p"].mean() == approx(35 / 52)
+    prior = {"mu": norm(0, 5), "tau": stats.halfnorm(0, 5)}
+    second = tw.pool_means(X[5:], 1, tw.pool_means(X[:5], 1, prior))
+    assert second.means == approx(tw.pool_means(X, 1, prior).means[5:], abs=1e-4)
+
+
 def test_a_change_point():
     counts, days = np.array([5, 7, 4, 6, 1, 2, 0, 3]), np.arange(8)
     post = tw.posterior(
@@ -246,7 +297,16 @@ FLAT, UNIT = tw.flat(), tw.flat(0, 1)
             LINE | {"c": tw.log_flat()},
             "improper",
         ),
-        (lambda x: np.random.default_rng(0).normal(size=x.shape), {"x": UNIT}, "did not converge"),
+        (lambda x: np.random.default_rng(0).normal(size=x.shape), {"x": UNIT}, "is random"),
+        (lambda x: np.sin(1e15 * x), {"x": UNIT}, "did not converge"),
+        (
+            lambda m, s: -12 * np.log(s) - np.sum((X - m) ** 2) / s**2,
+            dict.fromkeys("ms", UNIT),
+            "mixes",
+        ),
+        (lambda m: norm.logpdf(X, m.mean()) + 0 * m, {"m": FLAT}, "mixes"),
+        (lambda m: -((pl.Series(X) - m) ** 2), {"m": FLAT}, "NumPy arrays"),
+        (lambda k: X[k], {"k": stats.randint(0, 3)}, r"astype\(int\)"),
     ],
 )
 def test_bad_models(log_likelihood, priors, cause):

@@ -130,3 +130,9 @@ def test_pooling_does_not_import_scipy_stats():
 def test_bad_input(call, cause):
     with pytest.raises(tw.InputError, match=cause):
         call()
+
+
+def test_highest_density_intervals_of_all_groups():
+    fixed = tw.pool_proportions([0, 34], [40, 50], {"a": 1, "b": 1})
+    right = [[0, 0.545899], [0.0704611, 0.796570]]
+    assert np.allclose(fixed.intervals(0.95, "hdi"), right, atol=1e-6)

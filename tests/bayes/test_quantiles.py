@@ -5,7 +5,7 @@ from scipy import special, stats
 
 from trialwise.stats.quantiles import beta_hdi, beta_ppf, gamma_hdi
 
-SHAPES = np.array([1.001, 1.5, 7, 1000, 1e6, 1e9, 1e12])
+SHAPES = np.array([1.001, 1.5, 7, 1000, 1e6, 1e9])
 
 
 @pytest.mark.parametrize("level", [0.1, 0.95, 0.9999])
@@ -34,3 +34,16 @@ def test_a_quantile_that_scipy_misses():
 def test_a_huge_gamma_is_normal():
     low, high = gamma_hdi(0.95, 1e20)
     assert (low - 1e20, high - 1e20) == pytest.approx((-1.959964e10, 1.959964e10), rel=1e-5)
+
+
+@pytest.mark.parametrize("a", [2, 50, 1e12, 3e16, 1e20])
+@pytest.mark.parametrize("ratio", [1e15, 1e150])
+def test_a_lopsided_beta_is_a_gamma(a, ratio):
+    assert np.multiply(beta_hdi(0.95, a, a * ratio), a * ratio) - a == pytest.approx(
+        np.subtract(gamma_hdi(0.95, a), a), rel=1e-3
+    )
+
+
+def test_a_huge_beta_is_normal():
+    ends = np.subtract(beta_hdi(0.95, 3e16, 3e16), 0.5) * np.sqrt(8 * 3e16)
+    assert ends == pytest.approx([-1.959964, 1.959964])

@@ -108,13 +108,18 @@ class Distribution(ABC):
         masses = shares / shares.sum(axis=1, keepdims=True) * cells[:, None]
         return points.ravel(), masses.ravel() / masses.sum()
 
-    def _values(self) -> tuple[Array, Array]:
+    def bulk(self) -> Array:
+        """The values of a discrete distribution, without most of an endless, heavy tail."""
+        return self._values(1e-2, 256)[0] if np.isinf(self.support()).any() else self.nodes()[0]
+
+    def _values(self, spare: float = 1e-6, far: int = MOST_VALUES) -> tuple[Array, Array]:
+        """Values and masses out to where those vanish, or `far` out if only `spare` is left."""
         (low, high), middle, reach = self.support(), float(self.ppf(0.5)), 32
         while True:
             values = np.arange(max(low, middle - reach), min(high, middle + reach) + 1)
             masses = self.pdf(values)
             missing, outer = 1 - masses.sum(), masses[abs(values - middle) > reach * 0.9].sum()
-            if missing < 1e-6 and (outer < 1e-15 or reach >= MOST_VALUES):
+            if (missing < 1e-6 and outer < 1e-15) or (missing < spare and reach >= far):
                 return values, masses / masses.sum()
             if reach >= MOST_VALUES:
                 raise InputError(
@@ -172,6 +177,11 @@ class Distribution(ABC):
     def _densest(self, level: float) -> Region:
         edges = hdi.subdivide(self.landmarks(), 2)
         return hdi.densest_intervals(self.logpdf, self.cdf, edges, level)
+
+    def summary(self) -> str:
+        """The mean, standard deviation and 95% region, as a line of text."""
+        region = self.region()
+        return f"mean {self.mean():.{region.digits - 1}g}, sd {self.std():.4g}, {region}"
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(mean={self.mean():.6g}, std={self.std():.6g})"
@@ -268,7 +278,8 @@ class SciPy(Distribution):
         return np.unique(np.concatenate(parts)) if parts else super().landmarks()
 
     def mean(self) -> Any:
-        return self._call("mean", "mean")
+        mean = self._call("mean", "mean")  # SciPy says inf for a t whose two tails cancel to NaN
+        return super().mean() if mean == np.inf and self.support()[0] == -np.inf else mean
 
     def var(self) -> Any:
         return self._call("var", "variance")

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 _NEWTON_STEPS = 30
+_SYMMETRIC = 1e10
+"""A shape whose skew moves an interval by less than the rounding in its density would."""
 
 
 def beta_ppf(q: ArrayLike, a: ArrayLike, b: ArrayLike) -> Any:
@@ -56,6 +58,11 @@ def beta_hdi(level: ArrayLike, a: ArrayLike, b: ArrayLike) -> tuple[Any, Any]:
     """
     mass: Any = np.asarray(level, float)[()]
     small, large = np.minimum(a, b) * 1.0, np.maximum(a, b) * 1.0  # mirrored to lean on zero
+    # Past these sizes SciPy's CDF gives out, and the limits hold: a normal, and a scaled Gamma.
+    normal, shrink = small > _SYMMETRIC, np.minimum(np.maximum(small, 1) * 1e12 / large, 1)
+    centre = small / (small + large)
+    reach = special.ndtri((1 + mass) / 2) * centre * np.sqrt((1 - centre) / small)
+    small, large = np.where(normal, 2, small), np.where(normal, 2, large * shrink)
     peaked = small > 1
     p, q = np.where(peaked, small, 2)[()], np.where(peaked, large, 2)[()]
 
@@ -72,6 +79,7 @@ def beta_hdi(level: ArrayLike, a: ArrayLike, b: ArrayLike) -> tuple[Any, Any]:
         start = np.where((small == 1) & (large == 1), (1 - mass) / 2, 0)
         low = np.where(peaked, low, start)
         high = np.where(peaked, high, beta_ppf(start + mass, small, large))
+    low, high = np.where(normal, (centre - reach, centre + reach), (low * shrink, high * shrink))
     mirrored = np.greater(a, b)
     return np.where(mirrored, 1 - high, low)[()], np.where(mirrored, 1 - low, high)[()]
 
@@ -83,7 +91,7 @@ def gamma_hdi(level: ArrayLike, shape: ArrayLike) -> tuple[Any, Any]:
     [ 4.978931 17.61335 ]
     """
     mass: Any = np.asarray(level, float)[()]
-    symmetric = np.greater(shape, 1e13)  # to more digits than the density can be computed to
+    symmetric = np.greater(shape, _SYMMETRIC)
     peaked = np.greater(shape, 1) & ~symmetric
     k = np.where(peaked, shape, 2.0)[()]
 

@@ -10,9 +10,11 @@ from trialwise.errors import InputError
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.newton import Peaks
+from trialwise.stats.bayes.proposals import around
 from trialwise.stats.bayes.quadrature import Quadrature
-from trialwise.stats.bayes.search import find_peaks, refuse_undefined
-from trialwise.stats.bayes.targets import Target
+from trialwise.stats.bayes.scouting import missed_peaks
+from trialwise.stats.bayes.search import fence_noise, find_peaks, refuse_undefined
+from trialwise.stats.bayes.targets import Target, log_sum
 from trialwise.stats.distributions import Distribution
 
 MOST_PARAMETERS = 14
@@ -92,7 +94,8 @@ def solve(model: Model) -> Solution:
         solution = _integrate(model, target)
         edges = _open_edges(target)
         if solution.log_total > -np.inf:
-            if not edges.any() or choice_masses(solution)[edges].sum() < 1e-13:
+            # An edge's mass times the range summed bounds a tail that falls as 1 / n^2.
+            if not edges.any() or choice_masses(solution)[edges].sum() * target.choices < 1e-8:
                 return solution
         elif not edges.any():
             break
@@ -110,11 +113,18 @@ def _integrate(model: Model, target: Target) -> Solution:
             "tw.pool_means for many groups, or turn to a sampler such as NUTS."
         )
     hints = np.array([[a.free(h.get(a.name, np.nan)) for a in target.axes] for h in model.hints])
-    count, starts = (32, 1) if model.tame else (4096, 64 if size < 3 else 24)
+    count, starts = (32, 1) if model.tame else (4096, 64) if size < 3 else (8192, 48)
     peaks = find_peaks(target, hints, count, starts)
+    if not model.tame:
+        fence_noise(target, peaks)
     solution: Solution
-    if size < 3:
-        solution = Quadrature(target, peaks, 1e-4 if model.tame else (1e-11, 5e-8)[size - 1])
+    if model.tame:
+        solution = Quadrature(target, peaks, 1e-4)
+    elif size < 3:
+        missed = missed_peaks(
+            target, peaks, around(peaks), log_sum(peaks.log_masses), peaks.centres
+        )
+        solution = Quadrature(target, peaks.joined(missed), (1e-11, 5e-8)[size - 1])
     else:
         from trialwise.stats.bayes.importance import sample  # it needs the slow scipy.stats
 

@@ -28,8 +28,15 @@ class Region:
             return x in self.values
         return any(low <= x <= high for low, high in self.intervals)
 
+    @property
+    def digits(self) -> int:
+        """How many digits to show: seven, or enough to tell the ends of an interval apart."""
+        ratios = [abs(high) / (high - low) for low, high in self.intervals if low < high < np.inf]
+        return min(int(np.log10(max([1e3, *ratios]))) + 4, 17)
+
     def __str__(self) -> str:
-        pieces = " and ".join(f"[{low:.7g}, {high:.7g}]" for low, high in self.intervals)
+        digits = self.digits
+        pieces = " and ".join(f"[{a:.{digits}g}, {b:.{digits}g}]" for a, b in self.intervals)
         return f"{100 * self.mass:.4g}% in {pieces}"
 
 

@@ -16,7 +16,7 @@ from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.pooled import Hierarchy, Pooled
-from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.posteriors import Posterior, following, typical_values, whole_posterior
 from trialwise.stats.bayes.priors import PowerLaw, flat, named_priors
 from trialwise.stats.distributions import Distribution
 
@@ -215,8 +215,8 @@ def _fit(
     """The posterior of the hyperparameters, in the form that the prior names."""
     if groups < 2:
         raise InputError("There is one group, and pooling needs two or more.")
-    is_function = inspect.isfunction(prior)
-    given = {} if prior is None else prior
+    is_function, before = inspect.isfunction(prior), whole_posterior(prior)
+    given = {} if prior is None else before.model.priors if before else prior
     if is_function:
         given = dict.fromkeys(inspect.signature(prior).parameters, flat())
     form = next(
@@ -227,9 +227,8 @@ def _fit(
         raise InputError(f"prior is {given!r:.100}. Give a dict with priors for {choices}.")
     priors = named_priors(given, form.defaults, form.ranges)
     likelihood = Likelihood(lambda **x: terms(form.population(**x)), tuple(priors), groups)
-    model = with_priors(priors, likelihood, (start,))
+    model = following(before, likelihood) if before else with_priors(priors, likelihood, (start,))
     if is_function:
-        model = replace(
-            model, earlier=(Likelihood.checked(prior, {n: start[n] for n in given}),), log_norm=None
-        )
+        density = Likelihood.checked(prior, typical_values({n: priors[n] for n in given}))
+        model = replace(model, earlier=(density,), log_norm=None)
     return Posterior(replace(model, tame=prior is None)), form.population

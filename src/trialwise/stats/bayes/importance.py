@@ -17,6 +17,7 @@ from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.newton import Peaks
 from trialwise.stats.bayes.proposals import Part
 from trialwise.stats.bayes.sampled import Sampled
+from trialwise.stats.bayes.scouting import missed_peaks
 from trialwise.stats.bayes.targets import Target, log_sum
 from trialwise.stats.distributions import Distribution
 
@@ -77,8 +78,17 @@ class Sample:
 
 def sample(target: Target, peaks: Peaks, rng: np.random.Generator) -> Sample:
     """Adapt until a round is precise and no few points dominate it, or refuse."""
-    sampler = _Sampler(target, peaks, rng)
-    sampler.run(5 * _FIRST_COUNT)
+    for _ in range(5):
+        sampler = _Sampler(target, peaks, rng)
+        sampler.run(5 * _FIRST_COUNT)
+        if not len((missed := sampler.missed_peaks()).centres):
+            break
+        peaks = peaks.joined(missed)
+    else:
+        target.refuse(
+            "Each search finds further peaks, so there are too many to vouch for. Narrow the "
+            "priors, or remove symmetries, such as labels that can be swapped."
+        )
     if sampler.efficiency < 0.2 and any(axis.bounds for axis in target.axes):
         # Logs and log odds bend a straight ridge, so give the parameters themselves a try.
         rival = _Sampler(*_plain(target, peaks), rng)
@@ -138,6 +148,12 @@ class _Sampler:
             self.rounds.append(last := replace(last, drift=self._drift(last)))
             self._done = self._trusts(last)
 
+    def missed_peaks(self) -> Peaks:
+        """The peaks that the proposal does not know of."""
+        suspects = np.vstack([done.z[np.argsort(-done.log_weights)[:8]] for done in self.rounds])
+        log_total = max(self.rounds[-1].log_total, self._peaks.log_masses.max() - 5)
+        return missed_peaks(self.target, self._peaks, self._parts, log_total, suspects)
+
     def _drift(self, last: Sample) -> float:
         """How far the answer moved since the round before, if the posterior is no plain bump."""
         if len(self.rounds) < 3:
@@ -184,10 +200,8 @@ def _round(target: Target, peaks: Peaks, parts: list[Part], uniform: Array) -> S
     z = np.empty((len(uniform), uniform.shape[1] - 1))
     for i, part in enumerate(parts):
         z[picked == i] = part.draw(uniform[picked == i])
-    blocks = np.array_split(z, max(len(z) // 4096, 1))
     heights = target(z)
-    proposed = np.concatenate([log_sum(proposals.log_densities(parts, b), 0) for b in blocks])
-    return Sample(target, peaks, z, heights, heights - proposed)
+    return Sample(target, peaks, z, heights, heights - proposals.log_mixture(parts, z))
 
 
 def _pooled(rounds: list[Sample], least: int, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -29,23 +29,22 @@ class Likelihood:
     observations: int
 
     @classmethod
-    def checked(cls, function: Callable[..., Any], typical: Mapping[str, float]) -> "Likelihood":
-        """Try a function on two and on three draws, which shows up sums over the wrong axis."""
+    def checked(cls, function: Callable[..., Any], typical: Points) -> "Likelihood":
+        """Try a function on three values of each parameter, to show up sums over the wrong axis."""
         check_names(function, list(typical), "The log-likelihood")
         if not typical:
             return cls(lambda: np.reshape(function(), (1, -1)), (), np.size(function()))
-        shapes = []
-        for draws in (2, 3):
-            try:
-                columns = {name: np.full((draws, 1), x) for name, x in typical.items()}
-                with np.errstate(all="ignore"):
-                    shapes.append(np.asarray(function(**columns), float).shape)
-            except (TypeError, ValueError) as error:
-                raise InputError(f"The log-likelihood failed: {error}. {_SHAPES}") from error
-        two, three = shapes
+        few, more = (_tried(function, typical, rows) for rows in ([0, 0], [1, 0, 2]))
+        two, three = few.shape, more.shape
         if two[:1] != (2,) or three != (3, *two[1:]) or len(two) > 2 or 0 in two:
             raise InputError(
                 f"The log-likelihood returned shape {two} for 2 draws and {three} for 3. {_SHAPES}"
+            )
+        if np.isfinite(more).all() and not np.allclose(few, more[1], rtol=1e-5, atol=1e-5):
+            raise InputError(
+                f"The log-likelihood of one draw was {few[0].sum():.6g}, and {more[1].sum():.6g} "
+                "among other draws. It is random, or it mixes the draws, as a sum or mean without "
+                f"axis=-1 does. {_SHAPES}"
             )
         return cls(function, tuple(typical), two[1] if len(two) == 2 else 1)
 
@@ -83,6 +82,17 @@ class _Subset(Likelihood):
 
     def of(self, kept: Array) -> Likelihood:
         return self.whole.of(np.arange(self.whole.observations)[self.kept][kept])
+
+
+def _tried(function: Callable[..., Any], points: Points, rows: list[int]) -> Array:
+    try:
+        with np.errstate(all="ignore"):
+            return np.asarray(function(**{n: x[rows, None] for n, x in points.items()}), float)
+    except Exception as error:
+        raise InputError(
+            f"The log-likelihood failed: {str(error).rstrip('.')}. {_SHAPES} Hold the data in "
+            "NumPy arrays, and index by a discrete parameter with .astype(int)."
+        ) from error
 
 
 def check_names(function: Callable[..., Any], names: Sequence[str], place: str) -> None:

@@ -1,6 +1,6 @@
 """Newton's method from many starts at once, which also learns the shape of each peak."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
 
 import numpy as np
@@ -26,6 +26,11 @@ class Peaks:
 
     def __getitem__(self, kept: Array) -> "Peaks":
         return Peaks(self.centres[kept], self.frames[kept], self.heights[kept])
+
+    def joined(self, other: "Peaks") -> "Peaks":
+        """Both sets, the heaviest first."""
+        both = Peaks(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
+        return both[np.argsort(-both.log_masses)]
 
 
 def climb(f: Curve, starts: Peaks, strides: Array, step: float = 0.1, gain: float = 0.01) -> Peaks:

@@ -43,7 +43,10 @@ class Panels:
     @cached_property
     def _density(self) -> Array:
         totals = np.maximum(self.log_totals[self.rows, None], -1e308)
-        return np.asarray(np.exp(self.heights - totals) * (self.stops - self.starts)[:, None] / 2)
+        density = np.exp(self.heights - totals) * (self.stops - self.starts)[:, None] / 2
+        # A large log total has few digits to spare, and a mean far from zero needs them all.
+        sums = np.maximum(np.bincount(self.rows, density @ WEIGHTS), 1e-300)
+        return np.asarray(density / sums[self.rows, None])
 
     @cached_property
     def masses(self) -> Array:

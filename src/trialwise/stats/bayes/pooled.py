@@ -73,9 +73,12 @@ class Pooled:
         members, weights = self._mixtures
         return np.asarray(weights @ members.mean())
 
-    def intervals(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The lower and upper ends of every group's equal-tailed interval."""
-        check_region(level)
+    def intervals(self, level: float = 0.95, kind: str = "eti") -> tuple[Array, Array]:
+        """The lowest and highest point of every group's region: equal-tailed, or "hdi"."""
+        check_region(level, kind)
+        if kind == "hdi":
+            pieces = [group.region(level).intervals for group in self.groups]
+            return np.array([p[0][0] for p in pieces]), np.array([p[-1][1] for p in pieces])
         tails = np.full(len(self.observed), (1 - level) / 2)
         return quantiles(*self._mixtures, tails, 3e-3), quantiles(*self._mixtures, 1 - tails, 3e-3)
 

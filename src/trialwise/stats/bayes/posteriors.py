@@ -210,11 +210,7 @@ class Posterior:
 
     def __repr__(self) -> str:
         width = max(map(len, self.names), default=0)
-        lines = [
-            f"{name:{width}}  mean {self[name].mean():.6g}, sd {self[name].std():.4g}, "
-            f"{self[name].region()}"
-            for name in self.names
-        ]
+        lines = [f"{name:{width}}  {self[name].summary()}" for name in self.names]
         if self.model.log_norm is not None:
             lines += [f"log evidence {self.log_evidence:.8g} ± {self.log_evidence_error:.1g}"]
         return "\n".join(lines)
@@ -222,6 +218,12 @@ class Posterior:
 
 def _required(parameter: inspect.Parameter) -> bool:
     return parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+
+
+def whole_posterior(result: Any) -> Posterior | None:
+    """The posterior that a closed form or a hierarchy holds, or that is given as it is."""
+    found = getattr(result, "joint", getattr(result, "posterior", result))
+    return found if isinstance(found, Posterior) else None
 
 
 def following(before: Posterior, likelihood: Likelihood) -> Model:
@@ -237,7 +239,7 @@ def _peaks(found: Posterior) -> tuple[dict[str, float], ...]:
 
 def posterior(
     log_likelihood: Callable[..., Any],
-    priors: Mapping[str, Any] | Posterior,
+    priors: Any,
     *,
     hints: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (),
     rng: int = 0,
@@ -257,7 +259,7 @@ def posterior(
         A distribution for each parameter, or a number to fix it; or an earlier posterior.
     hints
         Where to look besides, as {name: value or values}, or a list of those. An isolated spike
-        on which none of 4,096 points spread over the prior feels a slope needs one.
+        whose slope none of some thousands of points spread over the prior feels needs one.
     rng
         The seed, used from three continuous parameters on.
 
@@ -269,24 +271,29 @@ def posterior(
     >>> print(f"{post['mu'].mean():.4f} {post['mu'].std():.4f} {post.log_evidence:.7f}")
     4321.0000 0.0100 -9.9034876
     """
-    before = priors if isinstance(priors, Posterior) else None
+    before = whole_posterior(priors)
     given = before.model.priors if before else priors
     if not isinstance(given, Mapping):
         raise InputError(f"priors is {given!r:.60}. Give a dict: {{'mu': tw.flat(0, 1), ...}}.")
     adapted = {name: adapt(prior, f"The prior of {name}") for name, prior in given.items()}
-    typical = {name: _typical(prior) for name, prior in adapted.items()}
-    likelihood = Likelihood.checked(log_likelihood, typical)
+    likelihood = Likelihood.checked(log_likelihood, typical_values(adapted))
     model = following(before, likelihood) if before else with_priors(adapted, likelihood)
     found = Posterior(replace(model, hints=(*model.hints, *_hints(hints, adapted)), seed=rng))
     _ = found.solution  # so that a refusal comes from this call
     return found
 
 
-def _typical(prior: Distribution) -> float:
-    low, high = prior.support()
+def typical_values(priors: Mapping[str, Distribution]) -> dict[str, Array]:
+    """Three ordinary values of each parameter, to try a function on."""
+    return {name: _typical(prior) for name, prior in priors.items()}
+
+
+def _typical(prior: Distribution) -> Array:
     if prior.proper:
-        return prior.median()
-    return (low + high) / 2 if np.isfinite(high - low) else float(np.clip(1, low + 1, high - 1))
+        return np.asarray(prior.ppf([0.5, 0.4, 0.7]))
+    low, high = prior.support()
+    middle = (low + high) / 2 if np.isfinite(high - low) else np.clip(1, low + 1, high - 1)
+    return np.asarray(middle + min(high - low, 1) * np.array([0, -0.1, 0.2]))
 
 
 def _hints(hints: Any, priors: Mapping[str, Distribution]) -> Iterator[dict[str, float]]:

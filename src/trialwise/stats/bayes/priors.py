@@ -173,7 +173,10 @@ def truncate(
     try:
         return solve(Model({"x": flat(low, high)}, density, hints=hints)).marginal(0)
     except InputError:
-        raise empty from None
+        raise InputError(
+            f"{whole} has no probability from {asked[0]!r} to {asked[1]!r} that floating point can "
+            "resolve. Widen that, or shift the distribution itself."
+        ) from None
 
 
 def _values_between(whole: Distribution, low: float, high: float) -> Array:

@@ -73,6 +73,12 @@ def log_densities(parts: list[Part], z: Array) -> Array:
         return np.array([part.log_density(columns) for part in parts])
 
 
+def log_mixture(parts: list[Part], z: Array) -> Array:
+    """The log density of all parts together."""
+    blocks = np.array_split(z, max(len(z) // 4096, 1))
+    return np.concatenate([log_sum(log_densities(parts, block), 0) for block in blocks])
+
+
 def refit(normals: list[Part], z: Array, weights: Array, most: int) -> list[Part]:
     """Weighted EM (Cappé et al., 2008), after splitting the parts that carry most."""
     normals = sorted(normals, key=lambda part: -part.share)

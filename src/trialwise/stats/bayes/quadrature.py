@@ -30,6 +30,11 @@ class Quadrature:
         self._trail = np.empty((0, 2))
         self._slices: list[tuple[Array, Stretch, Panels]] = []
         self._integrate()
+        if self.log_total == -np.inf:
+            target.refuse(
+                "The highest peak is narrower than floating point can resolve. Check that the "
+                "function returns the log of the likelihood, and keep scales away from zero."
+            )
         if self._nested:
             self._confirm()
         self._refuse_doubt()
@@ -46,7 +51,7 @@ class Quadrature:
             most_panels=1000 if self._nested else 20_000,
         )
         self.log_total = float(self._panels.log_totals[0])
-        self.error = float(np.exp(min(self._panels.log_errors[0] - self.log_total, 0)))
+        self.error = float(np.exp(min(self._panels.log_errors[0] - max(self.log_total, -1e308), 0)))
 
     def _confirm(self) -> None:
         """Repeat while the result changes, if the first pass could have skipped something.

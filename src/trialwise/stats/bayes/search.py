@@ -105,6 +105,30 @@ def _refuse_improper(target: Target, centre: Array, frame: Array) -> None:
                 )
 
 
+def fence_noise(target: Target, peaks: Peaks) -> None:
+    """End each log scale where rounding takes over, if the posterior has died out by then.
+
+    Formulas that subtract large terms, such as two log Betas, turn to noise near 1e13 and then to
+    nonsense that can be higher than the true peak.
+    """
+    logs = np.array([axis.bounds == 1 for axis in target.axes])
+    if not logs.any():
+        return
+    rays = np.unique(np.vstack([np.eye(len(logs))[logs], logs]), axis=0)
+    steps = np.arange(3.0, 45)[:, None] + 1e-7 * np.arange(6)
+    for ray in (*rays, *-rays):
+        z = peaks.centres[0] + steps[..., None] * ray
+        heights = target.raw(z.reshape(-1, len(ray))).reshape(steps.shape) - peaks.heights[0]
+        with np.errstate(invalid="ignore"):
+            noisy = (abs(np.diff(heights, 2)).max(axis=1) > 0.1) & (heights.min(axis=1) > -1e6)
+        end = z[noisy.argmax(), 0]
+        clear = ((end - peaks.centres) * ray >= 0).all()
+        if noisy.any() and clear and heights[noisy.argmax()].max() < -9:
+            for i in np.flatnonzero(ray):
+                limits = target.axes[i].limits
+                limits[int(ray[i] > 0)] = np.clip(end[i], *limits)
+
+
 def refuse_undefined(target: Target, peaks: Peaks) -> None:
     """Refuse NaN next to the posterior's mass. Past where that has died out, it is overflow."""
     if not target.undefined:

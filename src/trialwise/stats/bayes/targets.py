@@ -36,7 +36,9 @@ class Target:
         self.improper = [name for name, prior in priors.items() if not prior.proper]
         self.undefined: list[Array] = []
         """Points at which the likelihood was NaN. They count as zero until judged."""
-        values = {name: _values(prior, reach) for name, prior in priors.items() if prior.discrete}
+        discrete = {name: prior for name, prior in priors.items() if prior.discrete}
+        ample = 1 if self.axes else int(2 ** (14 / max(len(discrete), 1)))
+        values = {name: _values(prior, ample, reach) for name, prior in discrete.items()}
         self.choices = int(np.prod([float(len(v)) for v in values.values()]))
         most = _MOST_MIXED_VALUES if self.axes else MOST_VALUES
         if self.choices > most:
@@ -141,9 +143,10 @@ class Target:
         raise InputError(cause)
 
 
-def _values(prior: Distribution, reach: int) -> Array:
-    values = prior.nodes()[0]
-    if (values[0], values[-1]) != prior.support():
-        (low, high), extra = prior.support(), len(values) * (2**reach - 1)
+def _values(prior: Distribution, ample: int, reach: int) -> Array:
+    """The values to sum over: `ample` or more if the prior has them, widened by `reach`."""
+    (low, high), values = prior.support(), prior.bulk()
+    if (values[0], values[-1]) != (low, high):
+        extra = len(values) * (2**reach - 1) + max(ample - len(values), 0)
         values = np.arange(max(low, values[0] - extra), min(high, values[-1] + extra) + 1)
     return np.asarray(values[prior.logpdf(values) > -np.inf])

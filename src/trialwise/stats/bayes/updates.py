@@ -132,7 +132,7 @@ class Update(Distribution):
         return self.law.region(level)
 
     def __repr__(self) -> str:
-        return f"{self.name}: mean {self.mean():.6g}, sd {self.std():.4g}, {self.region()}"
+        return f"{self.name}: {self.summary()}"
 
 
 def _family(prior: Distribution) -> Distribution:

@@ -14,8 +14,8 @@ from trialwise.stats.bayes.posteriors import Posterior
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.distributions import Distribution, adapt, is_distribution
 from trialwise.views.charts.bayes_corner import corner
-from trialwise.views.charts.bayes_curves import Line, axis, curves, overlay, span, trace
-from trialwise.views.charts.theme import ACCENT, FAINT, MUTED, PALETTE, WASH, WIDTH, Chart, data
+from trialwise.views.charts.bayes_curves import Line, axis, curves, overlay, span, trace, unrounded
+from trialwise.views.charts.theme import ACCENT, FAINT, MUTED, PALETTE, WASH, WIDTH, Chart
 from trialwise.views.document import visible
 
 _COLOURS = {"posterior": ACCENT, "likelihood": PALETTE[1], "prior": FAINT, "Gaussian": PALETTE[2]}
@@ -146,13 +146,13 @@ def _forest(pooled: Pooled, labels: Sequence[Any] | None = None, level: float = 
     step = 18 if len(rows) <= 80 else 900 / len(rows)
     ticks = alt.Axis(labelExpr="names[datum.value]", ticks=False, domain=False, labelPadding=6)
     y = alt.Y("row:O", title=None, axis=ticks if step == 18 else None)
-    base = alt.Chart(data(rows)).encode(y)
+    base = alt.Chart(unrounded(rows)).encode(y)
     colour = alt.Color(
         "key:N", title=None, scale=alt.Scale(domain=["pooled", "raw"], range=[ACCENT, PALETTE[1]])
     )
     band = np.clip(pooled.population.region(level, "eti").intervals[0], *scale["scale"].domain)
     layers = [
-        alt.Chart(data([{"low": band[0], "high": band[1]}]))
+        alt.Chart(unrounded([{"low": band[0], "high": band[1]}]))
         .mark_rect(color=WASH, opacity=0.6)
         .encode(alt.X("low:Q", **scale), x2="high:Q"),
         base.mark_rule(color=ACCENT, opacity=0.7).encode(x="low:Q", x2="high:Q"),
@@ -173,7 +173,7 @@ def _forest(pooled: Pooled, labels: Sequence[Any] | None = None, level: float = 
 def _probabilities(comparison: ModelComparison) -> Chart:
     rows = [{"model": str(name), "p": p} for name, p in comparison.probabilities.items()]
     x = alt.X("p:Q", title="probability of the model", scale=alt.Scale(domain=[0, 1]))
-    base = alt.Chart(data(rows)).encode(x, alt.Y("model:N", title=None, sort=None))
+    base = alt.Chart(unrounded(rows)).encode(x, alt.Y("model:N", title=None, sort=None))
     text = base.mark_text(align="left", dx=5, color=MUTED).encode(alt.Text("p:Q", format=".3~g"))
     return alt.layer(base.mark_bar(), text, width=WIDTH, height=30 * len(rows))
 

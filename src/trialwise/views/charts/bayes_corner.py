@@ -7,8 +7,8 @@ import altair as alt
 import numpy as np
 
 from trialwise.stats.bayes.posteriors import Posterior
-from trialwise.views.charts.bayes_curves import axis, curves, span, trace
-from trialwise.views.charts.theme import ACCENT, Chart, data
+from trialwise.views.charts.bayes_curves import axis, curves, span, trace, unrounded
+from trialwise.views.charts.theme import ACCENT, Chart
 
 _LEVELS = {"68.3%": ACCENT, "95.5%": "#6f9fd2", "99.7%": "#b4cdea"}
 
@@ -54,7 +54,9 @@ def _pair(post: Posterior, x: str, y: str, ends: dict[str, tuple[float, float]])
     if post[x].discrete or post[y].discrete:
         draws = post.draws(600)
         dots = [{"x": a, "y": b} for a, b in zip(draws[x].tolist(), draws[y].tolist(), strict=True)]
-        return alt.Chart(data(dots)).mark_circle(size=12, opacity=0.25, clip=True).encode(*place)
+        return (
+            alt.Chart(unrounded(dots)).mark_circle(size=12, opacity=0.25, clip=True).encode(*place)
+        )
     rows = [
         {"level": label, "line": i, "step": step, "x": a, "y": b}
         for label, contour in zip(_LEVELS, post.contours(x, y), strict=True)
@@ -63,5 +65,5 @@ def _pair(post: Posterior, x: str, y: str, ends: dict[str, tuple[float, float]])
     ]
     scale = alt.Scale(domain=list(_LEVELS), range=list(_LEVELS.values()))
     colour = alt.Color("level:N", scale=scale, legend=None)
-    lines = alt.Chart(data(rows)).mark_line(strokeWidth=1.6, clip=True)
+    lines = alt.Chart(unrounded(rows)).mark_line(strokeWidth=1.6, clip=True)
     return lines.encode(*place, colour, detail="line:N", order="step:Q")

@@ -14,6 +14,17 @@ from trialwise.views.document import visible
 Line = tuple[Array, Array]
 
 
+def unrounded(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Chart data with every digit, which a narrow peak far from zero needs."""
+    pairs = zip(rows, data(rows)["values"], strict=True)
+    return {
+        "values": [
+            {name: float(row[name]) if isinstance(x, float) else x for name, x in shown.items()}
+            for row, shown in pairs
+        ]
+    }
+
+
 def span(distributions: Sequence[Distribution]) -> tuple[float, float]:
     """A range that shows the bulk of each, without following a heavy tail far."""
     ends = []
@@ -51,7 +62,7 @@ def axis(title: str, low: float, high: float) -> dict[str, Any]:
     size = max(abs(low), abs(high))
     look: dict[str, Any] = {"tickCount": 5, "format": ".8~g" if 1e-4 < size < 1e6 else "~e"}
     if high - low < 1e-4 * size:
-        look = {"tickCount": 3, "format": ".12~g"}
+        look = {"tickCount": 3, "format": ".15~g"}
     scale = alt.Scale(domain=[low, high], nice=False, zero=False)
     return {"title": visible(title), "scale": scale, "axis": alt.Axis(grid=False, **look)}
 
@@ -79,7 +90,7 @@ def curves(
         for label, (xs, ys) in reversed(list(lines.items()))
         for a, b in zip(xs.tolist(), ys.tolist(), strict=True)
     ]
-    base = alt.Chart(data(rows)).encode(x, y, colour)
+    base = alt.Chart(unrounded(rows)).encode(x, y, colour)
     layers = [base.mark_line(strokeWidth=2, clip=True)]
     if stems:
         layers = [base.mark_rule(opacity=0.4), base.mark_circle(size=45, opacity=1)]
@@ -102,7 +113,7 @@ def _shading(one: Distribution, region: Region, low: float, high: float, top: fl
         for i, xs in enumerate(pieces)
         for a, b in zip(xs.tolist(), np.minimum(one.pdf(xs), top).tolist(), strict=True)
     ]
-    base = alt.Chart(data(rows))
+    base = alt.Chart(unrounded(rows))
     if one.discrete:
         return base.mark_bar(color=ACCENT, opacity=0.2, size=min(16, 400 / len(rows)))
     return base.mark_area(color=ACCENT, opacity=0.18).encode(detail="piece:N")
