@@ -69,11 +69,24 @@ def test_repeats_never_leave_less_than_one_trial_a_scenario():
     assert "new scenarios like" in analysis.scope
 
 
-def test_two_runs_that_agree_by_luck_earn_no_verdict():
+@pytest.mark.parametrize("metric", ["x", "iqm(x)"])
+def test_two_runs_that_agree_by_luck_earn_no_verdict(metric):
     x = np.append([0.9, 0.91], stats.norm.ppf((np.arange(20) + 0.5) / 20))
-    analysis = analyze({"who": np.arange(22) < 2, "x": x}, candidate="who", maximize="x")
+    analysis = analyze({"who": np.arange(22) < 2, "x": x}, candidate="who", maximize=metric)
     assert stats.ttest_ind(x[:2], x[2:], equal_var=False).pvalue < 0.001
     assert first(analysis.comparisons)["verdict"] == "undecided"
+
+
+def test_three_flawless_seeds_do_not_beat_twenty_of_which_some_collapsed():
+    trials = {"who": np.arange(23) < 3, "won": [50] * 20 + [0, 5, 10], "played": 50}
+    analysis = analyze(trials, candidate="who", maximize="won of played")
+    assert first(analysis.comparisons)["p_value"] > 0.3
+
+
+def test_three_trials_of_a_task_cannot_bound_a_tail_quantile():
+    x = np.append(stats.norm.ppf((np.arange(300) + 0.5) / 300), [-1, 0, 0.5])
+    trials = {"task": np.arange(303) >= 300, "x": x}
+    assert analyze(trials, task="task", require="quantile(x, 0.9) < 3").gate == "undecided"
 
 
 def paired(new, old, **options):

@@ -16,7 +16,7 @@ from scipy import special
 from trialwise.stats.estimator.arrays import same
 from trialwise.stats.estimator.conditional import binomial_tail, hypergeometric_tail
 from trialwise.stats.estimator.estimate import FEW_EVENTS, UNITS_FOR_SKEW, Estimate, Part
-from trialwise.stats.estimator.student import Student, satterthwaite
+from trialwise.stats.estimator.student import Student, if_alike, satterthwaite
 
 POWER_SCORE = float(special.ndtri(0.8))
 """Standard errors that a true difference needs beyond the bar, to clear it four times in five."""
@@ -53,6 +53,8 @@ class Contrast:
             terms.append((part.variance, other.variance, covariance, min(part.df, other.df)))
             shared.append(units)
         terms += [(0.0, part.variance, 0.0, part.df) for part in theirs.values()]
+        if a.counted and not shared:
+            a, b = _as_clumped(a, b), _as_clumped(b, a)
         return cls(a, b, max(shared, default=a.n + b.n), bool(shared), tuple(terms))
 
     @property
@@ -76,18 +78,13 @@ class Contrast:
 
     @cached_property
     def df(self) -> float:
-        """Satterthwaite's. A few units that agree by luck do not earn the other side's freedom."""
         if self.paired:
             variances = self._variances(1, self.scale)
             return satterthwaite(zip(variances, (df for *_, df in self.terms), strict=True))
         # Where the floor of independent trials gives the error, it is known, not estimated.
         dfs = [side.df if side.variance else math.inf for side in (self.a, self.b)]
         seen = self.a.error**2, (self.scale * self.b.error) ** 2
-        df = satterthwaite(zip(seen, dfs, strict=True))
-        if math.inf in dfs:
-            return df
-        if_alike = 1 / (dfs[0] + 1), self.scale**2 / (dfs[1] + 1)
-        return min(df, satterthwaite(zip(if_alike, dfs, strict=True)))
+        return min(satterthwaite(zip(seen, dfs, strict=True)), if_alike(dfs[0], dfs[1], self.scale))
 
     def bound(self, alpha: float, upper: bool) -> float:
         """The one-sided bound that the true difference passes with probability alpha."""
@@ -215,6 +212,14 @@ class Contrast:
             return 0.0
         scale = self.scale if less is self.b else 1
         return scale**2 * more.variance * (more.units / less.units - 1)
+
+
+def _as_clumped(side: Estimate, other: Estimate) -> Estimate:
+    """A few units may have missed the bad ones that the other side's many show."""
+    if not (1 < side.units < min(other.units, _UNITS_TO_SEE_A_TAIL) and other.between > 0):
+        return side
+    borrowed = other.between / other.trial_variance * max((other.df + 1) / (side.df + 1) - 1, 0)
+    return replace(side, independent=1 / (1 / side.independent + borrowed))
 
 
 def _covariance(a: Part, b: Part) -> tuple[float, int]:

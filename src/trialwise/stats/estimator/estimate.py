@@ -18,6 +18,11 @@ FEW_EVENTS = 10
 UNITS_FOR_SKEW = 10
 
 
+def with_one_more(size: float, level: float, heavy: float) -> float:
+    """The effective size, had there been one more event that adds `heavy` to the level."""
+    return (level + heavy) / (level / size + heavy**2) if heavy * size > 1 + 1e-9 else size
+
+
 @dataclass(frozen=True)
 class Part:
     """The share of an estimate's error that comes from one kind of independent unit.
@@ -97,6 +102,12 @@ class Estimate:
         """The rate, or the probability of the rarer outcome."""
         return min(self.value, 1 - self.value) if self.kind == "probability" else self.value
 
+    @property
+    def between(self) -> float:
+        """A count's variance beyond that of independent trials."""
+        chance = self.trial_variance / self.independent
+        return max(self.variance - chance, 0) if chance > 0 else 0.0
+
     def size_at(self, tail: float, df: float | None = None, upper: bool | None = None) -> float:
         """The independent trials or exposure that would give as tight a bound at this tail.
 
@@ -105,16 +116,14 @@ class Estimate:
         """
         if not self.counted:
             return self.independent
-        rare, flipped = self.rare, self.rare != self.value
+        flipped = self.rare != self.value
         guarded = upper != flipped
         size, df = self.independent, max(df or 0, self.df)
         if self.variance > 0 and self.trial_variance > 0:
             clumps = self._clumps(tail) if guarded and df < math.inf else 0
             spread = (self.variance + clumps) * inflation(df, tail)
             size = min(size, max(self.trial_variance / spread, self._lumped(guarded != flipped)))
-        if guarded and self.heavy * size > 1 + 1e-9:
-            return (rare + self.heavy) / (rare / size + self.heavy**2)
-        return size
+        return with_one_more(size, self.rare, self.heavy) if guarded else size
 
     def size_towards(self, upper: bool, tail: float, df: float | None = None) -> float:
         """The size for a bound on one side.
@@ -209,9 +218,8 @@ class Estimate:
         Spread between units grows with the square of a rare outcome's level, and the Beta and
         Gamma laws allow only for growth in step with it.
         """
-        between = max(self.variance - self.trial_variance / self.independent, 0)
         rise = min(-float(special.ndtri(tail)) * math.sqrt(self.variance) / self.rare, 2)
-        return between * rise * (1 - 2 * self.rare if self.kind == "probability" else 1)
+        return self.between * rise * (1 - 2 * self.rare if self.kind == "probability" else 1)
 
     def _posterior(self, beta: Any, gamma: Any, argument: Any, size: float) -> Any:
         if self.kind == "rate":

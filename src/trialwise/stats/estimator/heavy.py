@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import Floats, is_constant, product, reciprocal, total
+from trialwise.stats.estimator.arrays import Codes, Floats, is_constant, product, reciprocal, total
 from trialwise.stats.estimator.footing import Sample
 
 # So many events may be expected among trials in which none was seen: the rule of three.
@@ -35,19 +35,22 @@ def next_event(sample: Sample) -> float:
         lightness = total(wy) / (total(y) or 1) * total(sums.x) / total(sums.wx)
         weights *= np.where(variation > 1 + 1e-9, variation**0.5 * min(lightness, 1) ** 2, 1)
         weights[failing] = np.maximum(weights[failing], wwy[failing] / wy[failing])
-    weights = product(sample.coefficients, weights)
+    return next_in_line(product(sample.coefficients, weights), failing, sample.task)
+
+
+def next_in_line(weights: Floats, failing: Codes, task: Codes) -> float:
+    """The weight of the cells just heavier than any that failed, which may have been lucky."""
     # Every task can fail, however few of its trials were run.
-    starts = sample.tasks.starts
-    least = float((weights if starts is None else np.minimum.reduceat(weights, starts)).max())
+    least = 0.0
+    if not is_constant(task):
+        lightest = np.full(task.max() + 1, np.inf)
+        np.minimum.at(lightest, task, weights)
+        least = float(lightest[np.isfinite(lightest)].max())
     if not len(failing):
         return least
-    return max(least, _next_in_line(weights, weights[failing].max(), len(failing)))
-
-
-def _next_in_line(weights: Floats, heaviest: float, failing: int) -> float:
-    """Of the heavier cells, the lightest that could have stayed clear by luck alone."""
+    heaviest = weights[failing].max()
     heavier = weights[weights > heaviest]
-    count = math.ceil(_MISSED * (len(weights) - len(heavier)) / failing)
+    count = math.ceil(_MISSED * (len(weights) - len(heavier)) / len(failing))
     if count < len(heavier):
         heavier = np.partition(heavier, count)[:count]
-    return float(heavier @ heavier / heavier.sum() if len(heavier) else heaviest)
+    return max(least, float(heavier @ heavier / heavier.sum() if len(heavier) else heaviest))

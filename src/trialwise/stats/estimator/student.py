@@ -47,6 +47,16 @@ def satterthwaite(terms: Iterable[tuple[float, float]]) -> float:
     return 1 / spread if spread else math.inf
 
 
+def if_alike(df: float, other: float, scale: float = 1.0) -> float:
+    """Degrees of freedom of a difference of unpaired means, were their units to vary alike.
+
+    A few units that agree by luck must not earn the other side's freedom.
+    """
+    if math.inf in (df, other):
+        return math.inf
+    return satterthwaite([(1 / (df + 1), df), (scale**2 / (other + 1), other)])
+
+
 def inflation(df: float, tail: float) -> float:
     """The factor on a variance that lets a normal bound reach as far as Student's."""
     tail = min(tail, 0.25)  # Both quantiles vanish at one half.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.estimator.student import if_alike
 from trialwise.stats.resampling.samples import Spread, widened
 
 _ANGLES = np.linspace(0, 2 * np.pi, 120, endpoint=False)
@@ -66,7 +67,13 @@ class Resampled(Bounded):
 
     @classmethod
     def of(
-        cls, value: float, deviations: Floats, spread: Spread, doubt: float = 0, drift: float = 0
+        cls,
+        value: float,
+        deviations: Floats,
+        spread: Spread,
+        doubt: float = 0,
+        drift: float = 0,
+        most_df: float = np.inf,
     ) -> Resampled:
         # Ties and skew can stretch one arm beyond what the standard deviation would give.
         tail = len(deviations) // 40
@@ -75,7 +82,7 @@ class Resampled(Bounded):
 
         def limit(z: Floats) -> Floats:
             lean = drift and drift * np.clip(z * np.sign(drift), 0, 1)
-            return np.asarray(value + error * widened(z, spread.df) + lean)
+            return np.asarray(value + error * widened(z, min(spread.df, most_df)) + lean)
 
         return cls(value, limit, spread, doubt, deviations, drift, error)
 
@@ -89,10 +96,12 @@ class Resampled(Bounded):
         deviations = self.deviations - scale * other.deviations
         if np.abs(deviations).max() <= 1e-4 * self.error:  # All that is left is rounding.
             deviations[:] = 0
+        paired = self.spread.covariance(other.spread) != 0
         return Resampled.of(
             self.value - scale * other.value,
             deviations,
             self.spread + other.spread.times(-scale),
             self.doubt + scale**2 * other.doubt,
             self.drift - scale * other.drift,
+            np.inf if paired else if_alike(self.spread.df, other.spread.df, scale),
         )

@@ -14,7 +14,8 @@ import numpy as np
 from scipy import special
 
 from trialwise.stats.estimator.arrays import Floats
-from trialwise.stats.estimator.estimate import FEW_EVENTS
+from trialwise.stats.estimator.estimate import FEW_EVENTS, with_one_more
+from trialwise.stats.estimator.heavy import next_in_line
 from trialwise.stats.resampling.limits import Bounded
 from trialwise.stats.resampling.samples import DOUBT, Sample, Spread, widened
 
@@ -95,6 +96,9 @@ def _lower_limits(
     sample: Sample, share: float, value: float, size: float, df: float
 ) -> Callable[[Floats], Floats]:
     """From a positive normal score to the largest value that is so surely below the quantile."""
+    if share <= 0.5:  # A heavy trial that was not seen in this tail might have been.
+        beyond = np.arange(sample.at(share) + 1)
+        size = with_one_more(size, share, next_in_line(sample.mass, beyond, sample.task))
     rows = sample.at(share) - NEAREST
     rows = np.append(rows[rows > 0], 0)
     before = np.where(rows > 0, sample.cumulative[rows - 1], 0)
