@@ -196,6 +196,32 @@ def test_closed_forms_and_hierarchies_as_the_next_priors():
     assert second.means == approx(tw.pool_means(X, 1, prior).means[5:], abs=1e-4)
 
 
+@pytest.mark.parametrize("bounds", [(-1e15, 1e15), (-1e20, None), (None, 1e20), (-1e9, 1e20)])
+def test_huge_bounds_cost_no_digits(bounds):
+    mu = tw.posterior(lambda mu: norm.logpdf(3, mu), {"mu": tw.flat(*bounds)})["mu"]
+    assert (mu.mean(), mu.std(), mu.ppf(0.975)) == approx((3, 1, 4.959964))
+
+
+def test_a_spike_in_scipys_own_mixture():
+    prior = stats.Mixture([stats.Normal(), stats.Normal(mu=3, sigma=1e-7)], weights=[0.999, 0.001])
+    assert tw.posterior(lambda a: 0 * a, {"a": prior}).log_evidence == approx(0, abs=1e-6)
+
+
+def test_a_rare_condition_keeps_its_probability():
+    one = tw.posterior(lambda a: 0 * a, {"a": norm()})
+    assert one.derive(lambda a: a > 4.5).mean() == approx(norm.sf(4.5), rel=0.05)
+    two = tw.posterior(lambda a, b: 0 * a, {"a": norm(), "b": norm()})
+    assert two.derive(lambda a, b: a + b > 6).mean() == approx(norm.sf(6 / np.sqrt(2)), rel=0.2)
+
+
+def test_a_fitted_marginal_is_a_prior_only_where_it_is_known():
+    priors = dict.fromkeys("abc", tw.flat(0, 1))
+    post = tw.posterior(lambda a, b, c: stats.binom.logpmf(0, 50, np.hstack([a, b, c])), priors)
+    assert tw.proportion(2, 50, post["a"]).mean() == approx(3 / 102, rel=0.02)
+    with pytest.raises(tw.InputError, match="whole earlier posterior"):
+        tw.proportion(20, 50, post["a"])
+
+
 def test_a_change_point():
     counts, days = np.array([5, 7, 4, 6, 1, 2, 0, 3]), np.arange(8)
     post = tw.posterior(

@@ -16,6 +16,8 @@ from trialwise.stats.bayes.hdi import Array, Region
 Seed = int | np.random.Generator | None
 TAILS = np.concatenate([np.logspace(-15, -2, 27), np.linspace(0.02, 0.5, 25)])
 """The tail probabilities at which a distribution has landmarks."""
+SEAMS = (1e-12, 0.5, 1 - 1e-12)
+"""The quantiles that mark out one part of a mixture."""
 MOST_VALUES = 2**22
 
 
@@ -92,6 +94,10 @@ class Distribution(ABC):
     def seams(self) -> Array:
         """A few points that mark out the parts of a mixture, however little each weighs."""
         return np.empty(0)
+
+    def known_range(self) -> tuple[float, float]:
+        """Where the density is known. Outside, it only continues a fit."""
+        return -np.inf, np.inf
 
     def nodes(self) -> tuple[Array, Array]:
         """Sorted points and masses that turn expectations into sums: its values, if discrete."""
@@ -276,6 +282,9 @@ class SciPy(Distribution):
     def landmarks(self) -> Array:
         parts = [SciPy(part).landmarks() for part in getattr(self.source, "components", [])]
         return np.unique(np.concatenate(parts)) if parts else super().landmarks()
+
+    def seams(self) -> Array:
+        return np.ravel([SciPy(p).ppf(SEAMS) for p in getattr(self.source, "components", [])])
 
     def mean(self) -> Any:
         mean = self._call("mean", "mean")  # SciPy says inf for a t whose two tails cancel to NaN

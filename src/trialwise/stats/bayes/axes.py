@@ -26,6 +26,8 @@ class Axis:
         # Under an improper prior, stop short of where a square overflows and fakes a tail.
         near = 1e-290 if prior.proper else 1e-100
         self._inside = _inward(self.low, near), -_inward(-self.high, near)
+        # Between bounds far on each side of zero, z = 0 is put there, or x would lose its digits.
+        self._anchored = bool(self.bounds) and min(-self.low, self.high) > 100
         self.limits = self.free(np.array(self._inside))
 
     def free(self, x: Any) -> Any:
@@ -33,12 +35,16 @@ class Axis:
         x = np.clip(x, *self._inside)
         if not self.bounds:
             return x
+        if self._anchored:
+            return np.log1p(-x / self.low) - np.log1p(-x / self.high)
         above = np.log(x - self.low) if np.isfinite(self.low) else 0
         return above - (np.log(self.high - x) if np.isfinite(self.high) else 0)
 
     def value(self, z: Any) -> Any:
         """x for z."""
         z = np.clip(z, *self.limits)
+        if self._anchored:
+            return np.clip(np.expm1(z) / (np.exp(z) / self.high - 1 / self.low), *self._inside)
         if self.bounds == 2:
             gap = (self.high - self.low) * special.expit(-abs(z))
             return np.where(z < 0, self.low + gap, self.high - gap)

@@ -130,7 +130,22 @@ def _integrate(model: Model, target: Target) -> Solution:
 
         solution = sample(target, peaks, np.random.default_rng(model.seed))
     refuse_undefined(target, peaks)
+    _refuse_extrapolation(solution)
     return solution
+
+
+def _refuse_extrapolation(solution: Solution) -> None:
+    for i, axis in enumerate(solution.target.axes):
+        low, high = axis.prior.known_range()
+        if np.isfinite(high - low):
+            z, weights = solution.nodes()
+            x = axis.value(z[:, i])
+            if weights[(x < low) | (x > high)].sum() > 0.2:
+                raise InputError(
+                    f"The data pull {axis.name} outside [{low:.6g}, {high:.6g}], where its prior, "
+                    "a fit to draws, is not known. Pass the whole earlier posterior instead, as "
+                    "tw.posterior(log_likelihood, post)."
+                )
 
 
 def _open_edges(target: Target) -> Array:

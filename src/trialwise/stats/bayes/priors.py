@@ -13,7 +13,7 @@ from trialwise.stats.bayes.checks import numbers, require
 from trialwise.stats.bayes.engine import Model, solve
 from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
-from trialwise.stats.distributions import Distribution, Finite, adapt
+from trialwise.stats.distributions import SEAMS, Distribution, Finite, adapt
 
 
 @dataclass(frozen=True)
@@ -134,6 +134,9 @@ class Truncated(Distribution):
     def seams(self) -> Array:
         return self.whole.seams()
 
+    def known_range(self) -> tuple[float, float]:
+        return self.whole.known_range()
+
     def landmarks(self) -> Array:
         return np.union1d(super().landmarks(), self.whole.landmarks().clip(self.low, self.high))
 
@@ -228,7 +231,7 @@ class Mixture(Distribution):
         return np.unique(np.concatenate([part.landmarks() for part in self.parts]))
 
     def seams(self) -> Array:
-        marks = [part.ppf([1e-12, 0.5, 1 - 1e-12]) for part in self.parts]
+        marks = [part.ppf(SEAMS) for part in self.parts]
         return np.concatenate([*marks, *(part.seams() for part in self.parts)])
 
     def mean(self) -> float:

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from trialwise.stats.bayes.axes import Stretch
 from trialwise.stats.bayes.hdi import Array
@@ -182,28 +183,39 @@ class Quadrature:
             weights = self._panels.masses.ravel()
         return z[weights > 0], weights[weights > 0]
 
-    def draws(self, count: int, rng: np.random.Generator) -> Array:
-        """Stratified draws, by inverting the outer CDF and then that of a slice."""
+    def _inverted(self, count: int, rng: np.random.Generator, wider: float) -> tuple[Array, Array]:
+        """Stratified points and weights, by inverting the outer CDF and then that of a slice."""
         slices = min(count, 2048) if self._nested else count
-        q = (np.arange(slices) + rng.random(slices)) / slices
+        q, weights = _widened((np.arange(slices) + rng.random(slices)) / slices, wider)
         outer = self._stretch.z(0, self._panels.quantile(0, q))
         if not self._nested:
-            return np.asarray(rng.permutation(outer)[:, None])
+            return outer[:, None], weights
         stretch, panels = self._inner(outer, np.full(slices, -np.inf), 1e-4)
         rows = ((np.arange(count) + rng.random()) * slices / count).astype(int)
-        q = (rng.random() + np.arange(count) * _GOLDEN) % 1
+        q, within = _widened((rng.random() + np.arange(count) * _GOLDEN) % 1, wider)
         inner = stretch.z(rows, panels.quantile(rows, q))
-        return rng.permutation(np.column_stack([outer[rows], inner])[:, self._order])
+        return np.column_stack([outer[rows], inner])[:, self._order], weights[rows] * within
+
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        """Points of equal weight, in random order."""
+        return rng.permutation(self._inverted(count, rng, 1)[0])
 
     def cloud(self) -> tuple[Array, Array]:
-        """Many weighted points that follow the posterior."""
-        return self.draws(2**16, np.random.default_rng(0)), np.full(2**16, 2.0**-16)
+        """Many weighted points, with extra ones in the tails so that rare events show."""
+        z, weights = self._inverted(2**16, np.random.default_rng(0), 1.5)
+        return z, weights / weights.sum()
 
     def marginal(self, index: int) -> Distribution:
         """The distribution of one coordinate."""
         if index != self._order[0]:
             return self._swapped.marginal(index)
         return Tabulated(self._panels, self._stretch, self._outer, 100 * self._tolerance)
+
+
+def _widened(q: Array, factor: float) -> tuple[Array, Array]:
+    """Move shares outwards by a factor on their normal scores, with weights that undo that."""
+    scores = special.ndtri(q)
+    return special.ndtr(factor * scores), np.exp((1 - factor**2) * scores**2 / 2)
 
 
 def _has_wall(panels: Panels) -> bool:

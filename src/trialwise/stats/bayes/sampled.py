@@ -62,6 +62,10 @@ class Sampled(Distribution):
     def landmarks(self) -> Array:
         return np.union1d(super().landmarks(), self._span[0] + np.ptp(self._span) * self._spline.t)
 
+    def known_range(self) -> tuple[float, float]:
+        low, high = np.where(self._cut == [0, 1], self._draws.ppf([5e-4, 1 - 5e-4]), self._ends)
+        return float(low), float(high)
+
     def expect(self, function: Any) -> float:
         return float(self._draws.masses @ function(self._draws.values))
 
