@@ -42,8 +42,8 @@ def keys_of(rows: pl.DataFrame) -> list[str]:
 
 
 def on_both_sides(rows: pl.DataFrame) -> pl.Expr:
-    is_real = pl.col("side") == "real"
-    return (is_real.any() & ~is_real.all()).over(keys_of(rows))
+    real_share = (pl.col("side") == "real").cast(pl.Float64).mean().over(keys_of(rows))
+    return real_share.is_between(0, 1, closed="none")
 
 
 def match(sides: Sides, index: int) -> Matched:

@@ -40,9 +40,9 @@ def caveats(sides: Sides, gaps: Sequence[Gap]) -> Iterator[str]:
         yield from (prefix + caveat for caveat in table.caveats)
     yield from sides.caveats
     yield from _one_sided(sides)
+    comparable = sides.rows.filter(on_both_sides(sides.rows))
     for index, measure in enumerate(sides.measures):
         own = [gap for gap in gaps if gap.measure is measure and gap.candidate is not None]
-        comparable = sides.rows.filter(on_both_sides(sides.rows))
         if not measure.conditional and (lost := comparable.height - sum(len(g.rows) for g in own)):
             empty = comparable[f"y{index}"].null_count()
             yield (
