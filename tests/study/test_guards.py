@@ -108,6 +108,13 @@ def test_skewed_paired_differences_lengthen_that_side_alone():
     assert row["high"] > high + 0.05
 
 
+def test_skewed_paired_differences_need_about_what_the_normal_formula_asks():
+    old, gaps = np.linspace(0, 50, 30), stats.lognorm.ppf((np.arange(30) + 0.5) / 30, 1)
+    row = first(paired(old + gaps, old, require="x < baseline + 1.7").requirements)
+    normal = ((1.645 + 0.842) * gaps.std(ddof=1) / (1.7 - gaps.mean())) ** 2
+    assert 30 + row["needed"] == approx(normal, rel=0.15)
+
+
 def test_the_less_tested_side_of_a_pair_gets_the_whole_rule_of_three():
     analysis = paired(np.zeros(100), np.eye(100)[0], require="x per miles < baseline + 0.025")
     assert first(analysis.requirements)["bound"] == approx(0.03, rel=0.02)
@@ -159,6 +166,15 @@ def test_near_flawless_counts_are_held_out_like_their_trials():
     drawn = analyze(counts, candidate="who", maximize="won of played").selection
     dealt = analyze(rows, candidate="who", maximize="won").selection
     assert drawn["held_out"][0] == approx(dealt["held_out"][0], abs=0.01)
+
+
+def test_sequential_bounds_allow_for_rows_of_counts_that_differ():
+    trials = {"won": [10, 40, 25, 45, 5] * 8, "played": 50}
+    once, always = (
+        first(analyze(trials, maximize="won of played", sequential=looks).estimates)
+        for looks in (False, True)
+    )
+    assert always["low"] < once["low"] < once["high"] < always["high"]
 
 
 def test_tasks_of_few_runs_share_their_skewness():

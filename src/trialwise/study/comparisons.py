@@ -142,8 +142,8 @@ def _figures(
     low, high = contrast.interval(study.options.level)
     ratio_low, ratio_high = contrast.ratio_interval(study.options.level)
     # The two intervals come from different methods, and must agree on whether one side is ahead.
-    if low * (ratio_low - 1) < 0 < contrast.b.value:
-        ratio_low = max(1 + low / contrast.b.value, 0)
+    if low * (ratio_low - 1) < 0:
+        ratio_low = max(1 + low / contrast.b.value, 0) if contrast.b.value else float(low > 0)
     if high * (ratio_high - 1) < 0 < contrast.b.value:
         ratio_high = 1 + high / contrast.b.value
     row = {

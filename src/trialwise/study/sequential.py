@@ -186,6 +186,8 @@ def _sequence(sample: Sample, estimate: Estimate) -> Sequence:
     counts, scores = sample.coefficients / sample.coefficients.max(), sums.y / sums.x
     value, n = sample.value, float(counts @ sums.x)
     if estimate.kind == "probability":
+        if estimate.variance > 0:  # Rows of counts may differ by more than chance.
+            n = min(n, estimate.size_at(_TAIL))
         return Sequence.of_moments(value, estimate.trial_variance, n, *span)
     if (scatter := sample.block.scatter) is None:
         return Sequence.of_scores(scores, counts, *span)

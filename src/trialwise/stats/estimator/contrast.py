@@ -175,7 +175,10 @@ class Contrast:
         for part in self.a.parts:
             if (other := theirs.get(part.dimension)) and same(part.units, other.units):
                 skew += np.sum(((part.residuals - self.scale * other.residuals) / self.error) ** 3)
-        return float(skew) if abs(skew) * self.n > _CHANCE_SKEW else 0.0
+        # A grown estimate keeps the residuals of the units that were seen.
+        growth = sum(part.variance for part in self.a.parts) / self.a.variance
+        seen = float(skew) / growth**1.5
+        return seen / math.sqrt(growth) if abs(seen) * self.n > _CHANCE_SKEW else 0.0
 
     def _variances(self, of_a: float, of_b: float) -> list[float]:
         variances = []
