@@ -7,9 +7,8 @@ along the last axis, so one call scores many posterior draws.
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from trialwise.stats.arrays import Floats
 
 
 def pearson(sim: Floats, real: Floats) -> Floats:

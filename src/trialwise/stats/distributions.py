@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes import hdi
-from trialwise.stats.bayes.hdi import Array, Region
+from trialwise.stats import hdi
+from trialwise.stats.arrays import Array
+from trialwise.stats.hdi import Region
 
 Seed = int | np.random.Generator | None
 TAILS = np.concatenate([np.logspace(-15, -2, 27), np.linspace(0.02, 0.5, 25)])

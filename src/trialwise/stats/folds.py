@@ -5,11 +5,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Indices
 
-Rows = NDArray[np.intp]
 Folds = Any
 """A count, a share to hold out, "loo", a label for each row, or a scikit-learn splitter."""
 
@@ -18,7 +18,7 @@ NEVER_HELD_OUT = -1
 
 def assign_folds(
     size: int, folds: Folds, rng: np.random.Generator, groups: ArrayLike | None = None
-) -> Rows:
+) -> Indices:
     """The fold of each row, from 0. With a share, the other rows get `NEVER_HELD_OUT`.
 
     Rows, or whole groups, are dealt at random into folds of equal size, give or take one.
@@ -37,7 +37,7 @@ def splits(
     rng: np.random.Generator,
     groups: ArrayLike | None = None,
     repeats: int = 1,
-) -> Iterator[tuple[Rows, Rows]]:
+) -> Iterator[tuple[Indices, Indices]]:
     """The rows to train on and the rows to test on, for each fold of each repeat."""
     if not isinstance(repeats, Integral) or repeats < 1:
         raise InputError(f"repeats is {repeats!r}. Give a whole number, 1 or more.")
@@ -60,7 +60,7 @@ def is_splitter(folds: Folds) -> bool:
     return hasattr(folds, "split") and not isinstance(folds, str)
 
 
-def codes(labels: ArrayLike, size: int, name: str) -> Rows:
+def codes(labels: ArrayLike, size: int, name: str) -> Indices:
     """Number the distinct labels from 0, in sorted order."""
     array = np.asarray(labels)
     if array.shape != (size,):
@@ -72,7 +72,7 @@ def codes(labels: ArrayLike, size: int, name: str) -> Rows:
     return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)[1]
 
 
-def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Rows:
+def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Indices:
     if units < 2:
         raise InputError(f"Cross-validation needs 2 or more {noun}, and the data has {units}.")
     if isinstance(folds, str) and folds == "loo":
@@ -95,7 +95,7 @@ def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Rows
     )
 
 
-def _labelled(fold_of: Rows, group: Rows | None) -> Rows:
+def _labelled(fold_of: Indices, group: Indices | None) -> Indices:
     if not fold_of.any():
         raise InputError("All rows have one fold label, so none is left to fit. Give two or more.")
     if group is not None:
@@ -110,7 +110,7 @@ def _labelled(fold_of: Rows, group: Rows | None) -> Rows:
 
 def _from_splitter(
     size: int, splitter: Any, groups: ArrayLike | None
-) -> Iterator[tuple[Rows, Rows]]:
+) -> Iterator[tuple[Indices, Indices]]:
     unit = np.arange(size) if groups is None else codes(groups, size, "groups")
     try:
         for train, test in splitter.split(np.empty((size, 1)), groups=groups):

@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Array, Floats, Indices, Mask
 from trialwise.stats.hulls import unbeaten_by_mixtures
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 _PAIRWISE_UP_TO = 64  # points; beyond it, sorting beats comparing every pair
 _SAMPLE = 256  # points among which a pivot is sought
@@ -24,8 +22,8 @@ class Front:
     """Points and their standing. Every array has an entry for each point, in the order given."""
 
     points: Floats
-    maximize: Flags
-    optimal: Flags
+    maximize: Mask
+    optimal: Mask
     """Whether no other point is as good on every metric and better on one."""
     _order: Floats = field(repr=False)
     """Finite values, lower is better, that order the points exactly as their metrics do."""
@@ -40,12 +38,12 @@ class Front:
         return np.asarray(moocore.pareto_rank(self._order), dtype=np.int64)
 
     @cached_property
-    def dominates(self) -> Flags:
+    def dominates(self) -> Mask:
         """A square table: whether the point of the row dominates the point of the column."""
         return _dominance(self._order.T)
 
     @cached_property
-    def hull(self) -> Flags:
+    def hull(self) -> Mask:
         """Whether no mixture of other points beats it. Infinite points take no part in mixtures."""
         hull = self.optimal.copy()
         mixable = hull & np.isfinite(self.points).all(axis=1)
@@ -114,7 +112,7 @@ def pareto(points: ArrayLike, maximize: bool | Sequence[bool] = False) -> Front:
     return Front(values, directions, _optimal(order), order)
 
 
-def optimal_share(draws: Floats, allowed: Flags | None = None) -> Floats:
+def optimal_share(draws: Floats, allowed: Mask | None = None) -> Floats:
     """The share of draws in which each point is allowed, and no allowed point dominates it.
 
     `draws` has shape (draws, points, metrics), all minimised; `allowed` has (draws, points).
@@ -133,7 +131,7 @@ def optimal_share(draws: Floats, allowed: Flags | None = None) -> Floats:
     return np.asarray(wins / count)
 
 
-def _table(points: ArrayLike) -> NDArray[Any]:
+def _table(points: ArrayLike) -> Array:
     remedy = "Give numbers, with a row for each point and a column for each metric."
     try:
         table = np.asarray(points)
@@ -145,7 +143,7 @@ def _table(points: ArrayLike) -> NDArray[Any]:
     return table
 
 
-def _exact(points: Any, table: NDArray[Any]) -> NDArray[Any]:
+def _exact(points: Any, table: Array) -> Array:
     """The table with its huge integers as given, which a column of floats beside them rounds."""
     if isinstance(points, np.ndarray) or abs(table[np.isfinite(table)]).max(initial=0) < 2**53:
         return table
@@ -155,7 +153,7 @@ def _exact(points: Any, table: NDArray[Any]) -> NDArray[Any]:
     return np.where(np.vectorize(lambda cell: isinstance(cell, int))(cells), cells, table)
 
 
-def _directions(maximize: bool | Sequence[bool], metrics: int) -> Flags:
+def _directions(maximize: bool | Sequence[bool], metrics: int) -> Mask:
     flags = np.asarray(maximize)
     if flags.dtype != bool or flags.shape not in ((), (metrics,)):
         raise InputError(
@@ -165,16 +163,16 @@ def _directions(maximize: bool | Sequence[bool], metrics: int) -> Flags:
     return np.broadcast_to(flags, metrics)
 
 
-def _costs(values: Floats, maximize: Flags) -> Floats:
+def _costs(values: Floats, maximize: Mask) -> Floats:
     return values * np.where(maximize, -1.0, 1.0) if maximize.any() else values
 
 
-def _ranks(table: NDArray[Any]) -> Floats:
+def _ranks(table: Array) -> Floats:
     ranks = [np.unique(column, return_inverse=True)[1] for column in table.T]
     return np.column_stack(ranks).astype(float)
 
 
-def _dominance(metrics: Floats) -> Flags:
+def _dominance(metrics: Floats) -> Mask:
     """Whether i dominates j, at [i, j, ...], from costs of shape (metrics, points, ...)."""
     no_worse = metrics[0][:, None] <= metrics[0]
     for costs in metrics[1:]:
@@ -182,7 +180,7 @@ def _dominance(metrics: Floats) -> Flags:
     return np.asarray(no_worse & ~no_worse.swapaxes(0, 1))
 
 
-def _optimal(costs: Floats) -> Flags:
+def _optimal(costs: Floats) -> Mask:
     if costs.shape[1] == 1:
         return np.asarray(costs[:, 0] == costs.min(initial=np.inf))
     if len(costs) <= _PAIRWISE_UP_TO:
@@ -196,7 +194,7 @@ def _optimal(costs: Floats) -> Flags:
     return np.asarray(moocore.is_nondominated(costs, keep_weakly=True))
 
 
-def _spared_by_pivot(costs: Floats) -> NDArray[np.intp] | None:
+def _spared_by_pivot(costs: Floats) -> Indices | None:
     """The rows left once a strong point has struck out those it dominates; None if it is futile."""
     sample = costs[:: len(costs) // _SAMPLE]
     struck = _dominance(sample.T).mean(axis=1)

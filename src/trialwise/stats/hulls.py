@@ -1,17 +1,15 @@
 """Which points of a Pareto front no mixture of the others beats."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from trialwise.stats.arrays import Floats, Mask
 
 _ROUNDING = 4 * np.finfo(float).eps
 _TOLERANCE = 1e-9  # of a metric's spread: a smaller gain is rounding
 _WEIGHTINGS = 512
 
 
-def unbeaten_by_mixtures(costs: Floats) -> Flags:
+def unbeaten_by_mixtures(costs: Floats) -> Mask:
     """For finite points of which none dominates another, lower being better."""
     distinct, position = np.unique(costs, axis=0, return_inverse=True)
     if len(distinct) <= 2:
@@ -21,7 +19,7 @@ def unbeaten_by_mixtures(costs: Floats) -> Flags:
     return unbeaten[position.ravel()]
 
 
-def _on_chain(points: Floats) -> Flags:
+def _on_chain(points: Floats) -> Mask:
     """Andrew's monotone chain over points sorted by their first metric. Edges keep their points."""
     x, y = points.T.tolist()
     chain: list[int] = []
@@ -38,7 +36,7 @@ def _on_chain(points: Floats) -> Flags:
     return np.isin(np.arange(len(x)), chain)
 
 
-def _on_surface(points: Floats) -> Flags:
+def _on_surface(points: Floats) -> Mask:
     scaled = _in_usual_units(points - points.min(axis=0))
     # The best point under any positive weighting is unbeaten, which settles most small fronts.
     weightings = np.random.default_rng(0).lognormal(0, 2, (_WEIGHTINGS, points.shape[1]))
@@ -56,7 +54,7 @@ def _in_usual_units(gaps: Floats) -> Floats:
     return np.asarray(gaps / usual)
 
 
-def _beaten(row: int, points: Floats, useful: Flags) -> bool:
+def _beaten(row: int, points: Floats, useful: Mask) -> bool:
     """Seek the mixture with the lowest total cost among those no worse than this point.
 
     Only the points marked `useful` are mixed, and more are marked while the prices of the linear

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.checks import numbers, require
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
+from trialwise.stats.checks import numbers, require
 from trialwise.stats.folds import codes
 
 

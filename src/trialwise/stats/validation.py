@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
-from trialwise.stats.folds import Folds, Rows, codes, splits
+from trialwise.stats.arrays import Array, Indices
+from trialwise.stats.folds import Folds, codes, splits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,7 +149,7 @@ def _size(data: Any) -> int:
         raise InputError(f"data is {data!r:.80}. Give an array, list or data frame.") from None
 
 
-def _rows(data: Any, rows: Rows) -> Any:
+def _rows(data: Any, rows: Indices) -> Any:
     """A fresh copy each time, since a fit may change what it is given."""
     if isinstance(data, Mapping):
         return {name: _rows(part, rows) for name, part in data.items()}
@@ -160,7 +160,7 @@ def _rows(data: Any, rows: Rows) -> Any:
     return getattr(data, "iloc", data)[rows]
 
 
-def _checked(result: ArrayLike, test: Rows, setting: Any) -> Array:
+def _checked(result: ArrayLike, test: Indices, setting: Any) -> Array:
     scores = np.atleast_1d(np.asarray(result, float))
     if scores.shape not in ((1,), test.shape):
         raise InputError(

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import special
 
 from trialwise.errors import InputError
 from trialwise.options import Options
+from trialwise.stats.arrays import Floats
 from trialwise.stats.bayes.gaussians import gaussian, gaussian_mean
 from trialwise.stats.bayes.hierarchies import pool_means
 from trialwise.stats.density.fits import PointFit
@@ -24,7 +24,6 @@ from trialwise.study.analysis import SCHEMA_VERSION, schema_of, strict
 from trialwise.study.pipeline import provenance
 from trialwise.tables.table import Table, open_table
 
-Floats = NDArray[np.float64]
 Line = tuple[str, float | None, float | None, float | None]
 _SHARES = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
 

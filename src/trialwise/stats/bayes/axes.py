@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution
 
 _SCORES = np.linspace(-4, 4, 161)

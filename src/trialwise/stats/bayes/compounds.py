@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.families import Family
-from trialwise.stats.bayes.hdi import Array, Region
 from trialwise.stats.distributions import Distribution, Finite, Seed, float_between
+from trialwise.stats.hdi import Region
 
 
 def select(members: Family, index: Any) -> Any:

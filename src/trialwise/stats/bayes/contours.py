@@ -7,8 +7,9 @@ import contourpy
 import numpy as np
 from scipy import ndimage
 
-from trialwise.stats.bayes.hdi import Array, check_region
+from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Finite
+from trialwise.stats.hdi import check_region
 
 _CELLS = 256
 

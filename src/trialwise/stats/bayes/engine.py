@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.newton import Peaks
 from trialwise.stats.bayes.proposals import around

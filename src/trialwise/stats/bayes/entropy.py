@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.checks import numbers
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.families import Gamma, Normal
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.posteriors import posterior
 from trialwise.stats.bayes.priors import flat
+from trialwise.stats.checks import numbers
 from trialwise.stats.distributions import Distribution, Finite
 
 

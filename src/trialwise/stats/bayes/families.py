@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from trialwise.stats import quantiles
-from trialwise.stats.bayes.hdi import Region
 from trialwise.stats.distributions import Distribution
+from trialwise.stats.hdi import Region
 
 
 def _stirling_error(x: Any) -> Any:

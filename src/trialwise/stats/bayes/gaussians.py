@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.checks import numbers, values_with_errors
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import Compound
 from trialwise.stats.bayes.engine import Model, with_priors
 from trialwise.stats.bayes.families import Gamma, Normal
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.posteriors import Posterior, following
 from trialwise.stats.bayes.priors import flat, log_flat, named_priors
 from trialwise.stats.bayes.updates import Update
+from trialwise.stats.checks import numbers, values_with_errors
 from trialwise.stats.distributions import Distribution, SciPy
 
 _REFERENCE = {"mu": flat(), "sigma": log_flat()}

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes import checks
+from trialwise.stats import checks
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.pooled import Hierarchy, Pooled
 from trialwise.stats.bayes.posteriors import Posterior, following, typical_values, whole_posterior

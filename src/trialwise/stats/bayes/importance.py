@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes import proposals
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.newton import Peaks
 from trialwise.stats.bayes.proposals import Part
 from trialwise.stats.bayes.sampled import Sampled

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 
 Points = Mapping[str, Array]
 """A vector of values for each parameter."""

@@ -10,13 +10,14 @@ import numpy as np
 from scipy import special
 
 from trialwise.errors import InputError, suggest
-from trialwise.stats.bayes.checks import numbers, require
-from trialwise.stats.bayes.hdi import Array, Region
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.pooled import Pooled
 from trialwise.stats.bayes.posteriors import Posterior
 from trialwise.stats.bayes.targets import log_sum
 from trialwise.stats.bayes.updates import Update
+from trialwise.stats.checks import numbers, require
 from trialwise.stats.distributions import Distribution
+from trialwise.stats.hdi import Region
 
 Fit = Posterior | Update
 

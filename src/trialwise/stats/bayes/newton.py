@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from trialwise.stats.bayes.hdi import Array, Curve
+from trialwise.stats.arrays import Array
+from trialwise.stats.hdi import Curve
 
 _LENGTHS = 2.0 ** np.array([0, -1, -2, -4, -7, -11, 1, 2, 4, 6])
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine import Solution
 from trialwise.stats.bayes.families import Normal
-from trialwise.stats.bayes.hdi import Array, Curve
 from trialwise.stats.bayes.newton import Peaks, climb, derivatives
 from trialwise.stats.bayes.search import strides
 from trialwise.stats.bayes.targets import Target
+from trialwise.stats.hdi import Curve
 
 
 @dataclass(frozen=True)

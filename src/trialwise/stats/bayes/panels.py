@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre
 
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.axes import Stretch
-from trialwise.stats.bayes.hdi import Array
 
 NODES = np.concatenate([[-1], np.sort(legendre.Legendre.basis(16).deriv().roots().real), [1]])
 WEIGHTS = 2 / (16 * 17 * legendre.Legendre.basis(16)(NODES) ** 2)

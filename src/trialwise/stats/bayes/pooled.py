@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import Compound, quantiles, select
-from trialwise.stats.bayes.hdi import Array, check_region
 from trialwise.stats.bayes.posteriors import Posterior
 from trialwise.stats.distributions import Distribution
+from trialwise.stats.hdi import check_region
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trialwise.errors import InputError, suggest
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes import optima
-from trialwise.stats.bayes.checks import numbers
 from trialwise.stats.bayes.engine import Model, Solution, choice_masses, solve, with_priors
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.sampled import Sampled
+from trialwise.stats.checks import numbers
 from trialwise.stats.distributions import Distribution, Finite, Seed, adapt
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import special
 
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.newton import Peaks
 from trialwise.stats.bayes.targets import log_sum
 

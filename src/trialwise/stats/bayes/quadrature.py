@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.axes import Stretch
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.newton import Peaks
 from trialwise.stats.bayes.panels import Panels, integrate
 from trialwise.stats.bayes.tabulated import Tabulated

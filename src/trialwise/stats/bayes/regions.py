@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.checks import numbers, require
-from trialwise.stats.bayes.hdi import Array, Region, check_region
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.sampled import Sampled
+from trialwise.stats.checks import numbers, require
 from trialwise.stats.distributions import Finite, adapt, is_distribution
+from trialwise.stats.hdi import Region, check_region
 
 
 def region(

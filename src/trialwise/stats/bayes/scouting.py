@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.newton import Peaks, climb
 from trialwise.stats.bayes.proposals import Part, log_mixture
 from trialwise.stats.bayes.search import strides

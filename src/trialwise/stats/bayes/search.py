@@ -3,7 +3,7 @@
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.newton import Peaks, climb
 from trialwise.stats.bayes.targets import Target
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.axes import Stretch
-from trialwise.stats.bayes.hdi import Array, Curve
 from trialwise.stats.bayes.panels import SERIES, Panels
 from trialwise.stats.distributions import Distribution
+from trialwise.stats.hdi import Curve
 
 
 class Tabulated(Distribution):

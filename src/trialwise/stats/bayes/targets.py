@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.axes import Axis
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.bayes.likelihoods import Likelihood, Points
 from trialwise.stats.distributions import MOST_VALUES, Distribution
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.checks import numbers, require
-from trialwise.stats.bayes.hdi import Array
-from trialwise.stats.folds import Folds, Rows, is_splitter, splits
+from trialwise.stats.arrays import Array, Indices
+from trialwise.stats.checks import numbers, require
+from trialwise.stats.folds import Folds, is_splitter, splits
 from trialwise.stats.sample import Sample, checked_weights
 
 Support = tuple[float | None, float | None] | None
@@ -43,7 +43,7 @@ class Data:
         return cls(Sample(values[kept], checked[kept]), (low, high), values, kept)
 
     @cached_property
-    def starts(self) -> Rows:
+    def starts(self) -> Indices:
         """Where each distinct value begins."""
         values = self.sample.values
         return np.flatnonzero(np.append(True, values[1:] != values[:-1]))
@@ -100,7 +100,7 @@ class Data:
 
     def folded(
         self,
-        ends: Rows,
+        ends: Indices,
         folds: Folds,
         groups: ArrayLike | None,
         rng: int,
@@ -114,7 +114,7 @@ class Data:
         scoring = weights = self.sample.weights
         if damping is not None:
             scoring = damping if weights is None else damping * weights
-        found: Iterable[tuple[Rows, Rows]]
+        found: Iterable[tuple[Indices, Indices]]
         if groups is not None or np.ndim(folds) > 0 or is_splitter(folds):
             found = self._in_given_order(folds, groups, generator)
         elif (copies := self._duplicates()) is not None or scoring is not None:
@@ -135,7 +135,7 @@ class Data:
 
     def _in_given_order(
         self, folds: Folds, groups: ArrayLike | None, rng: np.random.Generator
-    ) -> list[tuple[Rows, Rows]]:
+    ) -> list[tuple[Indices, Indices]]:
         kept = np.argsort(self._given) if self._kept is None else self._kept
         position = np.full(len(self._given), -1)
         position[kept] = np.arange(len(kept))
@@ -154,7 +154,7 @@ def _interquartile(rising: Array) -> float:
     return float(rising[-1 - quarter] - rising[quarter])
 
 
-def between(ends: Rows, rows: Rows, weights: Array | None) -> Array:
+def between(ends: Indices, rows: Indices, weights: Array | None) -> Array:
     """The weight of these rising rows between each pair of ends."""
     before = rows.searchsorted(ends)
     return np.diff(before if weights is None else np.append(0, weights[rows].cumsum())[before])

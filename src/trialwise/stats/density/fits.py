@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution, Finite
 from trialwise.stats.sample import Sample
 from trialwise.stats.validation import ScoreCurve

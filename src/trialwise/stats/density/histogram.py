@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.density.data import FEW_VALUES, Data, Support, between
 from trialwise.stats.density.fits import Fit, PointFit, curve_of
 from trialwise.stats.density.layouts import Layouts

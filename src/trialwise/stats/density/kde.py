@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trialwise.stats.bayes.checks import numbers, require
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
+from trialwise.stats.checks import numbers, require
 from trialwise.stats.density.data import Data, Support
 from trialwise.stats.density.fits import PointFit, curve_of
 from trialwise.stats.density.kernels import KdeFit, merge, reflect

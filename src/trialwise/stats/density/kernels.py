@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from trialwise.stats.bayes.hdi import Array, subdivide
+from trialwise.stats.arrays import Array
 from trialwise.stats.density.fits import Fit
 from trialwise.stats.distributions import Seed
+from trialwise.stats.hdi import subdivide
 from trialwise.stats.sample import Sample
 from trialwise.stats.validation import ScoreCurve
 

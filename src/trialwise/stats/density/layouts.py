@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.density.data import Data
 
 _QUANTILES = 2**15  # the most places at which an edge of equal mass is sought

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.divergence import masses
 from trialwise.stats.divergence.noise import Replays, as_shares
 from trialwise.stats.divergence.tallies import Tally

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError, suggest
-from trialwise.stats.bayes.checks import numbers, require
-from trialwise.stats.bayes.hdi import Array, highest_point, subdivide
+from trialwise.stats.arrays import Array
+from trialwise.stats.checks import numbers, require
 from trialwise.stats.distributions import MOST_VALUES, Distribution, adapt, is_distribution
 from trialwise.stats.divergence import masses
 from trialwise.stats.divergence.circles import on_one_turn
@@ -16,6 +16,7 @@ from trialwise.stats.divergence.generators import terms_of
 from trialwise.stats.divergence.integrals import Integrand, Pair, integral, series, whole_numbers
 from trialwise.stats.divergence.normals import NormalPair, is_multivariate, moments_if_normal
 from trialwise.stats.divergence.trends import LogDensity
+from trialwise.stats.hdi import highest_point, subdivide
 
 Kind = str | Callable[[float], float]
 

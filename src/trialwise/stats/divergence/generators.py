@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.divergence.integrals import Integrand
 from trialwise.stats.divergence.trends import Trend
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import MOST_VALUES, Finite
 from trialwise.stats.divergence.trends import Ladder, LogDensity, Trend
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 
 Term = Callable[[Array, Array], Array]
 

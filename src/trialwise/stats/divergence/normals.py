@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.families import Normal
-from trialwise.stats.bayes.hdi import Array
 from trialwise.stats.distributions import SciPy, adapt, is_distribution
 from trialwise.stats.divergence.integrals import adaptive
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array, check_region
+from trialwise.stats.arrays import Array
 from trialwise.stats.divergence import masses
 from trialwise.stats.divergence.distances import (
     Distance,
@@ -19,6 +19,7 @@ from trialwise.stats.divergence.distances import (
 )
 from trialwise.stats.divergence.noise import Replays
 from trialwise.stats.divergence.tallies import Tally, read_values, shared_edges
+from trialwise.stats.hdi import check_region
 from trialwise.stats.sample import Sample, sample_of
 
 Pair = tuple[ArrayLike | None, ArrayLike | None]

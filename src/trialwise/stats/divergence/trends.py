@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution
 
 _BENT = 1e-3  # a smaller change of slope is no sign of exponential growth

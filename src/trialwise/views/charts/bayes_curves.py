@@ -6,8 +6,9 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from trialwise.stats.bayes.hdi import Array, Region
+from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution
+from trialwise.stats.hdi import Region
 from trialwise.views.charts.theme import ACCENT, HEIGHT, PALETTE, WIDTH, Chart, data
 from trialwise.views.document import visible
 

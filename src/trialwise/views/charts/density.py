@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 from trialwise.stats.density.fits import Fit
 from trialwise.stats.density.histogram import HistogramFit
 from trialwise.stats.distributions import Distribution, adapt, is_distribution

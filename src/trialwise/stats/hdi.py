@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Array
 
-Array: TypeAlias = NDArray[Any]
 Curve: TypeAlias = Callable[[Array], Array]
 
 

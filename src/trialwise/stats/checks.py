@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.hdi import Array
+from trialwise.stats.arrays import Array
 
 
 def numbers(name: str, given: Any) -> Array:

@@ -1,0 +1,14 @@
+"""The kinds of array that `stats` passes around."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Codes = NDArray[np.integer]
+"""Labels as whole numbers from 0."""
+Indices = NDArray[np.intp]
+"""Positions in another array."""
