@@ -212,26 +212,15 @@ def identical(kind, repeats, rng):
     return mistakes(f"10 identical candidates, {kind}", "any verdict", 0.06, "45 t tests", runs)
 
 
-def skewed_and_unequal(repeats, rng):
+def few_against_many(law, few, many, repeats, rng):
     def run():
-        x = rng.lognormal(size=308)
-        trials = pl.DataFrame({"who": np.arange(308) < 8, "x": x})
-        welch = stats.ttest_ind(x[:8], x[8:], equal_var=False).pvalue < 0.05
+        x = getattr(rng, law)(size=few + many)
+        trials = pl.DataFrame({"who": np.arange(len(x)) < few, "x": x})
+        welch = stats.ttest_ind(x[:few], x[few:], equal_var=False).pvalue < 0.05
         return any_verdict(tw.analyze(trials, candidate="who", minimize="x")), welch
 
     runs = [run() for _ in range(repeats)]
-    return mistakes("One lognormal, 8 against 300 values", "any verdict", 0.06, "Welch", runs)
-
-
-def few_against_many(repeats, rng):
-    def run():
-        x = rng.normal(size=22)
-        trials = pl.DataFrame({"who": np.arange(22) < 2, "x": x})
-        welch = stats.ttest_ind(x[:2], x[2:], equal_var=False).pvalue < 0.05
-        return any_verdict(tw.analyze(trials, candidate="who", minimize="x")), welch
-
-    runs = [run() for _ in range(repeats)]
-    return mistakes("One normal, 2 against 20 values", "any verdict", 0.06, "Welch", runs)
+    return mistakes(f"One {law}, {few} against {many} values", "any verdict", 0.06, "Welch", runs)
 
 
 def barely_run_task(repeats, rng):
@@ -370,8 +359,7 @@ DESIGNS = [
     twenty_at_the_limit,
     *(partial(unbalanced, kind) for kind in UNBALANCED),
     frontier,
-    skewed_and_unequal,
-    few_against_many,
+    *(partial(few_against_many, *case) for case in [("lognormal", 8, 300), ("normal", 2, 20)]),
     barely_run_task,
     *(partial(heavy_weights, expected) for expected in (15, 30)),
     clumped,
