@@ -97,7 +97,7 @@ class Summary:
         return Summary(n, self.mean + gap * other.n / n, squares)
 
 
-class Spread(Distribution):
+class InverseRootGamma(Distribution):
     """A standard deviation whose inverse square is a Gamma."""
 
     def __init__(self, shape: float, scale: float) -> None:
@@ -169,7 +169,7 @@ class Gaussian(Posterior):
         if not (seen := self._all):
             return super()._marginal(name)
         if name == "sigma":
-            return Spread((seen.n - 1) / 2, np.sqrt(seen.squares / 2))
+            return InverseRootGamma((seen.n - 1) / 2, np.sqrt(seen.squares / 2))
         return _student(seen, 1 / seen.n)
 
     @property

@@ -15,7 +15,7 @@ from scipy.stats import qmc
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes import proposals
 from trialwise.stats.bayes.newton import Peaks
-from trialwise.stats.bayes.proposals import Part
+from trialwise.stats.bayes.proposals import Component
 from trialwise.stats.bayes.sampled import Sampled
 from trialwise.stats.bayes.scouting import missed_peaks
 from trialwise.stats.bayes.targets import Target, log_sum
@@ -27,8 +27,8 @@ _FIRST_COUNT, _MOST_POINTS = 2**13, 2**21
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Weighted points from one round."""
+class Round:
+    """Weighted points, drawn from one proposal."""
 
     target: Target
     peaks: Peaks
@@ -76,7 +76,7 @@ class Sample:
         return Sampled(axis.value(z[:, index]), weights, (axis.low, axis.high), penalty=3)
 
 
-def sample(target: Target, peaks: Peaks, rng: np.random.Generator) -> Sample:
+def sample(target: Target, peaks: Peaks, rng: np.random.Generator) -> Round:
     """Adapt until a round is precise and no few points dominate it, or refuse."""
     for _ in range(5):
         sampler = _Sampler(target, peaks, rng)
@@ -121,7 +121,7 @@ class _Sampler:
 
     def __init__(self, target: Target, peaks: Peaks, rng: np.random.Generator) -> None:
         self.target, self._peaks, self._rng = target, peaks, rng
-        self.rounds: list[Sample] = []
+        self.rounds: list[Round] = []
         self._sobol = qmc.Sobol(len(target.axes) + 1, bits=30, rng=rng)
         self._parts = proposals.around(peaks[peaks.log_masses > peaks.log_masses.max() - 12])
         self._normals = [part for part in self._parts if part.kind == "normal"]
@@ -129,7 +129,7 @@ class _Sampler:
         self._anchors = proposals.scaled(heavy, 1 / sum(part.share for part in heavy))
         if not target.improper:  # a plateau of the likelihood spreads mass over the whole prior
             low, high = np.transpose([a.spread(np.array([0.16, 0.84])) for a in target.axes])
-            broad = Part(0.08, (low + high) / 2, np.diag(high - low + 1e-100) / 2, "normal")
+            broad = Component(0.08, (low + high) / 2, np.diag(high - low + 1e-100) / 2, "normal")
             self._parts, self._anchors = [*self._parts, broad], [*self._anchors, broad]
         self._count, self._done = _FIRST_COUNT, False
 
@@ -154,14 +154,14 @@ class _Sampler:
         log_total = max(self.rounds[-1].log_total, self._peaks.log_masses.max() - 5)
         return missed_peaks(self.target, self._peaks, self._parts, log_total, suspects)
 
-    def _drift(self, last: Sample) -> float:
+    def _drift(self, last: Round) -> float:
         """How far the answer moved since the round before, if the posterior is no plain bump."""
         if len(self.rounds) < 3:
             return 0.0
         before = self.rounds[-1]
         return abs(last.log_total - before.log_total) / 2 if before.size and last.size else np.inf
 
-    def _trusts(self, last: Sample) -> bool:
+    def _trusts(self, last: Round) -> bool:
         """A proposal that took long to find must also hold up in two rounds running."""
         needed = self.rounds[-2:] if len(self.rounds) > 3 else [last]
         even = all(done.size > 8000 and done.weights.max() < 0.001 for done in needed)
@@ -189,7 +189,7 @@ def _uniforms(base: qmc.Sobol, count: int, rng: np.random.Generator) -> Array:
     return np.asarray(((net ^ shifts) + 0.5).reshape(count, -1) / 2**30)
 
 
-def _round(target: Target, peaks: Peaks, parts: list[Part], uniform: Array) -> Sample:
+def _round(target: Target, peaks: Peaks, parts: list[Component], uniform: Array) -> Round:
     """Draw from the mixture. The first coordinate picks the part, and what is left is reused."""
     parts = proposals.scaled(parts, 1 / sum(part.share for part in parts))
     below = np.cumsum([0, *(part.share for part in parts)])
@@ -201,10 +201,10 @@ def _round(target: Target, peaks: Peaks, parts: list[Part], uniform: Array) -> S
     for i, part in enumerate(parts):
         z[picked == i] = part.draw(uniform[picked == i])
     heights = target(z)
-    return Sample(target, peaks, z, heights, heights - proposals.log_mixture(parts, z))
+    return Round(target, peaks, z, heights, heights - proposals.log_mixture(parts, z))
 
 
-def _pooled(rounds: list[Sample], least: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _pooled(rounds: list[Round], least: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Points of recent rounds to fit to, their weights tempered until `least` of them count.
 
     Once the proposal has proved hard to find, part of the weight follows a flattened posterior,

@@ -19,10 +19,10 @@ from trialwise.stats.checks import numbers, require
 from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import Region
 
-Fit = Posterior | Update
+Fitted = Posterior | Update
 
 
-def leave_one_out(fit: Fit) -> Array:
+def leave_one_out(fit: Fitted) -> Array:
     """The log predictive density of each observation, given all the others.
 
     The posterior's nodes are reweighted (Gelfand, 1996). Where few of them would carry the
@@ -47,7 +47,7 @@ def leave_one_out(fit: Fit) -> Array:
     return scores
 
 
-def _rule_out(fit: Fit, points: Mapping[str, Array]) -> Any:
+def _rule_out(fit: Fitted, points: Mapping[str, Array]) -> Any:
     """Which observations alone make some values impossible, near the posterior or in the prior."""
     rng, count = np.random.default_rng(0), 4096
     priors = {fit.name: fit.prior} if isinstance(fit, Update) else fit.model.priors
@@ -71,7 +71,7 @@ def _rule_out(fit: Fit, points: Mapping[str, Array]) -> Any:
 class ModelComparison:
     """Models side by side. Each table is a dict by the models' names."""
 
-    models: Mapping[str, Fit | float]
+    models: Mapping[str, Fitted | float]
     prior: Array
 
     @property
@@ -177,7 +177,7 @@ def compare_models(
     return ModelComparison(fits, shares)
 
 
-def _fit(model: Any) -> Fit:
+def _fit(model: Any) -> Fitted:
     if isinstance(model, Pooled):
         return model.posterior
     if not isinstance(model, Posterior | Update):

@@ -14,7 +14,7 @@ _DEGREES = 2
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     """centre + factor @ noise, where the noise is normal, radial Student t, or Cauchy per axis."""
 
     share: float
@@ -46,7 +46,7 @@ class Part:
         return base + special.gammaln(power) - power * np.log1p(squares.sum(axis=0) / _DEGREES)
 
 
-def around(peaks: Peaks) -> list[Part]:
+def around(peaks: Peaks) -> list[Component]:
     """Each peak's Gaussian, with heavy-tailed twins. Small peaks get more than their due."""
     shares = special.softmax(peaks.log_masses / 2) + 0.1 / len(peaks.centres)
     parts = []
@@ -54,32 +54,32 @@ def around(peaks: Peaks) -> list[Part]:
         factor = np.linalg.qr(frame.T).R.T
         factor = factor * np.sign(np.diag(factor))
         parts += [
-            Part(0.6 * share, centre, 1.1 * factor, "normal"),
-            Part(0.3 * share, centre, 1.2 * factor, "t"),
-            Part(0.1 * share, centre, factor, "cauchy"),
+            Component(0.6 * share, centre, 1.1 * factor, "normal"),
+            Component(0.3 * share, centre, 1.2 * factor, "t"),
+            Component(0.1 * share, centre, factor, "cauchy"),
         ]
     return parts
 
 
-def scaled(parts: list[Part], factor: float) -> list[Part]:
+def scaled(parts: list[Component], factor: float) -> list[Component]:
     """The same parts, with all shares multiplied."""
     return [replace(part, share=part.share * factor) for part in parts]
 
 
-def log_densities(parts: list[Part], z: Array) -> Array:
+def log_densities(parts: list[Component], z: Array) -> Array:
     """A row for each part, a column for each point."""
     columns = np.ascontiguousarray(z.T)
     with np.errstate(over="ignore"):
         return np.array([part.log_density(columns) for part in parts])
 
 
-def log_mixture(parts: list[Part], z: Array) -> Array:
+def log_mixture(parts: list[Component], z: Array) -> Array:
     """The log density of all parts together."""
     blocks = np.array_split(z, max(len(z) // 4096, 1))
     return np.concatenate([log_sum(log_densities(parts, block), 0) for block in blocks])
 
 
-def refit(normals: list[Part], z: Array, weights: Array, most: int) -> list[Part]:
+def refit(normals: list[Component], z: Array, weights: Array, most: int) -> list[Component]:
     """Weighted EM (Cappé et al., 2008), after splitting the parts that carry most."""
     normals = sorted(normals, key=lambda part: -part.share)
     splits = max(min(most - len(normals), len(normals)), 0)
@@ -93,7 +93,7 @@ def refit(normals: list[Part], z: Array, weights: Array, most: int) -> list[Part
     return normals
 
 
-def _halves(part: Part, scales: Array) -> list[Part]:
+def _halves(part: Component, scales: Array) -> list[Component]:
     """Split along the direction that is longest for the size of the whole."""
     longest = part.factor @ np.linalg.svd(part.factor / np.maximum(scales, 1e-300)[:, None])[2][0]
     return [
@@ -102,7 +102,7 @@ def _halves(part: Part, scales: Array) -> list[Part]:
     ]
 
 
-def _update(part: Part, z: Array, weights: Array) -> Part:
+def _update(part: Component, z: Array, weights: Array) -> Component:
     """The weighted moments, held back by the old shape when few points carry the weight."""
     share = weights.sum()
     used = weights > 1e-6 * weights.max()
@@ -111,10 +111,12 @@ def _update(part: Part, z: Array, weights: Array) -> Part:
     white = (z - centre) @ np.linalg.inv(part.factor).T
     shape = trust * (white.T * weights) @ white
     shape += np.eye(len(centre)) * (1 - trust + 1e-12 * shape.trace())
-    return Part(share, centre, part.factor @ np.linalg.cholesky(shape), "normal")
+    return Component(share, centre, part.factor @ np.linalg.cholesky(shape), "normal")
 
 
-def guarded(normals: list[Part], anchors: list[Part], z: Array, weights: Array) -> list[Part]:
+def guarded(
+    normals: list[Component], anchors: list[Component], z: Array, weights: Array
+) -> list[Component]:
     """The fitted normals, a little wider, among heavy tails whose shares follow their use."""
     parts = [replace(p, share=0.6 * p.share, factor=1.05 * p.factor) for p in normals]
     parts += [replace(p, share=0.25 * p.share, kind="t") for p in normals]

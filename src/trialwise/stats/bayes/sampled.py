@@ -35,7 +35,7 @@ class Sampled(Distribution):
         high, last = _edge(-x[::-1], 1 - below[::-1], -listed.values[-1], -bounds[1])
         self._span, edges = (low, -high), np.array([first, -last])
         self._ends = np.where(np.isfinite(edges), self._span, bounds)
-        points = _Points((x - low) / np.ptp(self._span), below, listed.pdf(x), edges, size)
+        points = _Quantiles((x - low) / np.ptp(self._span), below, listed.pdf(x), edges, size)
         self._spline = _best_spline(points, penalty)
         self._cut = special.ndtr(self._score(self._ends)[0])
 
@@ -88,7 +88,7 @@ def _edge(x: Array, below: Array, least: float, bound: float) -> tuple[float, fl
 
 
 @dataclass(frozen=True)
-class _Points:
+class _Quantiles:
     """Draws at many quantiles, scaled to [0, 1]."""
 
     x: Array
@@ -100,7 +100,7 @@ class _Points:
     size: float
 
 
-def _best_spline(points: _Points, penalty: float) -> Any:
+def _best_spline(points: _Quantiles, penalty: float) -> Any:
     """Add knots where the CDF fits worst, until several in a row have not paid their way."""
     fits: list[tuple[float, Any]] = []
     knots, cut = np.array([0, len(points.x) - 1]), special.ndtr(points.edges)
@@ -116,7 +116,7 @@ def _best_spline(points: _Points, penalty: float) -> Any:
     return fits[best][1]
 
 
-def _split(points: _Points, misfit: Array, left: int, right: int) -> tuple[float, list[int]]:
+def _split(points: _Quantiles, misfit: Array, left: int, right: int) -> tuple[float, list[int]]:
     """The chi-square of the misfit between two knots, and where to add one, or two at a gap."""
     x, below = points.x[left : right + 1], points.below[left : right + 1]
     if len(x) < 3 or np.ptp(below) < 12 * points.own[left : right + 1].max():
@@ -130,7 +130,7 @@ def _split(points: _Points, misfit: Array, left: int, right: int) -> tuple[float
     return promise, [left + int(np.searchsorted(scores[:-2], scores[[0, -1]].mean()))]
 
 
-def _fit(points: _Points, knots: Array) -> tuple[Any, float]:
+def _fit(points: _Quantiles, knots: Array) -> tuple[Any, float]:
     """The most likely spline and its mean log-likelihood, which is concave in the rises."""
     from scipy.interpolate import BSpline
 

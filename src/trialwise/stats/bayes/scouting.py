@@ -4,7 +4,7 @@ import numpy as np
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.newton import Peaks, climb
-from trialwise.stats.bayes.proposals import Part, log_mixture
+from trialwise.stats.bayes.proposals import Component, log_mixture
 from trialwise.stats.bayes.search import strides
 from trialwise.stats.bayes.targets import Target
 
@@ -13,7 +13,7 @@ _MOST_TERMS = 2**23
 
 
 def missed_peaks(
-    target: Target, known: Peaks, parts: list[Part], log_total: float, suspects: Array
+    target: Target, known: Peaks, parts: list[Component], log_total: float, suspects: Array
 ) -> Peaks:
     """Peaks with mass that `parts`, a mixture that mimics the posterior, hardly covers.
 
@@ -38,7 +38,7 @@ def missed_peaks(
     return found[new & (surprise(found.centres) > 3) & (found.log_masses > log_total - 12)]
 
 
-def _scouts(parts: list[Part], count: int) -> Array:
+def _scouts(parts: list[Component], count: int) -> Array:
     """Points around the parts, at a half to four times their own spread."""
     rng = np.random.default_rng(0)
     noise = rng.standard_normal((count, len(parts[0].centre)))

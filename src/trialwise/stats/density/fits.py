@@ -11,7 +11,7 @@ from trialwise.stats.sample import Sample
 from trialwise.stats.validation import ScoreCurve
 
 
-class Fit(Distribution):
+class DensityFit(Distribution):
     """A distribution fitted to `data`, its setting chosen from the held-out scores in `curve`."""
 
     data: Sample
@@ -28,7 +28,7 @@ class Fit(Distribution):
         return self.curve.train_scores
 
 
-class PointFit(Finite, Fit):
+class PointFit(Finite, DensityFit):
     """The fit to constant data: all mass on one value."""
 
     bins, bandwidth = 1, 0.0

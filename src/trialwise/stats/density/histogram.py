@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Array
 from trialwise.stats.density.data import FEW_VALUES, Data, Support, between
-from trialwise.stats.density.fits import Fit, PointFit, curve_of
+from trialwise.stats.density.fits import DensityFit, PointFit, curve_of
 from trialwise.stats.density.layouts import Layouts
 from trialwise.stats.folds import Folds
 from trialwise.stats.sample import Sample
@@ -21,7 +21,7 @@ _MOST_BINS = 10**6  # in all the histograms tried, together
 _OUTLYING = 100  # interquartile ranges: over such a span, equal widths put the bulk in one bin
 
 
-class HistogramFit(Fit):
+class HistogramFit(DensityFit):
     """`masses` spread evenly between `edges`. Bins are closed on the left, and the last on both."""
 
     def __init__(self, edges: Array, masses: Array, data: Sample, curve: ScoreCurve) -> None:

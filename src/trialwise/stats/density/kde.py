@@ -81,7 +81,7 @@ def _search(
     tried = np.unique(bandwidths)[::-1].tolist()
     points, counts = merge(data.sample.values, tried[-1] / _CELLS)
     ends = np.append(0, counts.cumsum())
-    grids = [_Grid(points, data.support, bandwidth) for bandwidth in tried]
+    grids = [_Convolution(points, data.support, bandwidth) for bandwidth in tried]
     floor = _STRAY / (data.sample.size * data.spread)
     scores = []
     # Undamped, a heap would reward ever narrower kernels without end.
@@ -92,7 +92,7 @@ def _search(
     return curve_of("bandwidth", tried, scores)
 
 
-class _Grid:
+class _Convolution:
     """A kernel density at its own points, by convolution on a grid that skips long gaps."""
 
     def __init__(self, points: Array, support: tuple[float, float], bandwidth: float) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from trialwise.stats.arrays import Array
-from trialwise.stats.density.fits import Fit
+from trialwise.stats.density.fits import DensityFit
 from trialwise.stats.distributions import Seed
 from trialwise.stats.hdi import subdivide
 from trialwise.stats.sample import Sample
@@ -67,7 +67,7 @@ def _tilted(inside: Array, masses: Array, size: float) -> Array:
     return np.asarray(masses + extra / max(1, abs(extra @ ndtr(inside)) / _MOST_MOVED))
 
 
-class KdeFit(Fit):
+class KdeFit(DensityFit):
     """A Gaussian kernel of standard deviation `bandwidth` on each value."""
 
     def __init__(self, data: Sample, support: tuple[float, float], curve: ScoreCurve) -> None:

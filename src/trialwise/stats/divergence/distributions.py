@@ -18,7 +18,7 @@ from trialwise.stats.divergence.normals import NormalPair, is_multivariate, mome
 from trialwise.stats.divergence.trends import LogDensity
 from trialwise.stats.hdi import highest_point, subdivide
 
-Kind = str | Callable[[float], float]
+Divergence = str | Callable[[float], float]
 
 _TERMS: dict[str, masses.Term] = {
     "kl": masses.kl_terms,
@@ -30,7 +30,7 @@ _TERMS: dict[str, masses.Term] = {
 _MOST = {"js": math.log(2), "hellinger": 1.0, "tv": 1.0}
 
 
-def divergence(p: Any, q: Any, kind: Kind = "kl", *, base: float | None = None) -> float:
+def divergence(p: Any, q: Any, kind: Divergence = "kl", *, base: float | None = None) -> float:
     """Measure how far the distribution p is from q. Infinity is a possible answer.
 
     Normals have closed forms; other distributions are integrated or summed to about 1e-7.
@@ -72,7 +72,7 @@ def divergence(p: Any, q: Any, kind: Kind = "kl", *, base: float | None = None) 
     return min(value, _MOST.get(kind, math.inf)) / (unit if kind in masses.IN_NATS else 1)
 
 
-def _in_nats(p: Any, q: Any, kind: Kind) -> float:
+def _in_nats(p: Any, q: Any, kind: Divergence) -> float:
     left, right = moments_if_normal(p), moments_if_normal(q)
     if left and right:
         normals = NormalPair.of(left, right)
@@ -122,14 +122,14 @@ def _masses(name: str, given: Any) -> Array:
     return np.asarray(vector / vector.sum())
 
 
-def _between_masses(p: Array, q: Array, kind: Kind) -> float:
+def _between_masses(p: Array, q: Array, kind: Divergence) -> float:
     if callable(kind):
         return float(terms_of(kind)(np.log(p), np.log(q)).sum())
     total = float(_TERMS[kind](p, q).sum())
     return _finished(kind, total, lambda: float(np.log(np.sqrt(p) @ np.sqrt(q))))
 
 
-def _between_distributions(p: Distribution, q: Distribution, kind: Kind) -> float:
+def _between_distributions(p: Distribution, q: Distribution, kind: Divergence) -> float:
     for side in (p, q):
         side.cdf(0.0)  # an improper prior refuses, and says why
     if p.discrete != q.discrete:
@@ -152,7 +152,7 @@ def _in_logs(kind: str) -> Integrand:
     return lambda p, q: _TERMS[kind](np.exp(p), np.exp(q))
 
 
-def _finished(kind: Kind, total: float, log_overlap: Callable[[], float]) -> float:
+def _finished(kind: Divergence, total: float, log_overlap: Callable[[], float]) -> float:
     if kind == "bhattacharyya":
         return -math.log1p(-total) if total < 0.5 else -log_overlap()
     return math.sqrt(total) if kind == "hellinger" else total

@@ -12,7 +12,7 @@ from trialwise.stats.bayes.families import Normal
 from trialwise.stats.distributions import SciPy, adapt, is_distribution
 from trialwise.stats.divergence.integrals import adaptive
 
-Moments = tuple[Array, Array]
+MeanAndRoot = tuple[Array, Array]
 """The mean, and a square root of the covariance."""
 
 
@@ -21,7 +21,7 @@ def is_multivariate(thing: Any) -> bool:
     return type(thing).__name__ == "multivariate_normal_frozen"
 
 
-def moments_if_normal(thing: Any) -> Moments | None:
+def moments_if_normal(thing: Any) -> MeanAndRoot | None:
     """The moments of any kind of normal distribution, and None for anything else."""
     if is_multivariate(thing):
         try:
@@ -49,7 +49,7 @@ class NormalPair:
     variances: Array
 
     @classmethod
-    def of(cls, p: Moments, q: Moments) -> "NormalPair":
+    def of(cls, p: MeanAndRoot, q: MeanAndRoot) -> "NormalPair":
         if len(p[0]) != len(q[0]):
             raise InputError(
                 f"p has {len(p[0])} dimensions and q has {len(q[0])}. Give equally many."

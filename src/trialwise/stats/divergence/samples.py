@@ -22,7 +22,7 @@ from trialwise.stats.divergence.tallies import Tally, read_values, shared_edges
 from trialwise.stats.hdi import check_region
 from trialwise.stats.sample import Sample, sample_of
 
-Pair = tuple[ArrayLike | None, ArrayLike | None]
+PerSample = tuple[ArrayLike | None, ArrayLike | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,8 +81,8 @@ def compare_samples(
     x: ArrayLike,
     y: ArrayLike,
     *,
-    weights: Pair = (None, None),
-    clusters: Pair = (None, None),
+    weights: PerSample = (None, None),
+    clusters: PerSample = (None, None),
     bins: ArrayLike | None = None,
     categorical: bool | None = None,
     level: float = 0.95,
@@ -155,7 +155,7 @@ def compare_samples(
     )
 
 
-def _pair(name: str, given: Pair | None) -> Pair:
+def _pair(name: str, given: PerSample | None) -> PerSample:
     if given is None:
         return None, None
     if len(given) != 2 or any(np.isscalar(side) for side in given):

@@ -2,7 +2,7 @@
 
 import math
 
-from trialwise.views.analysis.sheet import Metric, Row, Sheet, is_relative
+from trialwise.views.analysis.sheet import MetricSheet, Row, Sheet, is_relative
 from trialwise.views.analysis.standings import who
 from trialwise.views.document import TONES, Cell, Finding, Table
 from trialwise.views.numbers import chance, number, sentences
@@ -87,7 +87,7 @@ def _evidence(sheet: Sheet, row: Row, opening: str) -> str:
     )
 
 
-def _figures(metric: Metric, row: Row) -> tuple[str, str]:
+def _figures(metric: MetricSheet, row: Row) -> tuple[str, str]:
     """Estimate and bound, with enough digits to show which side of the limit the bound is on.
 
     Against the baseline they are given as headroom, which is positive on the right side.

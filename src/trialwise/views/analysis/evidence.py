@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from trialwise.study.comparisons import MOST_IN_PAIRS
 from trialwise.views.analysis.figures import figure
-from trialwise.views.analysis.sheet import Metric, Row, Sheet
+from trialwise.views.analysis.sheet import MetricSheet, Row, Sheet
 from trialwise.views.document import TONES, Block, Cell, Table
 from trialwise.views.numbers import NOTHING, chance, estimate, listing, number, sentences
 from trialwise.views.terminal import MOST_ROWS
@@ -50,7 +50,7 @@ def summary(sheet: Sheet) -> Table:
     return Table(["Candidate", *columns], rows, caption)
 
 
-def _entry(metric: Metric, name: str) -> Cell:
+def _entry(metric: MetricSheet, name: str) -> Cell:
     row = metric.estimates[name]
     cell = metric.cell(row)
     lettered = len(metric.estimates) > 1 and cell.note
@@ -125,7 +125,7 @@ def _place(row: Row) -> Cell:
     return Cell("dominated", f"by {listing(names if len(names) <= 3 else [*names[:2], 'others'])}")
 
 
-def on_metric(sheet: Sheet, metric: Metric) -> Iterator[Block]:
+def on_metric(sheet: Sheet, metric: MetricSheet) -> Iterator[Block]:
     """Intervals and posteriors, then comparisons."""
     rows = list(metric.estimates.values())
     if all(row["estimate"] is None for row in rows):
@@ -150,7 +150,7 @@ def on_metric(sheet: Sheet, metric: Metric) -> Iterator[Block]:
         yield _comparisons(metric)
 
 
-def _raw_figures(metric: Metric) -> Iterator[Table]:
+def _raw_figures(metric: MetricSheet) -> Iterator[Table]:
     """Where weights or an uneven mix make the estimate differ from what a reader would count."""
     rows = metric.estimates.values()
     columns: Columns = {"Candidate": list(metric.estimates)}
@@ -169,7 +169,7 @@ def _raw_figures(metric: Metric) -> Iterator[Table]:
         yield _table("Behind the estimates", columns, sentences(*notes))
 
 
-def _comparisons(metric: Metric) -> Table:
+def _comparisons(metric: MetricSheet) -> Table:
     rows = metric.comparisons.values()
     columns: Columns = {
         "Candidate": [row["a"] for row in rows],
@@ -189,7 +189,7 @@ def _comparisons(metric: Metric) -> Table:
     return _table("Comparisons", columns, caption)
 
 
-def _verdict(metric: Metric, row: Row) -> Cell:
+def _verdict(metric: MetricSheet, row: Row) -> Cell:
     notes = [
         row["detectable"] and f"could miss up to {metric.gap(row['detectable'])}",
         row["needed"] and f"needs about {metric.more(row['needed'])}",

@@ -30,7 +30,7 @@ def _shared_start(texts: list[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Metric:
+class MetricSheet:
     """What an analysis found on one metric."""
 
     analysis: Analysis
@@ -144,25 +144,27 @@ class Sheet:
     analysis: Analysis
 
     @cached_property
-    def metrics(self) -> dict[str, Metric]:
-        return {measure.text: Metric(self.analysis, measure) for measure in self.analysis.measures}
+    def metrics(self) -> dict[str, MetricSheet]:
+        return {
+            measure.text: MetricSheet(self.analysis, measure) for measure in self.analysis.measures
+        }
 
-    def metric(self, text: str) -> Metric:
+    def metric(self, text: str) -> MetricSheet:
         """Also for a weighted sum or the mean behind a statistic, which have no estimates."""
-        return self.metrics.get(text) or Metric(self.analysis, Measure(text, "mean", None))
+        return self.metrics.get(text) or MetricSheet(self.analysis, Measure(text, "mean", None))
 
     @cached_property
     def selection(self) -> Row:
         return next(self.analysis.selection.iter_rows(named=True), {})
 
     @cached_property
-    def objectives(self) -> list[Metric]:
+    def objectives(self) -> list[MetricSheet]:
         """The metrics to maximize or minimize, starting with the one that is picked by."""
         directed = [m for m in self.metrics.values() if m.measure.maximize is not None]
         return sorted(directed, key=lambda metric: metric.text != self.selection.get("metric"))
 
     @property
-    def first(self) -> Metric:
+    def first(self) -> MetricSheet:
         return [*self.objectives, *self.metrics.values()][0]
 
     @cached_property

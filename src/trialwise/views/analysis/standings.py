@@ -1,11 +1,11 @@
 """Who is ahead on one metric, in sentences that claim no more than the verdicts do."""
 
-from trialwise.views.analysis.sheet import OPPOSITE, Metric, Row, Sheet
+from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Row, Sheet
 from trialwise.views.document import TONES, Finding, Tone
 from trialwise.views.numbers import count, estimate, listing, number, phrase, sentences
 
 
-def standing(sheet: Sheet, metric: Metric) -> Finding:
+def standing(sheet: Sheet, metric: MetricSheet) -> Finding:
     """One finding for the metric, whatever the number of candidates."""
     rows = metric.estimates
     if rows[metric.leader]["estimate"] is None:
@@ -24,18 +24,18 @@ def standing(sheet: Sheet, metric: Metric) -> Finding:
     return Finding(text, sentences(field.text, _open_with_baseline(metric)), tone)
 
 
-def leads(metric: Metric) -> str:
+def leads(metric: MetricSheet) -> str:
     """That the leader has the best estimate, which is no verdict."""
     return f"{metric.leader} {'ties for the lead' if metric.tied else 'leads'} on {metric.text}"
 
 
-def _alone(sheet: Sheet, metric: Metric) -> Finding:
+def _alone(sheet: Sheet, metric: MetricSheet) -> Finding:
     cell = metric.cell(metric.estimates[metric.leader])
     detail = f"The {sheet.level} interval is {cell.note}." if cell.note else "It has no interval."
     return Finding(f"The estimate of {metric.text} is {cell.text}.", detail)
 
 
-def _pair(metric: Metric, row: Row) -> Finding:
+def _pair(metric: MetricSheet, row: Row) -> Finding:
     a, b, verdict = row["a"], row["b"], row["verdict"]
     if verdict in OPPOSITE:
         text = f"{a} is {verdict} than {b} on {metric.text}."
@@ -47,7 +47,7 @@ def _pair(metric: Metric, row: Row) -> Finding:
     return Finding(text, detail, TONES[verdict])
 
 
-def _size(metric: Metric, row: Row) -> str:
+def _size(metric: MetricSheet, row: Row) -> str:
     """A ratio suits what is rare or counted per exposure; a difference suits the rest."""
     values = f"{metric.value(row['a'])} against {metric.value(row['b'])}"
     if row["difference"] is None:
@@ -63,7 +63,7 @@ def _size(metric: Metric, row: Row) -> str:
     return f"{values}: a difference of {cell.text}{' points' * metric.percent}{interval}{shared}."
 
 
-def _differs_from_estimates(metric: Metric, row: Row) -> bool:
+def _differs_from_estimates(metric: MetricSheet, row: Row) -> bool:
     a, b = (metric.estimates[row[side]]["estimate"] for side in "ab")
     return bool(abs(a - b - row["difference"]) > 0.01 * abs(row["difference"]) + 1e-12)
 
@@ -78,7 +78,7 @@ def _induced(row: Row) -> str:
     )
 
 
-def _reach(metric: Metric, row: Row | None) -> str:
+def _reach(metric: MetricSheet, row: Row | None) -> str:
     """What an undecided comparison could have shown, and what would settle it."""
     if not row or not row["detectable"]:
         return ""
@@ -88,11 +88,11 @@ def _reach(metric: Metric, row: Row | None) -> str:
     )
 
 
-def _within(metric: Metric) -> str:
+def _within(metric: MetricSheet) -> str:
     return f", to within {metric.gap(metric.analysis.options.margin[metric.text])}"
 
 
-def _field(metric: Metric) -> Finding:
+def _field(metric: MetricSheet) -> Finding:
     """Who could still be best, among three or more."""
     leader, others = metric.leader, list(metric.estimates)[1:]
     verdicts = {name: metric.verdict(leader, name) for name in others}
@@ -126,7 +126,7 @@ def _field(metric: Metric) -> Finding:
     return Finding(text, detail, tone)
 
 
-def _against_baseline(metric: Metric, baseline: str) -> tuple[str, Tone]:
+def _against_baseline(metric: MetricSheet, baseline: str) -> tuple[str, Tone]:
     groups: dict[str, list[str]] = {"better": [], "worse": [], "equivalent": [], "undecided": []}
     for (name, _), row in metric.comparisons.items():
         groups[row["verdict"]].append(name)
@@ -139,7 +139,7 @@ def _against_baseline(metric: Metric, baseline: str) -> tuple[str, Tone]:
     return f"On {metric.text}, against {baseline}: {'; '.join(clauses)}.", tone
 
 
-def _open_with_baseline(metric: Metric) -> str:
+def _open_with_baseline(metric: MetricSheet) -> str:
     """The undecided comparison that is nearest to being settled."""
     undecided = [row for row in metric.comparisons.values() if row["detectable"]]
     if not undecided:

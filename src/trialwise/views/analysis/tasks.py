@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from trialwise.views.analysis.figures import figure
-from trialwise.views.analysis.sheet import OPPOSITE, Metric, Row, Sheet
+from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Row, Sheet
 from trialwise.views.document import TONES, Block, Cell, Finding, Table
 from trialwise.views.numbers import NOTHING, estimate, listing, phrase, sentences
 
@@ -52,7 +52,7 @@ def digest(sheet: Sheet) -> Iterator[str]:
         yield f"A run of {a} beats a run of {b} in {phrase(_wins(row))} of match-ups."
 
 
-def by_task(sheet: Sheet, metric: Metric) -> Iterator[Block]:
+def by_task(sheet: Sheet, metric: MetricSheet) -> Iterator[Block]:
     """The candidate-by-task picture, its numbers, and the forecast for a new task."""
     rows = metric.rows("tasks")
     if not rows:
@@ -77,7 +77,7 @@ def by_task(sheet: Sheet, metric: Metric) -> Iterator[Block]:
         )
 
 
-def by_run(sheet: Sheet, metric: Metric) -> Iterator[Block]:
+def by_run(sheet: Sheet, metric: MetricSheet) -> Iterator[Block]:
     """Performance profiles and probabilities of improvement."""
     if metric.rows("profiles"):
         better = "higher" if metric.measure.maximize else "lower"
@@ -100,7 +100,7 @@ def _wins(row: Row) -> Cell:
     return estimate(row["probability"], row["low"], row["high"], percent=True)
 
 
-def _grid(metric: Metric, rows: list[Row], caption: str) -> Table:
+def _grid(metric: MetricSheet, rows: list[Row], caption: str) -> Table:
     names = list(metric.estimates)[:MOST_COLUMNS]
     cells: dict[str, dict[str, Cell]] = defaultdict(dict)
     for row in rows:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from trialwise.views.analysis import compliance, failures, tasks
-from trialwise.views.analysis.sheet import Metric, Sheet
+from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.analysis.standings import leads, standing
 from trialwise.views.document import Finding
 from trialwise.views.numbers import chance, listing, number, sentences
@@ -64,7 +64,7 @@ def _pick(sheet: Sheet) -> Iterator[Finding]:
         yield Finding(f"The pick is {name}, with {reason}.", detail)
 
 
-def _rivals(sheet: Sheet, metric: Metric, pick: str) -> list[str]:
+def _rivals(sheet: Sheet, metric: MetricSheet, pick: str) -> list[str]:
     """Those that also meet the requirements, and that the pick is not told apart from."""
     passed = [name for name in metric.estimates if sheet.compliance.get(name) == "met"]
     return [n for n in passed if n != pick and metric.verdict(pick, n) == "undecided"]
@@ -91,7 +91,7 @@ def _trade_offs(sheet: Sheet) -> Iterator[Finding]:
         yield Finding(found[0], sentences(*found[1:_MOST_TRADE_OFFS]), "alert")
 
 
-def _loss(metric: Metric, name: str) -> str:
+def _loss(metric: MetricSheet, name: str) -> str:
     if metric.estimates[name]["estimate"] is None:
         return f"has no value of {metric.text}"
     for other in metric.estimates:

@@ -6,7 +6,7 @@ import altair as alt
 
 from trialwise.errors import InputError, suggest
 from trialwise.study.analysis import Analysis
-from trialwise.views.analysis.sheet import Metric, Sheet
+from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.charts.frontier import frontier
 from trialwise.views.charts.intervals import comparisons, intervals
 from trialwise.views.charts.tasks import profiles, tasks
@@ -63,7 +63,7 @@ def draw(
     return _stacked(charts)
 
 
-def _axes(sheet: Sheet, x: str | None, y: str | None) -> tuple[Metric, Metric]:
+def _axes(sheet: Sheet, x: str | None, y: str | None) -> tuple[MetricSheet, MetricSheet]:
     objectives = {metric.text: metric for metric in sheet.objectives}
     if len(objectives) < 2 or (x and x == y):
         raise InputError("A frontier takes two different metrics to maximize or minimize.")
@@ -72,7 +72,7 @@ def _axes(sheet: Sheet, x: str | None, y: str | None) -> tuple[Metric, Metric]:
     return _named(objectives, x or next(spare)), up
 
 
-def _named(metrics: dict[str, Metric], text: str) -> Metric:
+def _named(metrics: dict[str, MetricSheet], text: str) -> MetricSheet:
     if text not in metrics:
         raise InputError(f"There is no metric {text!r} to draw. {suggest(text, metrics)}")
     return metrics[text]

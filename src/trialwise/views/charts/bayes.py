@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.models import Fit, ModelComparison, Sensitivity
+from trialwise.stats.bayes.models import Fitted, ModelComparison, Sensitivity
 from trialwise.stats.bayes.pooled import Pooled
 from trialwise.stats.bayes.posteriors import Posterior
 from trialwise.stats.bayes.updates import Update
@@ -39,7 +39,9 @@ def chart(result: Any, **options: Any) -> Chart | None:
     return None
 
 
-def _fit(fit: Fit, kind: str = "posterior", parameter: str | None = None, **shading: Any) -> Chart:
+def _fit(
+    fit: Fitted, kind: str = "posterior", parameter: str | None = None, **shading: Any
+) -> Chart:
     if kind not in ("posterior", "accumulation"):
         raise InputError(f"kind is {kind!r}. For a posterior, give 'posterior' or 'accumulation'.")
     joint = fit.joint if isinstance(fit, Update) else fit
@@ -109,7 +111,7 @@ def _single(
     return drawn.properties(title=f"{100 * shaded.mass:.4g}% of the probability lies in {said}")
 
 
-def _accumulation(fit: Fit, name: str) -> Chart:
+def _accumulation(fit: Fitted, name: str) -> Chart:
     count = fit.pointwise.observations
     if count < 2:
         raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Array
-from trialwise.stats.density.fits import Fit
+from trialwise.stats.density.fits import DensityFit
 from trialwise.stats.density.histogram import HistogramFit
 from trialwise.stats.distributions import Distribution, adapt, is_distribution
 from trialwise.stats.divergence.distributions import divergence
@@ -37,7 +37,7 @@ def chart(result: Any, **options: Any) -> Chart | None:
         return front_chart(result, **options)
     if isinstance(result, ScoreCurve):
         return _scores(result, **options)
-    if isinstance(result, Fit):
+    if isinstance(result, DensityFit):
         return _fit(result, **options)
     if isinstance(result, SampleComparison):
         return _samples(result, **options)
@@ -146,7 +146,7 @@ def _axes(label: str, window: tuple[float, float], discrete: bool = False) -> tu
     )
 
 
-def _fit(fit: Fit, kind: str = "density", label: str = "value") -> Chart:
+def _fit(fit: DensityFit, kind: str = "density", label: str = "value") -> Chart:
     if kind not in ("density", "scores"):
         raise InputError(f"kind is {kind!r}. For a fitted density give 'density' or 'scores'.")
     if kind == "scores":

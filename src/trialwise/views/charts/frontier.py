@@ -8,7 +8,7 @@ import altair as alt
 
 from trialwise.stats.fronts import pareto
 from trialwise.study.comparisons import MOST_IN_PAIRS
-from trialwise.views.analysis.sheet import Metric, Row, Sheet
+from trialwise.views.analysis.sheet import MetricSheet, Row, Sheet
 from trialwise.views.charts import theme
 from trialwise.views.charts.labels import name_tags
 from trialwise.views.charts.rulers import Ruler, limits
@@ -29,7 +29,7 @@ _STATES = {
 }
 
 
-def frontier(sheet: Sheet, across: Metric, up: Metric) -> Chart:
+def frontier(sheet: Sheet, across: MetricSheet, up: MetricSheet) -> Chart:
     """A point for each candidate that has a value of both metrics."""
     names = [
         name
@@ -67,13 +67,13 @@ def frontier(sheet: Sheet, across: Metric, up: Metric) -> Chart:
     return picture.properties(height=HEIGHT)
 
 
-def _tooltip(across: Metric, up: Metric) -> Any:
+def _tooltip(across: MetricSheet, up: MetricSheet) -> Any:
     a, b = (json.dumps(theme.literal(metric.text)) for metric in (across, up))
     figures = f"{{title: datum.title, {a}: datum.a, {b}: datum.b, 'on the frontier': datum.p}}"
     return alt.value(alt.expr(f"datum.a ? {figures} : datum.title"))
 
 
-def _corners(across: Metric, up: Metric, rulers: list[Ruler]) -> list[Row]:
+def _corners(across: MetricSheet, up: MetricSheet, rulers: list[Ruler]) -> list[Row]:
     """The worst corner of the chart, and the best."""
     ends = (
         (ruler.low, ruler.high) if metric.measure.maximize else (ruler.high, ruler.low)
@@ -92,7 +92,9 @@ def _by_interest(sheet: Sheet) -> list[str]:
     return sorted(sheet.candidates, key=interest, reverse=True)
 
 
-def _point(sheet: Sheet, name: str, across: Metric, up: Metric, rulers: list[Ruler]) -> Row:
+def _point(
+    sheet: Sheet, name: str, across: MetricSheet, up: MetricSheet, rulers: list[Ruler]
+) -> Row:
     unmet = {"violated": "requirement violated", "undecided": "requirement undecided"}
     state = "on the frontier" if sheet.frontier[name]["optimal"] else "dominated"
     state = "the pick" if name == sheet.pick else unmet.get(sheet.compliance.get(name, ""), state)
@@ -105,7 +107,9 @@ def _point(sheet: Sheet, name: str, across: Metric, up: Metric, rulers: list[Rul
     }
 
 
-def _bars(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler]) -> Iterator[Row]:
+def _bars(
+    points: list[Row], across: MetricSheet, up: MetricSheet, rulers: list[Ruler]
+) -> Iterator[Row]:
     for point in points:
         centre = {"state": point["state"]} | {
             field: point[field[0]] for field in ("x", "x2", "y", "y2")
@@ -119,7 +123,9 @@ def _bars(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler]) ->
                 }
 
 
-def _regions(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler]) -> list[Any]:
+def _regions(
+    points: list[Row], across: MetricSheet, up: MetricSheet, rulers: list[Ruler]
+) -> list[Any]:
     """The staircase that the best points trace, with the dominated side shaded."""
     if not points:
         return []
@@ -152,7 +158,7 @@ def _regions(points: list[Row], across: Metric, up: Metric, rulers: list[Ruler])
     ]
 
 
-def _limits(across: Metric, up: Metric, rulers: list[Ruler]) -> Iterator[Any]:
+def _limits(across: MetricSheet, up: MetricSheet, rulers: list[Ruler]) -> Iterator[Any]:
     """A dashed line for each requirement on either axis."""
     for field, metric, ruler in zip("xy", (across, up), rulers, strict=True):
         rows = [{field: ruler.place(at), "text": text} for text, (at, _) in limits(metric).items()]

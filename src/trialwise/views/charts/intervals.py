@@ -5,7 +5,7 @@ from typing import Any
 import altair as alt
 
 from trialwise.views.analysis.evidence import MOST_DRAWN
-from trialwise.views.analysis.sheet import Metric, Sheet
+from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler, limits, rows_named
 from trialwise.views.charts.theme import Chart, data, legend
@@ -24,7 +24,7 @@ _VERDICTS = {
 _STANDINGS = {"could be best": theme.ACCENT, "shown worse than another": theme.MUTED}
 
 
-def intervals(sheet: Sheet, metric: Metric) -> Chart:
+def intervals(sheet: Sheet, metric: MetricSheet) -> Chart:
     """Estimates, intervals and posteriors, best first, with the limits of any requirements."""
     names = [name for name, row in metric.estimates.items() if row["estimate"] is not None]
     kept = [name for name in names[MOST_DRAWN:] if name in (sheet.pick, sheet.baseline)]
@@ -52,7 +52,7 @@ def intervals(sheet: Sheet, metric: Metric) -> Chart:
     return alt.layer(*marks).properties(height=_ROW_HEIGHT * (len(names) + 1))
 
 
-def comparisons(sheet: Sheet, metric: Metric) -> Chart:
+def comparisons(sheet: Sheet, metric: MetricSheet) -> Chart:
     """Differences from the baseline, or else from the leader, coloured by their verdicts."""
     against = sheet.baseline or metric.leader
     pairs = [row for pair, row in metric.comparisons.items() if against in pair][:MOST_DRAWN]
@@ -88,7 +88,7 @@ def _whiskers(rows: list[dict[str, Any]], x: Any, y: Any, color: Any) -> list[al
 
 
 def _hills(
-    metric: Metric, names: list[str], rows: list[dict[str, Any]], ruler: Ruler
+    metric: MetricSheet, names: list[str], rows: list[dict[str, Any]], ruler: Ruler
 ) -> list[dict[str, Any]]:
     """Each posterior at the same height. On a log axis it is the density of the logarithm."""
     curves = {curve["candidate"]: curve for curve in metric.rows("posteriors")}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from trialwise.views.analysis.sheet import Metric, Sheet, is_relative
+from trialwise.views.analysis.sheet import MetricSheet, Sheet, is_relative
 from trialwise.views.charts.theme import INK, label_by_number, literal
 
 _LOG_FROM = 30
@@ -33,7 +33,7 @@ class Ruler:
         return cls(title, low - room, high + room, percent)
 
     @classmethod
-    def of(cls, metric: Metric, names: Iterable[str], more: Iterable[float] = ()) -> "Ruler":
+    def of(cls, metric: MetricSheet, names: Iterable[str], more: Iterable[float] = ()) -> "Ruler":
         """An axis that holds these candidates' intervals, and `more`."""
         rows = [metric.estimates[name] for name in names]
         title = metric.text + (metric.direction and f" · {metric.direction}")
@@ -90,7 +90,7 @@ def rows_named(sheet: Sheet, names: list[str], field: str = "row", room: float =
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
 
-def limits(metric: Metric) -> dict[str, tuple[float, bool]]:
+def limits(metric: MetricSheet) -> dict[str, tuple[float, bool]]:
     """The metric's absolute requirements: each one's limit, and whether to stay below it."""
     rows = [row for row in metric.rows("requirements") if not is_relative(row)]
     return {row["requirement"]: (row["limit"], row["below"]) for row in rows}

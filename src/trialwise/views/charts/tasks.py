@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from trialwise.views.analysis.sheet import OPPOSITE, Metric, Row, Sheet
+from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Row, Sheet
 from trialwise.views.analysis.tasks import MOST_COLUMNS
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler, rows_named
@@ -17,7 +17,7 @@ _MARKS = {"better": " ▲", "worse": " ▼"}
 _FILLS = {"better": "#d3ecdf", "worse": "#f7d9d5", "no verdict": "#f3f5f7", "reference": theme.WASH}
 
 
-def tasks(sheet: Sheet, metric: Metric) -> Chart:
+def tasks(sheet: Sheet, metric: MetricSheet) -> Chart:
     """A cell for each candidate and task, coloured only where that task gives a verdict."""
     found = metric.rows("tasks")
     against = next((row["against"] for row in found if row["against"]), None)
@@ -52,7 +52,7 @@ def tasks(sheet: Sheet, metric: Metric) -> Chart:
     ).properties(height=22 * len(shown), width=min(100 * len(names), 720), usermeta={"rigid": True})
 
 
-def _telling_first(metric: Metric, rows: list[Row]) -> list[str]:
+def _telling_first(metric: MetricSheet, rows: list[Row]) -> list[str]:
     """Tasks in order of how many overall verdicts they depart from."""
     departures = Counter(
         row["task"]
@@ -63,7 +63,7 @@ def _telling_first(metric: Metric, rows: list[Row]) -> list[str]:
     return sorted({row["task"] for row in rows}, key=lambda task: (-departures[task], task))
 
 
-def _cell(metric: Metric, row: Row, against: str | None, column: int, line: int) -> Row:
+def _cell(metric: MetricSheet, row: Row, against: str | None, column: int, line: int) -> Row:
     cell, verdict = metric.cell(row), row["verdict"]
     state = verdict if verdict in OPPOSITE else "no verdict"
     return {
@@ -76,7 +76,7 @@ def _cell(metric: Metric, row: Row, against: str | None, column: int, line: int)
     }
 
 
-def profiles(sheet: Sheet, metric: Metric) -> Chart:
+def profiles(sheet: Sheet, metric: MetricSheet) -> Chart:
     """The share of runs above each score, with pointwise limits, for the leading candidates."""
     curves = defaultdict(list)
     for row in metric.rows("profiles"):
