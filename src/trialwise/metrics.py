@@ -1,4 +1,4 @@
-"""The metric and requirement grammar. Text is parsed, never evaluated."""
+"""Metrics and requirements, as `tables` hands them on once their text is parsed."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,12 +1,12 @@
 """What a count of events proves about its probability or rate, with no prior."""
 
-import json
 import math
 from dataclasses import asdict, dataclass
 from typing import Literal
 
 from trialwise.errors import InputError
 from trialwise.stats.quantiles import beta_ppf, gamma_ppf
+from trialwise.storing import as_json
 
 
 def exact_bound(events: float, size: float, alpha: float, *, upper: bool, rate: bool) -> float:
@@ -57,10 +57,10 @@ class Bound:
 
     def to_json(self) -> str:
         """The fields and the verdict, with the estimate and its bounds as ratios to a benchmark."""
-        stored = {"schema_version": 1, **asdict(self), "verdict": self.verdict}
+        stored = {**asdict(self), "verdict": self.verdict}
         ends = {"ratio": self.estimate, "ratio_lower": self.lower, "ratio_upper": self.upper}
         ratios = {name: self.against and end / self.against for name, end in ends.items()}
-        return json.dumps(stored | ratios, indent=1)
+        return as_json(stored | ratios)
 
 
 def bound(

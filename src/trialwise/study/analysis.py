@@ -1,7 +1,5 @@
 """The result of a study: frames of findings, caveats and provenance."""
 
-import json
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,23 +7,11 @@ import polars as pl
 
 from trialwise.metrics import Measure
 from trialwise.options import Options
+from trialwise.storing import as_json
+from trialwise.study.frames import Row, frame_of, schema_of
 
-SCHEMA_VERSION = 1
-
-
-def schema_of(text: str) -> pl.Schema:
-    """A schema from names, each a number unless a suffix says otherwise."""
-    types: dict[str, Any] = {
-        "": pl.Float64,
-        "s": pl.String,
-        "i": pl.Int64,
-        "b": pl.Boolean,
-        "S": pl.List(pl.String),
-        "F": pl.List(pl.Float64),
-    }
-    parts = (word.partition(":") for word in text.split())
-    return pl.Schema({name: types[suffix] for name, _, suffix in parts})
-
+WORST_FIRST = ("violated", "undecided", "met")
+"""The verdicts on a requirement."""
 
 SCHEMAS = {
     "estimates": schema_of(
@@ -59,18 +45,9 @@ SCHEMAS = {
 }
 
 
-def frame(name: str, rows: list[dict[str, Any]] | None = None) -> pl.DataFrame:
-    """The result frame of this name. What a row leaves out, or gives as NaN, is null."""
-    return pl.DataFrame(rows or [], schema=SCHEMAS[name]).fill_nan(None)
-
-
-def strict(value: Any) -> Any:
-    """The value with null for every number that JSON cannot hold."""
-    if isinstance(value, dict):
-        return {key: strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def frame(name: str, rows: list[Row] | None = None) -> pl.DataFrame:
+    """The analysis's frame of this name."""
+    return frame_of(rows or [], SCHEMAS[name])
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,7 +87,6 @@ class Analysis:
             {"metric": m.text, "kind": m.kind, "maximize": m.maximize} for m in self.measures
         ]
         stored = {
-            "schema_version": SCHEMA_VERSION,
             "metrics": metrics,
             "gate": self.gate,
             **{name: getattr(self, name).to_dicts() for name in SCHEMAS if name != "posteriors"},
@@ -118,7 +94,7 @@ class Analysis:
             "caveats": self.caveats,
             "provenance": self.provenance,
         }
-        return json.dumps(strict(stored), allow_nan=False, ensure_ascii=False, indent=1)
+        return as_json(stored)
 
     def __repr__(self) -> str:
         return f"Analysis; tw.report(analysis) explains it.\n{self.estimates[:, :8]}"

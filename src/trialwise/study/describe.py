@@ -1,6 +1,5 @@
 """`describe`: the location, spread and density of one column."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +19,8 @@ from trialwise.stats.density.histogram import HistogramFit, fit_histogram
 from trialwise.stats.density.kde import fit_kde
 from trialwise.stats.density.kernels import KdeFit
 from trialwise.stats.distributions import Distribution
-from trialwise.study.analysis import SCHEMA_VERSION, schema_of, strict
+from trialwise.storing import as_json
+from trialwise.study.frames import schema_of
 from trialwise.study.pipeline import provenance
 from trialwise.tables.table import Table, open_table
 
@@ -48,7 +48,6 @@ class Description:
     def to_json(self) -> str:
         """The stored form, in strict JSON."""
         stored = {
-            "schema_version": SCHEMA_VERSION,
             "column": self.column,
             "n": self.n,
             "estimates": self.estimates.to_dicts(),
@@ -62,7 +61,7 @@ class Description:
             "caveats": self.caveats,
             "provenance": self.provenance,
         }
-        return json.dumps(strict(stored), allow_nan=False, ensure_ascii=False, indent=1)
+        return as_json(stored)
 
     def __repr__(self) -> str:
         return f"Description of {self.column!r}; tw.report explains it.\n{self.estimates}"

@@ -7,7 +7,8 @@ from functools import partial
 import polars as pl
 
 from trialwise.metrics import Measure
-from trialwise.study.sim_to_real.result import Fidelity, Row
+from trialwise.study.frames import Row
+from trialwise.study.sim_to_real.result import Fidelity
 from trialwise.study.sim_to_real.sides import SIDES
 from trialwise.views.analysis.methods import provenance
 from trialwise.views.document import Block, Cell, Document, Figure, Section, Table

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from trialwise.metrics import Measure
-from trialwise.study.sim_to_real.result import Fidelity, Row
+from trialwise.study.frames import Row
+from trialwise.study.sim_to_real.result import Fidelity
 from trialwise.views.document import Cell, Finding, Tone
 from trialwise.views.numbers import count, estimate, listing, number, phrase
 

@@ -1,0 +1,1 @@
+"""A simulator against reality."""

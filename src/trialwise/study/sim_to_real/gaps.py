@@ -10,8 +10,9 @@ from trialwise.options import Options
 from trialwise.stats.counts import exact_bound
 from trialwise.stats.divergence.samples import SampleComparison
 from trialwise.stats.estimator.contrast import Contrast
+from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.matching import fit_sides
-from trialwise.study.sim_to_real.result import Row
+from trialwise.study.sim_to_real.result import worst_of
 from trialwise.study.sim_to_real.shapes import Shapes
 from trialwise.study.sim_to_real.sides import SIDES
 
@@ -106,8 +107,7 @@ def overall(rows: list[Row]) -> Row:
 
     Opposite gaps cancel in the pool, so it matches only if every candidate does.
     """
-    pooled, verdicts = rows[-1], {row["verdict"] for row in rows}
-    verdict = next(word for word in ("differs", "undecided", "matches") if word in verdicts)
+    pooled, verdict = rows[-1], worst_of({row["verdict"] for row in rows})
     if verdict == pooled["verdict"]:
         return pooled
     return pooled | {"verdict": verdict, "reason": "candidates"}

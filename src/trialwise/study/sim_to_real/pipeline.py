@@ -5,16 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
 from trialwise.errors import InputError, suggest
 from trialwise.options import Options
+from trialwise.study.frames import Row, frame_of, stacked
 from trialwise.study.pipeline import provenance
 from trialwise.study.sim_to_real import remarks
 from trialwise.study.sim_to_real.gaps import Gap, judge, overall
 from trialwise.study.sim_to_real.matching import match
 from trialwise.study.sim_to_real.ranking import rankings
-from trialwise.study.sim_to_real.result import SCHEMAS, Fidelity, Row, frame
+from trialwise.study.sim_to_real.result import SCHEMAS, Fidelity
 from trialwise.study.sim_to_real.shapes import divergences
 from trialwise.study.sim_to_real.sharpening import sharpened
 from trialwise.study.sim_to_real.side import OneSidedError
@@ -97,13 +96,6 @@ def _compare_each(compare: Callable[[str], Fidelity], by: str, labels: list[str]
             caveats.append(f"The {by} {label!r} is not compared. {error}")
     if not parts:
         raise InputError(caveats[0])
-    frames = {
-        name: pl.concat(
-            getattr(part, name).with_columns(by=pl.lit(label)).select("by", *schema)
-            for label, part in parts.items()
-        )
-        for name, schema in SCHEMAS.items()
-    }
     caveats += [f"{label}: {caveat}" for label, part in parts.items() for caveat in part.caveats]
     first, read = next(iter(parts.values())), [part.provenance for part in parts.values()]
     whole = first.provenance | {
@@ -123,7 +115,7 @@ def _compare_each(compare: Callable[[str], Fidelity], by: str, labels: list[str]
         provenance=whole,
         samples={},
         parts=parts,
-        **frames,
+        **stacked(parts, SCHEMAS),
     )
 
 
@@ -160,7 +152,7 @@ def _compare(sides: Sides) -> Fidelity:
         provenance=_provenance(sides),
         parts={},
         samples={(g.candidate, g.measure.text): g.comparison for g in gaps if g.comparison},
-        **{name: frame(name, rows[name]) for name in SCHEMAS},
+        **{name: frame_of(rows[name], schema) for name, schema in SCHEMAS.items()},
     )
 
 

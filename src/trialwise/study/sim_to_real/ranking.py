@@ -7,8 +7,8 @@ from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats import agreement
 from trialwise.stats.estimator.draws import joint_draws
+from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.matching import Matched, candidates_of
-from trialwise.study.sim_to_real.result import Row
 from trialwise.study.sim_to_real.sides import SIDES
 
 _DRAWS = 1000

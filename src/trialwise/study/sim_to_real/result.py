@@ -1,6 +1,5 @@
 """The result of comparing a simulator with reality."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +8,8 @@ import polars as pl
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.divergence.samples import SampleComparison
-from trialwise.study.analysis import SCHEMA_VERSION, schema_of, strict
-
-Row = dict[str, Any]
+from trialwise.storing import as_json
+from trialwise.study.frames import schema_of
 
 _GAP = (
     "metric:s sim real gap low high tolerance verdict:s reason:s"
@@ -36,9 +34,8 @@ SCHEMAS = {
 }
 
 
-def frame(name: str, rows: list[Row]) -> pl.DataFrame:
-    """The result frame of this name. What a row leaves out, or gives as NaN, is null."""
-    return pl.DataFrame(rows, schema=SCHEMAS[name]).fill_nan(None)
+def worst_of(verdicts: set[str]) -> str:
+    return next(word for word in ("differs", "undecided", "matches") if word in verdicts)
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,20 +63,18 @@ class Fidelity:
     @property
     def verdict(self) -> str:
         """`differs` if anything does; `matches` if every metric does; else `undecided`."""
-        verdicts = set(self.overall["verdict"])
-        return next(word for word in ("differs", "undecided", "matches") if word in verdicts)
+        return worst_of(set(self.overall["verdict"]))
 
     def to_json(self) -> str:
         """The stored form: strict JSON with a list of records for each frame."""
         stored = {
-            "schema_version": SCHEMA_VERSION,
             "verdict": self.verdict,
             **{name: getattr(self, name).to_dicts() for name in SCHEMAS},
             "scope": self.scope,
             "caveats": self.caveats,
             "provenance": self.provenance,
         }
-        return json.dumps(strict(stored), allow_nan=False, ensure_ascii=False, indent=1)
+        return as_json(stored)
 
     def __repr__(self) -> str:
         return f"Fidelity: {self.verdict}; tw.report explains it.\n{self.gaps[:, :9]}"

@@ -9,7 +9,7 @@ import polars as pl
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.divergence.samples import SampleComparison, compare_samples
-from trialwise.study.sim_to_real.result import Row
+from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.sides import SIDES
 
 _QUANTILES = (0, 0.01, 0.05, 0.5, 0.95, 0.99, 1)

@@ -5,9 +5,9 @@ import polars as pl
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.fit import estimate_of
 from trialwise.stats.prediction_powered import Sharpened, correlation, sharpen
+from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.gaps import Gap
 from trialwise.study.sim_to_real.matching import fit_sides
-from trialwise.study.sim_to_real.result import Row
 
 # Scenarios whose simulated results differ by more than chance does this often were chosen.
 _BY_CHANCE = 0.002

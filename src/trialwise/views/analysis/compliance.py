@@ -2,13 +2,14 @@
 
 import math
 
-from trialwise.views.analysis.sheet import MetricSheet, Row, Sheet, is_relative
+from trialwise.study.analysis import WORST_FIRST
+from trialwise.study.frames import Row
+from trialwise.views.analysis.sheet import MetricSheet, Sheet, is_relative
 from trialwise.views.analysis.standings import who
 from trialwise.views.document import TONES, Cell, Finding, Table
 from trialwise.views.numbers import chance, number, sentences
 from trialwise.views.terminal import MOST_ROWS
 
-_WORST_FIRST = ("violated", "undecided", "met")
 _CLAUSES = {"met": "met by", "violated": "violated by", "undecided": "undecided for"}
 
 
@@ -18,7 +19,7 @@ def findings(sheet: Sheet) -> list[Finding]:
     for (text,), frame in sheet.analysis.requirements.group_by("requirement", maintain_order=True):
         rows = sheet.in_order(frame.to_dicts())
         rows = [row for row in rows if row["candidate"] != sheet.baseline] or rows
-        worst = min(_WORST_FIRST.index(row["verdict"]) for row in rows)
+        worst = min(WORST_FIRST.index(row["verdict"]) for row in rows)
         found.append((worst, _one(sheet, rows[0]) if len(rows) == 1 else _many(sheet, text, rows)))
     return [finding for _, finding in sorted(found, key=lambda pair: pair[0])]
 
@@ -27,7 +28,7 @@ def table(sheet: Sheet) -> Table:
     """Every candidate against every requirement."""
     cases, rows = sheet.in_order(sheet.analysis.requirements.to_dicts()), []
     if len(cases) > MOST_ROWS:
-        cases.sort(key=lambda r: (r["candidate"] != sheet.focus, _WORST_FIRST.index(r["verdict"])))
+        cases.sort(key=lambda r: (r["candidate"] != sheet.focus, WORST_FIRST.index(r["verdict"])))
     for row in cases:
         metric = sheet.metric(row["metric"])
         value, bound = _figures(metric, row)
@@ -65,7 +66,7 @@ def _many(sheet: Sheet, text: str, rows: list[Row]) -> Finding:
     nearest = sorted((row for row in rows if row["needed"]), key=lambda row: row["needed"])[:1]
     shown = rows[:1] + [row for row in nearest if row is not rows[0]]
     detail = sentences(*(_evidence(sheet, row, f"For {row['candidate']}, the") for row in shown))
-    worst = next(verdict for verdict in _WORST_FIRST if verdict in groups)
+    worst = next(verdict for verdict in WORST_FIRST if verdict in groups)
     return Finding(f"The requirement {text} is {'; '.join(clauses)}.", detail, TONES[worst])
 
 

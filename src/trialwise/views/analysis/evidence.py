@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trialwise.study.comparisons import MOST_IN_PAIRS
+from trialwise.study.frames import Row
 from trialwise.views.analysis.figures import figure
-from trialwise.views.analysis.sheet import MetricSheet, Row, Sheet
+from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.document import TONES, Block, Cell, Table
 from trialwise.views.numbers import NOTHING, chance, estimate, listing, number, sentences
 from trialwise.views.terminal import MOST_ROWS

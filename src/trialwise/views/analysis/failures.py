@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from trialwise.views.analysis.sheet import Row, Sheet
+from trialwise.study.frames import Row
+from trialwise.views.analysis.sheet import Sheet
 from trialwise.views.document import Block, Cell, Finding, Link, Table
 from trialwise.views.numbers import count, listing, number, phrase, sentences
 

@@ -5,17 +5,16 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
 from trialwise.metrics import Measure
-from trialwise.study.analysis import Analysis
+from trialwise.study.analysis import WORST_FIRST, Analysis
 from trialwise.study.comparisons import MOST_IN_PAIRS
+from trialwise.study.frames import Row
 from trialwise.views import numbers
 from trialwise.views.document import Cell
 
-Row = dict[str, Any]
 OPPOSITE = {"better": "worse", "worse": "better"}
 
 
@@ -202,9 +201,8 @@ class Sheet:
     @cached_property
     def compliance(self) -> dict[str, str]:
         """Each candidate's worst verdict on the requirements."""
-        worst_last = ["met", "undecided", "violated"]
         pairs = self.analysis.requirements.select("candidate", "verdict").rows()
-        return dict(sorted(pairs, key=lambda pair: worst_last.index(pair[1])))
+        return dict(sorted(pairs, key=lambda pair: -WORST_FIRST.index(pair[1])))
 
     @property
     def level(self) -> str:

@@ -1,6 +1,7 @@
 """Who is ahead on one metric, in sentences that claim no more than the verdicts do."""
 
-from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Row, Sheet
+from trialwise.study.frames import Row
+from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Sheet
 from trialwise.views.document import TONES, Finding, Tone
 from trialwise.views.numbers import count, estimate, listing, number, phrase, sentences
 

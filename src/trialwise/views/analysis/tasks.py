@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from trialwise.study.frames import Row
 from trialwise.views.analysis.figures import figure
-from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Row, Sheet
+from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Sheet
 from trialwise.views.document import TONES, Block, Cell, Finding, Table
 from trialwise.views.numbers import NOTHING, estimate, listing, phrase, sentences
 

@@ -1,0 +1,1 @@
+"""Altair charts, imported only when one is drawn."""

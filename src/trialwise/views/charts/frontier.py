@@ -8,7 +8,8 @@ import altair as alt
 
 from trialwise.stats.fronts import pareto
 from trialwise.study.comparisons import MOST_IN_PAIRS
-from trialwise.views.analysis.sheet import MetricSheet, Row, Sheet
+from trialwise.study.frames import Row
+from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.charts import theme
 from trialwise.views.charts.labels import name_tags
 from trialwise.views.charts.rulers import Ruler, limits

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import altair as alt
 
-from trialwise.views.analysis.sheet import Row
+from trialwise.study.frames import Row
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler
 from trialwise.views.charts.theme import data

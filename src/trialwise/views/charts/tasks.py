@@ -5,7 +5,8 @@ from typing import Any
 
 import altair as alt
 
-from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Row, Sheet
+from trialwise.study.frames import Row
+from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Sheet
 from trialwise.views.analysis.tasks import MOST_COLUMNS
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler, rows_named
