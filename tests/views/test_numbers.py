@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trialwise.views.numbers import chance, estimate, listing, number
+from trialwise.views.numbers import chance, estimate, number
+from trialwise.words import listing
 
 
 def read(text):

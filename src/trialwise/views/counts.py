@@ -3,7 +3,7 @@
 from trialwise.stats.counts import Bound
 from trialwise.stats.planning.records import Plan
 from trialwise.views.document import Document, Finding, Table
-from trialwise.views.numbers import count, number
+from trialwise.views.numbers import confidence, count, number
 
 
 def document(result: Bound | Plan) -> Document:
@@ -21,7 +21,7 @@ def _plan(plan: Plan) -> Document:
 
 
 def _bound(bound: Bound) -> Document:
-    level = number(bound.level, 6, percent=True)
+    level = confidence(bound.level)
     size = f"an exposure of {bound.size:,.10g}" if bound.rate else count(bound.size, "trial")
     ends = (bound.estimate, bound.lower, bound.upper, bound.low, bound.high)
     rows = [[_quantity(bound), *_cells(ends, percent=not bound.rate)]]

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from trialwise.study.describe import Description
-from trialwise.views.analysis.methods import provenance
 from trialwise.views.document import Document, Figure, Finding, Section, Table
-from trialwise.views.numbers import count, estimate, number, phrase
+from trialwise.views.numbers import confidence, count, estimate, number, phrase
 from trialwise.views.plots import plot
+from trialwise.views.provenance import provenance
 
 
 def document(result: Description) -> Document:
     """Location and spread in sentences, then the quantiles and the density."""
-    level = number(result.level, 6, percent=True)
+    level = confidence(result.level)
     names = {0: "least", 0.5: "median", 1: "greatest"}
     quantiles = Table(
         ["quantile", *(names.get(share, f"{share:.0%}") for share in result.quantiles)],

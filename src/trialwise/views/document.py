@@ -21,8 +21,10 @@ Tone = Literal["plain", "good", "bad", "open", "alert"]
 TONES: dict[str | None, Tone] = {
     "better": "good",
     "met": "good",
+    "matches": "good",
     "worse": "bad",
     "violated": "bad",
+    "differs": "bad",
     "undecided": "open",
     "equivalent": "plain",
     None: "plain",

@@ -3,6 +3,7 @@
 import math
 
 from trialwise.views.document import Cell
+from trialwise.words import plural
 
 NOTHING = "n/a"
 
@@ -97,19 +98,11 @@ def chance(probability: float | None) -> str:
     return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
 
 
-def count(value: float, noun: str, plural: str = "") -> str:
+def confidence(level: float) -> str:
+    """A level with every digit that was asked for: `99.9%`."""
+    return number(level, 6, percent=True)
+
+
+def count(value: float, noun: str) -> str:
     """So many things: `1 trial`, `2,000 trials`."""
-    return f"{number(value)} {noun if value == 1 else plural or noun + 's'}"
-
-
-def listing(names: list[str], most: int = 5, word: str = "and") -> str:
-    """Names as in a sentence: `a, b and c`, or `a, b and 18 others`."""
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} others"]
-    comma = "; " if any(", " in name for name in names) else ", "
-    return f" {word} ".join(filter(None, [comma.join(names[:-1]), *names[-1:]]))
-
-
-def sentences(*parts: object) -> str:
-    """Those of the parts that are text, so that `condition and "sentence"` can be one."""
-    return " ".join(part for part in parts if part and isinstance(part, str))
+    return f"{number(value)} {plural(noun, value)}"

@@ -20,7 +20,7 @@ from trialwise.views.markdown import markdown
 # By name, so that explaining one kind of result imports nothing of the others.
 WRITERS = {
     "Analysis": "analysis.outline",
-    "Fidelity": "fidelity",
+    "Fidelity": "fidelity.outline",
     "Description": "describe",
     "Bound": "counts",
     "Plan": "counts",

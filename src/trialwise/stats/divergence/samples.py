@@ -21,6 +21,7 @@ from trialwise.stats.divergence.noise import Replays
 from trialwise.stats.divergence.tallies import Tally, read_values, shared_edges
 from trialwise.stats.hdi import check_region
 from trialwise.stats.sample import Sample, sample_of
+from trialwise.words import plural
 
 PerSample = tuple[ArrayLike | None, ArrayLike | None]
 
@@ -46,7 +47,7 @@ class SampleComparison(Mapping[str, Distance]):
         """A phrase that states the cells."""
         count = len(self.x_mass)
         if self.edges is None:
-            return f"{count} distinct value{'s' * (count > 1)}"
+            return f"{count} distinct {plural('value', count)}"
         return f"{count} shared bins from {self.edges[0]:.4g} to {self.edges[-1]:.4g}"
 
     def __getitem__(self, name: str) -> Distance:

@@ -14,6 +14,7 @@ from trialwise.tables.gathering.paths import Entry, as_file
 from trialwise.tables.native.recognise import read_native
 from trialwise.tables.native.record import Native
 from trialwise.tables.run_folder import RunFolder
+from trialwise.words import plural
 
 
 @dataclass(frozen=True)
@@ -114,4 +115,4 @@ def _are_disjoint(natives: list[Native]) -> bool:
 
 def _some(paths: list[Path]) -> str:
     shown = ", ".join(map(str, paths[:2])) + ", ..." * (len(paths) > 2)
-    return f"{len(paths)} file{'s' * (len(paths) > 1)} ({shown})"
+    return f"{len(paths)} {plural('file', len(paths))} ({shown})"

@@ -7,8 +7,9 @@ from trialwise.study.frames import Row
 from trialwise.views.analysis.sheet import MetricSheet, Sheet, is_relative
 from trialwise.views.analysis.standings import who
 from trialwise.views.document import TONES, Cell, Finding, Table
-from trialwise.views.numbers import chance, number, sentences
+from trialwise.views.numbers import chance, number
 from trialwise.views.terminal import MOST_ROWS
+from trialwise.words import sentences
 
 _CLAUSES = {"met": "met by", "violated": "violated by", "undecided": "undecided for"}
 

@@ -9,8 +9,9 @@ from trialwise.study.frames import Row
 from trialwise.views.analysis.figures import figure
 from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.document import TONES, Block, Cell, Table
-from trialwise.views.numbers import NOTHING, chance, estimate, listing, number, sentences
+from trialwise.views.numbers import NOTHING, chance, estimate, number
 from trialwise.views.terminal import MOST_ROWS
+from trialwise.words import listing, sentences
 
 Columns = dict[str, Sequence[str | Cell]]
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from trialwise.study.frames import Row
 from trialwise.views.analysis.sheet import Sheet
 from trialwise.views.document import Block, Cell, Finding, Link, Table
-from trialwise.views.numbers import count, listing, number, phrase, sentences
+from trialwise.views.numbers import count, number, phrase
+from trialwise.words import listing, sentences
 
 _IN_A_LINE = 3
 

@@ -1,12 +1,12 @@
-"""How the figures were made, from what, and what was left out."""
+"""How the figures were made, and what was left out."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from trialwise.study.analysis import Analysis
 from trialwise.views.analysis.sheet import Sheet
-from trialwise.views.document import Block, Cell, Table
-from trialwise.views.numbers import count, listing, number, sentences
+from trialwise.views.document import Block, Table
+from trialwise.views.numbers import count, number
+from trialwise.words import listing, sentences
 
 _KINDS = {
     "probability": "a probability, with a Beta posterior from a flat prior",
@@ -73,18 +73,3 @@ def methods(sheet: Sheet) -> Iterator[Block]:
         "picking is cross-validated: choose on some units, score on the others, and average.",
     }
     yield Table(["Step", "Method"], [[step, text] for step, text in rows.items() if text])
-
-
-def provenance(record: dict[str, Any]) -> Iterator[Block]:
-    """What it takes to repeat the analysis."""
-    yield f"Made by trialwise {record['version']}."
-    inputs = [[i["path"], f"{i['rows']:,}", Cell("", i["hash"] or "")] for i in record["inputs"]]
-    yield Table(["Input", "Rows", "Hash"], inputs, title="Inputs")
-    options = [[name, _setting(value)] for name, value in record["options"].items()]
-    yield Table(["Option", "Value"], options, title="Options")
-
-
-def _setting(value: Any) -> str:
-    if isinstance(value, dict):
-        value = [f"{name} = {_setting(item)}" for name, item in value.items()]
-    return "; ".join(map(str, value)) if isinstance(value, list) else str(value)

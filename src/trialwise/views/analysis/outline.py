@@ -8,8 +8,11 @@ from trialwise.study.analysis import Analysis
 from trialwise.views.analysis import compliance, evidence, failures, methods, tasks
 from trialwise.views.analysis.sheet import Sheet
 from trialwise.views.analysis.verdict import verdict
-from trialwise.views.document import TONES, Block, Cell, Document, Finding, Section, Table
-from trialwise.views.numbers import count, listing, sentences
+from trialwise.views.document import TONES, Block, Document, Finding, Section, Table
+from trialwise.views.experiments import overview
+from trialwise.views.numbers import count
+from trialwise.views.provenance import provenance
+from trialwise.words import listing, sentences
 
 _SUMMARY_CELLS = 6_000
 _DETAIL_CELLS = 3_000
@@ -25,7 +28,7 @@ def document(analysis: Analysis) -> Document:
     closing = {
         "What was left out": methods.left_out(analysis),
         "Methods": methods.methods(Sheet(next(iter(analysis.parts.values()), analysis))),
-        "Provenance": methods.provenance(analysis.provenance),
+        "Provenance": provenance(analysis.provenance),
     }
     sections = _sections(closing.items(), _DETAIL_CELLS)
     return replace(whole, subtitle=_source(analysis), sections=[*whole.sections, *sections])
@@ -80,31 +83,20 @@ def _shortened(table: Table, cells: int) -> Table:
 
 
 def _overview(analysis: Analysis) -> Document:
-    """Each experiment's first line. A caveat that all of them share is given once."""
     by, size = str(analysis.options.by), len(analysis.parts)
-    each = [part.caveats for part in analysis.parts.values()]
-    common = [caveat for caveat in each[0] if all(caveat in own for own in each)]
-    labelled = {f"{label}: {c}" for label, part in analysis.parts.items() for c in part.caveats}
-    shared = list(dict.fromkeys([c for c in analysis.caveats if c not in labelled] + common))
-    parts, rows = [], []
     largest = max(part.estimates.height for part in analysis.parts.values())
     detailed = min(max(_MOST_ESTIMATES_IN_DETAIL // largest, 1), _MOST_IN_DETAIL)
-    for place, (label, own) in enumerate(analysis.parts.items()):
-        part = _study(Sheet(own), size, detailed=place < detailed)
-        first = part.verdict[0]
-        rows.append([Cell(label), Cell(first.text, tone=first.tone)])
-        caveats = [caveat for caveat in own.caveats if caveat not in shared]
-        parts.append(replace(part, title=f"{by}: {label}", caveats=caveats))
+    parts = {
+        label: _study(Sheet(part), size, detailed=place < detailed)
+        for place, (label, part) in enumerate(analysis.parts.items())
+    }
+    title = f"{count(size, 'experiment')}, one for each {by}"
     caption = sentences(
         "Each experiment is analysed alone, so among many a few verdicts may be luck.",
         size > detailed and f"Charts and details stop after {count(detailed, 'experiment')}.",
     )
-    return Document(
-        title=f"{count(size, 'experiment')}, one for each {by}",
-        verdict=[*_gate(analysis)],
-        summary=[Table([by, "In short"], rows, caption)],
-        caveats=shared,
-        parts=parts,
+    return replace(
+        overview(title, by, parts, analysis.caveats, caption), verdict=[*_gate(analysis)]
     )
 
 

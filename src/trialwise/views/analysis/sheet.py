@@ -14,6 +14,7 @@ from trialwise.study.comparisons import MOST_IN_PAIRS
 from trialwise.study.frames import Row
 from trialwise.views import numbers
 from trialwise.views.document import Cell
+from trialwise.words import plural
 
 OPPOSITE = {"better": "worse", "worse": "better"}
 
@@ -133,7 +134,7 @@ class MetricSheet:
         amount = numbers.number(math.ceil(needed / step - 1e-9) * step)
         if self.measure.kind in ("rate", "ratio"):
             return f"{amount} more units of exposure"
-        return f"{amount} more trial{'s' * (needed != 1)}"
+        return f"{amount} more {plural('trial', needed)}"
 
 
 @dataclass(frozen=True)
@@ -206,7 +207,7 @@ class Sheet:
 
     @property
     def level(self) -> str:
-        return numbers.number(self.analysis.options.level, 6, percent=True)
+        return numbers.confidence(self.analysis.options.level)
 
     def in_order(self, rows: list[Row]) -> list[Row]:
         """Rows by candidate, starting with the one in focus."""

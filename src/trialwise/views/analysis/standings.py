@@ -3,7 +3,8 @@
 from trialwise.study.frames import Row
 from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Sheet
 from trialwise.views.document import TONES, Finding, Tone
-from trialwise.views.numbers import count, estimate, listing, number, phrase, sentences
+from trialwise.views.numbers import count, estimate, number, phrase
+from trialwise.words import listing, sentences
 
 
 def standing(sheet: Sheet, metric: MetricSheet) -> Finding:

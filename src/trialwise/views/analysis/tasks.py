@@ -8,7 +8,8 @@ from trialwise.study.frames import Row
 from trialwise.views.analysis.figures import figure
 from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Sheet
 from trialwise.views.document import TONES, Block, Cell, Finding, Table
-from trialwise.views.numbers import NOTHING, estimate, listing, phrase, sentences
+from trialwise.views.numbers import NOTHING, estimate, phrase
+from trialwise.words import listing, sentences
 
 MOST_COLUMNS = 12
 _MOST_REVERSALS = 3

@@ -7,7 +7,8 @@ from trialwise.views.analysis import compliance, failures, tasks
 from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.analysis.standings import leads, standing
 from trialwise.views.document import Finding
-from trialwise.views.numbers import chance, listing, number, sentences
+from trialwise.views.numbers import chance, number
+from trialwise.words import listing, sentences
 
 _MOST_TRADE_OFFS = 3
 _MOST_NAMED = 4

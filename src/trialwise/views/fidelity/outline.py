@@ -1,4 +1,4 @@
-"""The report on a simulator's fidelity."""
+"""The report on a simulator, from its verdict to its provenance."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,11 +10,13 @@ from trialwise.metrics import Measure
 from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.result import Fidelity
 from trialwise.study.sim_to_real.sides import SIDES
-from trialwise.views.analysis.methods import provenance
-from trialwise.views.document import Block, Cell, Document, Figure, Section, Table
-from trialwise.views.fidelity_words import TONES, findings, gap_of, value_of
-from trialwise.views.numbers import NOTHING, count, estimate, listing, number
+from trialwise.views.document import TONES, Block, Cell, Document, Figure, Section, Table
+from trialwise.views.experiments import overview
+from trialwise.views.fidelity.verdict import findings, gap_of, value_of
+from trialwise.views.numbers import NOTHING, confidence, count, estimate, number
 from trialwise.views.plots import plot
+from trialwise.views.provenance import provenance
+from trialwise.words import listing
 
 ALL = "all candidates"
 _INDENT = "\N{NO-BREAK SPACE}" * 3
@@ -48,23 +50,11 @@ def document(result: Fidelity) -> Document:
 
 
 def _overview(result: Fidelity) -> Document:
-    """Each experiment's first line. A caveat that all of them share is given once."""
-    by, each = str(result.options.by), result.parts
-    own = {f"{label}: {caveat}" for label, part in each.items() for caveat in part.caveats}
-    first, *others = (part.caveats for part in each.values())
-    shared = [caveat for caveat in first if all(caveat in caveats for caveats in others)]
-    parts, rows = [], []
-    for label, part in zip(each, map(_comparison, each.values()), strict=True):
-        rows.append([Cell(label), Cell(part.verdict[0].text, tone=part.verdict[0].tone)])
-        caveats = [caveat for caveat in part.caveats if caveat not in shared]
-        parts.append(replace(part, title=f"{by}: {label}", caveats=caveats))
+    by = str(result.options.by)
+    parts = {label: _comparison(part) for label, part in result.parts.items()}
     caption = "Each is compared alone, so among many a few verdicts may be luck."
-    return Document(
-        title=f"Simulation against reality, for each {by}",
-        verdict=[],
-        summary=[Table([by, "In short"], rows, caption)],
-        caveats=[*(caveat for caveat in result.caveats if caveat not in own), *shared],
-        parts=parts,
+    return overview(
+        f"Simulation against reality, for each {by}", by, parts, result.caveats, caption
     )
 
 
@@ -72,7 +62,7 @@ def _comparison(result: Fidelity) -> Document:
     """The verdict, the gaps, and then a section for each metric."""
     first = result.overall.row(0, named=True)
     trials = [count(first[f"{side}_n"], f"{word} trial") for side, word in SIDES.items()]
-    level = number(result.options.level, 6, percent=True)
+    level = confidence(result.options.level)
     sections = [Section(m.text, [*_of_metric(result, m)]) for m in result.measures]
     if len(result.unmatched):
         sections.append(Section("Not compared", [_unmatched(result)]))

@@ -7,10 +7,9 @@ import polars as pl
 from trialwise.metrics import Measure
 from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.result import Fidelity
-from trialwise.views.document import Cell, Finding, Tone
-from trialwise.views.numbers import count, estimate, listing, number, phrase
-
-TONES: dict[str, Tone] = {"matches": "good", "differs": "bad", "undecided": "open"}
+from trialwise.views.document import TONES, Cell, Finding
+from trialwise.views.numbers import count, estimate, number, phrase
+from trialwise.words import listing
 
 
 def findings(result: Fidelity) -> Iterator[Finding]:

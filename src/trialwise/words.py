@@ -1,0 +1,21 @@
+"""Pieces of the sentences in errors, caveats and reports."""
+
+from collections.abc import Sequence
+
+
+def plural(noun: str, count: float) -> str:
+    """The noun as it follows this count."""
+    return noun if count == 1 else f"{noun}s"
+
+
+def listing(names: Sequence[str], most: int = 5, word: str = "and", rest: str = "others") -> str:
+    """Names as in a sentence: `a, b and c`, or `a, b and 18 others`."""
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} {rest}"]
+    comma = "; " if any(", " in name for name in names) else ", "
+    return f" {word} ".join(filter(None, [comma.join(names[:-1]), *names[-1:]]))
+
+
+def sentences(*parts: object) -> str:
+    """Those of the parts that are text, so that `condition and "sentence"` can be one."""
+    return " ".join(part for part in parts if part and isinstance(part, str))
