@@ -7,7 +7,7 @@ import trialwise as tw
 from benchmarks.calibration import sequential as designs
 from benchmarks.calibration.scores import table
 from trialwise.stats import sequences
-from trialwise.stats.sequences import Sequence
+from trialwise.stats.sequences import ConfidenceSequence
 
 
 def analyze(frame, **options):
@@ -57,7 +57,7 @@ def test_skewed_scores_in_unequal_tasks_are_covered_at_every_look():
         for n in range(10, 201, 10):
             sizes = np.bincount(task[:n])
             counts = sizes.min() / sizes[task[:n]]
-            sequence = Sequence.of_scores(scores[:n], counts, 0, 1)
+            sequence = ConfidenceSequence.of_scores(scores[:n], counts, 0, 1)
             low, high = (sequence.bound(np.log(40), upper) for upper in (False, True))
             missed |= not low <= 0.4 <= high
             plain |= stats.ttest_1samp(scores[:n], 0.4).pvalue < 0.05
@@ -67,7 +67,7 @@ def test_skewed_scores_in_unequal_tasks_are_covered_at_every_look():
 
 def test_moments_give_a_bound_that_is_safe_and_nearly_as_tight():
     scores = np.random.default_rng(0).beta(20, 5, 300_000)
-    whole = Sequence.of_scores(scores, np.ones(len(scores)), 0, 1)
+    whole = ConfidenceSequence.of_scores(scores, np.ones(len(scores)), 0, 1)
     low, high = (whole.bound(np.log(40), upper) for upper in (False, True))
     found = interval(analyze(pl.DataFrame({"x": scores}), maximize="x", span={"x": (0, 1)}))
     assert found[0] <= low < high <= found[1]

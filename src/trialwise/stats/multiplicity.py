@@ -4,12 +4,13 @@ import string
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+
+from trialwise.stats.arrays import Floats, Mask
 
 _LETTERS = string.ascii_letters + "".join(map(chr, range(0x100, 0x500)))
 
 
-def holm(p_values: Sequence[float], family: int | None = None) -> NDArray[np.float64]:
+def holm(p_values: Sequence[float], family: int | None = None) -> Floats:
     """Holm's (1979) adjusted p-values. `family` also counts tests that were not made.
 
     >>> holm([0.01, 0.04, 0.03]).round(2).tolist()
@@ -22,7 +23,7 @@ def holm(p_values: Sequence[float], family: int | None = None) -> NDArray[np.flo
     return np.minimum(adjusted, 1)
 
 
-def letters(apart: NDArray[np.bool_]) -> list[str]:
+def letters(apart: Mask) -> list[str]:
     """Letters for items in rank order: two share one exactly when they were not told apart.
 
     >>> letters(np.array([[0, 0, 1], [0, 0, 0], [1, 0, 0]], bool))

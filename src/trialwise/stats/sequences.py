@@ -67,7 +67,7 @@ class Wealth:
 
 
 @dataclass(frozen=True)
-class Sequence:
+class ConfidenceSequence:
     """What the trials so far show of a mean in [low, high], or of a rate."""
 
     rising: Wealth
@@ -77,14 +77,18 @@ class Sequence:
     high: float
 
     @classmethod
-    def of_scores(cls, scores: Floats, counts: Floats, low: float, high: float) -> Sequence:
+    def of_scores(
+        cls, scores: Floats, counts: Floats, low: float, high: float
+    ) -> ConfidenceSequence:
         """From independent scores in [low, high], each of which counts so many times."""
         values, index = np.unique(np.clip((scores - low) / (high - low), 0, 1), return_inverse=True)
         counts = np.asarray(np.bincount(index, counts), float)
         return cls(Wealth.of(values, counts), Wealth.of(1 - values, counts), low, high)
 
     @classmethod
-    def of_moments(cls, mean: float, square: float, n: float, low: float, high: float) -> Sequence:
+    def of_moments(
+        cls, mean: float, square: float, n: float, low: float, high: float
+    ) -> ConfidenceSequence:
         """From the mean and the mean squared deviation of n scores.
 
         Of all scores with these moments, a bet gains least on two values of which one is 0.
@@ -98,7 +102,7 @@ class Sequence:
         return cls(wealth(share), wealth(1 - share), low, high)
 
     @classmethod
-    def of_events(cls, events: float, exposure: float) -> Sequence:
+    def of_events(cls, events: float, exposure: float) -> ConfidenceSequence:
         """From a Poisson count."""
         rising = Wealth(events * _EFFECTS, exposure, _STAKES, poisson=True)
         falling = Wealth(-events * _EFFECTS, exposure, -np.expm1(-_EFFECTS), poisson=True)
@@ -114,7 +118,12 @@ class Sequence:
 
 
 def difference_bound(
-    a: Sequence, b: Sequence, scale: float, log_wealth: Any, upper: bool, independent: bool
+    a: ConfidenceSequence,
+    b: ConfidenceSequence,
+    scale: float,
+    log_wealth: Any,
+    upper: bool,
+    independent: bool,
 ) -> Any:
     """The one-sided bound on `a - scale * b`.
 

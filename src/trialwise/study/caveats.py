@@ -10,6 +10,7 @@ from trialwise.stats.estimator.estimate import FEW_EVENTS
 from trialwise.stats.estimator.fit import Fit
 from trialwise.stats.estimator.footing import tasks_are_units
 from trialwise.study.study import Study
+from trialwise.words import listing
 
 _FEW_UNITS = 5
 _MOST_NAMED = 3
@@ -52,9 +53,7 @@ def caveats(study: Study) -> list[str]:
 
 def some(items: Sequence[str]) -> str:
     """The first few, in a phrase."""
-    if len(items) > _MOST_NAMED + 1:
-        items = [*items[:_MOST_NAMED], f"{len(items) - _MOST_NAMED:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return listing(items, _MOST_NAMED, rest="more")
 
 
 def _unequal(study: Study) -> Iterator[str]:

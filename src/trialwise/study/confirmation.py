@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from trialwise.metrics import Measure
+from trialwise.stats.arrays import Mask
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import estimate_of
@@ -14,7 +14,6 @@ from trialwise.stats.estimator.footing import samples
 from trialwise.study.worst import fails
 from trialwise.tables.rows import cells_of
 
-Mask = NDArray[np.bool_]
 UNITS = ("scenario", "cluster")
 
 

@@ -21,7 +21,7 @@ from trialwise.stats.density.kernels import KdeFit
 from trialwise.stats.distributions import Distribution
 from trialwise.storing import as_json
 from trialwise.study.frames import schema_of
-from trialwise.study.pipeline import provenance
+from trialwise.study.provenance import provenance
 from trialwise.tables.table import Table, open_table
 
 Line = tuple[str, float | None, float | None, float | None]

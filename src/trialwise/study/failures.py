@@ -10,8 +10,9 @@ import polars as pl
 
 from trialwise.formulas import Names
 from trialwise.metrics import Measure
+from trialwise.stats.arrays import Indices, constant_within
 from trialwise.stats.rules.holdout import FEWEST_UNITS, hold_out
-from trialwise.stats.rules.search import Rows, Trials, constant_within, propose
+from trialwise.stats.rules.search import SearchRows, propose
 from trialwise.stats.rules.terms import Condition, Rule, matches
 from trialwise.study.analysis import frame
 from trialwise.study.conditions import spell, usable
@@ -90,13 +91,13 @@ def _search(
     ]
     testable = [condition for condition in conditions if condition.name not in untested]
     y, x, weight = (trials[name].to_numpy() for name in ("y0", "x0", "weight"))
-    searched = Trials(rows, y, x, weight, parts.unit)[parts.search & (weight * x > 0)]
+    searched = SearchRows(rows, y, x, weight, parts.unit)[parts.search & (weight * x > 0)]
     rules = propose(searched, testable, measure.kind, bool(measure.maximize), rng)
     trials = trials.drop(parts.shared).with_columns(held=parts.confirm)
     return _Leads(measure, rules, trials, untested)
 
 
-def _codes(labels: pl.Series) -> Rows:
+def _codes(labels: pl.Series) -> Indices:
     return labels.cast(pl.Enum(labels.unique().sort())).to_physical().to_numpy().astype(np.intp)
 
 

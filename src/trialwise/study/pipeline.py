@@ -1,18 +1,16 @@
 """From a table and options to an analysis: fit each metric, then ask each question."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-import trialwise
 from trialwise.options import Options
 from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.study import comparisons, estimates, frontier, requirements
 from trialwise.study.analysis import SCHEMAS, Analysis, frame
 from trialwise.study.caveats import caveats, scope
+from trialwise.study.frames import stacked
+from trialwise.study.provenance import provenance
 from trialwise.study.study import Study
 from trialwise.tables.table import Table, open_table
 
@@ -108,13 +106,6 @@ def _further(study: Study) -> list[str]:
 
 def _analyze_each(table: Table) -> Analysis:
     parts = {label: _analyze(part) for label, part in table.split().items()}
-    frames = {
-        name: pl.concat(
-            getattr(part, name).with_columns(by=pl.lit(label)).select("by", *schema)
-            for label, part in parts.items()
-        )
-        for name, schema in SCHEMAS.items()
-    }
     notes = [
         note if note in table.caveats else f"{label}: {note}"
         for label, part in parts.items()
@@ -127,24 +118,5 @@ def _analyze_each(table: Table) -> Analysis:
         provenance=provenance(table),
         gate=requirements.gate(part.gate for part in parts.values()),
         parts=parts,
-        **frames,
+        **stacked(parts, SCHEMAS),
     )
-
-
-def provenance(table: Table) -> dict[str, Any]:
-    """What it takes to repeat an analysis: the version, the options given and the inputs."""
-    defaults = Options()
-    values = {field.name: getattr(table.options, field.name) for field in fields(Options)}
-    options = {name: _plain(value) for name, value in values.items()}
-    given = {k: v for k, v in options.items() if v != _plain(getattr(defaults, k)) or k == "level"}
-    return {"version": trialwise.__version__, "options": given, **table.provenance}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if isinstance(value, str | int | float | None):
-        return value
-    return str(value) if isinstance(value, Path) else "a data frame"

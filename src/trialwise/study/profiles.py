@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.metrics import Measure
-from trialwise.stats.resampling.footing import Rows
+from trialwise.stats.resampling.footing import ScoreRows
 from trialwise.stats.resampling.profiles import improvement, profile, share_above
 from trialwise.study.analysis import frame
 from trialwise.study.comparisons import MOST_IN_PAIRS
@@ -35,7 +35,7 @@ def answer(study: Study) -> Answer:
 
 
 def _profiles(
-    study: Study, measure: Measure, found: dict[str, Rows], names: list[str]
+    study: Study, measure: Measure, found: dict[str, ScoreRows], names: list[str]
 ) -> list[dict[str, Any]]:
     if not names:
         return []
@@ -56,7 +56,7 @@ def _profiles(
 
 
 def _improvements(
-    study: Study, measure: Measure, found: dict[str, Rows], order: list[str]
+    study: Study, measure: Measure, found: dict[str, ScoreRows], order: list[str]
 ) -> list[dict[str, Any]]:
     pairs = list(itertools.combinations(order[:MOST_IN_PAIRS], 2))
     if study.baseline in found or len(order) > MOST_IN_PAIRS:

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trialwise.grammar import ORDER
 from trialwise.metrics import Requirement
+from trialwise.stats.arrays import Mask
 from trialwise.stats.counts import exact_bound
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit
 from trialwise.stats.estimator.needed import needed
-from trialwise.study.analysis import frame
+from trialwise.study.analysis import WORST_FIRST, frame
 from trialwise.study.study import Answer, Study
 
 
@@ -77,10 +77,10 @@ def judge_all(study: Study) -> list[Judgement]:
 def gate(verdicts: Iterable[str | None]) -> str | None:
     """The worst of the verdicts."""
     found = set(verdicts)
-    return next((verdict for verdict in ("violated", "undecided", "met") if verdict in found), None)
+    return next((verdict for verdict in WORST_FIRST if verdict in found), None)
 
 
-def holds_in_draws(study: Study, requirement: Requirement) -> NDArray[np.bool_]:
+def holds_in_draws(study: Study, requirement: Requirement) -> Mask:
     """Shape (candidates, draws)."""
     values = study.draws[requirement.metric].values
     if requirement.scale:

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from trialwise.metrics import Measure
+from trialwise.stats.arrays import renumber
 from trialwise.stats.estimator.arrays import Codes
-from trialwise.stats.resampling.footing import Rows
-from trialwise.stats.resampling.samples import Way, renumber
+from trialwise.stats.resampling.footing import ScoreRows
+from trialwise.stats.resampling.samples import Way
 from trialwise.tables.labels import sort_labels
 from trialwise.tables.table import Table
 
@@ -19,12 +20,12 @@ _READ: WeakKeyDictionary[Table, Columns] = WeakKeyDictionary()
 """Several questions need the rows, which are read once and kept as long as their table."""
 
 
-def scores(table: Table, measure: Measure) -> dict[str, Rows]:
+def scores(table: Table, measure: Measure) -> dict[str, ScoreRows]:
     """The rows that have a value, for each candidate that has any."""
     return _by_candidate(table, measure, _columns(table))
 
 
-def scores_by_task(table: Table, measure: Measure) -> dict[int, dict[str, Rows]]:
+def scores_by_task(table: Table, measure: Measure) -> dict[int, dict[str, ScoreRows]]:
     """The same for each task alone, by its place among the tasks."""
     columns = _columns(table)
     return {
@@ -33,7 +34,7 @@ def scores_by_task(table: Table, measure: Measure) -> dict[int, dict[str, Rows]]
     }
 
 
-def _by_candidate(table: Table, measure: Measure, columns: Columns) -> dict[str, Rows]:
+def _by_candidate(table: Table, measure: Measure, columns: Columns) -> dict[str, ScoreRows]:
     values, weight = columns[f"y{table.measures.index(measure)}"], columns["weight"]
     codes = {name: renumber(columns[name]) for name in _UNITS if name in columns}
     counts = {name: int(each.max()) + 1 for name, each in codes.items()}
@@ -46,7 +47,7 @@ def _by_candidate(table: Table, measure: Measure, columns: Columns) -> dict[str,
         kept = kept[np.argsort(values[own[kept]], kind="stable")]
         rows, row = own[kept], Way(f"rows of {names[code]}", kept, len(own))
         ways = {name: Way(name, codes[name][rows], counts[name]) for name in codes}
-        found[names[code]] = Rows(values[rows], weight[rows], case[rows], row, **ways)
+        found[names[code]] = ScoreRows(values[rows], weight[rows], case[rows], row, **ways)
     return found
 
 

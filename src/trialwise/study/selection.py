@@ -4,17 +4,18 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trialwise.formulas import Names
 from trialwise.grammar import parse_sum
 from trialwise.metrics import Requirement
+from trialwise.stats.arrays import Mask
 from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.picking import voting
 from trialwise.stats.picking.folds import fold_metrics, normal_scores
 from trialwise.study.analysis import frame
 from trialwise.study.requirements import Judgement, judge
 from trialwise.study.study import Answer, Study, directed
+from trialwise.words import plural
 
 _FEWEST_UNITS = 3
 
@@ -74,7 +75,7 @@ def answer(study: Study) -> Answer:
     if (units := _units(study, score, names[best])) < _FEWEST_UNITS:
         caveats.append(
             f"The pick has no held-out score: {names[best]} has {units} independent "
-            f"unit{'s' * (units != 1)}, too few to hold any out. It takes {_FEWEST_UNITS}."
+            f"{plural('unit', units)}, too few to hold any out. It takes {_FEWEST_UNITS}."
         )
     else:
         row["held_out"], shares = _cross_validate(study, score, judged, sizes)
@@ -97,7 +98,7 @@ def _judge(study: Study, name: str, requirement: Requirement) -> Judgement:
     return judge(study, name, requirement, alpha, alpha)
 
 
-def _clears(values: Floats, requirement: Requirement) -> NDArray[np.bool_]:
+def _clears(values: Floats, requirement: Requirement) -> Mask:
     """A value on the limit passes here, so that the baseline stays until another beats it."""
     return values <= requirement.limit if requirement.below else values >= requirement.limit
 
@@ -138,9 +139,7 @@ def _fold(study: Study, metrics: list[str]) -> dict[str, voting.Folded]:
     return fold_metrics(fits, rows, lambda text: study.draws[text], rng)
 
 
-def _clears_in_folds(
-    study: Study, cases: tuple[Judgement, ...], observed: Floats
-) -> NDArray[np.bool_]:
+def _clears_in_folds(study: Study, cases: tuple[Judgement, ...], observed: Floats) -> Mask:
     """Whether the observed value clears the limit by as much as the final pick has to.
 
     Without that room, folds would choose and score candidates that the rule never picks.

@@ -15,7 +15,7 @@ from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit
 from trialwise.stats.estimator.footing import Sample
 from trialwise.stats.estimator.student import inflation
-from trialwise.stats.sequences import Sequence, difference_bound
+from trialwise.stats.sequences import ConfidenceSequence, difference_bound
 from trialwise.study.study import Answer, Study
 
 _DIMENSIONS = ("cluster", "scenario")
@@ -24,8 +24,8 @@ _TAIL = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Estimate(Estimate):
-    sequence: Sequence | None
+class _SequentialEstimate(Estimate):
+    sequence: ConfidenceSequence | None
     """None where no bound can be valid at every look."""
     shift: float = 0.0
     """From the trials that were run to the estimate over all scenarios."""
@@ -53,7 +53,7 @@ class _Estimate(Estimate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Contrast(CurveContrast):
+class _SequentialContrast(CurveContrast):
     def ratio_interval(self, level: float) -> tuple[float, float]:
         """From the two sides' own bounds, each at half the error."""
         (a_low, a_high), (b_low, b_high) = (e.interval((1 + level) / 2) for e in (self.a, self.b))
@@ -63,7 +63,7 @@ class _Contrast(CurveContrast):
 
 
 @dataclass(frozen=True)
-class _Units:
+class _UnitScores:
     """A candidate's score on each scenario or cluster."""
 
     dimension: str
@@ -73,7 +73,7 @@ class _Units:
     """How many trials each is worth: 1 for the unit with the largest share of the estimate."""
 
     @classmethod
-    def of(cls, sample: Sample, estimate: Estimate) -> "_Units | None":
+    def of(cls, sample: Sample, estimate: Estimate) -> "_UnitScores | None":
         """None where the rows are the units."""
         given = [name for name in _DIMENSIONS if getattr(sample, name) is not None]
         if not given:
@@ -86,7 +86,7 @@ class _Units:
         )
         return cls(dimension, codes, y / x, x / x.max())
 
-    def pairs_with(self, other: "_Units") -> bool:
+    def pairs_with(self, other: "_UnitScores") -> bool:
         alike = self.dimension == other.dimension and same(self.codes, other.codes)
         return alike and np.allclose(self.counts, other.counts)
 
@@ -95,11 +95,13 @@ def fit_sequential(fit: Fit) -> Fit:
     """The fit with confidence sequences for bounds, or with no bounds where there are none."""
     allowed = obstacle(fit) is None
 
-    def watched(estimate: Estimate, sample: Sample) -> _Estimate:
+    def watched(estimate: Estimate, sample: Sample) -> _SequentialEstimate:
         if not (allowed and estimate.n):
-            return _Estimate(**_fields(estimate), sequence=None)
+            return _SequentialEstimate(**_fields(estimate), sequence=None)
         shift = estimate.value - sample.value
-        return _Estimate(**_fields(estimate), sequence=_sequence(sample, estimate), shift=shift)
+        return _SequentialEstimate(
+            **_fields(estimate), sequence=_sequence(sample, estimate), shift=shift
+        )
 
     estimates = {name: watched(each, fit.samples[name]) for name, each in fit.estimates.items()}
 
@@ -119,7 +121,7 @@ def fit_sequential(fit: Fit) -> Fit:
                 return _rate_limits(replace(plain, scale=scale))
             return _score_limits(first, ours, second, theirs, scale)
 
-        return _Contrast.between(first, second, limits)
+        return _SequentialContrast.between(first, second, limits)
 
     return replace(fit, estimates=dict(estimates), contrast=contrast)
 
@@ -175,37 +177,44 @@ def _varying(estimate: Estimate) -> list[str]:
     return [part.dimension for part in estimate.parts if part.dimension in _DIMENSIONS]
 
 
-def _sequence(sample: Sample, estimate: Estimate) -> Sequence:
+def _sequence(sample: Sample, estimate: Estimate) -> ConfidenceSequence:
     span, sums = sample.measure.span or (0.0, 1.0), sample.sums
     if estimate.kind == "rate":
         size = estimate.size_at(_TAIL)
-        return Sequence.of_events(sample.value * size, size)
-    if units := _Units.of(sample, estimate):
-        return Sequence.of_scores(units.scores, units.counts, *span)
+        return ConfidenceSequence.of_events(sample.value * size, size)
+    if units := _UnitScores.of(sample, estimate):
+        return ConfidenceSequence.of_scores(units.scores, units.counts, *span)
     # A row of a task with more rows has less of a say in the estimate, and counts for less.
     counts, scores = sample.coefficients / sample.coefficients.max(), sums.y / sums.x
     value, n = sample.value, float(counts @ sums.x)
     if estimate.kind == "probability":
         if estimate.variance > 0:  # Rows of counts may differ by more than chance.
             n = min(n, estimate.size_at(_TAIL))
-        return Sequence.of_moments(value, estimate.trial_variance, n, *span)
+        return ConfidenceSequence.of_moments(value, estimate.trial_variance, n, *span)
     if (scatter := sample.block.scatter) is None:
-        return Sequence.of_scores(scores, counts, *span)
+        return ConfidenceSequence.of_scores(scores, counts, *span)
     metric = list(sample.block.sums).index(sample.measure.text)
     within = pick(scatter.second, sample.kept)[:, metric, metric] / sums.heaviest**2
-    return Sequence.of_moments(
+    return ConfidenceSequence.of_moments(
         value, counts @ (within + sums.x * (scores - value) ** 2) / n, n, *span
     )
 
 
-def _score_limits(a: _Estimate, of_a: Sample, b: _Estimate, of_b: Sample, scale: float) -> Limit:
-    first, second, ours, theirs = a.sequence, b.sequence, _Units.of(of_a, a), _Units.of(of_b, b)
+def _score_limits(
+    a: _SequentialEstimate, of_a: Sample, b: _SequentialEstimate, of_b: Sample, scale: float
+) -> Limit:
+    first, second, ours, theirs = (
+        a.sequence,
+        b.sequence,
+        _UnitScores.of(of_a, a),
+        _UnitScores.of(of_b, b),
+    )
     assert first is not None
     assert second is not None
     if ours and theirs and ours.pairs_with(theirs):
         span = np.array([first.low, first.high])
         ends, gaps = np.subtract.outer(span, scale * span), ours.scores - scale * theirs.scores
-        return _limit(Sequence.of_scores(gaps, ours.counts, ends.min(), ends.max()).bound)
+        return _limit(ConfidenceSequence.of_scores(gaps, ours.counts, ends.min(), ends.max()).bound)
     labels = [(getattr(of_a, name), getattr(of_b, name)) for name in _DIMENSIONS]
     apart = not any(x is not None and np.isin(x, y).any() for x, y in labels)
     return _limit(partial(difference_bound, first, second, scale, independent=apart))
@@ -222,7 +231,10 @@ def _rate_limits(plain: Contrast) -> Limit:
         )
         thinning = min(chance / (plain.error**2 * inflation(plain.df, _TAIL)), 1) if chance else 1
         sizes = [side.independent * thinning for side in sides]
-    a, b = (Sequence.of_events(e.value * size, size) for e, size in zip(sides, sizes, strict=True))
+    a, b = (
+        ConfidenceSequence.of_events(e.value * size, size)
+        for e, size in zip(sides, sizes, strict=True)
+    )
     return _limit(partial(difference_bound, a, b, plain.scale, independent=True))
 
 

@@ -12,7 +12,7 @@ from trialwise.metrics import Measure
 from trialwise.stats.curves import CurveContrast, Limit, rough_error
 from trialwise.stats.estimator.estimate import Estimate, Part
 from trialwise.stats.estimator.fit import Fit, fit_metric
-from trialwise.stats.resampling.footing import Rows
+from trialwise.stats.resampling.footing import ScoreRows
 from trialwise.stats.resampling.limits import Bounded
 from trialwise.stats.resampling.statistics import bounded, value_of
 from trialwise.study.caveats import some
@@ -53,7 +53,7 @@ def fit_tasks(table: Table, measure: Measure, means: list[Fit]) -> list[Fit]:
     ]
 
 
-def _fit(found: dict[str, Rows], means: Fit, measure: Measure, seed: int) -> Fit:
+def _fit(found: dict[str, ScoreRows], means: Fit, measure: Measure, seed: int) -> Fit:
     """The fit of a statistic, which takes its counts and gaps from the fit of the mean."""
     own = {name: bounded(rows.sample, measure, seed) for name, rows in found.items()}
     plain, estimates = dict(means.estimates), dict(means.estimates)

@@ -22,7 +22,7 @@ from trialwise.stats.picking.splits import FOLDS, Splits, Units
 from trialwise.stats.picking.voting import Folded
 
 if TYPE_CHECKING:  # Only statistics pay for importing the resampling code.
-    from trialwise.stats.resampling.footing import Rows
+    from trialwise.stats.resampling.footing import ScoreRows
 
 _REPEATS = 40
 _MOST_CELLS = 1_000_000
@@ -34,7 +34,7 @@ _MANY_TRIALS = 10**8
 
 def fold_metrics(
     fits: Mapping[str, Fit],
-    scores: Mapping[str, Mapping[str, Rows]],
+    scores: Mapping[str, Mapping[str, ScoreRows]],
     draws: Callable[[str], Draws],
     rng: np.random.Generator,
 ) -> dict[str, Folded]:
@@ -67,7 +67,7 @@ def fold_metrics(
     return {text: fold(text, fit) for text, fit in fits.items()}
 
 
-def _units(fit: Fit, scores: Mapping[str, Rows] | None) -> dict[str, Units]:
+def _units(fit: Fit, scores: Mapping[str, ScoreRows] | None) -> dict[str, Units]:
     """Of the candidates that can be split, the kinds of unit that their errors come from."""
     found = {}
     if scores is None and sum(map(len, fit.samples.values())) <= _MOST_CELLS:
@@ -96,7 +96,7 @@ def _summed(splits: Splits, units: Units, sample: Sample, grid: Grid | None) -> 
     return [*(residuals / np.where(shares > 1e-12, shares, np.nan)), shares[1] / shares[1].mean()]
 
 
-def _recomputed(splits: Splits, units: Units, rows: Rows, measure: Measure) -> list[Floats]:
+def _recomputed(splits: Splits, units: Units, rows: ScoreRows, measure: Measure) -> list[Floats]:
     """A fold is too small for a quantile of its own, so it scores by its jackknife pseudo-value."""
     from trialwise.stats.resampling.statistics import value_of
 

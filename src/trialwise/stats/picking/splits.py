@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trialwise.stats.arrays import Mask
 from trialwise.stats.estimator.arrays import Codes, Floats
 
 FOLDS = 5
@@ -120,7 +120,7 @@ class Splits:
                 rest = rest.sum(self._axis[kind], keepdims=True) - rest
             yield np.broadcast_to([rest, held], (2, *self._shape)).reshape(2, -1)
 
-    def choosing(self, units: Units) -> Iterator[NDArray[np.bool_]]:
+    def choosing(self, units: Units) -> Iterator[Mask]:
         """For each split, the cells that it chooses on."""
         blocks = dict(zip(units.codes, self.blocks(units), strict=True))
         for split in np.ndindex(*self._shape):

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trialwise.stats.arrays import Mask
 from trialwise.stats.estimator.arrays import Floats
 
 _ROUNDING = 1e-13
@@ -25,7 +25,7 @@ class Folded:
     """How much of the candidate's trials or exposure the scoring part holds."""
 
 
-def leaders(scores: Floats, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def leaders(scores: Floats, allowed: Mask) -> Mask:
     """Along the first axis, the allowed candidates that tie for the highest score."""
     allowed = allowed & ~np.isnan(scores)
     # Each has its own rounding, or one huge score would make all the small ones tie.
@@ -35,7 +35,7 @@ def leaders(scores: Floats, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.asarray(allowed & (scores + slack >= best))
 
 
-def votes(scores: Floats, allowed: NDArray[np.bool_], sizes: Floats) -> Floats:
+def votes(scores: Floats, allowed: Mask, sizes: Floats) -> Floats:
     """Each split's one vote. A tie goes to the most tested, and else is shared."""
     chosen = leaders(np.broadcast_to(sizes[:, None], scores.shape), leaders(scores, allowed))
     return np.asarray(chosen / np.maximum(chosen.sum(axis=0), 1))

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Floats
 
 LARGEST = 2**53
 """Beyond this, floats no longer hold every whole number."""
@@ -87,12 +88,10 @@ def fisher_power(n: int, high: float, low: float, alpha: float) -> float:
     return float((_binomial(ours, n, high) * _binomial(theirs, n, low) * rejected).sum())
 
 
-def _sign_power(
-    totals: NDArray[np.float64], mass: NDArray[np.float64], share: float, alpha: float
-) -> float:
+def _sign_power(totals: Floats, mass: Floats, share: float, alpha: float) -> float:
     """The chance that a total splits unevenly enough to rule out a fair coin."""
 
-    def tail(least: NDArray[np.float64], chance: float) -> NDArray[np.float64]:
+    def tail(least: Floats, chance: float) -> Floats:
         above = special.betainc(least, np.maximum(totals - least + 1, 1), chance)
         return np.where(least > totals, 0, above)
 
@@ -102,20 +101,20 @@ def _sign_power(
     return float(np.average(tail(least, share), weights=mass))
 
 
-def _likely(mean: float, most: float) -> NDArray[np.float64]:
+def _likely(mean: float, most: float) -> Floats:
     """The values that a count with this mean takes, thinned evenly to about a thousand."""
     reach = 7 * math.sqrt(mean) + 10
     first, last = max(math.floor(mean - reach), 0), min(math.ceil(mean + reach), most)
     return np.arange(first, last + 1, (last - first) // 1000 + 1, dtype=float)
 
 
-def _log_choose(n: float, k: ArrayLike) -> NDArray[np.float64]:
+def _log_choose(n: float, k: ArrayLike) -> Floats:
     k = np.asarray(k)
     inside = np.clip(k, 0, n)
     return np.where(k == inside, -np.log1p(n) - special.betaln(inside + 1, n - inside + 1), -np.inf)
 
 
-def _binomial(k: NDArray[np.float64], n: int, chance: float) -> NDArray[np.float64]:
+def _binomial(k: Floats, n: int, chance: float) -> Floats:
     inside = np.clip(k, 0, n)
     odds = special.xlogy(inside, chance) + special.xlog1py(n - inside, -chance)
     return np.asarray(np.exp(_log_choose(n, k) + odds))

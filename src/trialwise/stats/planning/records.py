@@ -1,6 +1,5 @@
 """What is asked of `plan`, checked, and its answer in words."""
 
-import json
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -8,6 +7,8 @@ from numbers import Real
 
 from trialwise.errors import InputError
 from trialwise.stats.planning.power import smallest
+from trialwise.storing import as_json
+from trialwise.words import plural
 
 _QUESTIONS = ("below", "above", "within", "against")
 _GOES_WITH = {
@@ -53,7 +54,7 @@ class Plan:
         seen = ""
         if self.failures is not None:
             most = f"at most {self.failures:,}" if self.failures else "no"
-            seen = f" with {most} failure{'' if self.failures == 1 else 's'}"
+            seen = f" with {most} {plural('failure', self.failures)}"
         return (
             f"It takes {_amount(self.needed)} {self.unit}{seen} to {self.goal}, "
             f"at {100 * self.level:.10g}% confidence."
@@ -61,7 +62,7 @@ class Plan:
 
     def to_json(self) -> str:
         """The stored form."""
-        return json.dumps({"schema_version": 1, **asdict(self)}, indent=1)
+        return as_json(asdict(self))
 
     def __str__(self) -> str:
         method = f"Method: {self.method}."

@@ -6,8 +6,14 @@ from dataclasses import replace
 from scipy import special
 
 from trialwise.errors import InputError
-from trialwise.stats.planning import power as tests
-from trialwise.stats.planning.power import Demonstration, smallest
+from trialwise.stats.planning.power import (
+    Demonstration,
+    fisher_power,
+    mcnemar_power,
+    poisson_power,
+    smallest,
+    t_power,
+)
 from trialwise.stats.planning.records import Plan, Request
 from trialwise.stats.quantiles import beta_hdi, gamma_hdi
 
@@ -107,7 +113,7 @@ def _limit(request: Request, limit: float) -> Plan:
         )
     textbook = _normal_size(request, request.variance(expect), gap, alpha)
     if sd := request.sd:
-        n, power = request.reach(lambda n: tests.t_power(gap / sd * n**0.5, n - 1, alpha), 2)
+        n, power = request.reach(lambda n: t_power(gap / sd * n**0.5, n - 1, alpha), 2)
         return request.plan(n, goal, "one-sided t test", power=power, approximation=textbook)
     failing = expect if side == "below" else 1 - expect
     allowed, power = request.reach(lambda k: _demonstration(request, limit, k).chance(failing), 0)
@@ -161,21 +167,21 @@ def _comparison(request: Request, against: float) -> Plan:
     if request.sd:
         method, groups = ("paired t test", 1) if request.paired else ("t test", 2)
         n, power = request.reach(
-            lambda n: tests.t_power(gap * math.sqrt(n / variance), groups * (n - 1), alpha), least
+            lambda n: t_power(gap * math.sqrt(n / variance), groups * (n - 1), alpha), least
         )
     elif request.rate:
         method, step = "exact conditional test", variance / gap**2 / 1e4
         n, power = request.reach(
-            lambda n: tests.poisson_power(n * step * high, n * step * low, alpha), least
+            lambda n: poisson_power(n * step * high, n * step * low, alpha), least
         )
     elif request.paired:
         method, differ = "McNemar's exact test", min(max(variance + gap**2, gap), 1)
         n, power = request.reach(
-            lambda n: tests.mcnemar_power(n, (differ + gap) / 2, (differ - gap) / 2, alpha), least
+            lambda n: mcnemar_power(n, (differ + gap) / 2, (differ - gap) / 2, alpha), least
         )
     else:
         method = "Fisher's exact test"
-        n, power = request.reach(lambda n: tests.fisher_power(n, high, low, alpha), least)
+        n, power = request.reach(lambda n: fisher_power(n, high, low, alpha), least)
     textbook = _normal_size(request, variance, gap, alpha)
     goal = f"tell {request.expect:.10g} from {against:.10g}"
     return request.plan(n * step, goal, method, power=power, approximation=textbook)

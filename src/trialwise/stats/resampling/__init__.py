@@ -1,0 +1,1 @@
+"""Statistics of scores that sums cannot give: medians, tails and profiles."""

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from trialwise.stats.arrays import renumber
 from trialwise.stats.estimator.arrays import Codes, Floats
 from trialwise.stats.resampling.limits import Resampled
-from trialwise.stats.resampling.samples import Layout, Sample, renumber
+from trialwise.stats.resampling.samples import Layout, ScoreSample
 
 RESAMPLES = 2000
 MOST_UNITS = 2048
@@ -26,7 +27,7 @@ BATCH = 2**17
 """Numbers held at once, for each array."""
 
 
-def iqm(sample: Sample, seed: int, resamples: int = RESAMPLES) -> Resampled:
+def iqm(sample: ScoreSample, seed: int, resamples: int = RESAMPLES) -> Resampled:
     """The mean of the middle half of the scores."""
     cut, bins = sample.quarter, _bins(sample)
     gaps = np.diff(sample.means(sample.values, bins))
@@ -48,7 +49,7 @@ def iqm(sample: Sample, seed: int, resamples: int = RESAMPLES) -> Resampled:
     )
 
 
-def task_median(sample: Sample, seed: int, resamples: int = RESAMPLES) -> Resampled:
+def task_median(sample: ScoreSample, seed: int, resamples: int = RESAMPLES) -> Resampled:
     """The median of the task means."""
     means = sample.means(sample.values, sample.task)
     value = float(np.median(means))
@@ -88,7 +89,9 @@ def _blur(offsets: Floats, noise: Any) -> tuple[float, float]:
     return float(tied * within / near.sum()), float(drift)
 
 
-def cdf_residuals(sample: Sample, layout: Layout, bins: Codes, count: int, seed: int) -> Floats:
+def cdf_residuals(
+    sample: ScoreSample, layout: Layout, bins: Codes, count: int, seed: int
+) -> Floats:
     """Each unit's pull on the share of scores in or below each of the first `count` bins."""
     shape = layout.stratum.max() + 1, count + 1
     cell = np.ravel_multi_index((layout.stratum, bins), shape)
@@ -99,7 +102,7 @@ def cdf_residuals(sample: Sample, layout: Layout, bins: Codes, count: int, seed:
     return np.cumsum(pulls[:, :count], axis=1)
 
 
-def _bins(sample: Sample) -> Codes:
+def _bins(sample: ScoreSample) -> Codes:
     """Bins of about equal mass that never part equal values."""
     distinct = np.cumsum(np.diff(sample.values, prepend=sample.values[0]) > 0)
     mass = np.bincount(distinct, sample.mass)
@@ -120,7 +123,7 @@ def _by_unit(layout: Layout, column: Codes, scores: Floats | float, seed: int) -
     return sparse.coo_array((pulls, (unit, column)), shape=(units, column.max() + 1))
 
 
-def _shifts(sample: Sample, residuals: list[Any], seed: int, resamples: int) -> Iterator[Any]:
+def _shifts(sample: ScoreSample, residuals: list[Any], seed: int, resamples: int) -> Iterator[Any]:
     """Batches of resampled errors. Samples that share a way give its units the same weights."""
     streams = [_stream(seed, name) for name in sample.layouts]
     batch = max(BATCH // max(*(size for each in residuals for size in each.shape), 1), 1)

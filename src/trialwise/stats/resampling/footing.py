@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from trialwise.stats.arrays import renumber
 from trialwise.stats.estimator.arrays import Codes, Floats, same
-from trialwise.stats.resampling.samples import Sample, Way, renumber
+from trialwise.stats.resampling.samples import ScoreSample, Way
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScoreRows:
     """One candidate's scores in ascending order, with labels numbered alike for all candidates."""
 
     values: Floats
@@ -31,21 +32,23 @@ class Rows:
         return np.flatnonzero(np.bincount(self.case))
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> ScoreSample:
         task = renumber(self.task.unit)
         mass = _mass(self.weight, self.case, task)
-        return Sample(self.values, mass, task, self._ways())
+        return ScoreSample(self.values, mass, task, self._ways())
 
     @property
-    def plain(self) -> Sample:
+    def plain(self) -> ScoreSample:
         """The rows as they are, counting by weight alone."""
-        return Sample(self.values, self.weight / self.weight.sum(), renumber(self.task.unit), ())
+        return ScoreSample(
+            self.values, self.weight / self.weight.sum(), renumber(self.task.unit), ()
+        )
 
-    def take(self, keep: Any) -> Rows:
+    def take(self, keep: Any) -> ScoreRows:
         def taken(way: Way) -> Way:
             return replace(way, unit=way.unit[keep])
 
-        return Rows(
+        return ScoreRows(
             self.values[keep],
             self.weight[keep],
             self.case[keep],
@@ -55,18 +58,18 @@ class Rows:
             self.cluster and taken(self.cluster),
         )
 
-    def on(self, cases: Codes) -> Rows:
+    def on(self, cases: Codes) -> ScoreRows:
         """The rows of some of its own cases."""
         return self if len(cases) == len(self.cases) else self.take(np.isin(self.case, cases))
 
-    def shared(self, other: Rows) -> Codes:
+    def shared(self, other: ScoreRows) -> Codes:
         return np.intersect1d(self.cases, other.cases, assume_unique=True)
 
     def case_means(self, cases: Codes) -> Floats:
         totals = np.bincount(self.case, self.weight * self.values)
         return totals[cases] / np.bincount(self.case, self.weight)[cases]
 
-    def completed(self, others: Iterable[Rows]) -> Sample:
+    def completed(self, others: Iterable[ScoreRows]) -> ScoreSample:
         """The sample with the cases that it lacks borrowed from other candidates.
 
         Borrowed scores move by the median gap between the two candidates on shared cases, but
@@ -87,7 +90,7 @@ class Rows:
         columns = [(rows.values, rows.weight, rows.case, rows.task.unit) for rows in pieces]
         values, weight, case, task = map(np.concatenate, zip(*columns, strict=True))
         order, task = np.argsort(values), renumber(task)
-        return Sample(values[order], _mass(weight, case, task)[order], task[order], ())
+        return ScoreSample(values[order], _mass(weight, case, task)[order], task[order], ())
 
     def _ways(self) -> tuple[Way, ...]:
         given = [way for way in (self.scenario, self.cluster) if way]

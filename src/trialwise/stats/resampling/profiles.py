@@ -11,17 +11,17 @@ from scipy import special
 
 from trialwise.stats.estimator.arrays import Codes, Floats
 from trialwise.stats.resampling.bootstrap import cdf_residuals
-from trialwise.stats.resampling.footing import Rows
-from trialwise.stats.resampling.samples import DOUBT, Sample, Way, widened
+from trialwise.stats.resampling.footing import ScoreRows
+from trialwise.stats.resampling.samples import DOUBT, ScoreSample, Way, widened
 
 
-def share_above(sample: Sample, thresholds: Floats) -> Floats:
+def share_above(sample: ScoreSample, thresholds: Floats) -> Floats:
     """The share of scores above each threshold."""
     above = np.append(np.cumsum(sample.mass[::-1])[::-1], 0)
     return np.asarray(above[np.searchsorted(sample.values, thresholds, "right")] / above[0])
 
 
-def profile(sample: Sample, thresholds: Floats, level: float, seed: int) -> Any:
+def profile(sample: ScoreSample, thresholds: Floats, level: float, seed: int) -> Any:
     """Limits of `share_above` at ascending thresholds, each of which holds on its own."""
     bins = np.searchsorted(thresholds, sample.values)
     variance, df = np.zeros(len(thresholds)), np.full(len(thresholds), np.inf)
@@ -37,7 +37,7 @@ def profile(sample: Sample, thresholds: Floats, level: float, seed: int) -> Any:
     return _share_limits(shares, variance + doubt, df, sample.least_size, level)
 
 
-def improvement(a: Rows, b: Rows, level: float) -> tuple[float, float, float] | None:
+def improvement(a: ScoreRows, b: ScoreRows, level: float) -> tuple[float, float, float] | None:
     """The probability that a run of `a` scores above one of `b` on the same case, and its limits.
 
     Ties count half. The variance is that of Brunner and Munzel (2000), summed over tasks.
@@ -60,7 +60,7 @@ def improvement(a: Rows, b: Rows, level: float) -> tuple[float, float, float] | 
     return share, float(low), float(high)
 
 
-def _placements(rows: Rows, among: Rows) -> Floats:
+def _placements(rows: ScoreRows, among: ScoreRows) -> Floats:
     """For each row, the share of the other candidate's rows of its case that it beats."""
     below, upto = (np.searchsorted(among.values, rows.values, side) for side in ("left", "right"))
     width = len(among.values) + 1

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from trialwise.stats.arrays import renumber
 from trialwise.stats.estimator.arrays import Codes, Floats, add_by
 from trialwise.stats.estimator.leverage import freedom, freedom_of_weights, shrinkage
 
@@ -104,7 +105,7 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScoreSample:
     """One candidate's scores in ascending order, each with its share of the whole."""
 
     values: Floats
@@ -137,10 +138,10 @@ class Sample:
         """Any share is known as well as from this many trials, however alike a unit's rows are."""
         return round(1 / max(layout.heaviest for layout in self.layouts.values()), 6)
 
-    def mirrored(self) -> Sample:
+    def mirrored(self) -> ScoreSample:
         """The sample of -x."""
         ways = tuple(Way(way.name, way.unit[::-1], way.count) for way in self.ways)
-        return Sample(-self.values[::-1], self.mass[::-1], self.task[::-1], ways)
+        return ScoreSample(-self.values[::-1], self.mass[::-1], self.task[::-1], ways)
 
     def means(self, scores: Floats, group: Codes) -> Floats:
         """The weighted mean of a score in each group."""
@@ -194,13 +195,6 @@ class Sample:
         if not way.lies_within(stratum):
             cell = renumber(way.unit * (stratum.max() + 1) + stratum)
         return np.bincount(cell, self.mass)[cell] / np.bincount(stratum, self.mass)[stratum]
-
-
-def renumber(codes: Codes) -> Codes:
-    """The same groups, numbered from 0 in the same order, without gaps."""
-    if codes.max() > 8 * len(codes):
-        return np.unique(codes, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
 def widened(z: Any, df: Any) -> Any:

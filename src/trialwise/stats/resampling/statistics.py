@@ -6,10 +6,10 @@ from trialwise.metrics import Measure
 from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.resampling import bootstrap, tails
 from trialwise.stats.resampling.limits import Bounded
-from trialwise.stats.resampling.samples import Sample, Way
+from trialwise.stats.resampling.samples import ScoreSample, Way
 
 
-def value_of(sample: Sample, measure: Measure) -> float:
+def value_of(sample: ScoreSample, measure: Measure) -> float:
     """The statistic alone."""
     share = measure.share or 0.5
     match measure.statistic:
@@ -24,7 +24,7 @@ def value_of(sample: Sample, measure: Measure) -> float:
     return tails.quantile_of(sample, share)
 
 
-def bounded(sample: Sample, measure: Measure, seed: int) -> Bounded:
+def bounded(sample: ScoreSample, measure: Measure, seed: int) -> Bounded:
     """The statistic with its limits. The worst scores are the highest unless it is maximized."""
     share = measure.share or 0.5
     match measure.statistic:
@@ -39,7 +39,7 @@ def bounded(sample: Sample, measure: Measure, seed: int) -> Bounded:
     return tails.quantile(sample, share)
 
 
-def _iqm(sample: Sample, seed: int) -> Bounded:
+def _iqm(sample: ScoreSample, seed: int) -> Bounded:
     found = bootstrap.iqm(sample, seed)
     tied = sample.values[sample.at(0.25)] == sample.values[sample.at(0.75)]
     if not tied or np.mean(found.deviations != 0) > 0.025 or np.ptp(sample.values) == 0:
@@ -53,7 +53,7 @@ def _iqm(sample: Sample, seed: int) -> Bounded:
     return Bounded(found.value, limit, lower.spread + upper.spread, lower.doubt + upper.doubt)
 
 
-def _task_median(sample: Sample, seed: int) -> Bounded:
+def _task_median(sample: ScoreSample, seed: int) -> Bounded:
     way = sample.ways[0]
     if way.name != "task":
         return bootstrap.task_median(sample, seed)
@@ -62,4 +62,4 @@ def _task_median(sample: Sample, seed: int) -> Bounded:
     order = np.argsort(means, kind="stable")
     units = Way(way.name, np.unique(way.unit)[order], way.count)
     mass = np.full(len(means), 1 / len(means))
-    return tails.quantile(Sample(means[order], mass, order, (units,)), 0.5)
+    return tails.quantile(ScoreSample(means[order], mass, order, (units,)), 0.5)

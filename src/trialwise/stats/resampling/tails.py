@@ -17,20 +17,20 @@ from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.estimator.estimate import FEW_EVENTS, with_one_more
 from trialwise.stats.estimator.heavy import next_in_line
 from trialwise.stats.resampling.limits import Bounded
-from trialwise.stats.resampling.samples import DOUBT, Sample, Spread, widened
+from trialwise.stats.resampling.samples import DOUBT, ScoreSample, Spread, widened
 
 # Distances in rows at which a limit may lie: each one near the quantile, then 0.6% apart.
 NEAREST = np.unique(np.geomspace(1, 1e10, 4000).astype(np.int64)) - 1
 SCORES = np.linspace(0, 8, 201)
 
 
-def quantile_of(sample: Sample, share: float) -> float:
+def quantile_of(sample: ScoreSample, share: float) -> float:
     """With equal weights, this is `numpy.quantile`."""
     start = share * (1 - sample.step)
     return sample.window_mean(start, start + sample.step)
 
 
-def quantile(sample: Sample, share: float) -> Bounded:
+def quantile(sample: ScoreSample, share: float) -> Bounded:
     """The value that this share of scores lies below."""
     value, row = quantile_of(sample, share), sample.at(share)
     near = sample.mass[max(row - FEW_EVENTS, 0) : row + FEW_EVENTS]
@@ -51,7 +51,7 @@ def quantile(sample: Sample, share: float) -> Bounded:
     return Bounded(value, limit, spreads[nearer], doubt)
 
 
-def low_tail_mean(sample: Sample, share: float) -> Bounded:
+def low_tail_mean(sample: ScoreSample, share: float) -> Bounded:
     """The mean of the lowest share of scores: the quantile, less the mean shortfall below it.
 
     The shortfall is a sum of few, skewed terms, so its limits are those of a Gamma variable.
@@ -76,7 +76,7 @@ def low_tail_mean(sample: Sample, share: float) -> Bounded:
     return Bounded(value, limit, spread, spread.variance / shape / 2)
 
 
-def _size(sample: Sample, above: Floats, doubt: float) -> tuple[float, Spread]:
+def _size(sample: ScoreSample, above: Floats, doubt: float) -> tuple[float, Spread]:
     """The number of independent trials that would measure this share as well."""
     scores = above.astype(float)
     spread, share, count = sample.spread(scores), float(sample.mass @ scores), above.sum()
@@ -93,7 +93,7 @@ def _size(sample: Sample, above: Floats, doubt: float) -> tuple[float, Spread]:
 
 
 def _lower_limits(
-    sample: Sample, share: float, value: float, size: float, df: float
+    sample: ScoreSample, share: float, value: float, size: float, df: float
 ) -> Callable[[Floats], Floats]:
     """From a positive normal score to the largest value that is so surely below the quantile."""
     if share <= 0.5:  # A heavy trial that was not seen in this tail might have been.

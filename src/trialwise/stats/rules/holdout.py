@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trialwise.stats.arrays import Indices, Mask, constant_within
 from trialwise.stats.folds import assign_folds
-from trialwise.stats.rules.search import Rows, constant_within
 
 FEWEST_UNITS = 10
 _ENOUGH_TO_CONFIRM = 20
@@ -14,15 +13,15 @@ _ENOUGH_TO_CONFIRM = 20
 
 @dataclass(frozen=True)
 class Holdout:
-    search: NDArray[np.bool_]
-    confirm: NDArray[np.bool_]
-    unit: Rows | None
+    search: Mask
+    confirm: Mask
+    unit: Indices | None
     """The scarcest kind of unit, or None for independent rows."""
-    shared: dict[str, Rows]
+    shared: dict[str, Indices]
     """Kinds of unit that are too few to part, and so are on both sides."""
 
 
-def hold_out(size: int, units: dict[str, Rows], rng: np.random.Generator) -> Holdout | None:
+def hold_out(size: int, units: dict[str, Indices], rng: np.random.Generator) -> Holdout | None:
     """None if there are too few units. Each kind's codes count from 0, with no gaps.
 
     Naming a rule takes more evidence than confirming it, so the search gets the larger part.
@@ -44,7 +43,7 @@ def hold_out(size: int, units: dict[str, Rows], rng: np.random.Generator) -> Hol
     )
 
 
-def _free(units: dict[str, Rows]) -> dict[str, Rows]:
+def _free(units: dict[str, Indices]) -> dict[str, Indices]:
     """Of two kinds, one that is nested in the other goes wherever the other does."""
     for kind, codes in units.items():
         if codes.any() and all(constant_within(codes, other) for other in units.values()):

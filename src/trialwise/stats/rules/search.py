@@ -10,14 +10,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from trialwise.metrics import Kind
+from trialwise.stats.arrays import Floats, Indices, Mask, constant_within
 from trialwise.stats.rules.terms import Condition, Rule, Term, matches
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
 
 MOST_RULES = 3
 MOST_TERMS = 3
@@ -31,18 +28,18 @@ _FIRST_RULE_ALLOWANCE = 2.0
 
 
 @dataclass(frozen=True)
-class Trials:
+class SearchRows:
     """Rows of one candidate, whose metric is sum(weight * y) / sum(weight * x)."""
 
-    rows: Rows
+    rows: Indices
     """Positions in the bins of a `Condition`."""
     y: Floats
     x: Floats
     weight: Floats
-    unit: Rows | None
+    unit: Indices | None
     """Rows with the same code are not independent."""
 
-    def __getitem__(self, keep: NDArray[np.bool_]) -> Self:
+    def __getitem__(self, keep: Mask) -> Self:
         at = np.flatnonzero(keep)
         unit = None if self.unit is None else self.unit[at]
         return type(self)(self.rows[at], self.y[at], self.x[at], self.weight[at], unit)
@@ -62,7 +59,7 @@ class Trials:
 
 
 def propose(
-    trials: Trials,
+    trials: SearchRows,
     conditions: Sequence[Condition],
     kind: Kind,
     maximize: bool,
@@ -84,14 +81,14 @@ def propose(
     return rules
 
 
-def _widens(rule: Rule, earlier: Rule, rows: Rows) -> bool:
+def _widens(rule: Rule, earlier: Rule, rows: Indices) -> bool:
     """Whether a rule names nothing new, and takes in most of an earlier one."""
     if not {term.condition for term in rule} <= {term.condition for term in earlier}:
         return False
     return bool(matches(rule, rows[matches(earlier, rows)]).mean() > 0.5)
 
 
-def _tempered(trials: Trials) -> Trials:
+def _tempered(trials: SearchRows) -> SearchRows:
     """No row outweighs the fifth most telling, or one outlier would be a rule by itself."""
     sizes = np.abs(trials.residuals)
     telling = sizes[sizes > 0]
@@ -99,7 +96,7 @@ def _tempered(trials: Trials) -> Trials:
     return replace(trials, weight=trials.weight * cap / np.maximum(sizes, cap))
 
 
-def _thinned(trials: Trials, rng: np.random.Generator) -> Trials:
+def _thinned(trials: SearchRows, rng: np.random.Generator) -> SearchRows:
     """A reweighted sample of a large table that keeps its rare outcomes."""
     if len(trials.y) <= 2 * _SEARCHED_ROWS:
         return trials
@@ -111,7 +108,9 @@ def _thinned(trials: Trials, rng: np.random.Generator) -> Trials:
 class _Search:
     """Hill climbing over rules. A step adds, drops or exchanges one term."""
 
-    def __init__(self, trials: Trials, conditions: Sequence[Condition], kind: Kind, maximize: bool):
+    def __init__(
+        self, trials: SearchRows, conditions: Sequence[Condition], kind: Kind, maximize: bool
+    ):
         self.rows, self.kind, self.worse = trials.rows, kind, -1 if maximize else 1
         self.bins = {condition: condition.bins[trials.rows] for condition in conditions}
         self.value = trials.value
@@ -181,20 +180,13 @@ class _Search:
             return np.asarray(value * (1 - value) * divergence)
         return shift**2 / 2
 
-    def _inflations(self, unit: Rows | None) -> list[float]:
+    def _inflations(self, unit: Indices | None) -> list[float]:
         """Noise is larger for a condition that changes only between units."""
         if unit is None:
             return [1.0] * len(self.bins)
         totals = np.bincount(unit, self.excess)
         between = max(float(totals @ totals) / self.noise, 1)
         return [between if constant_within(bins, unit) else 1 for bins in self.bins.values()]
-
-
-def constant_within(values: NDArray[np.integer], group: Rows) -> bool:
-    """Whether each group has one value."""
-    one = np.empty(group.max() + 1, values.dtype)
-    one[group] = values
-    return bool((one[group] == values).all())
 
 
 def in_order(rule: Rule) -> list[Term]:

@@ -8,6 +8,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from trialwise.stats.arrays import Floats, Indices, Mask
+
 Bins = NDArray[np.uint8]
 
 MOST_LABELS = 250
@@ -29,9 +31,9 @@ class Condition:
     bins: Bins
     """The bin of each row."""
     comparisons: Sequence[tuple[str, float | str]]
-    covers: NDArray[np.bool_]
+    covers: Mask
     """Whether each comparison holds in each bin."""
-    costs: NDArray[np.float64]
+    costs: Floats
     """The log-likelihood that each comparison must earn. Round thresholds are cheaper."""
 
 
@@ -42,14 +44,14 @@ class Term:
     condition: Condition
     index: int
 
-    def holds(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def holds(self, rows: Indices) -> Mask:
         return np.asarray(self.condition.covers[self.index].take(self.condition.bins[rows]))
 
 
 Rule = frozenset[Term]
 
 
-def matches(rule: Rule, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+def matches(rule: Rule, rows: Indices) -> Mask:
     """Whether each of these rows satisfies every term."""
     inside = np.ones(len(rows), bool)
     for term in rule:
@@ -67,7 +69,7 @@ def categorical(name: str, bins: Bins, labels: Sequence[str]) -> Condition:
     return _condition(name, bins, comparisons, np.vstack([equal, ~equal]))
 
 
-def numeric(name: str, values: NDArray[np.float64]) -> Condition:
+def numeric(name: str, values: Floats) -> Condition:
     """Thresholds are the roundest numbers between neighbouring quantiles. NaN is an empty cell."""
     ordered = np.sort(values)
     ordered = ordered[np.isfinite(ordered)]
@@ -97,8 +99,8 @@ def _condition(
     name: str,
     bins: Bins,
     comparisons: Sequence[tuple[str, float | str]],
-    covers: NDArray[np.bool_],
-    steps: NDArray[np.float64] | None = None,
+    covers: Mask,
+    steps: Floats | None = None,
 ) -> Condition:
     covers[:, -1] = False
     costs = np.full(len(comparisons), math.log(len(comparisons) or 1))

@@ -8,7 +8,7 @@ from typing import Any
 from trialwise.errors import InputError, suggest
 from trialwise.options import Options
 from trialwise.study.frames import Row, frame_of, stacked
-from trialwise.study.pipeline import provenance
+from trialwise.study.provenance import provenance
 from trialwise.study.sim_to_real import remarks
 from trialwise.study.sim_to_real.gaps import Gap, judge, overall
 from trialwise.study.sim_to_real.matching import match

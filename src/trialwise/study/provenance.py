@@ -1,0 +1,28 @@
+"""What it takes to repeat an analysis."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import trialwise
+from trialwise.options import Options
+from trialwise.tables.table import Table
+
+
+def provenance(table: Table) -> dict[str, Any]:
+    """The version, the options given and the inputs."""
+    defaults = Options()
+    values = {field.name: getattr(table.options, field.name) for field in fields(Options)}
+    options = {name: _plain(value) for name, value in values.items()}
+    given = {k: v for k, v in options.items() if v != _plain(getattr(defaults, k)) or k == "level"}
+    return {"version": trialwise.__version__, "options": given, **table.provenance}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    return str(value) if isinstance(value, Path) else "a data frame"
