@@ -96,7 +96,8 @@ def parse_requirement(text: str, names: Names) -> tuple[Requirement, Metric]:
     scale = terms.get("baseline", 0.0)
     if scale < 0:
         raise InputError(f"The requirement {text!r} negates the baseline. Use a positive multiple.")
-    return Requirement(text, metric.text, below, terms.get("", 0.0), scale), metric
+    strict = last[0] in ("<", ">")
+    return Requirement(text, metric.text, below, terms.get("", 0.0), scale, strict), metric
 
 
 def _is_limit(text: str, names: Names) -> bool:

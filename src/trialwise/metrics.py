@@ -34,4 +34,6 @@ class Requirement:
     """The text of its `Measure`."""
     below: bool
     limit: float
-    scale: float = 0.0
+    scale: float
+    strict: bool
+    """Whether a value right on the limit fails, as with `<` but not `<=`."""

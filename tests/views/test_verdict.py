@@ -130,3 +130,12 @@ def test_encounters(data):
     first = said(analysis)[0]
     assert first.startswith("equipped is better than unequipped on nmac. 0.031% against 0.246%")
     assert "(0.023 of a failure ratio of 0.127)" in first
+
+
+def test_only_a_requirement_against_the_baseline_is_shown_as_headroom():
+    trials = pl.DataFrame({"policy": ["a", "b"], "baseline wins": [80, 90], "n": 100})
+    roles = {"candidate": "policy", "baseline": "a"}
+    for limit, scale in (("0.5", 0), ("0.5 * baseline", 0.5)):
+        analysis = tw.analyze(trials, require=f"baseline wins of n > {limit}", **roles)
+        assert set(analysis.requirements["scale"]) == {scale}
+        assert ("headroom" in str(tw.report(analysis))) == bool(scale)

@@ -27,7 +27,7 @@ SCHEMAS = {
     ),
     "requirements": schema_of(
         "candidate:s requirement:s bound probability verdict:s needed"
-        " metric:s estimate limit below:b unseen"
+        " metric:s estimate limit scale below:b unseen"
     ),
     "posteriors": schema_of("candidate:s metric:s values:F density:F"),
     "selection": schema_of(

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.grammar import ORDER
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Mask
 from trialwise.stats.counts import exact_bound
@@ -35,8 +34,7 @@ class Judgement:
 def holds(requirement: Requirement, values: Any) -> Any:
     """Whether values are within the limit. A bound from ties can lie right on it."""
     beyond = values < requirement.limit if requirement.below else values > requirement.limit
-    strict = ORDER.findall(requirement.text)[-1] in ("<", ">")
-    return beyond if strict else beyond | (values == requirement.limit)
+    return beyond if requirement.strict else beyond | (values == requirement.limit)
 
 
 def judge(
@@ -111,6 +109,7 @@ def answer(study: Study, judged: list[Judgement]) -> Answer:
                 "metric": requirement.metric,
                 "estimate": case.value,
                 "limit": requirement.limit,
+                "scale": requirement.scale,
                 "below": requirement.below,
                 "unseen": _unseen(study, case),
             }

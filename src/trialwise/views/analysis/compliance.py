@@ -4,7 +4,7 @@ import math
 
 from trialwise.study.analysis import WORST_FIRST
 from trialwise.study.frames import Row
-from trialwise.views.analysis.sheet import MetricSheet, Sheet, is_relative
+from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.analysis.standings import who
 from trialwise.views.document import TONES, Cell, Finding, Table
 from trialwise.views.numbers import chance, number
@@ -40,7 +40,7 @@ def table(sheet: Sheet) -> Table:
     caption = sentences(
         f"A requirement is met only when a one-sided {sheet.level} bound clears its limit, so a "
         "good estimate from few trials stays undecided.",
-        any(map(is_relative, cases))
+        any(row["scale"] for row in cases)
         and "Against the baseline, the figures are headroom: how far the candidate is on the right "
         "side of the requirement.",
         sheet.analysis.requirements["unseen"].count()
@@ -76,7 +76,7 @@ def _evidence(sheet: Sheet, row: Row, opening: str) -> str:
         return f"{opening} trials give nothing to judge it by."
     metric = sheet.metric(row["metric"])
     value, bound = _figures(metric, row)
-    what = "headroom" if is_relative(row) else "estimate"
+    what = "headroom" if row["scale"] else "estimate"
     hopeful = row["needed"] and (row["estimate"] < row["limit"]) == row["below"]
     outlook = "met" if hopeful else "violated"
     shown = "the trials give no bound"
@@ -94,7 +94,7 @@ def _figures(metric: MetricSheet, row: Row) -> tuple[str, str]:
 
     Against the baseline they are given as headroom, which is positive on the right side.
     """
-    relative, below = is_relative(row), row["below"]
+    relative, below = bool(row["scale"]), row["below"]
 
     def show(value: float | None, digits: int) -> str:
         if not relative or value is None:

@@ -19,12 +19,6 @@ from trialwise.words import plural
 OPPOSITE = {"better": "worse", "worse": "better"}
 
 
-def is_relative(requirement: Row) -> bool:
-    """Whether a row of `requirements` holds a candidate against the baseline."""
-    limit = requirement["requirement"].replace(requirement["metric"], "", 1)
-    return bool(re.search(r"(?<![a-z_])baseline\b", limit, re.IGNORECASE))
-
-
 def _shared_start(texts: list[str]) -> str:
     return os.path.commonprefix(texts)  # noqa: RUF071 (characters are what is wanted)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from trialwise.views.analysis.sheet import MetricSheet, Sheet, is_relative
+from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.charts.theme import INK, label_by_number, literal
 
 _LOG_FROM = 30
@@ -92,7 +92,7 @@ def rows_named(sheet: Sheet, names: list[str], field: str = "row", room: float =
 
 def limits(metric: MetricSheet) -> dict[str, tuple[float, bool]]:
     """The metric's absolute requirements: each one's limit, and whether to stay below it."""
-    rows = [row for row in metric.rows("requirements") if not is_relative(row)]
+    rows = [row for row in metric.rows("requirements") if not row["scale"]]
     return {row["requirement"]: (row["limit"], row["below"]) for row in rows}
 
 
