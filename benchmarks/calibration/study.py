@@ -257,6 +257,20 @@ def clumped(repeats, rng):
     return coverage("5% failures, clumped in 10 seeds", 0.05, "pooled Wilson", runs, widest=None)
 
 
+def one_seed_against_ten(repeats, rng):
+    def run():
+        won = rng.random((11, 100)) < seed_rates(rng, (11, 1), correlation=0.1)
+        seed = np.arange(won.size) // 100
+        trials = pl.DataFrame({"who": seed > 0, "seed": seed, "won": won.ravel()})
+        ours = any_verdict(tw.analyze(trials, candidate="who", cluster="seed", maximize="won"))
+        return ours, stats.fisher_exact([[w.sum(), (~w).sum()] for w in (won[0], won[1:])])[
+            1
+        ] < 0.05
+
+    runs = [run() for _ in range(repeats)]
+    return mistakes("Identical, 1 seed against 10", "any verdict", 0.06, "pooled Fisher test", runs)
+
+
 def at_the_limit(kind, repeats, rng):
     def run():
         if kind == "probability":
@@ -363,4 +377,5 @@ DESIGNS = [
     barely_run_task,
     *(partial(heavy_weights, expected) for expected in (15, 30)),
     clumped,
+    one_seed_against_ten,
 ]

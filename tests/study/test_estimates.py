@@ -166,3 +166,9 @@ def test_scenarios_that_coincide_by_chance_do_not_move_the_estimates():
     trials = pl.DataFrame(trials).with_columns(x=rng.lognormal(size=2000))
     estimates = tw.analyze(trials, candidate="who", scenario="case", minimize="x").estimates
     assert estimates["estimate"].to_list() == approx(estimates["observed"].to_list(), rel=0.02)
+
+
+def test_weights_are_relative_however_tiny():
+    x, weight = np.arange(30) % 3 == 0, np.linspace(1, 4, 30)
+    plain, tiny = (only({"x": x, "w": weight * k}, weight="w", minimize="x") for k in (1, 1e-200))
+    assert ends(tiny) == approx(ends(plain))

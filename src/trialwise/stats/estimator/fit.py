@@ -10,7 +10,7 @@ from trialwise.cells import Cells
 from trialwise.metrics import Measure
 from trialwise.stats.estimator.arrays import each, inner, product, total
 from trialwise.stats.estimator.contrast import Contrast
-from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate
+from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate, Part
 from trialwise.stats.estimator.footing import Sample, samples
 from trialwise.stats.estimator.gaps import Grid
 from trialwise.stats.estimator.heavy import next_event
@@ -66,7 +66,10 @@ def fit_metric(cells: Cells, measure: Measure) -> Fit:
         if not (own[a].n and own[b].n):
             return None
         first = on_shared(a, b)
-        return Contrast.of(first, on_shared(b, a)) if first.n else None
+        if not first.n:
+            return None
+        second = on_shared(b, a)
+        return Contrast.of(_if_lone(found[a], first, second), _if_lone(found[b], second, first))
 
     lacks = {name: lack for name, lack in lacks.items() if lack.share > 0}
     return Fit(measure, estimates, contrast, lacks, found, grid, copies)
@@ -93,6 +96,20 @@ def estimate_of(sample: Sample, copies: bool = False) -> Estimate:
         # Single trials have no spread but the binomial, which needs no degrees of freedom.
         return replace(estimate, variance=0.0)
     return estimate
+
+
+def _if_lone(sample: Sample, own: Estimate, other: Estimate) -> Estimate:
+    """A single cluster cannot show how clusters differ, so it takes that from the other side."""
+    theirs = next((part for part in other.parts if part.dimension == "cluster"), None)
+    if theirs is None or not own.known or sample.cluster is None or np.ptp(sample.cluster):
+        return own
+    variance = min(theirs.variance, other.between) if own.counted else theirs.variance
+    spread = np.sqrt([variance * (theirs.df + 1)])
+    lone = Part(f"the cluster of {sample.candidate}", np.zeros(1, np.intp), spread, theirs.df)
+    own = own.with_parts((*own.parts, lone))
+    if own.counted and not own.parts[:-1]:
+        return replace(own, variance=own.variance + own.trial_variance / own.independent)
+    return own
 
 
 def _independent_size(sample: Sample, estimate: Estimate, copies: bool) -> tuple[float, float]:

@@ -32,6 +32,7 @@ class Reading:
         self.gauges = [Gauge(metric, plan.options, self._evaluator) for metric in plan.metrics]
         self._books = {role: Codebook(role, columns) for role, columns in plan.roles.items()}
         self._summaries = Summaries(self._books, plan)
+        self._weight_exponent: int | None = None
         self._errors: Counter[str] = Counter()
         self._scales = None if plan.options.normalize is None else Scales(plan.options)
         self._scores = self._find_scores() if self._scales else set()
@@ -144,7 +145,15 @@ class Reading:
             for i, gauge in enumerate(self.gauges)
         ]
         weight = self._options.weight
-        return Trials(keys, None if weight is None else batch.numbers(weight), outcomes)
+        return Trials(
+            keys, None if weight is None else self._scaled(batch.numbers(weight)), outcomes
+        )
+
+    def _scaled(self, weights: Floats) -> Floats:
+        """Weights are relative, and the squares of tiny ones would round to 0."""
+        if self._weight_exponent is None:
+            self._weight_exponent = int(np.frexp(weights.max())[1])
+        return np.ldexp(weights, -self._weight_exponent) if self._weight_exponent < -50 else weights
 
     def _weights(self, batch: Batch, column: str) -> Floats:
         weights = batch.numbers(column)
