@@ -10,13 +10,13 @@ from .stats.bayes.hierarchies import pool_means as pool_means
 from .stats.bayes.hierarchies import pool_proportions as pool_proportions
 from .stats.bayes.hierarchies import pool_rates as pool_rates
 from .stats.bayes.models import compare_models as compare_models
-from .stats.bayes.models import sensitivity as sensitivity
 from .stats.bayes.posteriors import posterior as posterior
 from .stats.bayes.priors import flat as flat
 from .stats.bayes.priors import log_flat as log_flat
 from .stats.bayes.priors import mixture as mixture
 from .stats.bayes.priors import truncate as truncate
 from .stats.bayes.regions import region as region
+from .stats.bayes.sensitivities import sensitivity as sensitivity
 from .stats.counts import bound as bound
 from .stats.density.histogram import fit_histogram as fit_histogram
 from .stats.density.kde import fit_kde as fit_kde

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from trialwise.errors import InputError, suggest
+from trialwise.words import readable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,11 +97,6 @@ class Options:
                 raise InputError(f"`{name}` must name its metric, as in success=0.02.")
             checked[name] = {key or metrics[0]: value for key, value in checked[name].items()}
         return cls(**checked)
-
-
-def readable(text: str) -> str:
-    """Text from a command line or a path, whose bytes the locale could not all decode."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 class _Expected(Exception):

@@ -19,3 +19,8 @@ def listing(names: Sequence[str], most: int = 5, word: str = "and", rest: str = 
 def sentences(*parts: object) -> str:
     """Those of the parts that are text, so that `condition and "sentence"` can be one."""
     return " ".join(part for part in parts if part and isinstance(part, str))
+
+
+def readable(text: str) -> str:
+    """Text from a command line or a path, whose bytes the locale could not all decode."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import trialwise as tw
-from trialwise.stats.distributions import adapt
+from trialwise.stats.adapter import adapt
 
 X = np.random.default_rng(0).normal(1, 2, 12)
 T = np.linspace(0, 1, 12)

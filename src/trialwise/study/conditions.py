@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.formulas import NUMBER, Names, fold
-from trialwise.stats.rules.search import in_order
-from trialwise.stats.rules.terms import MOST_LABELS, Condition, Rule, categorical, numeric
+from trialwise.stats.rules.terms import MOST_LABELS, Condition, Rule, categorical, in_order, numeric
 from trialwise.study.study import Study
 from trialwise.tables.threads import each
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from trialwise.errors import InputError
+from trialwise.stats.adapter import SciPy
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import Compound
 from trialwise.stats.bayes.engine import Model, with_priors
@@ -19,7 +20,7 @@ from trialwise.stats.bayes.posteriors import Posterior, following
 from trialwise.stats.bayes.priors import flat, log_flat, named_priors
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import numbers, values_with_errors
-from trialwise.stats.distributions import Distribution, SciPy
+from trialwise.stats.distributions import Distribution
 
 _REFERENCE = {"mu": flat(), "sigma": log_flat()}
 _NAMES = ("mu", "sigma")

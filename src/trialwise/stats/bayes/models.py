@@ -1,4 +1,4 @@
-"""Which model do the data favour, and how much does an answer owe to its prior?"""
+"""Which model do the data favour?"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,15 +11,10 @@ from scipy import special
 
 from trialwise.errors import InputError, suggest
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.pooled import Pooled
-from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.fitted import Fitted, as_fitted, text_table
 from trialwise.stats.bayes.targets import log_sum
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import numbers, require
-from trialwise.stats.distributions import Distribution
-from trialwise.stats.hdi import Region
-
-Fitted = Posterior | Update
 
 
 def leave_one_out(fit: Fitted) -> Array:
@@ -140,7 +135,7 @@ class ModelComparison:
                 columns[title] = [f"{value:.6g}" for value in getattr(self, title).values()]
             except InputError as error:
                 notes.add(str(error))
-        table = _table({"model": list(self.models)} | columns)
+        table = text_table({"model": list(self.models)} | columns)
         return table if "log_evidence" in columns else "\n".join([table, *sorted(notes)])
 
 
@@ -171,107 +166,9 @@ def compare_models(
     shares = numbers("prior", [prior[name] if prior else 1 for name in models])
     require("prior", shares, shares > 0, "a model's prior probability must be above zero")
     fits = {
-        name: numbers(f"The log evidence of {name!r}", m).item() if isinstance(m, Real) else _fit(m)
+        name: numbers(f"The log evidence of {name!r}", m).item()
+        if isinstance(m, Real)
+        else as_fitted(m)
         for name, m in models.items()
     }
     return ModelComparison(fits, shares)
-
-
-def _fit(model: Any) -> Fitted:
-    if isinstance(model, Pooled):
-        return model.posterior
-    if not isinstance(model, Posterior | Update):
-        raise InputError(
-            f"{model!r:.60} is no fitted model. Give a result of tw.posterior, tw.proportion, "
-            "tw.rate, tw.gaussian, tw.gaussian_mean or a tw.pool_ function."
-        )
-    return model
-
-
-@dataclass(frozen=True)
-class Shift:
-    """One parameter's posterior under one prior, against the original."""
-
-    prior: str
-    parameter: str
-    posterior: Distribution
-    region: Region
-    shift: float
-    """How far the median moved, in half widths of the original's central 68%: about its sd."""
-    distance: float
-    """The most that the probability of being below any limit changed."""
-
-
-@dataclass(frozen=True)
-class Sensitivity:
-    """The original posterior, then each alternative, a row for each parameter."""
-
-    rows: list[Shift]
-
-    @property
-    def largest(self) -> Shift:
-        """The row that moved most."""
-        return max(self.rows, key=lambda row: row.distance)
-
-    def __repr__(self) -> str:
-        return _table(
-            {
-                "prior": [row.prior for row in self.rows],
-                "parameter": [row.parameter for row in self.rows],
-                "median": [f"{row.posterior.median():.4g}" for row in self.rows],
-                "shift": [f"{row.shift:+.2f}" for row in self.rows],
-                "distance": [f"{row.distance:.2f}" for row in self.rows],
-                "region": [str(row.region) for row in self.rows],
-            }
-        )
-
-
-def sensitivity(model: Any, priors: Mapping[str, Any], level: float = 0.95) -> Sensitivity:
-    """How far would the answer move under other priors?
-
-    Parameters
-    ----------
-    model
-        A fitted model. For a hierarchy, the answer is the posterior of its hyperparameters.
-    priors
-        Alternatives by label. With several parameters, each is a dict of the priors to replace.
-    level
-        The level of the regions shown.
-
-    Examples
-    --------
-    >>> import trialwise as tw
-    >>> from scipy import stats
-    >>> moved = sensitivity(tw.proportion(3, 5), {"sceptic": stats.beta(2, 8)}).largest
-    >>> print(moved.prior, round(moved.shift, 1))
-    sceptic -1.4
-    """
-    fit = _fit(model)
-    if not isinstance(priors, Mapping) or not priors or "original" in priors:
-        raise InputError("Give other priors by label, such as {'wide': ...}; 'original' is taken.")
-    fits = {"original": fit} | {label: fit.under(prior) for label, prior in priors.items()}
-    marginals = {
-        label: {one.name: one} if isinstance(one, Update) else {name: one[name] for name in one}
-        for label, one in fits.items()
-    }
-    return Sensitivity(
-        [
-            _shift(label, name, old, marginals[label][name], level)
-            for name, old in marginals["original"].items()
-            for label in fits
-        ]
-    )
-
-
-def _shift(label: str, name: str, old: Distribution, new: Distribution, level: float) -> Shift:
-    low, middle, high = old.ppf([0.15866, 0.5, 0.84134])
-    moved, width = new.median() - middle, (high - low) / 2 or old.std() or 1
-    limits = np.concatenate([d.ppf(np.linspace(0.001, 0.999, 400)) for d in (old, new)])
-    distance = abs(old.cdf(limits) - new.cdf(limits)).max()
-    return Shift(label, name, new, new.region(level), float(moved / width), float(distance))
-
-
-def _table(columns: Mapping[str, list[str]]) -> str:
-    cells = [[title, *map(str, texts)] for title, texts in columns.items()]
-    padded = [[text.ljust(max(map(len, column))) for text in column] for column in cells]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trialwise.errors import InputError, suggest
+from trialwise.stats.adapter import adapt
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes import optima
 from trialwise.stats.bayes.engine import Model, Solution, choice_masses, solve, with_priors
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.sampled import Sampled
 from trialwise.stats.checks import numbers
-from trialwise.stats.distributions import Distribution, Finite, Seed, adapt
+from trialwise.stats.distributions import Distribution, Finite, Seed
 
 if TYPE_CHECKING:
     from trialwise.stats.bayes.contours import Contour

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from trialwise.errors import InputError
+from trialwise.stats.adapter import adapt
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine import Model, solve
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.checks import numbers, require
-from trialwise.stats.distributions import SEAMS, Distribution, Finite, adapt
+from trialwise.stats.distributions import SEAMS, Distribution, Finite
 
 
 @dataclass(frozen=True)

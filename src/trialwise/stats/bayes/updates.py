@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trialwise.stats.adapter import SciPy, adapt
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.posteriors import Posterior, following
 from trialwise.stats.bayes.priors import PowerLaw, truncate
-from trialwise.stats.distributions import Distribution, SciPy, adapt
+from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import Region
 
 

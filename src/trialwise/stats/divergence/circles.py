@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trialwise.stats.distributions import Distribution, SciPy
+from trialwise.stats.adapter import SciPy
+from trialwise.stats.distributions import Distribution
 
 
 class Turn(Distribution):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError, suggest
+from trialwise.stats.adapter import adapt, is_distribution
 from trialwise.stats.arrays import Array
 from trialwise.stats.checks import numbers, require
-from trialwise.stats.distributions import MOST_VALUES, Distribution, adapt, is_distribution
+from trialwise.stats.distributions import MOST_VALUES, Distribution
 from trialwise.stats.divergence import masses
 from trialwise.stats.divergence.circles import on_one_turn
 from trialwise.stats.divergence.generators import terms_of

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.stats.adapter import SciPy, adapt, is_distribution
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.families import Normal
-from trialwise.stats.distributions import SciPy, adapt, is_distribution
 from trialwise.stats.divergence.integrals import adaptive
 
 MeanAndRoot = tuple[Array, Array]

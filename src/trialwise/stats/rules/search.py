@@ -14,7 +14,7 @@ from scipy import special
 
 from trialwise.metrics import Kind
 from trialwise.stats.arrays import Floats, Indices, Mask, constant_within
-from trialwise.stats.rules.terms import Condition, Rule, Term, matches
+from trialwise.stats.rules.terms import Condition, Rule, Term, in_order, matches
 
 MOST_RULES = 3
 MOST_TERMS = 3
@@ -187,8 +187,3 @@ class _Search:
         totals = np.bincount(unit, self.excess)
         between = max(float(totals @ totals) / self.noise, 1)
         return [between if constant_within(bins, unit) else 1 for bins in self.bins.values()]
-
-
-def in_order(rule: Rule) -> list[Term]:
-    """The terms by name, with a lower limit before an upper one."""
-    return sorted(rule, key=lambda term: (term.condition.name, term.index))

@@ -59,6 +59,11 @@ def matches(rule: Rule, rows: Indices) -> Mask:
     return inside
 
 
+def in_order(rule: Rule) -> list[Term]:
+    """The terms by name, with a lower limit before an upper one."""
+    return sorted(rule, key=lambda term: (term.condition.name, term.index))
+
+
 def categorical(name: str, bins: Bins, labels: Sequence[str]) -> Condition:
     """Bins count the labels; the next holds rarer labels, and the one after it the empty cells."""
     equal = np.eye(len(labels), len(labels) + 2, dtype=bool)

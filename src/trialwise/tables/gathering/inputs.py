@@ -8,7 +8,7 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
-from trialwise.options import Options, readable
+from trialwise.options import Options
 from trialwise.tables.batches import Batch
 from trialwise.tables.formats.headers import Fits
 from trialwise.tables.formats.sources import UNNAMED, Source
@@ -16,6 +16,7 @@ from trialwise.tables.gathering.members import open_members
 from trialwise.tables.gathering.naming import CANDIDATE, FILE, path_columns
 from trialwise.tables.gathering.paths import Entry
 from trialwise.tables.numbering import Codes
+from trialwise.words import readable
 
 ROW = "row"
 """A column that every table has on request: each row's position."""

@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError, suggest
-from trialwise.options import readable
 from trialwise.tables.formats.text import File
 from trialwise.tables.run_folder import RunFolder, read_run
+from trialwise.words import readable
 
 TABLE_FILE = re.compile(
     r"(\.(csv|tsv|jsonl|ndjson|json)(\.gz)?|\.(parquet|pq|xlsx|xlsm|xls|ods)|evaluations\.npz)$",

@@ -8,11 +8,14 @@ import altair as alt
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.models import Fitted, ModelComparison, Sensitivity
+from trialwise.stats.adapter import adapt, is_distribution
+from trialwise.stats.bayes.fitted import Fitted
+from trialwise.stats.bayes.models import ModelComparison
 from trialwise.stats.bayes.pooled import Pooled
 from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.sensitivities import Sensitivity
 from trialwise.stats.bayes.updates import Update
-from trialwise.stats.distributions import Distribution, adapt, is_distribution
+from trialwise.stats.distributions import Distribution
 from trialwise.views.charts.bayes_corner import corner
 from trialwise.views.charts.bayes_curves import Line, axis, curves, overlay, span, trace, unrounded
 from trialwise.views.charts.theme import ACCENT, FAINT, MUTED, PALETTE, WASH, WIDTH, Chart

@@ -8,10 +8,11 @@ import altair as alt
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.stats.adapter import adapt, is_distribution
 from trialwise.stats.arrays import Array
 from trialwise.stats.density.fits import DensityFit
 from trialwise.stats.density.histogram import HistogramFit
-from trialwise.stats.distributions import Distribution, adapt, is_distribution
+from trialwise.stats.distributions import Distribution
 from trialwise.stats.divergence.distributions import divergence
 from trialwise.stats.divergence.samples import SampleComparison
 from trialwise.stats.fronts import Front
