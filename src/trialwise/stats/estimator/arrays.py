@@ -46,7 +46,8 @@ def product(a: Floats, b: Floats) -> Floats:
 def inner(a: Floats, b: Floats) -> float:
     if is_constant(b):
         a, b = b, a
-    return float(a[0] * total(b) if is_constant(a) else a @ b)
+    # Not `a @ b`: BLAS hands long vectors to threads, which stall when a core is busy.
+    return float(a[0] * total(b) if is_constant(a) else np.einsum("i,i", a, b))
 
 
 def reciprocal(array: Floats) -> Floats:

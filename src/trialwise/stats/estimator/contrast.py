@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from trialwise.stats.estimator.arrays import same
+from trialwise.stats.estimator.arrays import inner, same
 from trialwise.stats.estimator.conditional import binomial_tail, hypergeometric_tail
 from trialwise.stats.estimator.estimate import FEW_EVENTS, UNITS_FOR_SKEW, Estimate, Part
 from trialwise.stats.estimator.student import Student, if_alike, satterthwaite
@@ -228,9 +228,9 @@ def _as_clumped(side: Estimate, other: Estimate) -> Estimate:
 def _covariance(a: Part, b: Part) -> tuple[float, int]:
     """The covariance of two parts, and the number of units that they share."""
     if same(a.units, b.units):
-        return float(a.residuals @ b.residuals), len(a.units)
+        return inner(a.residuals, b.residuals), len(a.units)
     _, in_a, in_b = np.intersect1d(a.units, b.units, assume_unique=True, return_indices=True)
-    return float(a.residuals[in_a] @ b.residuals[in_b]), len(in_a)
+    return inner(a.residuals[in_a], b.residuals[in_b]), len(in_a)
 
 
 def _ratio_low(a: Estimate, b: Estimate, tail: float, df: float | None) -> float:

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import special
 
 from trialwise.stats.counts import exact_bound
-from trialwise.stats.estimator.arrays import Codes, Floats
+from trialwise.stats.estimator.arrays import Codes, Floats, inner
 from trialwise.stats.estimator.student import Student, inflation, satterthwaite
 from trialwise.stats.quantiles import beta_hdi, beta_ppf, gamma_hdi, gamma_ppf
 
 FEW_EVENTS = 10
 UNITS_FOR_SKEW = 10
+# Each of a candidate's comparisons asks for the same few bounds.
+_exact_bound = lru_cache(1024)(exact_bound)
 
 
 def with_one_more(size: float, level: float, heavy: float) -> float:
@@ -43,7 +45,7 @@ class Part:
 
     @cached_property
     def variance(self) -> float:
-        return float(self.residuals @ self.residuals)
+        return inner(self.residuals, self.residuals)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,8 +189,7 @@ class Estimate:
         if not (self.counted and self.known):
             return float(self.quantiles(np.float64(1 - alpha if upper else alpha)))
         size = self.size_towards(upper, alpha, df)
-        rate = self.kind == "rate"
-        return float(exact_bound(self.value * size, size, alpha, upper=upper, rate=rate))
+        return _exact_bound(self.value * size, size, alpha, upper=upper, rate=self.kind == "rate")
 
     def grown(self, factor: float) -> Self:
         """The same estimate from so many times the units."""
