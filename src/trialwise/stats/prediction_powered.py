@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from scipy import special
 
 from trialwise.stats.estimator.contrast import Contrast
-from trialwise.stats.estimator.estimate import Estimate
+from trialwise.stats.estimator.estimate import DOUBT, Estimate
 
 _FEWEST_UNITS = 10
 # A simulator is trusted only on a correlation that chance would give this rarely.
@@ -53,7 +53,7 @@ def sharpen(paired: Contrast, elsewhere: Estimate, level: float) -> Sharpened:
     value = real.value + trust * (elsewhere.value - sim.value)
     # A simulator that has not missed yet still can. Counts allow for an unseen miss of 1; a mean
     # allows as much for one of two standard deviations.
-    unseen = real.unseen_variance if real.counted else 1.65 * 2**2 * of_real / paired.n
+    unseen = real.unseen_variance if real.counted else DOUBT * 2**2 * of_real / paired.n
     # The last factor pays for having estimated `trust` from the same units.
     variance = (of_real - trust * shared + unseen) * (df + 1) / (df - 2)
     sharp = replace(real, value=value, variance=variance, df=df, parts=())

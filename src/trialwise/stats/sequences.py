@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.arrays import Floats
 
 # Stakes as log odds ratios. Most weight lies on those that tens to thousands of trials can show.
 _EFFECTS = np.geomspace(1e-4, 8, 36)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import total
+from trialwise.stats.estimator.arithmetic import total
 from trialwise.stats.estimator.estimate import FEW_EVENTS
 from trialwise.stats.estimator.fit import Fit
 from trialwise.stats.estimator.footing import tasks_are_units

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import each, inner, product
+from trialwise.stats.estimator.arithmetic import each, inner, product
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.draws import joint_draws
 from trialwise.stats.estimator.fit import Fit

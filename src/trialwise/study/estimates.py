@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trialwise.stats.estimator.arrays import Floats, total
+from trialwise.stats.arrays import Floats
+from trialwise.stats.estimator.arithmetic import total
 from trialwise.stats.estimator.draws import SCORES
 from trialwise.stats.estimator.fit import Fit
 from trialwise.study.analysis import frame

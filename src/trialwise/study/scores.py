@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from trialwise.metrics import Measure
-from trialwise.stats.arrays import renumber
-from trialwise.stats.estimator.arrays import Codes
+from trialwise.stats.arrays import Codes, renumber
+from trialwise.stats.estimator.estimate import row_dimension
 from trialwise.stats.resampling.footing import ScoreRows
 from trialwise.stats.resampling.samples import Way
 from trialwise.tables.labels import sort_labels
@@ -45,7 +45,7 @@ def _by_candidate(table: Table, measure: Measure, columns: Columns) -> dict[str,
         if not len(kept):
             continue
         kept = kept[np.argsort(values[own[kept]], kind="stable")]
-        rows, row = own[kept], Way(f"rows of {names[code]}", kept, len(own))
+        rows, row = own[kept], Way(row_dimension(names[code]), kept, len(own))
         ways = {name: Way(name, codes[name][rows], counts[name]) for name in codes}
         found[names[code]] = ScoreRows(values[rows], weight[rows], case[rows], row, **ways)
     return found

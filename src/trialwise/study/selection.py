@@ -8,8 +8,7 @@ import numpy as np
 from trialwise.formulas import Names
 from trialwise.grammar import parse_sum
 from trialwise.metrics import Requirement
-from trialwise.stats.arrays import Mask
-from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.arrays import Floats, Mask
 from trialwise.stats.picking import voting
 from trialwise.stats.picking.folds import fold_metrics, normal_scores
 from trialwise.study.analysis import frame

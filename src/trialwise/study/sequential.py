@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from trialwise.stats.arrays import Codes, Floats
 from trialwise.stats.curves import CurveContrast, Limit
-from trialwise.stats.estimator.arrays import Codes, Floats, pick, product, same
+from trialwise.stats.estimator.arithmetic import pick, product, same
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit
-from trialwise.stats.estimator.footing import Sample
+from trialwise.stats.estimator.footing import CellSample
 from trialwise.stats.estimator.student import inflation
 from trialwise.stats.sequences import ConfidenceSequence, difference_bound
 from trialwise.study.study import Answer, Study
@@ -73,7 +74,7 @@ class _UnitScores:
     """How many trials each is worth: 1 for the unit with the largest share of the estimate."""
 
     @classmethod
-    def of(cls, sample: Sample, estimate: Estimate) -> "_UnitScores | None":
+    def of(cls, sample: CellSample, estimate: Estimate) -> "_UnitScores | None":
         """None where the rows are the units."""
         given = [name for name in _DIMENSIONS if getattr(sample, name) is not None]
         if not given:
@@ -95,7 +96,7 @@ def fit_sequential(fit: Fit) -> Fit:
     """The fit with confidence sequences for bounds, or with no bounds where there are none."""
     allowed = obstacle(fit) is None
 
-    def watched(estimate: Estimate, sample: Sample) -> _SequentialEstimate:
+    def watched(estimate: Estimate, sample: CellSample) -> _SequentialEstimate:
         if not (allowed and estimate.n):
             return _SequentialEstimate(**_fields(estimate), sequence=None)
         shift = estimate.value - sample.value
@@ -177,7 +178,7 @@ def _varying(estimate: Estimate) -> list[str]:
     return [part.dimension for part in estimate.parts if part.dimension in _DIMENSIONS]
 
 
-def _sequence(sample: Sample, estimate: Estimate) -> ConfidenceSequence:
+def _sequence(sample: CellSample, estimate: Estimate) -> ConfidenceSequence:
     span, sums = sample.measure.span or (0.0, 1.0), sample.sums
     if estimate.kind == "rate":
         size = estimate.size_at(_TAIL)
@@ -201,7 +202,7 @@ def _sequence(sample: Sample, estimate: Estimate) -> ConfidenceSequence:
 
 
 def _score_limits(
-    a: _SequentialEstimate, of_a: Sample, b: _SequentialEstimate, of_b: Sample, scale: float
+    a: _SequentialEstimate, of_a: CellSample, b: _SequentialEstimate, of_b: CellSample, scale: float
 ) -> Limit:
     first, second, ours, theirs = (
         a.sequence,

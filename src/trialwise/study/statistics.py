@@ -10,7 +10,7 @@ from scipy import special
 
 from trialwise.metrics import Measure
 from trialwise.stats.curves import CurveContrast, Limit, rough_error
-from trialwise.stats.estimator.estimate import Estimate, Part
+from trialwise.stats.estimator.estimate import ErrorPart, Estimate
 from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.stats.resampling.footing import ScoreRows
 from trialwise.stats.resampling.limits import Bounded
@@ -126,10 +126,12 @@ def _estimate(found: Bounded, counts: Estimate, measure: Measure, shift: float =
     )
     if not found.known:
         return estimate
-    parts = [Part(f"doubt {id(found)}", np.zeros(1, np.intp), np.sqrt([found.doubt]), math.inf)]
+    parts = [
+        ErrorPart(f"doubt {id(found)}", np.zeros(1, np.intp), np.sqrt([found.doubt]), math.inf)
+    ]
     for name, residuals in found.spread.residuals.items():
         units = np.flatnonzero(np.bincount(found.spread.layouts[name].way.unit))
-        parts.append(Part(name, units, residuals[units], found.spread.df))
+        parts.append(ErrorPart(name, units, residuals[units], found.spread.df))
     return replace(
         estimate,
         parts=tuple(parts),

@@ -9,7 +9,7 @@ import polars as pl
 from trialwise.cells import Cells
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.stats.estimator.arrays import total
+from trialwise.stats.estimator.arithmetic import total
 from trialwise.stats.estimator.draws import Draws, joint_draws
 from trialwise.stats.estimator.fit import Fit
 from trialwise.tables.table import Table

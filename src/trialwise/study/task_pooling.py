@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 from scipy import special
 
+from trialwise.stats.arrays import Floats
 from trialwise.stats.bayes.hierarchies import pool_means, pool_proportions, pool_rates
-from trialwise.stats.estimator.arrays import Floats
 from trialwise.stats.estimator.estimate import UNITS_FOR_SKEW, Estimate
 from trialwise.stats.estimator.student import inflation
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from trialwise.cells import Block, Cells, Scatter, Sums
-from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.arrays import Floats
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.study.analysis import frame

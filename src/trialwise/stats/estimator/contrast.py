@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from trialwise.stats.estimator.arrays import inner, same
+from trialwise.stats.estimator.arithmetic import inner, same
 from trialwise.stats.estimator.conditional import binomial_tail, hypergeometric_tail
-from trialwise.stats.estimator.estimate import FEW_EVENTS, UNITS_FOR_SKEW, Estimate, Part
+from trialwise.stats.estimator.estimate import FEW_EVENTS, UNITS_FOR_SKEW, ErrorPart, Estimate
 from trialwise.stats.estimator.student import Student, if_alike, satterthwaite
 
 POWER_SCORE = float(special.ndtri(0.8))
@@ -225,7 +225,7 @@ def _as_clumped(side: Estimate, other: Estimate) -> Estimate:
     return replace(side, independent=1 / (1 / side.independent + borrowed))
 
 
-def _covariance(a: Part, b: Part) -> tuple[float, int]:
+def _covariance(a: ErrorPart, b: ErrorPart) -> tuple[float, int]:
     """The covariance of two parts, and the number of units that they share."""
     if same(a.units, b.units):
         return inner(a.residuals, b.residuals), len(a.units)

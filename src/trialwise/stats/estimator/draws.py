@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import special
 
-from trialwise.stats.estimator.arrays import Floats
-from trialwise.stats.estimator.estimate import Estimate, Part
+from trialwise.stats.arrays import Floats
+from trialwise.stats.estimator.estimate import ErrorPart, Estimate
 
 SCORES = np.linspace(-4, 4, 41)
 """Normal scores at which quantiles are computed; draws are interpolated between them."""
@@ -46,7 +46,7 @@ def _quantiles(estimate: Estimate) -> Floats:
 
 
 def _correlation(estimates: Sequence[Estimate]) -> Floats:
-    dimensions: dict[str, dict[int, Part]] = {}
+    dimensions: dict[str, dict[int, ErrorPart]] = {}
     for index, estimate in enumerate(estimates):
         for part in estimate.parts:
             dimensions.setdefault(part.dimension, {})[index] = part
@@ -60,7 +60,7 @@ def _correlation(estimates: Sequence[Estimate]) -> Floats:
     return np.asarray(correlation)
 
 
-def _gram(parts: list[Part]) -> Floats:
+def _gram(parts: list[ErrorPart]) -> Floats:
     """Inner products of residuals, over stretches of units that fit the processor's cache."""
     gram = np.zeros((len(parts), len(parts)))
     end = max(int(part.units[-1]) for part in parts) + 1

@@ -9,15 +9,23 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import special
 
+from trialwise.stats.arrays import Codes, Floats
 from trialwise.stats.counts import exact_bound
-from trialwise.stats.estimator.arrays import Codes, Floats, inner
+from trialwise.stats.estimator.arithmetic import inner
 from trialwise.stats.estimator.student import Student, inflation, satterthwaite
 from trialwise.stats.quantiles import beta_hdi, beta_ppf, gamma_hdi, gamma_ppf
 
 FEW_EVENTS = 10
 UNITS_FOR_SKEW = 10
+DOUBT = 1.65
+"""Added to the variance of a count, in squared trials, or a few like outcomes look certain."""
 # Each of a candidate's comparisons asks for the same few bounds.
 _exact_bound = lru_cache(1024)(exact_bound)
+
+
+def row_dimension(candidate: str) -> str:
+    """The dimension of independent rows. No two candidates share it, so they are not paired."""
+    return f"rows of {candidate}"
 
 
 def with_one_more(size: float, level: float, heavy: float) -> float:
@@ -26,7 +34,7 @@ def with_one_more(size: float, level: float, heavy: float) -> float:
 
 
 @dataclass(frozen=True)
-class Part:
+class ErrorPart:
     """The share of an estimate's error that comes from one kind of independent unit.
 
     Two estimates are correlated through the units that they share within a `dimension`.
@@ -58,7 +66,7 @@ class Estimate:
     n: int = 0
     """Trials."""
     units: int = 0
-    parts: tuple[Part, ...] = ()
+    parts: tuple[ErrorPart, ...] = ()
     variance: float = 0.0
     """Between units; 0 where there is none to see, or where every unit is one trial."""
     df: float = math.inf
@@ -72,7 +80,7 @@ class Estimate:
     curve: Callable[[Any], Any] | None = None
     """The quantile function of a mean-like estimate, in place of Student's."""
 
-    def with_parts(self, parts: tuple[Part, ...]) -> Self:
+    def with_parts(self, parts: tuple[ErrorPart, ...]) -> Self:
         """The estimate with the variance, degrees of freedom and skewness of these parts."""
         variance = sum(part.variance for part in parts)
         skewed = self.kind == "mean" and self.units >= UNITS_FOR_SKEW and variance**1.5 > 0
@@ -150,7 +158,7 @@ class Estimate:
 
         With no discordant pair it makes the one-sided 95% bound 3 / n, the rule of three.
         """
-        return 1.65 / self.size_at(0.025, math.inf) ** 2 if self.counted else 0.0
+        return DOUBT / self.size_at(0.025, math.inf) ** 2 if self.counted else 0.0
 
     @property
     def error(self) -> float:

@@ -8,10 +8,10 @@ import numpy as np
 
 from trialwise.cells import Cells
 from trialwise.metrics import Measure
-from trialwise.stats.estimator.arrays import each, inner, product, total
+from trialwise.stats.estimator.arithmetic import each, inner, product, total
 from trialwise.stats.estimator.contrast import Contrast
-from trialwise.stats.estimator.estimate import FEW_EVENTS, Estimate, Part
-from trialwise.stats.estimator.footing import Sample, samples
+from trialwise.stats.estimator.estimate import FEW_EVENTS, ErrorPart, Estimate
+from trialwise.stats.estimator.footing import CellSample, samples
 from trialwise.stats.estimator.gaps import Grid
 from trialwise.stats.estimator.heavy import next_event
 from trialwise.stats.estimator.spread import unit_parts
@@ -38,7 +38,7 @@ class Fit:
     contrast: Callable[[str, str], Contrast | None]
     """Of two candidates, on the scenarios and tasks that both have; None if there are none."""
     lacks: dict[str, Lack] = field(default_factory=dict)
-    samples: dict[str, Sample] = field(default_factory=dict)
+    samples: dict[str, CellSample] = field(default_factory=dict)
     grid: Grid | None = None
     copies: bool = False
     """Whether repeats of a scenario never differ, and so count as one trial."""
@@ -75,7 +75,7 @@ def fit_metric(cells: Cells, measure: Measure) -> Fit:
     return Fit(measure, estimates, contrast, lacks, found, grid, copies)
 
 
-def estimate_of(sample: Sample, copies: bool = False) -> Estimate:
+def estimate_of(sample: CellSample, copies: bool = False) -> Estimate:
     """The estimate from one candidate's own cells."""
     kind = sample.measure.kind
     kind = kind if kind == "probability" or kind == "rate" else "mean"
@@ -98,21 +98,21 @@ def estimate_of(sample: Sample, copies: bool = False) -> Estimate:
     return estimate
 
 
-def _if_lone(sample: Sample, own: Estimate, other: Estimate) -> Estimate:
+def _if_lone(sample: CellSample, own: Estimate, other: Estimate) -> Estimate:
     """A single cluster cannot show how clusters differ, so it takes that from the other side."""
     theirs = next((part for part in other.parts if part.dimension == "cluster"), None)
     if theirs is None or not own.known or sample.cluster is None or np.ptp(sample.cluster):
         return own
     variance = min(theirs.variance, other.between) if own.counted else theirs.variance
     spread = np.sqrt([variance * (theirs.df + 1)])
-    lone = Part(f"the cluster of {sample.candidate}", np.zeros(1, np.intp), spread, theirs.df)
+    lone = ErrorPart(f"the cluster of {sample.candidate}", np.zeros(1, np.intp), spread, theirs.df)
     own = own.with_parts((*own.parts, lone))
     if own.counted and not own.parts[:-1]:
         return replace(own, variance=own.variance + own.trial_variance / own.independent)
     return own
 
 
-def _independent_size(sample: Sample, estimate: Estimate, copies: bool) -> tuple[float, float]:
+def _independent_size(sample: CellSample, estimate: Estimate, copies: bool) -> tuple[float, float]:
     """The effective size if trials were independent, and Kish's, which ignores the outcomes."""
     sums, value = sample.sums, estimate.value
     squares = product(sample.coefficients, sample.coefficients)
@@ -133,7 +133,7 @@ def _independent_size(sample: Sample, estimate: Estimate, copies: bool) -> tuple
     return min(size, kish) if events < FEW_EVENTS else size, kish
 
 
-def _repeats_are_copies(found: list[Sample]) -> bool:
+def _repeats_are_copies(found: list[CellSample]) -> bool:
     repeated = False
     for sample in found:
         if sample.block.scenario is None or sample.block.scenario is sample.block.task:
@@ -147,7 +147,7 @@ def _repeats_are_copies(found: list[Sample]) -> bool:
     return repeated
 
 
-def _lack(sample: Sample, own: Estimate, grid: Grid | None) -> Lack:
+def _lack(sample: CellSample, own: Estimate, grid: Grid | None) -> Lack:
     whole = sample.whole()
     empty, columns, share = total(whole.sums.empty), 0, 0.0
     if grid is not None:

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trialwise.cells import Block, Cells, Sums
 from trialwise.metrics import Measure
-from trialwise.stats.estimator.arrays import (
-    Codes,
-    Floats,
+from trialwise.stats.arrays import Codes, Floats, Mask
+from trialwise.stats.estimator.arithmetic import (
     Runs,
     constant,
     inner,
@@ -28,7 +26,7 @@ _ARRAYS = ("rows", "empty", "y", "x", "wy", "wx", "wwy", "wwx")
 
 
 @dataclass(frozen=True)
-class Sample:
+class CellSample:
     """Some of one candidate's cells, for one metric.
 
     A *column* is what candidates are matched on: a scenario within a task, or else a task.
@@ -110,14 +108,14 @@ class Sample:
     def __len__(self) -> int:
         return len(self.task)
 
-    def shared_with(self, other: "Sample") -> "Sample":
+    def shared_with(self, other: "CellSample") -> "CellSample":
         """The sample of the columns that the other has too."""
         ours, theirs = self.columns.keys, other.columns.keys
         if same(ours, theirs):
             return self
         return self.only(self.columns.repeat(np.isin(ours, theirs)))
 
-    def only(self, keep: NDArray[np.bool_]) -> "Sample":
+    def only(self, keep: Mask) -> "CellSample":
         """The sample of the cells that are marked."""
         if keep.all():
             return self
@@ -129,7 +127,7 @@ class Sample:
         sums = Sums(heaviest=self.sums.heaviest, **kept)
         return replace(self, sums=sums, kept=index if self.kept is None else self.kept[index])
 
-    def whole(self) -> "Sample":
+    def whole(self) -> "CellSample":
         """The sample of all the block's cells."""
         return replace(self, sums=self.block.sums[self.measure.text], kept=None)
 
@@ -138,7 +136,7 @@ def by_exposure(measure: Measure) -> bool:
     return measure.kind in ("rate", "ratio")
 
 
-def samples(cells: Cells, measure: Measure) -> dict[str, Sample]:
+def samples(cells: Cells, measure: Measure) -> dict[str, CellSample]:
     """Each candidate's cells that have a value."""
     shares = _task_shares(cells, measure)
     scenarios, promote = cells.scenarios, tasks_are_units(cells)
@@ -147,7 +145,9 @@ def samples(cells: Cells, measure: Measure) -> dict[str, Sample]:
         if promote:
             block, scenarios = replace(block, scenario=block.task), len(cells.tasks)
         sums = block.sums[measure.text]
-        found[candidate] = _with_values(Sample(candidate, measure, block, scenarios, shares, sums))
+        found[candidate] = _with_values(
+            CellSample(candidate, measure, block, scenarios, shares, sums)
+        )
     return found
 
 
@@ -162,7 +162,7 @@ def tasks_are_units(cells: Cells) -> bool:
     )
 
 
-def _with_values(sample: Sample) -> Sample:
+def _with_values(sample: CellSample) -> CellSample:
     sums = sample.sums
     if len(sample) == 0 or (sums.wx[0] if is_constant(sums.wx) else sums.wx.min()) > 0:
         return sample

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from trialwise.stats.estimator.arrays import Codes, Floats, add_by, inner, reciprocal, same
-from trialwise.stats.estimator.estimate import Estimate, Part
-from trialwise.stats.estimator.footing import Sample, by_exposure
+from trialwise.stats.arrays import Codes, Floats, Mask
+from trialwise.stats.estimator.arithmetic import add_by, inner, reciprocal, same
+from trialwise.stats.estimator.estimate import ErrorPart, Estimate
+from trialwise.stats.estimator.footing import CellSample, by_exposure
 from trialwise.stats.estimator.spread import part_of
 
 _MOST_SWEEPS = 500
@@ -20,7 +20,7 @@ _LEAST_OVERLAP = 0.2
 
 
 @dataclass(frozen=True)
-class _Row:
+class _Columns:
     """One candidate's columns."""
 
     at: Codes
@@ -31,7 +31,7 @@ class _Row:
 class Prediction(NamedTuple):
     """The fit for one candidate."""
 
-    linked: NDArray[np.bool_]
+    linked: Mask
     """The columns that its estimate covers."""
     fitted: Floats
     misses: Floats
@@ -50,7 +50,7 @@ class Grid:
     """Each column's usual weight or exposure."""
     present: Floats
     """How many candidates have each column."""
-    rows: dict[str, _Row]
+    rows: dict[str, _Columns]
     island: Codes
     """Columns that no chain of candidates links are on different islands, and say nothing of
     each other."""
@@ -61,7 +61,7 @@ class Grid:
     """The weight behind each column's effect."""
 
     @classmethod
-    def of(cls, samples: dict[str, Sample]) -> "Grid | None":
+    def of(cls, samples: dict[str, CellSample]) -> "Grid | None":
         """The fit, or None where all candidates have the same columns."""
         samples = {name: sample for name, sample in samples.items() if len(sample)}
         columns = [sample.columns.keys for sample in samples.values()]
@@ -70,7 +70,7 @@ class Grid:
         first = next(iter(samples.values()))
         keys, places = _union(columns)
         rows = {
-            name: _Row(at, sample.column_values, _column_mass(sample))
+            name: _Columns(at, sample.column_values, _column_mass(sample))
             for at, (name, sample) in zip(places, samples.items(), strict=True)
         }
         present = _scatter(rows, len(keys), lambda _, row: 1.0)
@@ -80,7 +80,7 @@ class Grid:
         effects = _two_way_fit(rows, len(keys), multiply)
         return cls(keys, task, mass, present, rows, _islands(rows, len(keys)), multiply, *effects)
 
-    def shares(self, sample: Sample, among: Any) -> Floats:
+    def shares(self, sample: CellSample, among: Any) -> Floats:
         """Each column's share of an estimate over the columns that are marked."""
         mass = self.mass.copy()
         if row := self.rows.get(sample.candidate):
@@ -90,7 +90,7 @@ class Grid:
         task_shares = sample.shares * (in_task > 0)
         return np.asarray(mass * (task_shares / task_shares.sum() * reciprocal(in_task))[self.task])
 
-    def complete(self, sample: Sample, own: Estimate) -> Estimate:
+    def complete(self, sample: CellSample, own: Estimate) -> Estimate:
         """The candidate's estimate over every column that its own are linked to."""
         row = self.rows[sample.candidate]
         linked, filled, misses, weights = self.predict(sample.candidate)
@@ -117,7 +117,7 @@ class Grid:
         # The candidate's effect is uncertain, and each cell strays from the fit; the straying
         # counts twice, since the cells that gave the effect are in the estimate too.
         variance = spread * (guessed.sum() ** 2 * inner(weights, weights) + 2 * guessed @ guessed)
-        guess = Part(
+        guess = ErrorPart(
             f"guesses of {sample.candidate} on {sample.measure.text}",
             np.zeros(1, np.intp),
             np.sqrt([variance]),
@@ -147,7 +147,7 @@ class Grid:
         return Prediction(linked, fitted, misses, weights / (weights.sum() or 1))
 
 
-def _column_mass(sample: Sample) -> Floats:
+def _column_mass(sample: CellSample) -> Floats:
     if sample.scenario is None and not by_exposure(sample.measure):
         return np.ones(len(sample.columns))
     return sample.columns.sum(sample.once * sample.sums.wx)
@@ -166,14 +166,14 @@ def _union(columns: list[Codes]) -> tuple[Codes, list[Codes]]:
     return np.flatnonzero(seen), [place[keys] for keys in columns]
 
 
-def _scatter(rows: dict[str, _Row], width: int, term: Any) -> Floats:
+def _scatter(rows: dict[str, _Columns], width: int, term: Any) -> Floats:
     sums = np.zeros(width)
     for name, row in rows.items():
         np.add.at(sums, row.at, term(name, row))
     return sums
 
 
-def _islands(rows: dict[str, _Row], width: int) -> Codes:
+def _islands(rows: dict[str, _Columns], width: int) -> Codes:
     island = np.arange(width)
     for row in rows.values():
         joined = np.zeros(width, bool)
@@ -183,7 +183,7 @@ def _islands(rows: dict[str, _Row], width: int) -> Codes:
 
 
 def _two_way_fit(
-    rows: dict[str, _Row], width: int, multiply: bool
+    rows: dict[str, _Columns], width: int, multiply: bool
 ) -> tuple[dict[str, float], Floats, Floats]:
     """Weighted least squares, or Poisson likelihood, by fitting each margin in turn."""
     by_column = _scatter(rows, width, lambda _, row: row.mass * row.values)

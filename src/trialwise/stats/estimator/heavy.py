@@ -10,14 +10,15 @@ import math
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import Codes, Floats, is_constant, product, reciprocal, total
-from trialwise.stats.estimator.footing import Sample
+from trialwise.stats.arrays import Codes, Floats
+from trialwise.stats.estimator.arithmetic import is_constant, product, reciprocal, total
+from trialwise.stats.estimator.footing import CellSample
 
 # So many events may be expected among trials in which none was seen: the rule of three.
 _MISSED = 3
 
 
-def next_event(sample: Sample) -> float:
+def next_event(sample: CellSample) -> float:
     """The share of the estimate that one more of the rarer outcome could have."""
     sums = sample.sums
     if is_constant(sample.coefficients) and not sample.weighted:

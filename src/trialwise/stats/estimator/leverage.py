@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import Floats, is_constant
+from trialwise.stats.arrays import Floats
+from trialwise.stats.estimator.arithmetic import is_constant
 
 
 def shrinkage(leverage: Floats) -> Floats:

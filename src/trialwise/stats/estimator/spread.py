@@ -8,18 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import (
-    Codes,
-    Floats,
-    Runs,
-    add_by,
-    inner,
-    pick,
-    product,
-    reciprocal,
-)
-from trialwise.stats.estimator.estimate import Part
-from trialwise.stats.estimator.footing import Sample
+from trialwise.stats.arrays import Codes, Floats, constant_within
+from trialwise.stats.estimator.arithmetic import Runs, add_by, inner, pick, product, reciprocal
+from trialwise.stats.estimator.estimate import ErrorPart, row_dimension
+from trialwise.stats.estimator.footing import CellSample
 from trialwise.stats.estimator.leverage import freedom, freedom_of_weights, shrinkage
 from trialwise.stats.estimator.student import satterthwaite
 
@@ -27,7 +19,7 @@ from trialwise.stats.estimator.student import satterthwaite
 _ROUNDING = 1e-14
 
 
-def unit_parts(sample: Sample) -> tuple[tuple[Part, ...], int]:
+def unit_parts(sample: CellSample) -> tuple[tuple[ErrorPart, ...], int]:
     """The parts of the error, and the number of units of the scarcest kind."""
     if sample.block.scatter is not None:
         return (_from_moments(sample),), int(sample.sums.rows.sum())
@@ -43,7 +35,7 @@ def unit_parts(sample: Sample) -> tuple[tuple[Part, ...], int]:
 
 def part_of(
     dimension: str, task: Codes, unit: Codes, y: Floats, x: Floats, value: float, kind: str
-) -> Part:
+) -> ErrorPart:
     """From each unit's share of the estimate (`y`) and of the whole (`x`) within each task."""
     tasks = Runs.of(task)
     share = tasks.sum(x)
@@ -77,15 +69,15 @@ def part_of(
 
 def _part(
     dimension: str, units: Codes, residuals: Floats, df: float, kind: str, y: Floats, x: Floats
-) -> Part:
-    part = Part(dimension, units, residuals, float(df))
+) -> ErrorPart:
+    part = ErrorPart(dimension, units, residuals, float(df))
     if kind not in ("probability", "rate"):
         return replace(part, third=float(np.einsum("i,i,i", residuals, residuals, residuals)))
     squares = inner(y, y)
     return replace(part, lumps=(squares, squares - 2 * inner(x, y) + inner(x, x)))
 
 
-def _allowing_for_weights(part: Part, sample: Sample) -> Part:
+def _allowing_for_weights(part: ErrorPart, sample: CellSample) -> ErrorPart:
     """Counts have their own guard against heavy rows: see `heavy`."""
     if sample.measure.kind != "mean" or not sample.weighted:
         return part
@@ -93,26 +85,20 @@ def _allowing_for_weights(part: Part, sample: Sample) -> Part:
     return replace(part, df=min(part.df, freedom_of_weights(noise, part.residuals)))
 
 
-def _dimensions(sample: Sample) -> dict[str, Codes]:
+def _dimensions(sample: CellSample) -> dict[str, Codes]:
     """The kinds of unit that vary freely. One that is nested in the other adds nothing."""
     scenario, cluster = sample.scenario, sample.cluster
     if scenario is None and cluster is None:
         rows = np.arange(len(sample)) if sample.kept is None else sample.kept
-        return {_rows_of(sample): rows}
+        return {row_dimension(sample.candidate): rows}
     if scenario is None or cluster is None:
         given = {"scenario": scenario, "cluster": cluster}
         return {name: codes for name, codes in given.items() if codes is not None}
-    if _nested(cluster, within=scenario) or cluster.min() == cluster.max():
+    if constant_within(scenario, cluster) or cluster.min() == cluster.max():
         return {"scenario": scenario}
-    if _nested(scenario, within=cluster):
+    if constant_within(cluster, scenario):
         return {"cluster": cluster}
     return {"scenario": scenario, "cluster": cluster}
-
-
-def _nested(codes: Codes, *, within: Codes) -> bool:
-    parent = np.empty(codes.max() + 1, within.dtype)
-    parent[codes] = within
-    return bool((parent[codes] == within).all())
 
 
 def _grouped(
@@ -126,7 +112,7 @@ def _grouped(
     return keys // width, keys % width, add_by(index, y), add_by(index, x)
 
 
-def _from_moments(sample: Sample) -> Part:
+def _from_moments(sample: CellSample) -> ErrorPart:
     """For rows too many to keep: a few stand-in residuals with the rows' own covariance."""
     scatter = sample.block.scatter
     assert scatter is not None
@@ -147,8 +133,10 @@ def _from_moments(sample: Sample) -> Part:
     terms = zip((residuals**2).sum(axis=1), freedom(leverage), strict=True)
     third = inner(scale**3, pick(scatter.third, sample.kept)[:, metric])
     units = sample.task[:, None].astype(np.int64) * root.shape[1] + np.arange(root.shape[1])
-    return Part(_rows_of(sample), units.ravel(), residuals.ravel(), satterthwaite(terms), third)
-
-
-def _rows_of(sample: Sample) -> str:
-    return f"rows of {sample.candidate}"
+    return ErrorPart(
+        row_dimension(sample.candidate),
+        units.ravel(),
+        residuals.ravel(),
+        satterthwaite(terms),
+        third,
+    )

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trialwise.metrics import Measure
-from trialwise.stats.estimator.arrays import Codes, Floats, Runs, product, reciprocal
+from trialwise.stats.arrays import Codes, Floats
+from trialwise.stats.estimator.arithmetic import Runs, product, reciprocal
 from trialwise.stats.estimator.draws import SCORES, Draws
-from trialwise.stats.estimator.estimate import Estimate
+from trialwise.stats.estimator.estimate import Estimate, row_dimension
 from trialwise.stats.estimator.fit import Fit
-from trialwise.stats.estimator.footing import Sample
+from trialwise.stats.estimator.footing import CellSample
 from trialwise.stats.estimator.gaps import Grid
 from trialwise.stats.picking.splits import FOLDS, Splits, Units
 from trialwise.stats.picking.voting import Folded
@@ -75,7 +76,7 @@ def _units(fit: Fit, scores: Mapping[str, ScoreRows] | None) -> dict[str, Units]
             kinds = {"scenario": sample.scenario, "cluster": sample.cluster}
             if sample.block.scatter is None:
                 rows = np.arange(len(sample)) if sample.kept is None else sample.kept
-                kinds[f"rows of {name}"] = rows
+                kinds[row_dimension(name)] = rows
             varying = {part.dimension for part in fit.estimates[name].parts}
             codes = {k: unit for k, unit in kinds.items() if k in varying and unit is not None}
             found[name] = Units(sample.task, codes)
@@ -86,7 +87,7 @@ def _units(fit: Fit, scores: Mapping[str, ScoreRows] | None) -> dict[str, Units]
     return {name: units for name, units in found.items() if units.codes}
 
 
-def _summed(splits: Splits, units: Units, sample: Sample, grid: Grid | None) -> list[Floats]:
+def _summed(splits: Splits, units: Units, sample: CellSample, grid: Grid | None) -> list[Floats]:
     """The mean residual of both parts of each split, and the scoring part's share."""
     y, x = (product(sample.coefficients, sums) for sums in (sample.sums.wy, sample.sums.wx))
     if grid is not None and list(units.codes) == ["scenario"]:
@@ -155,7 +156,7 @@ def _centred(task: Codes, block: Codes, y: Floats, x: Floats) -> Floats:
     return np.asarray(residuals - x * (residuals.sum() / x.sum()))
 
 
-def _with_gaps_filled(sample: Sample, grid: Grid) -> tuple[Codes, Codes, Floats, Floats]:
+def _with_gaps_filled(sample: CellSample, grid: Grid) -> tuple[Codes, Codes, Floats, Floats]:
     """The task, scenario, y and x of every column that the candidate's estimate covers.
 
     Its own columns also carry their pull on the predicted ones, or a prediction made from all the

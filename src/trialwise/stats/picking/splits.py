@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.arrays import Mask
-from trialwise.stats.estimator.arrays import Codes, Floats
+from trialwise.stats.arrays import Codes, Floats, Mask
 
 FOLDS = 5
 _BLOCKS = 40

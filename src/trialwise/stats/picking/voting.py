@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trialwise.stats.arrays import Mask
-from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.arrays import Floats, Mask
 
 _ROUNDING = 1e-13
 

@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trialwise.stats.arrays import renumber
-from trialwise.stats.estimator.arrays import Codes, Floats
+from trialwise.stats.arrays import Codes, Floats, renumber
 from trialwise.stats.resampling.limits import Resampled
 from trialwise.stats.resampling.samples import Layout, ScoreSample
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.arrays import renumber
-from trialwise.stats.estimator.arrays import Codes, Floats, same
+from trialwise.stats.arrays import Codes, Floats, renumber
+from trialwise.stats.estimator.arithmetic import same
 from trialwise.stats.resampling.samples import ScoreSample, Way
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.arrays import Floats
 from trialwise.stats.estimator.student import if_alike
 from trialwise.stats.resampling.samples import Spread, widened
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trialwise.stats.estimator.arrays import Codes, Floats
+from trialwise.stats.arrays import Codes, Floats
+from trialwise.stats.estimator.estimate import DOUBT
 from trialwise.stats.resampling.bootstrap import cdf_residuals
 from trialwise.stats.resampling.footing import ScoreRows
-from trialwise.stats.resampling.samples import DOUBT, ScoreSample, Way, widened
+from trialwise.stats.resampling.samples import ScoreSample, Way, widened
 
 
 def share_above(sample: ScoreSample, thresholds: Floats) -> Floats:

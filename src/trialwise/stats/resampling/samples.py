@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trialwise.stats.arrays import renumber
-from trialwise.stats.estimator.arrays import Codes, Floats, add_by
+from trialwise.stats.arrays import Codes, Floats, renumber
+from trialwise.stats.estimator.arithmetic import add_by
 from trialwise.stats.estimator.leverage import freedom, freedom_of_weights, shrinkage
-
-# Added to the variance of a share, in squared row masses, or a few like outcomes look certain.
-DOUBT = 1.65
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trialwise.metrics import Measure
-from trialwise.stats.estimator.arrays import Floats
+from trialwise.stats.arrays import Floats
 from trialwise.stats.resampling import bootstrap, tails
 from trialwise.stats.resampling.limits import Bounded
 from trialwise.stats.resampling.samples import ScoreSample, Way

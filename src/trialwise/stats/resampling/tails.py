@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trialwise.stats.estimator.arrays import Floats
-from trialwise.stats.estimator.estimate import FEW_EVENTS, with_one_more
+from trialwise.stats.arrays import Floats
+from trialwise.stats.estimator.estimate import DOUBT, FEW_EVENTS, with_one_more
 from trialwise.stats.estimator.heavy import next_in_line
 from trialwise.stats.resampling.limits import Bounded
-from trialwise.stats.resampling.samples import DOUBT, ScoreSample, Spread, widened
+from trialwise.stats.resampling.samples import ScoreSample, Spread, widened
 
 # Distances in rows at which a limit may lie: each one near the quantile, then 0.6% apart.
 NEAREST = np.unique(np.geomspace(1, 1e10, 4000).astype(np.int64)) - 1

@@ -10,22 +10,21 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Codes = NDArray[np.integer]
+from trialwise.stats.arrays import Array, Codes, Floats
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Array = TypeVar("Array", bound=NDArray[Any])
+Picked = TypeVar("Picked", bound=Array)
 
 
-def constant(value: Any, length: int) -> NDArray[Any]:
+def constant(value: Any, length: int) -> Array:
     # Several times quicker than np.broadcast_to, which matters in a small study.
     one = np.array([value])
     return np.ndarray((length,), one.dtype, one, strides=(0,))
 
 
-def is_constant(array: NDArray[Any]) -> bool:
+def is_constant(array: Array) -> bool:
     return len(array) == 1 or (array.strides == (0,) and len(array) > 0)
 
 
@@ -79,7 +78,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item], cells: int) -> l
         return list(pool.map(work, items))
 
 
-def pick(array: Array, index: Codes | None) -> Array:
+def pick(array: Picked, index: Codes | None) -> Picked:
     if index is None:
         return array
     return constant(array[0], len(index)) if is_constant(array) else array[index]  # type: ignore[return-value]
@@ -129,7 +128,7 @@ class Runs:
             return np.array([total(values)])
         return np.add.reduceat(values, self.starts)
 
-    def repeat(self, values: NDArray[Any]) -> NDArray[Any]:
+    def repeat(self, values: Array) -> Array:
         """From a value per run to a value per entry."""
         if self.starts is None:
             return values
