@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-# (2 t^2 + 1) / 6 as a multiple of t^2 near t = 2, which keeps the stretch invertible.
-_STRETCH = 0.375
+# Johnson's (2 t^2 + 1) / 6 is 0.375 t^2 near t = 2, a form that can be inverted. It is raised by a
+# third, because the samples that missed the tail understate their own skewness too.
+_STRETCH = 0.5
 
 
 @dataclass(frozen=True)
