@@ -21,7 +21,7 @@ from trialwise.tables.run_folder import (
     MANIFEST,
     SCENARIOS,
     Manifest,
-    Part,
+    TrialFile,
     list_parts,
     read_manifest,
 )
@@ -41,11 +41,11 @@ class Ledger:
         self.scenarios = scenarios
         self._wanted = wanted
         self._plain = scenarios.select(PLAIN)
-        self._heads: dict[Part, pl.DataFrame] = {}
+        self._heads: dict[TrialFile, pl.DataFrame] = {}
         self._writer = ThreadPoolExecutor(1)
         self._writing = self._writer.submit(lambda: None)
 
-    def missing(self, names: list[str]) -> list[Part]:
+    def missing(self, names: list[str]) -> list[TrialFile]:
         """The stretches of wanted trials that no file holds."""
         lacks = {
             index: self._wanted.copy()
@@ -56,12 +56,12 @@ class Ledger:
             if part.candidate in lacks:
                 lacks[part.candidate][part.start : part.stop] = False
         return [
-            Part(index, start, stop)
+            TrialFile(index, start, stop)
             for index, lack in lacks.items()
             for start, stop in _stretches(lack)
         ]
 
-    def store(self, part: Part, metrics: pl.DataFrame) -> None:
+    def store(self, part: TrialFile, metrics: pl.DataFrame) -> None:
         """Write trials beside their candidate and scenario, while the next ones run."""
         name = list(self.manifest.candidates)[part.candidate]
         names = pl.Series("candidate", [name]).new_from_index(0, len(metrics))
@@ -230,7 +230,7 @@ def _stretches(flags: NDArray[np.bool_]) -> list[list[int]]:
     return stretches
 
 
-def _errors(folder: Path, part: Part) -> pl.Series:
+def _errors(folder: Path, part: TrialFile) -> pl.Series:
     return _read_trials(folder / part.name, columns=["error"]).to_series()
 
 

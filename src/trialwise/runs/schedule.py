@@ -15,7 +15,7 @@ import polars as pl
 from trialwise.runs.ledger import Ledger
 from trialwise.runs.pools import Pending, Pool
 from trialwise.runs.trials import Job, Outcome, Simulator
-from trialwise.tables.run_folder import Part
+from trialwise.tables.run_folder import TrialFile
 
 MOST_CALLS = 2000
 MOST_ROWS = 500_000
@@ -124,7 +124,7 @@ class Schedule:
         outcomes = outcomes or [{"error": DIED}]
         edges = self._edges[start : start + len(outcomes) + 1]
         metrics = _stack(outcomes, edges) if self._batch else _tabulate(outcomes)
-        self._ledger.store(Part(candidate, edges[0], edges[-1]), metrics)
+        self._ledger.store(TrialFile(candidate, edges[0], edges[-1]), metrics)
         self._put_back(Stretch(start + len(outcomes), stop, candidate))
         return Tick(slots, len(metrics), metrics["error"].drop_nulls().to_list())
 

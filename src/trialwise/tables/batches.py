@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from trialwise.errors import InputError
 from trialwise.tables.formats import numerals
 from trialwise.tables.formats.sources import Source
+from trialwise.words import plural
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -42,7 +43,7 @@ class Batch:
 
     def place(self, row: int, *columns: str) -> str:
         own = ", ".join(repr(self.spelling.get(name, name)) for name in dict.fromkeys(columns))
-        named = f", column{'s' * (len(set(columns)) > 1)} {own}" if columns else ""
+        named = f", {plural('column', len(set(columns)))} {own}" if columns else ""
         return f"{self.source.name}, {self.source.unit} {self.lines[row]}{named}"
 
     def places(self) -> pl.Series:

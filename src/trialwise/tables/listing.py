@@ -12,6 +12,7 @@ from trialwise.tables.formats.sources import UNNAMED
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.measuring.summaries import ID
 from trialwise.tables.read_frame import text_of, typed
+from trialwise.words import plural
 
 CANDIDATE = re.compile(
     r"candidate|policy|model|agent|planner|algo|method|system|version|variant|controller|logic"
@@ -89,7 +90,7 @@ def _look(name: str, cells: pl.Series) -> str:
         shown = ", ".join(repr(label[:18]) for label in distinct[:3]) + ", ..." * (
             len(distinct) > 3
         )
-        return f"{len(distinct):,} label{'s' * (len(distinct) > 1)}: {shown}{empty}"
+        return f"{len(distinct):,} {plural('label', len(distinct))}: {shown}{empty}"
     numbers = values.cast(pl.Float64).to_numpy()
     span = f"from {numbers.min():.4g} to {numbers.max():.4g}{empty}"
     if values.dtype.is_integer() and ID.fullmatch(fold(name)):

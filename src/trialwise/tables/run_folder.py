@@ -32,7 +32,7 @@ class Manifest:
     note: str = ""
 
 
-class Part(NamedTuple):
+class TrialFile(NamedTuple):
     """One file: a candidate's trials on the scenarios from `start` up to `stop`, by position."""
 
     candidate: int
@@ -91,10 +91,10 @@ def read_manifest(folder: Path) -> Manifest | None:
     )
 
 
-def list_parts(folder: Path) -> list[Part]:
+def list_parts(folder: Path) -> list[TrialFile]:
     """The finished files, in the order of their rows."""
     names = (re.fullmatch(r"trials-(\d+)-(\d+)-(\d+)\.parquet", p.name) for p in folder.iterdir())
-    parts = sorted(Part(*map(int, name.groups())) for name in names if name)
+    parts = sorted(TrialFile(*map(int, name.groups())) for name in names if name)
     for first, second in pairwise(parts):
         if first.candidate == second.candidate and second.start < first.stop:
             raise InputError(

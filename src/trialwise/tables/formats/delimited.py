@@ -15,6 +15,7 @@ from trialwise.formulas import NUMBER
 from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest, named
 from trialwise.tables.formats.sources import Piece, Source
 from trialwise.tables.formats.text import BLOCK_BYTES, MAX_LINE_BYTES, File
+from trialwise.words import plural
 
 SEPARATORS = ",\t;|"
 
@@ -135,7 +136,7 @@ class Delimited(Source):
             short = "Complete or delete the line; the file may be cut short."
             long = "Quote cells that hold the separator."
             raise InputError(
-                f"{self.name}, line {line}: {len(row)} cell{'s' * (len(row) > 1)}, but the header "
+                f"{self.name}, line {line}: {len(row)} {plural('cell', len(row))}, but the header "
                 f"has {len(self.columns)}. {short if len(row) < len(self.columns) else long}"
             )
 

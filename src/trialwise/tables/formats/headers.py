@@ -9,10 +9,10 @@ from trialwise.tables.formats.sources import column_names
 HEAD_ROWS = 200
 Fits = Callable[[Sequence[str]], bool]
 """Whether a header holds the columns asked for."""
-Rows = Sequence[Sequence[str]]
+TopRows = Sequence[Sequence[str]]
 
 
-def first_fit(rows: Rows, fits: Fits) -> int | None:
+def first_fit(rows: TopRows, fits: Fits) -> int | None:
     """The first row that holds the columns asked for, passing over a title that names one."""
     found = (i for i, row in enumerate(rows) if _filled(row) and named(row, fits))
     first = next(found, None)
@@ -21,7 +21,7 @@ def first_fit(rows: Rows, fits: Fits) -> int | None:
     return first
 
 
-def likeliest(rows: Rows) -> int:
+def likeliest(rows: TopRows) -> int:
     """With no columns to look for: the first row that is about as full as most."""
     width = usual_width(rows)
     full = (i for i, row in enumerate(rows) if _filled(row) >= max(min(2, width), 0.6 * width))
@@ -34,7 +34,7 @@ def named(row: Sequence[str], fits: Fits) -> Sequence[str] | None:
     return next((form for form in forms if fits(_distinct(form))), None)
 
 
-def usual_width(rows: Rows) -> int:
+def usual_width(rows: TopRows) -> int:
     widths = Counter(filter(None, map(_filled, rows)))
     return max(widths, key=lambda width: (widths[width], width), default=0)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from trialwise.tables.formats.sources import Source
 from trialwise.tables.gathering.inputs import Part
+from trialwise.words import plural
 
 
 @dataclass
@@ -55,7 +56,7 @@ def copies(inputs: list[dict[str, Any]]) -> list[str]:
 
 
 def count_rows(rows: int) -> str:
-    return f"{rows:,} row{'s' * (rows != 1)}"
+    return f"{rows:,} {plural('row', rows)}"
 
 
 def _whose(counts: Counter[str | None]) -> str:
