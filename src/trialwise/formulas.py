@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from trialwise.errors import InputError, suggest
 
-MAX_LENGTH = 2000
-MAX_TERMS = 100
+MOST_LENGTH = 2000
+MOST_TERMS = 100
 NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?(?![\w.])", re.ASCII)
 FUNCTIONS = "mean, median, iqm, quantile, cvar, task_median and abs"
 KEYWORDS = "of|per|where|and|or"
@@ -107,8 +107,8 @@ class Parser:
     """Recursive descent. Where an operand is due, the longest column name wins."""
 
     def __init__(self, text: str, names: Names) -> None:
-        if len(text) > MAX_LENGTH:
-            raise InputError(f"{text[:40]!r}... is longer than {MAX_LENGTH} characters.")
+        if len(text) > MOST_LENGTH:
+            raise InputError(f"{text[:40]!r}... is longer than {MOST_LENGTH} characters.")
         self.text, self.names = text, names
         self._rest = " ".join(text.splitlines()).strip()
         self._terms = 0
@@ -266,5 +266,5 @@ class Parser:
 
     def _count(self) -> None:
         self._terms += 1
-        if self._terms > 2 * MAX_TERMS:
-            raise InputError(f"{self.text[:40]!r}... has over {MAX_TERMS} terms. Simplify it.")
+        if self._terms > 2 * MOST_TERMS:
+            raise InputError(f"{self.text[:40]!r}... has over {MOST_TERMS} terms. Simplify it.")

@@ -8,8 +8,8 @@ SCHEMA_VERSION = 1
 
 
 def as_json(fields: dict[str, Any]) -> str:
-    """Strict JSON that starts with the version of its schema."""
-    stored = _strict({"schema_version": SCHEMA_VERSION, **fields})
+    """Strict JSON that starts with the version of its schema and its maker."""
+    stored = _strict({"schema_version": SCHEMA_VERSION, "made_by": "trialwise", **fields})
     return json.dumps(stored, allow_nan=False, ensure_ascii=False, indent=1)
 
 

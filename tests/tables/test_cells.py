@@ -7,7 +7,7 @@ import pytest
 from trialwise.errors import InputError
 from trialwise.tables.formats import sources
 from trialwise.tables.reduction import reducing
-from trialwise.tables.table import cells_of
+from trialwise.tables.rows import cells_of
 
 METRICS = {"maximize": ["ok", "score where ok", "hits per km"], "candidate": "policy"}
 
@@ -33,7 +33,7 @@ def trials(rows=1500, seed=0):
 @pytest.fixture
 def streamed(monkeypatch):
     monkeypatch.setattr(sources, "BATCH_ROWS", 170)
-    monkeypatch.setattr(reducing, "MAX_ROW_CELLS", 200)
+    monkeypatch.setattr(reducing, "MOST_ROW_CELLS", 200)
 
 
 @pytest.mark.parametrize("in_batches", [False, True])

@@ -166,7 +166,7 @@ def test_options_settle_what_is_ambiguous(write, totals):
 
 def test_a_line_beyond_the_limit_is_refused(write, read, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 64)
-    monkeypatch.setattr(text, "MAX_LINE_BYTES", 256)
+    monkeypatch.setattr(text, "MOST_LINE_BYTES", 256)
     with pytest.raises(InputError, match="line of over"):
         read(write("policy,score\n" + "a" * 999 + ",1\n"), **BY_POLICY)
 

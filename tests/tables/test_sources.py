@@ -102,7 +102,7 @@ def runs(write):
         write(f"score,t\n{score},0\n", f"runs/{policy}/seed1/eval.csv")
         write(f"T;Score\n0;{score}\n", f"runs/{policy}/seed2/eval.csv")
     write("notes", "runs/README.md")
-    write('{\n "schema_version": 1,\n "metrics": []}', "runs/report.json")
+    write('{\n "schema_version": 1, "made_by": "trialwise",\n "metrics": []}', "runs/report.json")
 
 
 @pytest.mark.usefixtures("runs")

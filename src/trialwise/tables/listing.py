@@ -18,7 +18,7 @@ CANDIDATE = re.compile(
     r"candidate|policy|model|agent|planner|algo|method|system|version|variant|controller|logic"
     r"|checkpoint|manufacturer"
 )
-MAX_LISTED = 60
+MOST_LISTED = 60
 
 
 class NoMetricError(InputError):
@@ -47,17 +47,17 @@ def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
     """`typed_as` is the source as the user wrote it; empty for a frame."""
     names = [name for name in inputs.columns if not name.startswith(UNNAMED)]
     batches: list[Batch] = []
-    for batch in inputs.batches(names[:MAX_LISTED] or inputs.columns):
+    for batch in inputs.batches(names[:MOST_LISTED] or inputs.columns):
         batches.append(batch)
         if inputs.large and (len(batches) == 200 or batch.source.large):
             break
     if not batches:
         raise InputError(f"{inputs.name} is an empty table: it has no rows.")
-    columns = {name: _column(batches, name) for name in names[:MAX_LISTED]}
+    columns = {name: _column(batches, name) for name in names[:MOST_LISTED]}
     width = min(36, max(map(len, columns), default=0))
     lines = [f"  {name:{width}}  {_look(name, cells)}" for name, cells in columns.items()]
-    if len(names) > MAX_LISTED:
-        lines.append(f"  and {len(names) - MAX_LISTED:,} more")
+    if len(names) > MOST_LISTED:
+        lines.append(f"  and {len(names) - MOST_LISTED:,} more")
     labels = [name for name, cells in columns.items() if cells.dtype == pl.String]
     candidate = inputs.options.candidate or next(
         (n for n in labels if CANDIDATE.search(fold(n))), None

@@ -11,7 +11,7 @@ from trialwise.grammar import Metric, parse_condition, parse_metric, parse_requi
 from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
 
-MAX_METRICS = 100
+MOST_METRICS = 100
 T = TypeVar("T")
 
 
@@ -83,8 +83,10 @@ def make_plan(options: Options, columns: Sequence[str]) -> Plan:
     signs = {r.metric: -1 if r.below else 1 for r in requirements}
     signs |= {metric.text: 1 if metric in higher else -1 for metric in higher + lower}
     pick = _pick(options.pick, metrics, signs, names) if options.pick else {}
-    if len(metrics) > MAX_METRICS:
-        raise InputError(f"{len(metrics)} metrics are over the limit of {MAX_METRICS}. Name fewer.")
+    if len(metrics) > MOST_METRICS:
+        raise InputError(
+            f"{len(metrics)} metrics are over the limit of {MOST_METRICS}. Name fewer."
+        )
     options = replace(
         _spell_columns(options, names),
         maximize=tuple(metric.text for metric in higher),

@@ -16,10 +16,9 @@ from trialwise.tables.gathering.naming import FILE
 from trialwise.tables.gathering.paths import locate
 
 
-def read_frame(source: Any, options: Options | None = None) -> pl.DataFrame:
-    """All named columns of any source that `open_table` takes. Uses `decimal` and `sheet`."""
-    given = options or Options()
-    inputs = open_inputs(locate(source), Options(decimal=given.decimal, sheet=given.sheet), None)
+def read_frame(source: Any) -> pl.DataFrame:
+    """All named columns of any source that `open_table` takes."""
+    inputs = open_inputs(locate(source), Options(), None)
     own = {name for part in inputs.parts for name in part.spelling}
     columns = [c for c in inputs.columns if not c.startswith(UNNAMED) and (c in own or c != FILE)]
     if not (batches := list(inputs.batches(columns or inputs.columns))):

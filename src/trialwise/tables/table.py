@@ -26,13 +26,11 @@ from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.plan import Plan, check_limits, make_plan
 from trialwise.tables.reduction.blocks import to_cells
 from trialwise.tables.reduction.reducing import Reducer, ranked
-from trialwise.tables.rows import as_frame, cells_of, id_column, link_columns
+from trialwise.tables.rows import as_frame, id_column, link_columns
 from trialwise.tables.threads import ahead
 from trialwise.tables.trials import Trials, concatenate
 
-__all__ = ["Table", "cells_of", "input_paths", "open_table"]
-
-MAX_EXPERIMENTS = 200
+MOST_EXPERIMENTS = 200
 
 
 def open_table(source: Any, options: Options) -> "Table":
@@ -144,9 +142,9 @@ class Table:
         book = Codebook("experiment", [options.by])
         for batch in Reading(self._inputs, self._plan).batches([options.by]):
             book.encode(batch)
-            if book.size > MAX_EXPERIMENTS:
+            if book.size > MOST_EXPERIMENTS:
                 raise InputError(
-                    f"Column {options.by!r} names more than {MAX_EXPERIMENTS} experiments, which "
+                    f"Column {options.by!r} names more than {MOST_EXPERIMENTS} experiments, which "
                     "is the limit. If they are parts of one study, give it as --task."
                 )
         plan = replace(self._plan, options=replace(options, by=None))

@@ -94,7 +94,7 @@ def _table(table: Table, console: Console, options: ConsoleOptions) -> Iterator[
         yield from (Text(), flat if fits(flat) else piece(start, stop, stacked=True))
         start = stop
     if (more := len(table.rows) - MOST_ROWS) > 0:
-        yield Text(f"... and {more:,} more rows: --out report.html lists them all.", "dim")
+        yield Text(f"... and {more:,} more rows: --out report.json lists them all.", "dim")
     if table.caption:
         yield Text(visible(table.caption), "dim")
 

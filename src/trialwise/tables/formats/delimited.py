@@ -14,7 +14,7 @@ from trialwise.errors import InputError
 from trialwise.formulas import NUMBER
 from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest, named
 from trialwise.tables.formats.sources import Piece, Source
-from trialwise.tables.formats.text import BLOCK_BYTES, MAX_LINE_BYTES, File
+from trialwise.tables.formats.text import BLOCK_BYTES, MOST_LINE_BYTES, File
 from trialwise.words import plural
 
 SEPARATORS = ",\t;|"
@@ -24,7 +24,7 @@ class Delimited(Source):
     unit = "line"
 
     def __init__(self, file: File, fits: Fits | None) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+        csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
         head = [line.decode() + "\n" for line in file.head().split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
         if not any(line.strip() for line in head):
             raise InputError(f"{file.name} is empty. Give a table with a header and rows.")
@@ -67,7 +67,7 @@ class Delimited(Source):
             block = held + (block if i else block.split(b"\n", self._skip)[-1])
             is_open = b'"' in block and block.count(b'"') % 2
             may_continue = is_open or block.endswith(b"\n\n")
-            held = block if may_continue and len(block) <= 2 * MAX_LINE_BYTES else b""
+            held = block if may_continue and len(block) <= 2 * MOST_LINE_BYTES else b""
             if block and not held:
                 yield block
         if held.strip():

@@ -9,7 +9,7 @@ from trialwise.tables.formats.headers import Fits
 
 KEY = "key"
 """The column that holds the key under which each record was found."""
-MAX_DEPTH = 5
+MOST_DEPTH = 5
 
 
 class _Key(str):
@@ -25,7 +25,7 @@ def trials_in(document: Any, name: str, fits: Fits | None) -> tuple[list[Any], l
     records = document if isinstance(document, list) else [document]
     likeliest = records
     notes: list[str] = []
-    for _ in range(MAX_DEPTH):
+    for _ in range(MOST_DEPTH):
         if not all(isinstance(record, dict) for record in records):
             break
         # The first record nearly always settles it, which spares a pass over them all.

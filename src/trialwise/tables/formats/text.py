@@ -14,7 +14,7 @@ import xxhash
 from trialwise.errors import InputError
 
 BLOCK_BYTES = 8 << 20
-MAX_LINE_BYTES = 16 << 20
+MOST_LINE_BYTES = 16 << 20
 UTF16 = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -61,7 +61,7 @@ class File:
         with self._unpacked() as stream:
             start = stream.read(1 << 20)
             whole = start.startswith(UTF16) or len(start) < 1 << 20
-            return self._clean(start if whole else start + stream.readline(MAX_LINE_BYTES))
+            return self._clean(start if whole else start + stream.readline(MOST_LINE_BYTES))
 
     def whole(self) -> bytes:
         with self._unpacked() as stream:
@@ -88,13 +88,13 @@ class File:
         while block := stream.read(BLOCK_BYTES):
             if block.startswith(UTF16):  # It cannot be cut at a line-feed byte.
                 block += stream.read()
-            tail = stream.readline(MAX_LINE_BYTES)
+            tail = stream.readline(MOST_LINE_BYTES)
             block, rest = b"".join((rest, block, tail)), b""
-            if len(tail) == MAX_LINE_BYTES and not tail.endswith(b"\n"):
+            if len(tail) == MOST_LINE_BYTES and not tail.endswith(b"\n"):
                 if b"\r" not in tail[:-1]:
                     self._refuse_binary(block)
                     raise InputError(
-                        f"{self.name} has a line of over {MAX_LINE_BYTES >> 20} MB, which is the "
+                        f"{self.name} has a line of over {MOST_LINE_BYTES >> 20} MB, which is the "
                         "limit. Write one trial to a line."
                     )
                 end = block.rindex(b"\r", 0, -1) + 1

@@ -165,7 +165,7 @@ def _is_table(path: Path, any_suffix: bool = False) -> bool:
     if path.name.startswith(("~$", "_")) or not (any_suffix or TABLE_FILE.search(path.name)):
         return False
     start = File(str(path), path).start(64) if path.suffix == ".json" else b""
-    return not re.match(rb'\{\s*"schema_version": \d+,\s*"metrics"', start)
+    return not re.match(rb'\{\s*"schema_version": \d+,\s*"made_by": "trialwise"', start)
 
 
 def _with_fields(entry: Entry, fields: dict[str, str], rest: Path) -> Entry:

@@ -11,11 +11,11 @@ from trialwise.tables.batches import Floats
 from trialwise.tables.labels import Levels
 from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.numbering import Codes
-from trialwise.tables.reduction.reducing import MAX_ROW_CELLS
+from trialwise.tables.reduction.reducing import MOST_ROW_CELLS
 from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.trials import Outcomes, Trials
 
-MAX_GAPS = 50_000_000
+MOST_GAPS = 50_000_000
 
 
 def may_add_rows(options: Options) -> bool:
@@ -62,7 +62,7 @@ def absent_trials(
     trials: Trials, levels: dict[str, Levels], reading: Reading, options: Options
 ) -> Trials | None:
     """A row for each gap, with the mean weight and exposure of the others' rows there."""
-    if len(trials) <= MAX_ROW_CELLS:
+    if len(trials) <= MOST_ROW_CELLS:
         trials = trials.take(trials.canonical_order())
     gaps = _find_gaps(trials, levels, options)
     count = len(gaps.which)
@@ -88,8 +88,8 @@ def _find_gaps(trials: Trials, levels: dict[str, Levels], options: Options) -> _
     candidate = trials.keys.get("candidate", np.zeros(len(trials), np.int32))
     unit, units = _units(trials, candidate, levels, options)
     shape = (int(candidate.max()) + 1, units)
-    if shape[0] * shape[1] - len(trials) > MAX_GAPS:
-        raise InputError(f"Over {MAX_GAPS:,} trials are absent. Check --scenario and --planned.")
+    if shape[0] * shape[1] - len(trials) > MOST_GAPS:
+        raise InputError(f"Over {MOST_GAPS:,} trials are absent. Check --scenario and --planned.")
     present = np.zeros(shape, bool)
     present[candidate, unit] = True
     example = np.zeros(units, np.int64)

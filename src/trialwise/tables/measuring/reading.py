@@ -21,7 +21,7 @@ from trialwise.tables.plan import Plan
 from trialwise.tables.threads import ahead
 from trialwise.tables.trials import Trials
 
-MAX_CANDIDATES = 5000
+MOST_CANDIDATES = 5000
 
 
 class Reading:
@@ -131,9 +131,9 @@ class Reading:
 
     def _measure(self, batch: Batch) -> Trials:
         keys = {role: book.encode(batch) for role, book in self._books.items()}
-        if "candidate" in keys and self._books["candidate"].size > MAX_CANDIDATES:
+        if "candidate" in keys and self._books["candidate"].size > MOST_CANDIDATES:
             raise InputError(
-                f"Column {self._options.candidate!r} names more than {MAX_CANDIDATES:,} "
+                f"Column {self._options.candidate!r} names more than {MOST_CANDIDATES:,} "
                 "candidates, which is the limit. Choose another column, or narrow with --where."
             )
         if self._inputs.error and batch.cells[self._inputs.error].count():

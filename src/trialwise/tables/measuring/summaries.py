@@ -24,7 +24,7 @@ SUMMARY = (
 )
 ID = re.compile(r"(.* )?(id|token|uuid|trial|episode|run|seed|scenario|route|test|case|name|index)")
 NUPLAN = ("log_name", "num_scenarios")
-MAX_WATCHED = 40
+MOST_WATCHED = 40
 
 
 def watched(part: Part, labels: Sequence[str]) -> list[str]:
@@ -32,7 +32,7 @@ def watched(part: Part, labels: Sequence[str]) -> list[str]:
     texts = [name for name, own in part.spelling.items() if part.source.is_text(own)]
     first = part.source.columns[0]
     likely = [n for n in texts if n in labels or part.spelling[n] == first or ID.fullmatch(fold(n))]
-    others = [] if part.source.large else texts[:MAX_WATCHED]
+    others = [] if part.source.large else texts[:MOST_WATCHED]
     return list(dict.fromkeys(likely + others + [n for n in NUPLAN if n in part.spelling]))
 
 

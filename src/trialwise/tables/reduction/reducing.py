@@ -17,7 +17,7 @@ from trialwise.tables.threads import each
 from trialwise.tables.trials import Trials, concatenate
 
 Keyed = TypeVar("Keyed", Trials, Totals)
-MAX_ROW_CELLS = 200_000
+MOST_ROW_CELLS = 200_000
 """Up to here, independent rows stay as they are, and all sums are the same in any row order."""
 
 
@@ -32,13 +32,13 @@ class Reducer:
     def add(self, trials: Trials, cells_at_most: int) -> None:
         self._held.append(trials)
         self.rows += len(trials)
-        if self.rows <= MAX_ROW_CELLS:
+        if self.rows <= MOST_ROW_CELLS:
             return
         if self._independent:
             self._moments += map(moments_of, self._take_held())
             if sum(len(part.totals) for part in self._moments) > max(10_000, 4 * cells_at_most):
                 self._moments = [merge(self._moments)]
-        elif sum(map(len, self._held)) > max(MAX_ROW_CELLS, 4 * cells_at_most):
+        elif sum(map(len, self._held)) > max(MOST_ROW_CELLS, 4 * cells_at_most):
             totals = by_cell(row_totals(concatenate(self._take_held())))
             self._totals = [by_cell(stack([*self._totals, totals]))]
 
@@ -54,7 +54,7 @@ class Reducer:
         if self._totals:
             return by_cell(stack([ranked(self._totals[0], levels), *map(row_totals, held)])), None
         trials = concatenate(held)
-        if self.rows <= MAX_ROW_CELLS:
+        if self.rows <= MOST_ROW_CELLS:
             trials = trials.take(trials.canonical_order())
         return row_totals(trials) if self._independent else by_cell(row_totals(trials)), None
 

@@ -13,7 +13,7 @@ _KINDS = {
     "rate": "events per exposure, with a Gamma posterior from a flat prior",
     "ratio": "a ratio of totals, with a Student t interval",
     "mean": "a mean, with a Student t interval that allows for skew",
-    "statistic": "a statistic, with an interval from resampling whole units within tasks",
+    "statistic": "a statistic, with an interval from order statistics or from resampling units",
 }
 _INTERVALS = {
     "hdi": "highest-density intervals",
