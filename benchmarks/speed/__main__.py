@@ -32,7 +32,7 @@ def measure(area: str) -> Iterator[tuple[str, ...]]:
         # Peers print too.
         for line in (line for line in process.stdout if line.startswith('{"work"')):
             *cells, met = json.loads(line).values()
-            yield *cells, "yes" if met else "NO"
+            yield *cells, ("yes" if met else "NO") if cells[-1] else ""
     if process.returncode:
         yield area, "", "", "did not finish", "", "NO"
 

@@ -45,4 +45,6 @@ def race(
 
 
 def _say(factor: float) -> str:
+    if factor >= 100:
+        return f"{factor:,.0f}x faster"
     return f"{factor:.3g}x faster" if factor > 1 else f"{1 / factor:.3g}x the time"

@@ -70,7 +70,9 @@ def small_answers(given):
 
 def run(given):
     out = tempfile.mkdtemp(dir=given.folder)
-    return tw.run(simulate, {"a": {"skill": 0.7}}, scenarios=given.size, out=out, workers=2)
+    return tw.run(
+        simulate, {"a": {"skill": 0.7}}, scenarios=given.size, out=out, workers=2, progress=False
+    )
 
 
 WORK = {
@@ -132,7 +134,10 @@ WORK = {
         ),
     ),
     "compare_samples": (ROWS, lambda g: tw.compare_samples(g.x, g.y)),
-    "pareto": (ROWS, lambda g: tw.pareto(np.column_stack([g.x, g.y, g.hits])).rank),
+    "pareto, with every rank": (
+        ROWS,
+        lambda g: tw.pareto(np.column_stack([g.x, g.y, g.hits])).rank,
+    ),
     "run": ((4, 5000, 50_000), run),
     "report command": (ROWS, lambda g: g.command("report", g.file, *FLAGS, "--out", "r.html")),
     "check command": (ROWS, lambda g: g.command("check", g.file, *FLAGS, "--require", "ok > 0.7")),

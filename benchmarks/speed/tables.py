@@ -50,6 +50,12 @@ def with_pandas(path: Path, **settings: str) -> np.ndarray:
     return load(path, **settings).groupby("policy")[METRICS].mean().to_numpy()
 
 
+def with_polars(path: Path) -> pl.DataFrame:
+    """The least that any analysis on Polars could take."""
+    scan = pl.scan_parquet if path.suffix == ".parquet" else pl.scan_csv
+    return scan(path).group_by("policy").agg(pl.col(METRICS).mean()).collect(engine="streaming")
+
+
 def against_pandas(folder: Path) -> None:
     for paired in (False, True):
         frame = trials(ROWS, paired=paired)
@@ -69,6 +75,11 @@ def against_pandas(folder: Path) -> None:
                     faster_by=factor,
                     agree=np.allclose,
                 )
+            floor = best_time(partial(with_polars, path))[0]
+            share = f"{floor / best_time(peers['pandas'])[0]:.2g}x the time of pandas"
+            record(
+                f"{work}: Polars' bare group means", "", f"Polars: {floor:.3g} s", share, "", True
+            )
 
 
 def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> Path:

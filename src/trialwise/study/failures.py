@@ -47,7 +47,9 @@ def answer(study: Study) -> Answer:
     for index, measure in _targets(study):
         others = [condition for condition in conditions if condition.name not in measure.columns]
         valued = of_metric(rows.with_row_index("row"), index, "row").collect()
-        for trials in valued.partition_by("candidate"):
+        lengths = valued["candidate"].rle().struct.field("len")
+        for end, length in zip(lengths.cum_sum(), lengths, strict=True):
+            trials = valued.slice(end - length, length)
             if lead := _search(trials, measure, others, rng):
                 leads.append(lead)
             else:

@@ -24,6 +24,7 @@ ID = re.compile(
     r"((trial|episode|run|test|case|event|route|scenario) ?)?(id|uuid|token)|trial|episode"
 )
 LINK = r"(?i)^(https?|s3|gs)://|\.(mp4|webm|avi|mov|mkv|gif|png|jpe?g|log|txt|bag|mcap|rrd|html)$"
+_MOST_SORTED = 8
 
 
 def id_column(columns: Sequence[str]) -> str | None:
@@ -69,9 +70,13 @@ def as_frame(
     read = partial(_extra, batches)
     columns = each(read, extra) if len(batches) > 1 else map(read, extra)
     frame |= {f"e{i}": padded(cells) for i, cells in enumerate(columns)}
-    codes = {f"k{i}": pl.Series(codes) for i, codes in enumerate(trials.keys.values())}
-    values = [name for name in frame if re.fullmatch(r"[yxe]\d+", name)]
-    return pl.DataFrame(frame | codes).sort(*codes, *values, "weight", "trial").drop(codes)
+    codes = [pl.Series(f"k{i}", codes) for i, codes in enumerate(trials.keys.values())]
+    rows = pl.DataFrame(frame).rechunk()
+    outcomes, extras = rows.select(r"^[yx]\d+$"), rows.select(r"^e\d+$")
+    # Any order will do that the file's has no part in, and one key sorts faster than many.
+    rest = [extras.hash_rows().alias("e")] if extras.width > _MOST_SORTED else extras
+    keys = pl.DataFrame([*codes, *outcomes, *rest, rows["weight"], rows["trial"]])
+    return rows[keys.select(pl.arg_sort_by(keys.columns)).to_series()]
 
 
 def _names(candidate: pl.Series, batches: Sequence[Batch], ids: str | None) -> pl.Series:

@@ -14,6 +14,7 @@ from scipy import special
 
 from trialwise.metrics import Kind
 from trialwise.stats.arrays import Floats, Indices, Mask, constant_within
+from trialwise.stats.estimator.arithmetic import inner
 from trialwise.stats.rules.terms import Condition, Rule, Term, in_order, matches
 
 MOST_RULES = 3
@@ -46,11 +47,11 @@ class SearchRows:
 
     @property
     def value(self) -> float:
-        return float(self.weight @ self.y / (self.weight @ self.x))
+        return inner(self.weight, self.y) / inner(self.weight, self.x)
 
     @property
     def residuals(self) -> Floats:
-        return self.weight * (self.y - self.value * self.x) / (self.weight @ self.x)
+        return self.weight * (self.y - self.value * self.x) / inner(self.weight, self.x)
 
     @property
     def vary(self) -> bool:
