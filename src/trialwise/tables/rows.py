@@ -72,10 +72,10 @@ def as_frame(
     frame |= {f"e{i}": padded(cells) for i, cells in enumerate(columns)}
     codes = [pl.Series(f"k{i}", codes) for i, codes in enumerate(trials.keys.values())]
     rows = pl.DataFrame(frame).rechunk()
-    outcomes, extras = rows.select(r"^[yx]\d+$"), rows.select(r"^e\d+$")
+    values, extras = rows.select(r"^[yx]\d+$"), rows.select(r"^e\d+$")
     # Any order will do that the file's has no part in, and one key sorts faster than many.
     rest = [extras.hash_rows().alias("e")] if extras.width > _MOST_SORTED else extras
-    keys = pl.DataFrame([*codes, *outcomes, *rest, rows["weight"], rows["trial"]])
+    keys = pl.DataFrame([*codes, *values, *rest, rows["weight"], rows["trial"]])
     return rows[keys.select(pl.arg_sort_by(keys.columns)).to_series()]
 
 
