@@ -1,12 +1,10 @@
 """`plot`: any result as an Altair chart."""
 
-from importlib import import_module
 from typing import Any
 
 from trialwise.errors import InputError
+from trialwise.views import registry
 from trialwise.views.charts.theme import Chart, styled
-
-AREAS = ("analysis", "fidelity", "density", "bayes")
 
 
 def plot(result: Any, *others: Any, **options: Any) -> Chart:
@@ -32,8 +30,9 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
     >>> tw.plot(tw.pareto([(1, 9), (4, 2), (6, 6)])).save("front.svg")
     """
     result = (result, *others) if others else result
-    for area in AREAS:
-        chart = import_module(f"trialwise.views.charts.{area}").chart(result, **options)
+    own = registry.CHARTS.get(type(result).__name__)
+    for name in [own] if own else registry.TOOLKIT_CHARTS:
+        chart = registry.module(name).chart(result, **options)
         if chart is not None:
             return styled(chart)
     raise InputError(

@@ -5,26 +5,16 @@ import io
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderableType
 
 from trialwise.errors import InputError
-from trialwise.views import terminal
+from trialwise.views import registry, terminal
 from trialwise.views.document import Document
 from trialwise.views.files import check_destination, write
 from trialwise.views.markdown import markdown
-
-# By name, so that explaining one kind of result imports nothing of the others.
-WRITERS = {
-    "Analysis": "analysis.outline",
-    "Fidelity": "fidelity.outline",
-    "Description": "describe",
-    "Bound": "counts",
-    "Plan": "counts",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,12 +90,12 @@ def report(result: Any) -> Report:
     >>> tw.report(analysis).save("report.md", "report.json")
     """
     kind = type(result).__name__
-    if kind not in WRITERS:
+    if kind not in registry.WRITERS:
         raise InputError(
             f"There is no report for a {kind}. Give tw.report what tw.analyze, tw.fidelity or "
             "tw.plan returned; tw.plot draws distributions and densities."
         )
-    document = import_module(f"trialwise.views.{WRITERS[kind]}").document(result)
+    document = registry.module(registry.WRITERS[kind]).document(result)
     sources = getattr(result, "provenance", {}).get("inputs", ())
     inputs = tuple(Path(source["path"]).absolute() for source in sources if source["path"])
     return Report(document, result.to_json, inputs)
