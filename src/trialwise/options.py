@@ -38,6 +38,8 @@ class Options:
     """Per metric, the largest difference that does not matter."""
     missing: Mapping[str, float] = field(default_factory=dict)
     """Per metric, what an absent or empty trial is worth."""
+    label: Mapping[str, str] = field(default_factory=dict)
+    """Per metric, what reports call it, such as "disengagements per mile"."""
     conditions: tuple[str, ...] = ()
     """Column in which to look for failures, such as weather or speed."""
     pick: str | None = None
@@ -90,7 +92,7 @@ class Options:
             except _Expected as expected:
                 raise InputError(f"`{name}` must be {expected}, not {value!r}.") from None
         metrics = checked.get("maximize", ()) + checked.get("minimize", ())
-        for name in ("margin", "missing", "span"):
+        for name in ("margin", "missing", "span", "label"):
             if "" not in checked.get(name, ()):
                 continue
             if len(metrics) != 1:
@@ -178,6 +180,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "margin": _per_metric(_number("zero or more for each metric", lambda margin: margin >= 0)),
     "missing": _per_metric(_number("a finite number for each metric", math.isfinite)),
     "span": _per_metric(_span),
+    "label": _per_metric(lambda label: _text(label).strip()),
     "level": _number("at least 0.5 and below 1, such as 0.95", lambda level: 0.5 <= level < 1),
     "interval": _choice("hdi", "eti", "exact"),
     "rng": _whole(0, 2**64 - 1),
