@@ -10,12 +10,16 @@ from trialwise.errors import InputError, suggest
 from trialwise.words import readable
 
 
+class Declined(tuple[str, ...]):
+    """No columns, by the user's choice: the role is not to be inferred either."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """How to read a table of trials, and what to ask of it."""
 
     candidate: str | None = None
-    """Column that names what is being compared. Leave out for a single system."""
+    """Column that names what is being compared; repeat for several. Leave out for one system."""
     maximize: tuple[str, ...] = ()
     """Metric where higher is better, such as "success". Repeat for several."""
     minimize: tuple[str, ...] = ()
@@ -28,6 +32,8 @@ class Options:
     """Column of fixed groups, weighted alike for every candidate."""
     weight: str | None = None
     """Column of relative sampling weights."""
+    likelihood_ratio: str | None = None
+    """Column of absolute importance weights: real probability over that of being sampled."""
     where: tuple[str, ...] = ()
     """Keep only the rows where this holds, such as "town != Town13"."""
     require: tuple[str, ...] = ()
@@ -71,7 +77,16 @@ class Options:
     case: Literal["merge", "keep"] | None = None
     """Whether labels that differ only in letter case, such as Waymo and WAYMO, are one or two."""
     keep_summaries: bool = False
-    """Count rows labelled Total, average and the like as trials."""
+    """Count every row as a trial, even one that holds the total or mean of others."""
+    drop_summaries: bool = False
+    """Leave out rows that look like summaries, even where their figures do not prove it."""
+    links: tuple[str, ...] = ()
+    """Column of videos, logs or addresses to show whole. Others lose queries and absolute paths."""
+
+    def leaves_open(self, role: str) -> bool:
+        """Whether a role was neither given nor declined, as with `cluster=[]` or `candidate=""`."""
+        given = getattr(self, role)
+        return given is None or (given == () and not isinstance(given, Declined))
 
     @classmethod
     def of(cls, **keywords: Any) -> "Options":
@@ -91,6 +106,9 @@ class Options:
                     checked[name] = _CHECKS[name](value)
             except _Expected as expected:
                 raise InputError(f"`{name}` must be {expected}, not {value!r}.") from None
+        for one, other in _EXCLUSIVE:
+            if checked.get(one) and checked.get(other):
+                raise InputError(f"`{one}` and `{other}` contradict each other. Give one of them.")
         metrics = checked.get("maximize", ()) + checked.get("minimize", ())
         for name in ("margin", "missing", "span", "label"):
             if "" not in checked.get(name, ()):
@@ -117,6 +135,12 @@ def _texts(value: Any) -> tuple[str, ...]:
         raise _Expected("a text or a list of texts")
     several = isinstance(value, Iterable) and not isinstance(value, str)
     return tuple(dict.fromkeys(map(_text, value if several else [value])))
+
+
+def _columns(value: Any) -> tuple[str, ...]:
+    """An empty text, as in --cluster "", stands for no column."""
+    is_blank = isinstance(value, str | list | tuple) and list(value) in ([], [""])
+    return Declined() if is_blank else _texts(value)
 
 
 def _number(expected: str, holds: Callable[[float], bool]) -> Callable[[Any], float]:
@@ -171,12 +195,14 @@ def _per_metric(check_one: Callable[[Any], Any]) -> Callable[[Any], dict[str, An
     return check
 
 
+_EXCLUSIVE = (("weight", "likelihood_ratio"), ("keep_summaries", "drop_summaries"))
 _CHECKS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("candidate", "weight", "baseline", "pick", "by", "sheet"), _text),
+    "candidate": lambda value: ",".join(_columns(value)),
+    **dict.fromkeys(("weight", "likelihood_ratio", "baseline", "pick", "by", "sheet"), _text),
     **dict.fromkeys(("maximize", "minimize", "where", "require", "conditions", "wide"), _texts),
-    **dict.fromkeys(("scenario", "cluster", "task"), _texts),
+    **dict.fromkeys(("scenario", "cluster", "task", "links"), _columns),
     **dict.fromkeys(("normalize", "exposure"), lambda table: table),
-    **dict.fromkeys(("sequential", "keep_summaries"), _choice(True, False)),
+    **dict.fromkeys(("sequential", "keep_summaries", "drop_summaries"), _choice(True, False)),
     "margin": _per_metric(_number("zero or more for each metric", lambda margin: margin >= 0)),
     "missing": _per_metric(_number("a finite number for each metric", math.isfinite)),
     "span": _per_metric(_span),

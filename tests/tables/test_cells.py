@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from trialwise.errors import InputError
-from trialwise.tables.formats import sources
+from trialwise.tables.read import sources
 from trialwise.tables.reduction import reducing
 from trialwise.tables.rows import cells_of
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trialwise.errors import InputError
-from trialwise.tables.formats import delimited, text
+from trialwise.tables.read import delimited, text
 
 BY_POLICY = {"candidate": "policy", "maximize": "score"}
 

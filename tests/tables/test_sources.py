@@ -11,8 +11,8 @@ import xlsxwriter
 
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.tables.formats import text
 from trialwise.tables.listing import NoMetricError
+from trialwise.tables.read import text
 from trialwise.tables.read_frame import read_frame
 from trialwise.tables.table import input_paths, open_table
 

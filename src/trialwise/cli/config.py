@@ -32,7 +32,7 @@ def settings(
 
 
 def _read(config: Path, known: Collection[str]) -> dict[str, Any]:
-    from trialwise.tables.formats.text import File
+    from trialwise.tables.read.text import File
 
     text = File(str(config), config).whole().decode()
     try:

@@ -37,6 +37,7 @@ Source = Annotated[
 ]
 Whole = Annotated[int, Parameter(converter=_whole)]
 PER_METRIC = {field.name for field in fields(Options) if get_origin(field.type) is Mapping}
+_SETTINGS = {"span": "LOW,HIGH", "label": "TEXT"}
 
 
 def flags_of(target: Callable[..., Any], only: Collection[str] | None = None) -> Any:
@@ -46,11 +47,12 @@ def flags_of(target: Callable[..., Any], only: Collection[str] | None = None) ->
     for name, keyword in inspect.signature(target).parameters.items():
         words = helps.get(name, "").split()
         if name in PER_METRIC:
-            words.append(f"As METRIC={'LOW,HIGH' if name == 'span' else 'NUMBER'}.")
+            words.append(f"As METRIC={_SETTINGS.get(name, 'NUMBER')}.")
         elif type(keyword.default) in (str, float, int):
             words.append(f"Default: {keyword.default}.")
         if only is None or name in only:
-            flags[name] = Annotated[_flag_type(keyword.annotation), Parameter(help=" ".join(words))]
+            kind = list[str] if name == "candidate" else _flag_type(keyword.annotation)
+            flags[name] = Annotated[kind, Parameter(help=" ".join(words))]
     given = TypedDict("given", flags, total=False)  # type: ignore[misc]
     return Annotated[given | None, Parameter(name="*")]
 

@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trialwise.errors import InputError
-from trialwise.tables.formats import numerals
-from trialwise.tables.formats.sources import Source
+from trialwise.tables.read import numerals
+from trialwise.tables.read.sources import Source
 from trialwise.words import plural
 
 Floats = NDArray[np.float64]

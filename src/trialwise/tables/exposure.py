@@ -12,13 +12,13 @@ from trialwise.errors import InputError
 from trialwise.formulas import Column, Formula, Names, columns_of, fold
 from trialwise.grammar import Metric, parse_metric, unknown_names
 from trialwise.options import Options
-from trialwise.tables.formats.sources import UNNAMED, Frame
 from trialwise.tables.gathering.inputs import Inputs, Part, open_inputs
 from trialwise.tables.gathering.naming import FILE
 from trialwise.tables.gathering.paths import locate
 from trialwise.tables.measuring.account import Account
 from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.plan import Plan, make_plan
+from trialwise.tables.read.sources import UNNAMED, Frame
 
 
 def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:

@@ -8,9 +8,9 @@ import polars as pl
 from trialwise.errors import InputError
 from trialwise.formulas import fold
 from trialwise.tables.batches import Batch
-from trialwise.tables.formats.sources import UNNAMED
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.measuring.summaries import ID
+from trialwise.tables.read.sources import UNNAMED
 from trialwise.tables.read_frame import text_of, typed
 from trialwise.words import plural
 

@@ -41,6 +41,10 @@ class Plan:
         return {role: columns for role, columns in roles.items() if columns}
 
     @property
+    def weight(self) -> str | None:
+        return self.options.weight or self.options.likelihood_ratio
+
+    @property
     def labels(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.roles.values() for name in names))
 
@@ -50,7 +54,7 @@ class Plan:
         measured = [name for metric in self.metrics for name in metric.columns]
         filtered = [name for formula in self.filters.values() for name in columns_of(formula)]
         by = self.experiment[0] if self.experiment else None
-        named = [*self.labels, self.options.weight, *measured, *filtered, by]
+        named = [*self.labels, self.weight, *measured, *filtered, by]
         return list(dict.fromkeys(filter(None, named)))
 
     @property
@@ -94,6 +98,7 @@ def make_plan(options: Options, columns: Sequence[str]) -> Plan:
         margin=_by_metric("margin", options.margin, metrics, names),
         missing=_by_metric("missing", options.missing, metrics, names),
         span=_by_metric("span", options.span, metrics, names),
+        label=_by_metric("label", options.label, metrics, names),
     )
     filters = {text: parse_condition(text, names) for text in options.where}
     plan = Plan(options, tuple(metrics), tuple(requirements), pick, filters)
@@ -113,7 +118,7 @@ def _enrol(metric: Metric, metrics: list[Metric]) -> str:
 
 
 def _spell_columns(options: Options, names: Names) -> Options:
-    one = {key: getattr(options, key) for key in ("candidate", "weight", "by")}
+    one = {key: getattr(options, key) for key in ("candidate", "weight", "likelihood_ratio", "by")}
     several = {key: getattr(options, key) for key in ("scenario", "cluster", "task", "conditions")}
     spelled: dict[str, Any] = {key: name and names[name] for key, name in one.items()}
     for key, given in several.items():

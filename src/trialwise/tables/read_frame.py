@@ -9,11 +9,11 @@ import polars as pl
 from trialwise.errors import InputError
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
-from trialwise.tables.formats.numerals import TRUTH, tidy
-from trialwise.tables.formats.sources import UNNAMED
 from trialwise.tables.gathering.inputs import open_inputs
 from trialwise.tables.gathering.naming import FILE
 from trialwise.tables.gathering.paths import locate
+from trialwise.tables.read.numerals import TRUTH, tidy
+from trialwise.tables.read.sources import UNNAMED
 
 
 def read_frame(source: Any) -> pl.DataFrame:

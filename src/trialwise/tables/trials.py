@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from trialwise.tables.batches import Floats, Mask
-from trialwise.tables.formats.sources import BATCH_ROWS
 from trialwise.tables.numbering import Codes
+from trialwise.tables.read.sources import BATCH_ROWS
 from trialwise.tables.threads import each
 
 

@@ -10,12 +10,12 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
-from trialwise.tables.formats.headers import Fits
-from trialwise.tables.formats.sources import UNNAMED, Source
 from trialwise.tables.gathering.members import open_members
 from trialwise.tables.gathering.naming import CANDIDATE, FILE, path_columns
 from trialwise.tables.gathering.paths import Entry
 from trialwise.tables.numbering import Codes
+from trialwise.tables.read.headers import Fits
+from trialwise.tables.read.sources import UNNAMED, Source
 from trialwise.words import readable
 
 ROW = "row"

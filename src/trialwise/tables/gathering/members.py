@@ -6,13 +6,13 @@ from typing import Any
 
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.tables.formats.headers import Fits
-from trialwise.tables.formats.opening import open_file, open_frame
-from trialwise.tables.formats.sources import Frame, Source
-from trialwise.tables.formats.text import File
 from trialwise.tables.gathering.paths import Entry, as_file
 from trialwise.tables.native.recognise import read_native
 from trialwise.tables.native.record import Native
+from trialwise.tables.read.headers import Fits
+from trialwise.tables.read.opening import open_file, open_frame
+from trialwise.tables.read.sources import Frame, Source
+from trialwise.tables.read.text import File
 from trialwise.tables.run_folder import RunFolder
 from trialwise.words import plural
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError, suggest
-from trialwise.tables.formats.text import File
+from trialwise.tables.read.text import File
 from trialwise.tables.run_folder import RunFolder, read_run
 from trialwise.words import readable
 

@@ -8,9 +8,9 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
 from trialwise.grammar import unknown_names
 from trialwise.options import Options
-from trialwise.tables.formats.sources import UNNAMED
 from trialwise.tables.gathering.inputs import ROW, Inputs, Part
 from trialwise.tables.gathering.naming import CANDIDATE, FILE
+from trialwise.tables.read.sources import UNNAMED
 
 
 def candidate_columns(options: Options, columns: Sequence[str]) -> list[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from trialwise.tables.formats.sources import Source
 from trialwise.tables.gathering.inputs import Part
+from trialwise.tables.read.sources import Source
 from trialwise.words import plural
 
 

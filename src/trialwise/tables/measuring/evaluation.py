@@ -10,7 +10,7 @@ import polars as pl
 from trialwise.errors import suggest
 from trialwise.formulas import Apply, Column, Formula, Match, columns_of
 from trialwise.tables.batches import Batch, Floats, Mask, as_text
-from trialwise.tables.formats import numerals
+from trialwise.tables.read import numerals
 
 ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 ORDERS: dict[str, Any] = {

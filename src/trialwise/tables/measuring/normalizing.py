@@ -11,10 +11,10 @@ from trialwise.errors import InputError, suggest
 from trialwise.formulas import Names, fold
 from trialwise.options import Options
 from trialwise.tables.batches import Batch, Floats
-from trialwise.tables.formats.sources import UNNAMED
 from trialwise.tables.gathering.inputs import open_inputs
 from trialwise.tables.gathering.paths import locate
 from trialwise.tables.labels import joined_labels
+from trialwise.tables.read.sources import UNNAMED
 
 SHAPE = "three columns: the task, the score that maps to 0 and the score that maps to 1"
 ZERO, ONE = r"\b(random|worst|zero)\b", r"\b(human|expert|best|one)\b"

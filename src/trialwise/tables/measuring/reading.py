@@ -145,6 +145,8 @@ class Reading:
             for i, gauge in enumerate(self.gauges)
         ]
         weight = self._options.weight
+        if (ratio := self._options.likelihood_ratio) is not None:
+            return Trials(keys, self._weights(batch, ratio), outcomes)
         return Trials(
             keys, None if weight is None else self._scaled(batch.numbers(weight)), outcomes
         )

@@ -8,10 +8,10 @@ import polars as pl
 
 from trialwise.formulas import columns_of, fold
 from trialwise.tables.batches import Batch, Mask, as_text
-from trialwise.tables.formats.sources import UNNAMED
 from trialwise.tables.gathering.inputs import Part
 from trialwise.tables.labels import Codebook
 from trialwise.tables.plan import Plan
+from trialwise.tables.read.sources import UNNAMED
 
 PLAIN = "totals?|subtotal|average|avg|overall|gesamt|summe|mittelwert|moyenne|promedio"
 """These hardly ever name a task or a candidate, though the following may."""

@@ -9,9 +9,9 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.tables.formats.text import File
 from trialwise.tables.native import carla, lerobot, sb3
 from trialwise.tables.native.record import Native
+from trialwise.tables.read.text import File
 
 _HEAD = 1 << 20
 _JSON_KEYS = re.compile(rb'"(_checkpoint|per_task|per_episode)"')

@@ -10,9 +10,9 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
-from trialwise.tables.formats.delimited import Delimited
-from trialwise.tables.formats.text import File
 from trialwise.tables.native.record import Native
+from trialwise.tables.read.delimited import Delimited
+from trialwise.tables.read.text import File
 
 # Spreadsheets double the quotes of the first line.
 _ENVIRONMENT = re.compile(r'env_id"+: *"+(?!None")([^"]+)"')

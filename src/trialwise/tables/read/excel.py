@@ -9,10 +9,10 @@ import polars as pl
 
 from trialwise.errors import InputError, suggest
 from trialwise.formulas import Names
-from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest
-from trialwise.tables.formats.numerals import EITHER_WAY
-from trialwise.tables.formats.sources import Frame, column_names
-from trialwise.tables.formats.text import File, damaged
+from trialwise.tables.read.headers import HEAD_ROWS, Fits, first_fit, likeliest
+from trialwise.tables.read.numerals import EITHER_WAY
+from trialwise.tables.read.sources import Frame, column_names
+from trialwise.tables.read.text import File, damaged
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

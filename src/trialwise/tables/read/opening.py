@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.tables.formats.delimited import Delimited
-from trialwise.tables.formats.excel import read_workbook
-from trialwise.tables.formats.headers import Fits
-from trialwise.tables.formats.records import read_json
-from trialwise.tables.formats.sources import POLARS_ERRORS, Frame, Pandas, Scan, Source
-from trialwise.tables.formats.text import File, damaged
+from trialwise.tables.read.delimited import Delimited
+from trialwise.tables.read.excel import read_workbook
+from trialwise.tables.read.headers import Fits
+from trialwise.tables.read.records import read_json
+from trialwise.tables.read.sources import POLARS_ERRORS, Frame, Pandas, Scan, Source
+from trialwise.tables.read.text import File, damaged
 
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

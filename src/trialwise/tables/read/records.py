@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.tables.formats.headers import Fits
-from trialwise.tables.formats.nesting import trials_in
-from trialwise.tables.formats.sources import POLARS_ERRORS, Frame, Piece, Source
-from trialwise.tables.formats.text import BLOCK_BYTES, File
+from trialwise.tables.read.headers import Fits
+from trialwise.tables.read.nesting import trials_in
+from trialwise.tables.read.sources import POLARS_ERRORS, Frame, Piece, Source
+from trialwise.tables.read.text import BLOCK_BYTES, File
 
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 ESCAPE = re.compile(r"\\(?:(\\|ud[89ab]..\\ud[c-f]..)|ud[89a-f][0-9a-f]{2})", re.I)

@@ -5,7 +5,7 @@ from typing import Any
 
 from trialwise.errors import InputError
 from trialwise.formulas import NUMBER
-from trialwise.tables.formats.headers import Fits
+from trialwise.tables.read.headers import Fits
 
 KEY = "key"
 """The column that holds the key under which each record was found."""

@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trialwise.errors import InputError
-from trialwise.tables.formats.numerals import decimal_mark
-from trialwise.tables.formats.text import File, damaged
+from trialwise.tables.read.numerals import decimal_mark
+from trialwise.tables.read.text import File, damaged
 
 BATCH_ROWS = 250_000
 UNNAMED = "unnamed "

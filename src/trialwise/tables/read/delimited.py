@@ -12,9 +12,9 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import NUMBER
-from trialwise.tables.formats.headers import HEAD_ROWS, Fits, first_fit, likeliest, named
-from trialwise.tables.formats.sources import Piece, Source
-from trialwise.tables.formats.text import BLOCK_BYTES, MOST_LINE_BYTES, File
+from trialwise.tables.read.headers import HEAD_ROWS, Fits, first_fit, likeliest, named
+from trialwise.tables.read.sources import Piece, Source
+from trialwise.tables.read.text import BLOCK_BYTES, MOST_LINE_BYTES, File
 from trialwise.words import plural
 
 SEPARATORS = ",\t;|"

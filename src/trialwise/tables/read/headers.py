@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from trialwise.errors import InputError
-from trialwise.tables.formats.sources import column_names
+from trialwise.tables.read.sources import column_names
 
 HEAD_ROWS = 200
 Fits = Callable[[Sequence[str]], bool]
