@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .runs.command import Command as Command
 from .runs.gym import Episodes as Episodes
 from .runs.runner import run as run
 from .stats.bayes.conjugate import proportion as proportion

@@ -64,5 +64,5 @@ def test_global_parameters_count_and_logs_do_not(tmp_path, monkeypatch):
     run_here(simulate, ["a"], 1, tmp_path)
     assert len(run_here(simulate, ["a"], 2, tmp_path)) == 2
     monkeypatch.setitem(PARAMETERS, "drag", [3, 2])
-    with pytest.raises(tw.InputError, match=r"PARAMETERS\.drag was"):
+    with pytest.raises(tw.InputError, match=r"PARAMETERS has changed"):
         run_here(simulate, ["a"], 3, tmp_path)

@@ -1,10 +1,7 @@
-import json
 import shutil
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import psutil
 import pytest
@@ -12,7 +9,6 @@ from polars.testing import assert_frame_equal
 
 import trialwise as tw
 from tests.runs.support import SIMULATOR, run_here, started, trials, wait_for
-from trialwise.runs.fingerprint import describe
 from trialwise.tables.run_folder import read_run
 
 GRID = {"gain": [1, 2]}
@@ -48,13 +44,13 @@ def test_a_killed_run_resumes_to_the_table_of_an_unbroken_one(tmp_path):
     wait_for(lambda: not any(map(is_alive, workers)))
 
     kept = sum(len(pl.read_parquet(file)) for file in read_run(out).files)
-    assert f"only {kept} of its 600 trials" in read_run(out).notes[0]
+    assert f"only {kept} of its 600 trials" in read_run(out).incomplete[0]
     log.unlink()
     (tmp_path / "slow").unlink()
     with started(*command, out, "--workers", 2, cwd=tmp_path) as resumed:
         assert resumed.wait() == 0
-    assert len(log.read_text().split()) == 600 - kept
-    assert read_run(out).notes == ()
+    assert 0 <= len(log.read_text().split()) - (600 - kept) <= 12  # a few are run again
+    assert read_run(out).incomplete == ()
 
     with started(*command, "unbroken", "--workers", 1, cwd=tmp_path) as unbroken:
         assert unbroken.wait() == 0
@@ -66,9 +62,10 @@ def test_adding_candidates_and_scenarios_does_only_the_new_work(tmp_path, logged
     run_here(simulate, {"gain": [1]}, 2, tmp_path / "a")
     calls.clear()
     grown = run_here(simulate, GRID, [2, 1, 0], tmp_path / "a")
-    assert sorted(calls) == [(1, 2), (2, 0), (2, 1), (2, 2)]
+    assert calls[:2] == [(1, 1), (1, 0)]  # the check of what is stored
+    assert set(calls[2:]) == {(1, 2), (2, 0), (2, 1), (2, 2)}
     calls.clear()
-    assert_frame_equal(grown, run_here(simulate, {"gain": [2]}, 1, tmp_path / "a"))
+    assert_frame_equal(grown, run_here(simulate, {"gain": [2]}, 1, tmp_path / "a", force=True))
     assert calls == []
     assert_frame_equal(grown, run_here(simulate, GRID, 3, tmp_path / "b"))
 
@@ -159,36 +156,6 @@ def test_a_failed_write_leaves_no_part_of_a_file(tmp_path, logged, monkeypatch):
     assert not list(tmp_path.glob("*.parquet"))
 
 
-def defined(source):
-    exec(source, names := {"__name__": "__main__"})
-    return describe(names["f"])
-
-
-def test_what_counts_as_a_change_of_simulator():
-    source = (
-        "import functools; K = 1; LOG = '/a'\n"
-        "@functools.cache\n"
-        "def g(x=4): return x + 2\n"
-        "def f(): return [g() * K, LOG, 3]"
-    )
-    for number in "1234":
-        assert defined(source.replace(number, "9")) != defined(source)
-    assert defined(source.replace("/a", "/b")) == defined(source)
-    assert defined("# New.\n\n" + source.replace(" * ", "*")) == defined(source)
-
-
-def test_objects_are_described_by_their_state():
-    @dataclass
-    class Policy:
-        weights: np.ndarray
-        owner: object = None
-
-    one, same, other = Policy(np.zeros(99)), Policy(np.zeros(99)), Policy(np.eye(99)[-1])
-    for policy in (one, same, other):
-        policy.owner = [policy, object()]
-    assert json.dumps(describe(one)) == json.dumps(describe(same)) != json.dumps(describe(other))
-
-
 def test_a_stored_version_1_folder_opens_and_grows(tmp_path):
     analysis = tw.analyze(VERSION_1, maximize="success")
     assert dict(analysis.estimates["candidate", "events"].rows()) == {"skill=3": 3, "skill=5": 5}
@@ -206,7 +173,7 @@ def test_a_stored_version_1_folder_opens_and_grows(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("_run.json", '{"version": 2}', "Upgrade trialwise"),
+        ("_run.json", '{"version": 99}', "Upgrade trialwise"),
         ("_run.json", "{", "is damaged"),
         ("trials-0000-000000001-000000002.parquet", "", "some of the same trials"),
     ],

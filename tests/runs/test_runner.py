@@ -156,7 +156,7 @@ def test_scenarios_come_in_many_forms(tmp_path):
 
 def test_nested_columns_reach_the_simulator_but_not_the_trials(tmp_path):
     table = run_here(lambda _, s, __: {"x": sum(s["route"])}, GRID, [{"route": [1, 2]}], tmp_path)
-    assert table.row(0) == ("gain=1", 0, 3, None)
+    assert table.row(0) == ("gain=1", 0, 1, 3, None)
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.runs.settings import digest, is_secret
 
 
 def name_candidates(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """Settings by name, from named settings, a parameter grid, or a list of settings or names."""
     if isinstance(given, Mapping):
-        is_grid = any(map(_is_axis, given.values()))
-        named = _expand(given) if is_grid else [(str(name), given[name]) for name in given]
+        named = _expand(given) if _is_grid(given) else [(str(name), given[name]) for name in given]
     elif isinstance(given, list | tuple) and all(isinstance(item, str) for item in given):
         named = [(name, name) for name in given]
     elif isinstance(given, list | tuple) and all(isinstance(item, Mapping) for item in given):
@@ -31,6 +31,42 @@ def name_candidates(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) -> d
     if count > 1:
         raise InputError(f"{count} candidates are called {name!r}. Remove or rename the repeats.")
     return {name: _copied(name, settings) for name, settings in named}
+
+
+def grid_columns(given: Any, candidates: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each candidate's values for the table, if `given` is a grid or a list of settings."""
+    if isinstance(given, Mapping) and not _is_grid(given):
+        return {}
+    return {
+        name: {
+            str(key): value if isinstance(value, bool | int | float | None) else _spell(value)
+            for key, value in ((key, _plain(value)) for key, value in settings.items())
+            if not is_secret(key)
+            and (isinstance(value, int | float | str) or f"{key}={_spell(value)}" in name)
+        }
+        for name, settings in candidates.items()
+        if isinstance(settings, Mapping)
+    }
+
+
+def refuse_ranges(given: Any) -> None:
+    """A grid would try only the two ends of what looks like a range."""
+    for name, values in given.items() if isinstance(given, Mapping) else ():
+        if type(values) is tuple and len(values) >= 2 and values[2:] in ((), ("log",)):
+            low, high = map(_plain, values[:2])
+            if all(type(end) in (int, float) for end in (low, high)):
+                raise InputError(
+                    f"{name} is {values!r}, which looks like a range. To search it, use tw.tune."
+                    f" To run just these two values, give a list: [{low}, {high}]."
+                )
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_grid(given: Mapping[Any, Any]) -> bool:
+    return any(map(_is_axis, given.values()))
 
 
 def _copied(name: str, settings: Any) -> Any:
@@ -59,7 +95,10 @@ def _expand(grid: Mapping[str, Any]) -> list[tuple[str, Any]]:
 
 
 def _name(settings: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={_spell(value)}" for name, value in settings.items())
+    return " ".join(
+        f"{name}={digest(value)[:8] if is_secret(name) else _spell(value)}"
+        for name, value in settings.items()
+    )
 
 
 def _spell(value: Any) -> str:

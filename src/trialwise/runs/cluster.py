@@ -1,31 +1,49 @@
 """Run jobs on a Dask cluster. Results come back to this process, so workers need no disk."""
 
 import inspect
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from trialwise.errors import InputError
-from trialwise.runs.packing import own_modules, pack
+from trialwise.runs.children import children_of, end_children
+from trialwise.runs.command import Command
+from trialwise.runs.packing import Payload, own_modules
 from trialwise.runs.pools import Pending
-from trialwise.runs.trials import Job, Outcome, Simulator, perform_pickled
+from trialwise.runs.trials import Job, Result, Simulator, perform, unpack
+from trialwise.runs.workers import Worker
 
 try:
     import distributed
 except ModuleNotFoundError:
     raise InputError("A scheduler needs Dask: pip install 'trialwise[dask]'.") from None
 
+RESTART_SECONDS = 10
+"""How long a nanny may take to replace a worker that a trial has killed."""
+IDLE_SECONDS = 20
+"""How long a child process waits for its next job: the run may have been killed."""
+RESUME = "The finished trials are saved: run the same command again to do the rest."
+
 
 class Cluster:
-    """The workers of a scheduler, given by its address or by a client that stays the caller's."""
+    """The workers of a scheduler, given by its address or by a client that stays the caller's.
 
-    def __init__(self, scheduler: Any, simulate: Simulator) -> None:
+    A function runs in Dask's own workers. It runs in a child of theirs if it has a time limit,
+    or once it has killed one: the child shows which trial did that, and can be replaced.
+    """
+
+    def __init__(self, scheduler: Any, simulate: Simulator, run: str) -> None:
         self._modules = _project_modules(simulate)
+        self._run = run
         self._is_borrowed = isinstance(scheduler, distributed.Client)
         self._running: set[Any] = set()
+        self._is_deadly = self._has_results = False
+        self._threads, self._counted, self._last_staffed = 0, 0.0, time.monotonic()
         self._client = scheduler
         if not self._is_borrowed:
             try:
@@ -37,33 +55,58 @@ class Cluster:
                 ) from None
 
     def slots(self) -> int:
-        # A second job for each thread hides the round trip.
-        with self._connected():
-            return 2 * sum(self._client.nthreads().values())
+        if (now := time.monotonic()) > self._counted + 0.5:
+            with self._connected():
+                self._threads, self._counted = sum(self._client.nthreads().values()), now
+                if self._threads:
+                    self._last_staffed = now
+                elif now > self._last_staffed + RESTART_SECONDS:
+                    self._stop_if_to_blame()
+        return 2 * self._threads  # A second job for each thread hides the round trip.
 
-    def submit(self, job: Job, simulate: Simulator, settings: Any) -> Pending:
-        pickled = pack(simulate, settings, self._modules)
+    def submit(self, job: Job, payload: Payload) -> Pending:
+        pickled = payload.pickled(self._modules)
+        at_risk = self._is_deadly or job.timeout is not None
+        task = _in_child if at_risk and not isinstance(payload.simulate, Command) else _in_worker
         with self._connected():
-            future: Pending = self._client.submit(perform_pickled, job, pickled, pure=False)
+            future: Pending = self._client.submit(task, job, pickled, pure=False)
         self._running.add(future)
         return future
 
-    def collect(self, future: Any) -> list[Outcome] | None:
+    def collect(self, future: Any) -> Result:
         self._running.remove(future)
         try:
             with self._connected():
-                outcomes: list[Outcome] = future.result()
+                result: Result = future.result()
         except distributed.KilledWorker:
-            return None
+            was_deadly, self._is_deadly = self._is_deadly, True
+            return Result([], "was lost by Dask" if was_deadly else None)
         finally:
             future.release()
-        return outcomes
+        self._has_results = True
+        return result
 
     def close(self) -> None:
         for future in self._running:
             future.release()
+        with suppress(InputError), self._connected():
+            self._client.run(end_children, self._run, wait=True, on_error="ignore")
         if not self._is_borrowed:
             self._client.close()
+
+    def _stop_if_to_blame(self) -> None:
+        """Workers may come and go. But if ours were the jobs that they died on, more would die."""
+        keys = [future.key for future in self._running]
+
+        def most_deaths(dask_scheduler: Any) -> int:
+            tasks = dask_scheduler.tasks
+            return max((tasks[key].suspicious for key in keys if key in tasks), default=0)
+
+        if self._client.run_on_scheduler(most_deaths) > self._has_results:
+            raise InputError(
+                "Every Dask worker died while it ran trials, and none has come back. Start new"
+                f" ones, and give --timeout, which keeps a crash away from them. {RESUME}"
+            )
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -72,10 +115,7 @@ class Cluster:
                 raise ConnectionError
             yield
         except (OSError, CancelledError):
-            raise InputError(
-                "The connection to the Dask scheduler was lost. The finished trials are saved:"
-                " run the same command again to do the rest."
-            ) from None
+            raise InputError(f"The connection to the Dask scheduler was lost. {RESUME}") from None
 
 
 def _project_modules(simulate: Simulator) -> list[ModuleType]:
@@ -83,3 +123,32 @@ def _project_modules(simulate: Simulator) -> list[ModuleType]:
     home = getattr(inspect.getmodule(getattr(simulate, "func", simulate)), "__file__", "here")
     roots = {Path.cwd(), Path(home).absolute().parent}
     return [m for m in own_modules() if roots.intersection(Path(str(m.__file__)).parents)]
+
+
+# What follows runs in Dask's workers.
+
+_IDLE: dict[tuple[str, int], tuple[Worker, threading.Timer]] = {}
+
+
+def _in_worker(job: Job, pickled: bytes) -> Result:
+    return perform(job, *unpack(pickled))
+
+
+def _in_child(job: Job, pickled: bytes) -> Result:
+    """Each of a worker's threads keeps its child between the jobs of a run."""
+    key = job.run, threading.get_ident()
+    if idle := _IDLE.pop(key, None):
+        idle[1].cancel()
+    worker = idle[0] if idle else Worker(children_of(job.run), {})
+    try:
+        return worker.perform(job, pickled)
+    finally:
+        timer = threading.Timer(IDLE_SECONDS, _dismiss, [key])
+        timer.daemon = True
+        _IDLE[key] = worker, timer
+        timer.start()
+
+
+def _dismiss(key: tuple[str, int]) -> None:
+    if idle := _IDLE.pop(key, None):
+        idle[0].close()

@@ -1,182 +1,248 @@
-"""Describe a simulator or settings in JSON, to tell on resuming whether they have changed."""
+"""Hashes of what a simulator or a candidate depends on: source, values and files, each by name."""
 
-import dis
+import ast
 import hashlib
-import math
+import os
 import re
-import site
 import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import partial
-from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from enum import Enum
+from functools import cached_property, partial, partialmethod
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-LONGEST_LIST = 32
+from trialwise.runs import sources
+from trialwise.runs.settings import digest
+
 DEEPEST = 40
-CHANGERS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
-INSTALLED = {
-    Path(sysconfig.get_path("stdlib")),
-    *map(Path, [*site.getsitepackages(), site.getusersitepackages()]),
-    Path(__file__).parents[1],
+# A global that is computed from one of these differs between processes of an unchanged program.
+SURROUNDINGS = {
+    *("time", "datetime", "perf_counter", "monotonic", "environ", "getenv", "getpid"),
+    *("gethostname", "cpu_count", "tempfile", "mkdtemp", "uuid", "uuid4", "urandom"),
 }
+DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-def is_own(module: Any) -> bool:
-    """Whether a module is the user's own Python source, rather than an installed library."""
-    file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
-    return file.suffix == ".py" and INSTALLED.isdisjoint(file.parents)
+class Fingerprint:
+    """Follows the names in a function's source to the values, functions and modules behind them.
+
+    A label is the chain of names that leads to a thing, such as `step.DRAG`. It does not depend
+    on the file, so a script and a notebook agree.
+    """
+
+    def __init__(self, candidates: Collection[str] = (), *, is_settings: bool = False) -> None:
+        self.digests: dict[str, str] = {}
+        self.places: dict[str, str] = {}
+        """The source file in which each label was met."""
+        self.files: dict[str, Path] = {}
+        """The files and folders that a text names. The caller hashes them."""
+        self._candidates = candidates
+        self._is_settings = is_settings
+        self._scripts = sources.calling_scripts()
+        self._seen: dict[int, Any] = {}
+        self._place = ""
+        self._in_globals = False
+
+    def add(self, label: str, value: Any) -> None:
+        """Hash a value under a label of its own."""
+        if isinstance(value, Mapping) and any(name in value for name in self._candidates):
+            for name in value:  # A table of the candidates gains entries, and must resume.
+                self.add(
+                    f"{label}[{name if name in self._candidates else digest(name)}]", value[name]
+                )
+        else:
+            self._note(label, self._state(label, value, 0))
+
+    def add_module(self, name: str, file: str, path: list[str] | None = None) -> None:
+        """Hash a whole source file, and the user's files that it imports."""
+        if (label := f"module {name}") in self.digests or file in self._scripts:
+            return
+        tree = sources.read_source(file)
+        self._note(label, sources.syntax(tree.body), file)
+        package = name if Path(file).stem == "__init__" else name.rpartition(".")[0]
+        for other, other_file in sources.imports(tree, package, path).items():
+            self.add_module(other, other_file, path)
+
+    def _note(self, label: str, state: Any, place: str | None = None) -> None:
+        self.digests[label] = digest(state)
+        self.places[label] = place or self._place
+
+    def _state(self, label: str, value: Any, depth: int) -> Any:
+        """A value as nested lists. Code and files within it get labels of their own."""
+        if isinstance(value, Enum):
+            return [value.name, self._state(label, value.value, depth + 1)]
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, str | PurePath):
+            return self._text(label, str(value))
+        if value is None or isinstance(value, int | float | complex | bytes | range):
+            return value
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            return [value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()]
+        if depth > DEEPEST:
+            return "..."
+        if isinstance(value, Mapping):
+            return [
+                [_spell(key), self._state(f"{label}.{key}", value[key], depth + 1)]
+                for key in sorted(value, key=_spell)
+            ]
+        if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+            items = sorted(value, key=_spell) if isinstance(value, set | frozenset) else value
+            return [self._state(f"{label}.{i}", item, depth + 1) for i, item in enumerate(items)]
+        if id(value) in self._seen:
+            return _name(value)
+        self._seen[id(value)] = value
+        if isinstance(value, FunctionType | type | ModuleType):
+            self._code(label, value)
+            return _name(value)
+        parts = self._parts(value)
+        if depth or not isinstance(parts, dict):
+            return self._state(label, parts, depth + 1)
+        for name, part in parts.items():  # Apart, so that a counter does not hide a parameter.
+            self.add(f"{label}.{name}", part)
+        return _name(type(value))
+
+    def _text(self, label: str, text: str) -> str:
+        is_given = self._is_settings and not self._in_globals
+        if os.path.isfile(text) or (is_given and os.path.isdir(text)):  # noqa: PTH112, PTH113
+            self.files[f"file {label}"] = Path(text)
+        # The paths of logs and scratch folders come and go. What counts is a file's content.
+        return "a path" if not is_given and re.fullmatch(r"\S*[/\\]\S*", text) else text
+
+    def _parts(self, value: Any) -> Any:
+        """What decides how an object behaves."""
+        kind = type(value)
+        own = getattr(value, "__dict__", {})
+        if isinstance(value, partial | partialmethod):
+            return {"function": value.func, "arguments": value.args, **value.keywords}
+        if isinstance(value, MethodType):
+            return {"function": value.__func__, "self": value.__self__}
+        if isinstance(value, property | cached_property):
+            return [value.fget if isinstance(value, property) else value.func]
+        if isinstance(value, staticmethod | classmethod) or "__wrapped__" in own:
+            return [value.__wrapped__]  # also a cache, or a just-in-time compiler
+        if hasattr(kind, "to_numpy"):  # A frame's repr leaves most of it out.
+            return [list(getattr(value, "columns", ())), value.to_numpy()]
+        if hasattr(kind, "detach"):  # a tensor, unless it is a stream
+            return [value.detach().cpu().double().numpy()] if hasattr(kind, "cpu") else []
+        if hasattr(kind, "state_dict"):  # a network
+            return [kind, value.state_dict()]
+        if hasattr(kind, "get_parameters") and hasattr(value, "policy"):  # Stable-Baselines3
+            return [value.policy]
+        if isinstance(value, np.random.Generator | np.random.RandomState):
+            return []  # The simulator's own randomness, which a rerun shows.
+        is_plain = is_dataclass(value) or isinstance(value, SimpleNamespace) or _is_users(kind)
+        if self._in_globals and not is_plain:
+            return [_name(kind)]  # A logger, a lock or a connection is no parameter.
+        slots = [it.name for it in fields(value)] if is_dataclass(value) else _slots(kind)
+        state = own | {name: getattr(value, name, None) for name in slots}
+        return {"class": kind, **state} if state or is_plain else [_spell(value)]
+
+    def _code(self, label: str, value: FunctionType | type | ModuleType) -> None:
+        if isinstance(value, ModuleType):
+            if sources.is_own(value):
+                self.add_module(value.__name__, str(value.__file__))
+        elif isinstance(value, type):
+            bases = [vars(base) for base in reversed(value.__mro__) if _is_users(base)]
+            for name, member in {k: v for base in bases for k, v in base.items()}.items():
+                is_written = isinstance(member, FunctionType) and sources.definition(
+                    member.__code__
+                )
+                if is_written or not re.fullmatch(r"__.*__|_abc_impl|_field.*", name):
+                    self._add_global(f"{label}.{name}", member)
+        elif _is_users(value):
+            outer, self._place = self._place, value.__code__.co_filename
+            self._function(label, value)
+            self._place = outer
+        else:  # A library's decorator may hold the user's function.
+            for name, inner in _closure(value).items():
+                if isinstance(inner, FunctionType):
+                    self.add(f"{label}.{name}", inner)
+
+    def _function(self, label: str, function: FunctionType) -> None:
+        code, space = function.__code__, function.__globals__
+        names = variables = {name for it in _nested(code) for name in it.co_names}
+        if node := sources.definition(code):
+            self._note(f"code {label}", sources.syntax([node.args, node.body]))
+            variables = names & {it.id for it in ast.walk(node) if isinstance(it, ast.Name)}
+            for module, file in sources.imports(node, space.get("__package__") or "").items():
+                self.add_module(module, file)
+        else:  # Typed at a prompt. Only the same Python compiles it to the same constants.
+            constants = [
+                [c for c in it.co_consts if type(c) in (int, float)] for it in _nested(code)
+            ]
+            self._note(f"code{sys.version_info.minor} {label}", [sorted(names), constants])
+        self._file_of(function)
+        outside = {name: space[name] for name in sorted(variables) if name in space}
+        for name, value in list(outside.items()):
+            written = sources.assignments(code.co_filename, name)
+            if any(SURROUNDINGS & sources.names_in(it) for it in written):
+                self._note(f"code {label}.{name}", sources.syntax(written))
+                del outside[name]
+            elif sources.is_own(value):  # The calling script may have set the module's globals.
+                outside |= {
+                    f"{name}.{it}": vars(value)[it] for it in sorted(names & {*vars(value)})
+                }
+        outside["defaults"] = [function.__defaults__, function.__kwdefaults__]
+        for name, value in (outside | _closure(function) | vars(function)).items():
+            if not name.startswith("__"):
+                self._add_global(f"{label}.{name}", value)
+
+    def _add_global(self, label: str, value: Any) -> None:
+        outer, self._in_globals = self._in_globals, True
+        self.add(label, value)
+        self._in_globals = outer
+
+    def _file_of(self, function: FunctionType) -> None:
+        """The other definitions in a simulator's file, which it may reach by other means.
+
+        Not so for a candidate or the calling script, beside which new candidates are defined.
+        """
+        file = function.__code__.co_filename
+        name = function.__globals__.get("__name__", "")
+        label = f"definitions {name}"
+        is_module = sources.is_own(sys.modules.get(name)) and file not in self._scripts
+        if is_module and not self._is_settings and label not in self.digests:
+            body = [it for it in sources.read_source(file).body if isinstance(it, DEFINITIONS)]
+            self._note(label, sources.syntax(body))
 
 
-def describe(value: Any) -> Any:
-    """A description that is the same in every process. Plain settings stay readable."""
-    return _describe(value, {}, 0)
+def _is_users(value: FunctionType | type) -> bool:
+    """Whether a function or a class comes from the user's source, a script or a notebook."""
+    name = (
+        value.__globals__.get("__name__") if isinstance(value, FunctionType) else value.__module__
+    )
+    module = sys.modules.get(name or "")
+    return name == "__main__" or module is None or sources.is_own(module)
 
 
-def _describe(value: Any, seen: dict[int, Any], depth: int) -> Any:
-    if isinstance(value, np.ndarray) and value.size > LONGEST_LIST and value.dtype.kind in "biuf":
-        return _digest((value.shape, hashlib.sha256(np.ascontiguousarray(value).data).digest()))
-    if hasattr(type(value), "tolist"):
-        value = value.tolist()
-    if value is None or isinstance(value, bool | int | str):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    if id(value) in seen or depth > DEEPEST:
-        return "..."
-    inner = partial(_describe, seen=seen, depth=depth + 1)
-    if isinstance(value, Mapping):
-        return {str(key): inner(value[key]) for key in sorted(value, key=str)}
-    if isinstance(value, list | tuple):
-        items = [inner(item) for item in value]
-        return items if len(items) <= LONGEST_LIST else _digest(items)
-    if isinstance(value, set | frozenset):
-        return inner(sorted(value, key=str))
-    if parts := _parts(value):
-        seen[id(value)] = value
-        return inner(parts)
-    # A repr may hold an address, which differs from one process to the next.
+def _name(value: Any) -> str:
+    return str(getattr(value, "__name__", type(value).__name__))
+
+
+def _spell(value: Any) -> str:
+    """A repr may hold an address, which differs from one process to the next."""
     return re.sub(r" at 0x\w+", "", repr(value))
 
 
-def _parts(value: Any) -> dict[str, Any]:
-    """What decides how a function, a class or an object behaves."""
-    if hasattr(type(value), "to_numpy"):  # a frame's or a series' repr leaves most of it out
-        columns = list(getattr(value, "columns", ()))
-        return {"columns": columns, "values": value.to_numpy()}
-    if isinstance(value, np.random.Generator):
-        return dict(value.bit_generator.state)
-    if isinstance(value, partial):
-        return {"function": value.func, "arguments": value.args, **value.keywords}
-    if isinstance(value, MethodType):
-        return {"function": value.__func__, "self": value.__self__}
-    if isinstance(value, FunctionType):
-        steps = list(_instructions(value.__code__))
-        code = _digest([(step.opname, describe(step.argval)) for step in steps])
-        defaults = value.__defaults__, value.__kwdefaults__
-        return {"code": code, "defaults": defaults, **_constants(value, steps)}
-    if isinstance(value, type):
-        bases = [vars(base) for base in reversed(value.__mro__) if _is_constant(base)]
-        members = {name: item for base in bases for name, item in base.items()}
-        return {"name": value.__name__} | {
-            name: item
-            for name, item in members.items()
-            if _is_constant(item) and (callable(item) or not name.startswith("__"))
-        }
-    if _wrapped(value):
-        return {"function": _wrapped(value)}
-    if is_dataclass(value) and not hasattr(value, "__dict__"):
-        return {"class": type(value)} | {it.name: getattr(value, it.name) for it in fields(value)}
-    if isinstance(value, Path | ModuleType) or not getattr(value, "__dict__", None):
-        return {}
-    return {"class": type(value), **vars(value)}
+def _slots(kind: type) -> list[str]:
+    declared = (vars(base).get("__slots__", ()) for base in kind.__mro__ if _is_users(base))
+    return [name for slots in declared for name in ([slots] if isinstance(slots, str) else slots)]
 
 
-def _constants(function: FunctionType, steps: list[dis.Instruction]) -> dict[str, Any]:
-    """The constants and the user's code that a function reads from outside itself."""
-    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
-    outside = {name: function.__globals__.get(name) for name in names}
+def _closure(function: FunctionType) -> dict[str, Any]:
+    found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # Not assigned yet.
-            outside[name] = cell.cell_contents
-    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
-    for name, module in list(outside.items()):
-        if is_own(module):
-            outside |= {f"{name}.{key}": vars(module).get(key) for key in attributes}
-    counters = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    tables = (names | {name for name in outside if "." in name}) - _changed(steps)
-    return {
-        name: value
-        for name, value in outside.items()
-        if name not in counters and (_is_constant(value) or (name in tables and _is_table(value)))
-    }
+            found[name] = cell.cell_contents
+    return found
 
 
-def _changed(steps: list[dis.Instruction]) -> set[str]:
-    """The names on lines that change a container, which is then a cache or a log."""
-    lines = [step.positions and step.positions.lineno for step in steps]
-    placed = list(zip(lines, steps, strict=True))
-    changing = {
-        line
-        for line, step in placed
-        if step.opname in ("STORE_SUBSCR", "STORE_ATTR") or step.argval in CHANGERS
-    }
-    return {str(step.argval) for line, step in placed if line in changing}
-
-
-def _is_table(value: Any, depth: int = 0) -> bool:
-    """An array, a frame, or a dict, list or dataclass of plain values: likely parameters."""
-    if is_dataclass(value) and not isinstance(value, type):
-        value = [getattr(value, it.name, None) for it in fields(value)]
-    if isinstance(value, dict | list | tuple) and depth < 5:
-        items = value.values() if isinstance(value, dict) else value
-        return all(
-            isinstance(it, str | int | float | None) or _is_table(it, depth + 1) for it in items
-        )
-    return isinstance(value, np.ndarray) or hasattr(type(value), "to_numpy")
-
-
-def _is_constant(value: Any) -> bool:
-    """The user's own code, and plain values that cannot change."""
-    value = _wrapped(value) or value
-    if isinstance(value, FunctionType | type):
-        return value.__module__ == "__main__" or is_own(sys.modules.get(value.__module__))
-    if isinstance(value, str):
-        return not re.search(r"[/\\]", value)  # Paths of logs and scratch folders come and go.
-    if isinstance(value, tuple):
-        return all(map(_is_constant, value))
-    return isinstance(value, int | float)
-
-
-def _wrapped(value: Any) -> Any:
-    """The function inside a cache or a just-in-time compiler."""
-    return getattr(value, "__dict__", {}).get("__wrapped__")
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """Bytecode shows what really runs, even in a notebook, and ignores comments."""
-    for step in dis.get_instructions(code):
-        if isinstance(step.argval, CodeType):
-            yield from _instructions(step.argval)
-        else:
-            yield step
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
-
-
-def difference(old: Any, new: Any, path: str = "") -> str:
-    """Say where two unequal descriptions first differ."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in sorted(old | new, key=lambda key: key != "code"):
-            if (key in old, old.get(key)) != (key in new, new.get(key)):
-                return difference(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
-    if path.rpartition(".")[2] == "code":
-        return f"the code of {path.rpartition('.')[0] or 'the function'} has changed"
-    return f"{path or 'it'} was {old!r:.60} and is now {new!r:.60}"
+def _nested(code: CodeType) -> list[CodeType]:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [code, *(deeper for it in inner for deeper in _nested(it))]

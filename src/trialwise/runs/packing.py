@@ -9,7 +9,7 @@ from typing import Any
 import cloudpickle
 
 from trialwise.errors import InputError
-from trialwise.runs.fingerprint import is_own
+from trialwise.runs.sources import is_own
 from trialwise.runs.trials import Simulator
 
 
@@ -19,7 +19,20 @@ def own_modules() -> list[ModuleType]:
     return [module for name, module in modules if is_own(module) and module.__name__ == name]
 
 
-def pack(simulate: Simulator, settings: Any, modules: list[ModuleType]) -> bytes:
+class Payload:
+    """A simulator and one candidate's settings, pickled at most once."""
+
+    def __init__(self, simulate: Simulator, settings: Any) -> None:
+        self.simulate = simulate
+        self.settings = settings
+        self._pickled = b""
+
+    def pickled(self, modules: list[ModuleType]) -> bytes:
+        self._pickled = self._pickled or _pack(self.simulate, self.settings, modules)
+        return self._pickled
+
+
+def _pack(simulate: Simulator, settings: Any, modules: list[ModuleType]) -> bytes:
     """The simulator and settings, with the code that they use from a notebook or these modules."""
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
@@ -28,7 +41,8 @@ def pack(simulate: Simulator, settings: Any, modules: list[ModuleType]) -> bytes
     except Exception as error:
         raise InputError(
             f"The simulator and its settings cannot be sent to workers: {error}. Open files and"
-            " connections inside the function, or run in this process with --workers 1."
+            " connections inside the function, or run in this process with --workers 1"
+            " and no timeout."
         ) from None
     finally:
         for module in modules:

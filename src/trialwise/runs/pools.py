@@ -1,17 +1,19 @@
 """Where jobs run on this machine: in this process, or in workers of its own."""
 
 import os
-import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.machinery import PathFinder
+from queue import LifoQueue
 from typing import Any, Protocol
 
 import loky
 
-from trialwise.runs.packing import own_modules, pack
-from trialwise.runs.trials import Job, Outcome, Simulator, perform, perform_pickled
+from trialwise.runs.children import children_of
+from trialwise.runs.command import Command
+from trialwise.runs.packing import Payload, own_modules
+from trialwise.runs.trials import Job, Result, Simulator, perform
+from trialwise.runs.workers import Worker
 
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -31,16 +33,29 @@ class Pool(Protocol):
     """Somewhere to run jobs."""
 
     def slots(self) -> int:
-        """How many jobs to keep under way."""
+        """How many jobs to keep under way: 0 while there is no worker."""
 
-    def submit(self, job: Job, simulate: Simulator, settings: Any) -> Pending:
+    def submit(self, job: Job, payload: Payload) -> Pending:
         """Start a job."""
 
-    def collect(self, future: Any) -> list[Outcome] | None:
-        """The outcomes of a job that has ended, or None if its worker died."""
+    def collect(self, future: Any) -> Result:
+        """The result of a job that has ended."""
 
     def close(self) -> None:
         """Stop whatever is still running."""
+
+
+def open_pool(
+    simulate: Simulator, workers: int, scheduler: Any, timeout: float | None, run: str
+) -> Pool:
+    """The pool for these arguments. Only another process can be stopped when its time is up."""
+    if scheduler is not None:
+        from trialwise.runs.cluster import Cluster
+
+        return Cluster(scheduler, simulate, run)
+    if workers == 1 and (timeout is None or isinstance(simulate, Command)):
+        return ThisProcess()
+    return LocalWorkers(workers, run)
 
 
 class ThisProcess:
@@ -49,12 +64,12 @@ class ThisProcess:
     def slots(self) -> int:
         return 1
 
-    def submit(self, job: Job, simulate: Simulator, settings: Any) -> Pending:
-        future: Future[list[Outcome]] = Future()
-        future.set_result(perform(job, simulate, settings))
+    def submit(self, job: Job, payload: Payload) -> Pending:
+        future: Future[Result] = Future()
+        future.set_result(perform(job, payload.simulate, payload.settings))
         return future
 
-    def collect(self, future: Future[list[Outcome]]) -> list[Outcome]:
+    def collect(self, future: Future[Result]) -> Result:
         return future.result()
 
     def close(self) -> None:
@@ -62,55 +77,46 @@ class ThisProcess:
 
 
 class LocalWorkers:
-    """Processes with an executor each, so that one's death leaves the others' work alone."""
+    """Threads that each wait on a process: a Python worker, or a command's own program."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, run: str) -> None:
         self._count = count
+        self._children = children_of(run)
+        self._threads = ThreadPoolExecutor(count)
         # Modules that were loaded from a path cannot be imported by name.
         self._modules = [
             m for m in own_modules() if not PathFinder.find_spec(m.__name__.partition(".")[0])
         ]
-        self._idle: list[Any] = []
-        self._busy: dict[Pending, Any] = {}
+        share = str(max(1, loky.cpu_count() // count))
+        limits = {name: os.environ.get(name, share) for name in THREAD_LIMITS}
+        self._idle: LifoQueue[Worker] = LifoQueue()
+        for _ in range(count):
+            self._idle.put(Worker(self._children, limits))
+        self._running = 0
 
     def slots(self) -> int:
         return self._count
 
-    def submit(self, job: Job, simulate: Simulator, settings: Any) -> Pending:
-        pickled = pack(simulate, settings, self._modules)
-        worker = self._idle.pop() if self._idle else self._start()
-        try:
-            future: Pending = worker.submit(perform_pickled, job, pickled)
-        except loky.BrokenProcessPool:  # It died while it was idle.
-            return self.submit(job, simulate, settings)
-        self._busy[future] = worker
-        return future
+    def submit(self, job: Job, payload: Payload) -> Pending:
+        self._running += 1
+        if isinstance(payload.simulate, Command):
+            return self._threads.submit(perform, job, payload.simulate, payload.settings)
+        return self._threads.submit(self._perform, job, payload.pickled(self._modules))
 
-    def collect(self, future: Future[list[Outcome]]) -> list[Outcome] | None:
-        worker = self._busy.pop(future)
-        if isinstance(future.exception(), loky.BrokenProcessPool):
-            return None
-        self._idle.append(worker)
+    def collect(self, future: Future[Result]) -> Result:
+        self._running -= 1
         return future.result()
 
     def close(self) -> None:
-        for worker in self._busy.values():
-            worker.shutdown(kill_workers=True)
-        for worker in self._idle:
-            worker.shutdown(wait=False)
+        if self._running:
+            self._children.close()
+        self._threads.shutdown(cancel_futures=True)
+        with ThreadPoolExecutor(self._count) as threads:
+            threads.map(Worker.close, self._idle.queue)
 
-    def _start(self) -> Any:
-        share = str(max(1, loky.cpu_count() // self._count))
-        limits = {name: os.environ.get(name, share) for name in THREAD_LIMITS}
-        return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=limits)
-
-
-def _follow(parent: int) -> None:
-    """Exit when the parent does: a killed run cannot stop its workers."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    def _perform(self, job: Job, pickled: bytes) -> Result:
+        worker = self._idle.get()
+        try:
+            return worker.perform(job, pickled)
+        finally:
+            self._idle.put(worker)

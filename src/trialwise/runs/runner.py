@@ -1,29 +1,15 @@
 """Run every candidate on every scenario, into a folder of trials."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import closing
-from dataclasses import fields
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import loky
-import polars as pl
-from rich.console import Console
-
-from trialwise.errors import InputError, suggest
-from trialwise.options import Options
-from trialwise.runs.candidates import name_candidates
-from trialwise.runs.fingerprint import describe
-from trialwise.runs.ledger import open_ledger
-from trialwise.runs.pools import LocalWorkers, Pool, ThisProcess
-from trialwise.runs.progress import follow
+from trialwise.runs.candidates import grid_columns, name_candidates, refuse_ranges
+from trialwise.runs.extending import merge_scenarios
 from trialwise.runs.scenarios import scenario_table
-from trialwise.runs.schedule import Schedule
+from trialwise.runs.session import checked_defaults, open_run
 from trialwise.runs.trials import Simulator
-from trialwise.tables.run_folder import Manifest
 
 
 def run(
@@ -35,7 +21,9 @@ def run(
     workers: int | None = None,
     scheduler: Any = None,
     batch: int | None = None,
+    timeout: float | None = None,
     rng: int = 0,
+    watch: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
     defaults: Mapping[str, Any] | None = None,
     note: str = "",
     retry: bool = False,
@@ -46,30 +34,40 @@ def run(
 
     A scenario's random numbers depend on its label alone, so candidates are compared on the same
     luck, and the table is the same for any number of workers. This assumes that `simulate` draws
-    only from the generator that it is given. Called again, `run` does only the missing trials.
+    only from the generator that it is given. Called again, `run` does only the missing trials,
+    after checking that the simulator has not changed.
 
     Parameters
     ----------
     simulate
         ``simulate(settings, scenario, rng)`` returns a dict of metrics. `scenario` is a number if
         the scenarios are seeds, and a dict if they are a table. If it raises, the trial is
-        recorded with its error.
+        recorded with its error. Arrays over time stay out of the table: see `replay`. For a
+        program, give a `Command`.
     candidates
-        Settings by name, ``{"v1": {"gain": 1}}``, or a grid, ``{"gain": [1, 2]}``.
+        Settings by name, ``{"v1": {"gain": 1}}``, or a grid, ``{"gain": [1, 2]}``, whose
+        settings become columns of the table.
     scenarios
         A count or a list of seeds, or a table: a file, a data frame, or a list of dicts. A column
         called `scenario` labels the rows; otherwise they are numbered from 0.
     out
         The folder. It may hold an earlier run with the same settings, to finish or to extend.
     workers
-        Local processes, by default one for each core. With 1, trials run in this process.
+        Local processes, by default one for each core. With 1 and no `timeout`, trials run in this
+        process.
     scheduler
         A Dask scheduler's address, or a ``distributed.Client``, to use instead.
     batch
         Call a vectorised `simulate` on up to this many scenarios at once. It then gets an array
         for each value of `scenario`, and returns an array for each metric.
+    timeout
+        Seconds that one call of `simulate` may take. A call that takes longer is killed with its
+        child processes, and recorded as an error.
     rng
         Seed of the whole run.
+    watch
+        Files, folders or patterns that the simulator reads, such as maps or a model. If one has
+        changed, the run does not resume. Files that the settings or a command name need no mention.
     defaults
         Options of `analyze` to store in the folder, such as ``{"weight": "likelihood"}``.
     note
@@ -95,72 +93,36 @@ def run(
     >>> folder = tw.run(simulate, {"skill": [0.6, 0.9]}, 50, out="runs", workers=1)
     >>> trials = pl.read_parquet(folder / "*.parquet")
     >>> len(trials), trials.columns
-    (100, ['candidate', 'scenario', 'success', 'error'])
+    (100, ['candidate', 'scenario', 'skill', 'success', 'error'])
     """
-    if not callable(simulate):
-        raise InputError(f"simulate is {simulate!r:.60}. Give a function(settings, scenario, rng).")
-    if workers is not None and scheduler is not None:
-        raise InputError("Give workers or a scheduler, not both: a cluster has its own workers.")
-    workers = _whole("workers", loky.cpu_count() if workers is None else workers, 1)
+    refuse_ranges(candidates)
     settings = name_candidates(candidates)
     table = scenario_table(scenarios)
-    asked = Manifest(
-        simulator=describe(simulate),
-        rng=_whole("rng", rng, 0),
-        batch=None if batch is None else _whole("batch", batch, 1),
-        candidates={name: describe(value) for name, value in settings.items()},
-        defaults=_checked(defaults or {}),
-        note=note,
-    )
-    console = Console(
-        stderr=True, quiet=not progress, markup=False, emoji=False, highlight=False, soft_wrap=True
-    )
-    with (
-        closing(_pool(simulate, workers, scheduler)) as pool,
-        open_ledger(Path(out).expanduser(), asked, table, force) as ledger,
-    ):
-        if retry:
-            ledger.forget_errors(list(settings))
-        schedule = Schedule(ledger, simulate, settings)
-        console.print(f"{schedule.trials:,} of {len(settings) * len(table):,} trials to run.")
-        follow(schedule.work(pool), schedule.trials, console)
-        _conclude(ledger.finish(), ledger.folder, console)
-    return ledger.folder
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-    return int(value)
-
-
-def _checked(defaults: Mapping[str, Any]) -> dict[str, Any]:
-    known = [field.name for field in fields(Options)]
-    for name in defaults:
-        if name not in known:
-            raise InputError(f"defaults has {name!r}, which is no option. {suggest(name, known)}")
-    try:
-        stored: dict[str, Any] = json.loads(json.dumps(dict(defaults)))
-    except TypeError as error:
-        raise InputError(f"defaults cannot be stored: {error}. Use text and numbers.") from None
-    return stored
-
-
-def _pool(simulate: Simulator, workers: int, scheduler: Any) -> Pool:
-    if scheduler is None:
-        return ThisProcess() if workers == 1 else LocalWorkers(workers)
-    from trialwise.runs.cluster import Cluster
-
-    return Cluster(scheduler, simulate)
-
-
-def _conclude(errors: pl.Series, folder: Path, console: Console) -> None:
-    raised = errors.drop_nulls()
-    if len(raised) == len(errors):
-        raise InputError(
-            f"All {len(errors):,} trials raised, the first with {raised[0]}. Mend that and run"
-            f" again. The errors are in {folder}."
-        )
-    console.print(f"{folder} holds {len(errors):,} trials.")
-    if len(raised):
-        console.print(f"{len(raised):,} raised: see the column `error`. --retry runs them again.")
+    options = checked_defaults(defaults or {})
+    with open_run(
+        simulate,
+        out,
+        kind="run",
+        workers=workers,
+        scheduler=scheduler,
+        batch=batch,
+        timeout=timeout,
+        rng=rng,
+        watch=watch,
+        force=force,
+        progress=progress,
+    ) as session:
+        ledger = session.ledger
+        session.add_candidates(settings, grid_columns(candidates, settings))
+        with session.refusing():
+            positions = merge_scenarios(ledger, table, fill=len(settings) == len(ledger.names))
+        session.save(defaults=ledger.manifest.defaults | options, note=note or None)
+        for stretch in session.stretches(settings, positions) if retry else ():
+            ledger.forget_errors(stretch)
+        missing = session.missing(settings, positions)
+        count = sum(part.stop - part.start for part in missing)
+        session.console.print(f"{count:,} of {len(settings) * len(table):,} trials to run.")
+        session.display.expect(count)
+        session.run(missing)
+        session.finish()
+    return session.folder

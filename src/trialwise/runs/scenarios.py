@@ -1,7 +1,9 @@
-"""Scenarios as users give them, turned into a table with a unique label for each."""
+"""Scenarios: from what users give to a table, and from that to a simulator's arguments."""
 
 import os
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -9,12 +11,53 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
+from trialwise.tables.run_folder import Manifest
 
 FORMS = "Give a count, a list of seeds, or a table with a row for each scenario."
 
 
-def scenario_table(given: Any) -> pl.DataFrame:
-    """The scenarios, with their labels first, in the column `scenario`."""
+class Calls:
+    """A run's scenarios, cut into calls of the simulator: one for each row, or for each batch."""
+
+    def __init__(self, scenarios: pl.DataFrame, manifest: Manifest) -> None:
+        self._table = pl.DataFrame([c for c in scenarios if c.name not in manifest.hidden])
+        self.batched = manifest.batch is not None
+        self.largest = manifest.batch or 1
+        count = len(scenarios)
+        self.edges: Sequence[int] = (
+            [*manifest.batch_starts, count] if self.batched else range(count + 1)
+        )
+        """The position of each call's first scenario, and the end of the last."""
+
+    def covering(self, start: int, stop: int) -> tuple[int, int]:
+        """The range of calls that holds this range of positions."""
+        return bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop)
+
+    def whole(self, start: int, stop: int) -> tuple[int, int]:
+        """This range of positions, widened to whole calls."""
+        first, last = self.covering(start, stop)
+        return self.edges[first], self.edges[last]
+
+    def between(self, first: int, last: int) -> list[tuple[str, Any]]:
+        """Each call's label and scenario, which is its bare label if it has no other column."""
+        start = self.edges[first]
+        table = self._table.slice(start, self.edges[last] - start)
+        if self.batched:
+            columns = {column.name: column.to_numpy() for column in table}
+            rows = [
+                {name: column[a - start : b - start] for name, column in columns.items()}
+                for a, b in pairwise(self.edges[first : last + 1])
+            ]
+            labels = [row["scenario"][0] for row in rows]
+        else:
+            rows = table.to_dicts()
+            labels = [row["scenario"] for row in rows]
+        scenarios = rows if table.width > 1 else [row["scenario"] for row in rows]
+        return list(zip(map(str, labels), scenarios, strict=True))
+
+
+def scenario_table(given: Any, first: int = 0) -> pl.DataFrame:
+    """The scenarios, led by the column `scenario`: their labels, or numbers from `first` on."""
     table = _read(given)
     if table.is_empty():
         raise InputError(f"There are no scenarios. {FORMS}")
@@ -24,17 +67,21 @@ def scenario_table(given: Any) -> pl.DataFrame:
     for name, kind in table.schema.items():
         if kind == pl.Object:
             raise InputError(f"The scenarios' column {name!r} holds objects. Give their names.")
-    table = table.cast({pl.Categorical: pl.String, pl.Enum: pl.String})
-    labels = table.get_column("scenario", default=None)
-    labels = pl.int_range(len(table), eager=True) if labels is None else _checked(labels)
-    return table.with_columns(scenario=labels).select("scenario", pl.exclude("scenario"))
+    columns = {
+        c.name: c.cast(pl.String) if c.dtype in (pl.Categorical, pl.Enum) else c for c in table
+    }
+    if "scenario" in columns:
+        return pl.DataFrame({"scenario": _checked(columns.pop("scenario")), **columns})
+    return pl.DataFrame({"scenario": np.arange(first, first + len(table)), **columns})
 
 
 def _read(given: Any) -> pl.DataFrame:
     if isinstance(given, Integral) and not isinstance(given, bool):
         return pl.select(scenario=pl.int_range(max(int(given), 0)))
-    if isinstance(given, pl.DataFrame | pl.LazyFrame):
-        return given.lazy().collect()
+    if isinstance(given, pl.DataFrame):
+        return given
+    if isinstance(given, pl.LazyFrame):
+        return given.collect()
     if isinstance(given, str | os.PathLike):
         from trialwise.tables.read_frame import read_frame
 

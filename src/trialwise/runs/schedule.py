@@ -1,26 +1,26 @@
-"""Cut the missing trials into jobs, keep a pool busy with them, and store what comes back."""
+"""Cut trials into jobs, keep a pool busy with them, and hand back what they give."""
 
 import heapq
 import math
 import time
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
-from trialwise.runs.ledger import Ledger
+from trialwise.errors import InputError
+from trialwise.runs.packing import Payload
 from trialwise.runs.pools import Pending, Pool
-from trialwise.runs.trials import Job, Outcome, Simulator
+from trialwise.runs.scenarios import Calls
+from trialwise.runs.trials import Job, Outcome, Result
 from trialwise.tables.run_folder import TrialFile
 
 MOST_CALLS = 2000
 MOST_ROWS = 500_000
 MOST_DEATHS = 3
-DIED = f"WorkerDied: its worker crashed or was killed {MOST_DEATHS} times"
 
 
 class Stretch(NamedTuple):
@@ -29,65 +29,95 @@ class Stretch(NamedTuple):
     start: int
     stop: int
     candidate: int
+    is_rerun: bool = False
     deaths: int = 0
 
 
-@dataclass(frozen=True)
-class Tick:
-    """News for the progress bar."""
+class Done(NamedTuple):
+    """Finished trials."""
 
-    slots: int
-    trials: int = 0
-    errors: Sequence[str] = ()
+    part: TrialFile
+    metrics: pl.DataFrame
+    is_rerun: bool
+
+
+@dataclass(frozen=True)
+class Crew:
+    """A pool, and what all the jobs that it gets have in common."""
+
+    pool: Pool
+    token: str
+    timeout: float | None
+    began: float
+
+    def seconds(self) -> float:
+        """How long work may go unsaved.
+
+        A kill loses about a twentieth of the work so far, and long runs make few files.
+        """
+        return min(max((time.monotonic() - self.began) / 20, 0.5), 60)
 
 
 class Schedule:
     """The work that is left. It counts in calls of the simulator: trials, or else batches."""
 
-    def __init__(self, ledger: Ledger, simulate: Simulator, settings: Mapping[str, Any]) -> None:
-        self._ledger = ledger
-        self._simulate = simulate
-        self._settings = [settings.get(name) for name in ledger.manifest.candidates]
-        self._batch = ledger.manifest.batch
-        count = ledger.manifest.scenarios
-        self._edges = [*ledger.manifest.batch_starts, count] if self._batch else range(count + 1)
-        self._columns = {c.name: c.to_numpy() for c in ledger.scenarios} if self._batch else {}
-        missing = ledger.missing(list(settings))
-        self.trials = sum(part.stop - part.start for part in missing)
-        self._waiting = sorted(
-            Stretch(bisect_left(self._edges, start), bisect_left(self._edges, stop), candidate)
-            for candidate, start, stop in missing
-        )
+    def __init__(
+        self, crew: Crew, seed: int, payloads: Mapping[int, Payload], on_idle: Callable[[int], None]
+    ) -> None:
+        self._crew = crew
+        self._seed = seed
+        self._payloads = payloads
+        self._on_idle = on_idle
+        self._waiting: list[Stretch] = []
+        self._survived = self._dead_in_a_row = 0
+        self._death = ""
 
-    def work(self, pool: Pool) -> Iterator[Tick]:
-        """Do all of it, with news at least once a second while workers are busy."""
-        began = time.monotonic()
+    def add(self, calls: Calls, part: TrialFile, *, is_rerun: bool = False) -> None:
+        """Queue the calls that hold these trials. `work` may be under way."""
+        self._put_back(Stretch(*calls.covering(part.start, part.stop), part.candidate, is_rerun))
+
+    def work(
+        self, calls: Calls, parts: Iterable[TrialFile], *, is_rerun: bool = False
+    ) -> Iterator[Done]:
+        """Run these trials. In each second without a result, `on_idle` gets the pool's slots."""
+        for part in parts:
+            self.add(calls, part, is_rerun=is_rerun)
+        crew = self._crew
         running: dict[Pending, Stretch] = {}
         ended: SimpleQueue[Pending] = SimpleQueue()
         while self._waiting or running:
-            slots = pool.slots()
-            while self._waiting and len(running) < slots:
-                stretch = self._take(slots)
-                # A kill loses about a twentieth of the work so far, and long runs make few files.
-                seconds = min(max((time.monotonic() - began) / 20, 0.5), 60)
+            slots = crew.pool.slots()
+            # An adaptive cluster starts workers only for the jobs that it holds.
+            while self._waiting and len(running) < (slots or 2):
+                stretch = self._take(slots or 2, calls.largest)
+                arguments = calls.between(stretch.start, stretch.stop)
                 job = Job(
-                    self._calls(stretch), self._ledger.manifest.rng, bool(self._batch), seconds
+                    arguments, self._seed, calls.batched, crew.seconds(), crew.timeout, crew.token
                 )
-                future = pool.submit(job, self._simulate, self._settings[stretch.candidate])
+                future = crew.pool.submit(job, self._payloads[stretch.candidate])
                 running[future] = stretch
                 future.add_done_callback(ended.put)
             try:
                 future = ended.get(timeout=1)
             except Empty:
-                yield Tick(slots)
+                self._on_idle(slots)
             else:
-                yield self._settle(running.pop(future), pool.collect(future), slots)
+                yield from self._settle(calls, running.pop(future), crew.pool.collect(future))
+                self._stop_if_hopeless(slots)
 
-    def _take(self, slots: int) -> Stretch:
+    def _take(self, slots: int, batch: int) -> Stretch:
         """The next job. Jobs shrink towards the end, so that the workers finish together."""
         share = math.ceil(sum(stop - start for start, stop, *_ in self._waiting) / slots)
-        size = min(share, MOST_CALLS, math.ceil(MOST_ROWS / (self._batch or 1)))
-        stretch = heapq.heappop(self._waiting)
+        size = min(share, MOST_CALLS, math.ceil(MOST_ROWS / batch))
+        if self._dead_in_a_row:  # Try elsewhere: deadly scenarios may lie together.
+            self._waiting.sort(key=lambda it: (it.deaths, it.stop - it.start))
+            stretch = self._waiting.pop()
+            heapq.heapify(self._waiting)
+            middle = (stretch.start + stretch.stop) // 2
+            self._put_back(stretch._replace(stop=middle))
+            stretch = stretch._replace(start=middle)
+        else:
+            stretch = heapq.heappop(self._waiting)
         cut = min(stretch.start + size, stretch.stop)
         self._put_back(stretch._replace(start=cut))
         return stretch._replace(stop=cut)
@@ -96,37 +126,35 @@ class Schedule:
         if stretch.start < stretch.stop:
             heapq.heappush(self._waiting, stretch)
 
-    def _calls(self, stretch: Stretch) -> list[tuple[str, Any]]:
-        """Each call's label and scenario, which is its bare label if it has no other column."""
-        table = self._ledger.scenarios
-        if self._batch:
-            bounds = pairwise(self._edges[stretch.start : stretch.stop + 1])
-            rows = [{name: c[a:b] for name, c in self._columns.items()} for a, b in bounds]
-            labels = [row["scenario"][0] for row in rows]
-        else:
-            rows = table[stretch.start : stretch.stop].to_dicts()
-            labels = [row["scenario"] for row in rows]
-        scenarios = rows if table.width > 1 else [row["scenario"] for row in rows]
-        return list(zip(map(str, labels), scenarios, strict=True))
+    def _settle(self, calls: Calls, stretch: Stretch, result: Result) -> Iterator[Done]:
+        """Hand on a job's outcomes, and queue the calls that it did not get to."""
+        outcomes, death = result
+        if outcomes:
+            self._survived += len(outcomes)
+            self._dead_in_a_row = 0
+        rest = stretch._replace(start=stretch.start + len(outcomes))
+        if death and rest.start < rest.stop:
+            if stretch.deaths + 1 < MOST_DEATHS:
+                self._put_back(rest._replace(stop=rest.start + 1, deaths=stretch.deaths + 1))
+            else:
+                outcomes = [{"error": f"WorkerDied: its worker {death}, {MOST_DEATHS} times"}]
+                self._dead_in_a_row += 1
+                self._death = death
+            rest = rest._replace(start=rest.start + 1)
+        self._put_back(rest)
+        if outcomes:
+            edges = calls.edges[stretch.start : stretch.start + len(outcomes) + 1]
+            metrics = _stack(outcomes, edges) if calls.batched else _tabulate(outcomes)
+            yield Done(TrialFile(stretch.candidate, edges[0], edges[-1]), metrics, stretch.is_rerun)
 
-    def _settle(self, stretch: Stretch, outcomes: list[Outcome] | None, slots: int) -> Tick:
-        """Store a job's outcomes, and queue the calls that it did not get to."""
-        start, stop, candidate, deaths = stretch
-        if outcomes is None and stop - start > 1:
-            # Halving finds the call that kills its worker, if there is one.
-            middle = (start + stop) // 2
-            self._put_back(Stretch(start, middle, candidate))
-            self._put_back(Stretch(middle, stop, candidate))
-            return Tick(slots)
-        if outcomes is None and deaths + 1 < MOST_DEATHS:
-            self._put_back(stretch._replace(deaths=deaths + 1))
-            return Tick(slots)
-        outcomes = outcomes or [{"error": DIED}]
-        edges = self._edges[start : start + len(outcomes) + 1]
-        metrics = _stack(outcomes, edges) if self._batch else _tabulate(outcomes)
-        self._ledger.store(TrialFile(candidate, edges[0], edges[-1]), metrics)
-        self._put_back(Stretch(start + len(outcomes), stop, candidate))
-        return Tick(slots, len(metrics), metrics["error"].drop_nulls().to_list())
+    def _stop_if_hopeless(self, slots: int) -> None:
+        """Crashes come back sooner than results, so more workers need a longer streak."""
+        if self._dead_in_a_row > 3 + slots + min(self._survived, 30):
+            raise InputError(
+                f"The last {self._dead_in_a_row} trials all killed their worker, which"
+                f" {self._death}. Mend the simulator and run again: finished trials are saved."
+                " To debug it in this process, use --workers 1."
+            )
 
 
 def _tabulate(outcomes: list[Outcome]) -> pl.DataFrame:

@@ -3,19 +3,22 @@
 import copy
 import hashlib
 import pickle
+import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
-from enum import Enum
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.runs.children import children_of
+from trialwise.runs.command import Command, CommandError, SetupError
+from trialwise.runs.returned import split_returned
 
-Simulator = Callable[[Any, Any, np.random.Generator], Mapping[str, Any]]
+Simulator = Callable[[Any, Any, np.random.Generator], Any]
 Outcome = dict[str, Any]
 """The metrics of one call of the simulator, or else its `error`."""
 
@@ -30,28 +33,52 @@ class Job:
     batched: bool
     seconds: float
     """No call starts after this long, so that finished trials reach the disk."""
+    timeout: float | None
+    run: str
+    """A token that the job's child processes are known by."""
 
 
-def perform(job: Job, simulate: Simulator, settings: Any) -> list[Outcome]:
+class Result(NamedTuple):
+    """The outcomes of a job's first calls."""
+
+    outcomes: list[Outcome]
+    death: str | None = None
+    """How the worker ended, if the call after those killed it."""
+
+
+def perform(job: Job, simulate: Simulator, settings: Any) -> Result:
+    """Do a job in this process."""
+    return Result(list(outcomes_of(job, simulate, settings)))
+
+
+def outcomes_of(job: Job, simulate: Simulator, settings: Any) -> Iterator[Outcome]:
     """The outcomes of the job's first calls: at least one, and as many as its time allows."""
     deadline = time.monotonic() + job.seconds
-    outcomes: list[Outcome] = []
+    if isinstance(simulate, Command):
+        simulate = partial(simulate.call, timeout=job.timeout, children=children_of(job.run))
     for label, scenario in job.calls:
         # Copies, so that what one call changes cannot reach the next.
         arguments = copy.deepcopy((settings, scenario))
         try:
-            returned = simulate(*arguments, _generator(job.seed, label))
+            returned = simulate(*arguments, generator(job.seed, label))
+        except SetupError:
+            raise
         except (Exception, SystemExit) as error:
-            outcomes.append({"error": _explain(error)})
+            yield {"error": _explain(error)}
         else:
-            outcomes.append(_metrics(returned, label, scenario, job.batched))
+            yield split_returned(returned, scenario, job.batched)[0]
         if time.monotonic() > deadline:
             break
-    return outcomes
 
 
-def perform_pickled(job: Job, pickled: bytes) -> list[Outcome]:
-    """`perform`, with a simulator and settings that came from another process."""
+def unpack(pickled: bytes) -> tuple[Simulator, Any]:
+    """A simulator and settings that came from another process."""
+    return _unpack(pickled, threading.get_ident())
+
+
+@lru_cache(maxsize=16)
+def _unpack(pickled: bytes, thread: int) -> tuple[Simulator, Any]:
+    """Kept between jobs, so that a model loads once. Threads do not share a simulator."""
     try:
         simulate, settings = pickle.loads(pickled)
     except Exception as error:
@@ -59,78 +86,19 @@ def perform_pickled(job: Job, pickled: bytes) -> list[Outcome]:
             f"A worker could not load the simulator and its settings: {error}. Move what that"
             " names into a module that is installed where the workers run."
         ) from None
-    return perform(job, simulate, settings)
+    return simulate, settings
 
 
-def _generator(seed: int, label: str) -> np.random.Generator:
+def generator(seed: int, label: str) -> np.random.Generator:
     """Random numbers that depend on the scenario's label, and on no candidate or worker."""
     digest = hashlib.blake2b(f"{seed}:{label}".encode(), digest_size=16).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(digest)))
 
 
 def _explain(error: BaseException) -> str:
+    if isinstance(error, CommandError):
+        return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
-    said = f"{type(error).__name__}: {error}".removesuffix(": ")
+    said = f"{type(error).__name__}: {error}".removesuffix(": ").encode(errors="replace").decode()
     # Not the file's name: a function that was sent to a worker has lost it.
     return said if place.filename == __file__ else f"{said} (in {place.name}, line {place.lineno})"
-
-
-def _metrics(returned: Any, label: str, scenario: Any, batched: bool) -> Outcome:
-    """What the simulator returned, as plain values. A wrong shape stops the run."""
-    where = f"In scenario {label}, the simulator returned"
-    named = _by_name(returned)
-    if not named:
-        raise InputError(f"{where} {returned!r:.60}. Return a dict such as {{'success': True}}.")
-    given = scenario if isinstance(scenario, dict) else {"scenario": scenario}
-    shape = np.shape(given["scenario"]) if batched else ()
-    metrics = {}
-    for name, value in named.items():
-        if name in given and _same(value, given[name]):
-            continue  # The scenario's columns are written anyway.
-        if name in given or name in ("candidate", "error"):
-            raise InputError(
-                f"{where} a metric named {name!r}, but the run writes a column of that name"
-                f" itself. Rename the metric, for example to 'trial_{name}'."
-            )
-        try:
-            metrics[str(name)] = _column(value, shape) if batched else _cell(value)
-        except (TypeError, ValueError):
-            wanted = f"an array of {shape[0]} values" if batched else "one number, bool or text"
-            raise InputError(f"{where} {value!r:.60} for {name!r}. Return {wanted}.") from None
-    return metrics
-
-
-def _by_name(returned: Any) -> dict[Any, Any]:
-    """The entries of a dict, a named tuple, a dataclass, a pandas series or a data frame."""
-    if hasattr(returned, "_asdict"):
-        return dict(returned._asdict())
-    if is_dataclass(returned):
-        return {field.name: getattr(returned, field.name) for field in fields(returned)}
-    if hasattr(returned, "items"):
-        return dict(returned.items())
-    return {name: returned[name] for name in getattr(returned, "columns", ())}
-
-
-def _same(value: Any, given: Any) -> bool:
-    return value is given or np.array_equal(value, given)  # NaN equals nothing
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, Enum):
-        return value.name if type(value).__mro__[1] is Enum else _cell(value.value)
-    if value is np.ma.masked or type(value).__name__ == "NAType":
-        return None
-    if hasattr(value, "item"):
-        value = value.item()
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    return str(value) if isinstance(value, str | Path) else float(value)
-
-
-def _column(value: Any, shape: tuple[int, ...]) -> Any:
-    column = np.array(value)  # A copy: simulators reuse their buffers.
-    if column.shape != shape:
-        raise ValueError
-    if isinstance(value, np.ma.MaskedArray):
-        return value.tolist()
-    return column if column.dtype.kind in "biuf" else [_cell(item) for item in column]

@@ -1,7 +1,9 @@
 """The folder that a run writes. docs/runs.md describes its format."""
 
 import json
+import os
 import re
+import shlex
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -9,27 +11,47 @@ from typing import Any, NamedTuple
 
 from trialwise.errors import InputError
 
-VERSION = 1
+VERSION = 2
 # Readers of Parquet folders pass over names that start with an underscore.
 MANIFEST = "_run.json"
 SCENARIOS = "_scenarios.arrow"
+PART = re.compile(r"trials-(\d+)-(\d+)-(\d+)\.parquet")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Manifest:
-    """What produced a folder's trials. Its candidates and scenarios only ever grow."""
+    """What produced a folder's trials. The defaults are what version 1 implies."""
 
     version: int = VERSION
-    simulator: Any
+    kind: str = "run"
+    """The function that wrote it: run, or one that chooses its own trials, such as race."""
+    finished: bool = False
+    """Whether a function that chooses its own trials has said that it needs no more."""
     rng: int
     batch: int | None
     candidates: dict[str, Any] = field(default_factory=dict)
     """Each one's settings, in the order that numbers them."""
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """For each candidate, the settings that are columns of the table."""
     scenarios: int = 0
     batch_starts: list[int] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)
+    """The scenarios' columns that the simulator does not get."""
+    metrics: list[str] = field(default_factory=list)
+    unrepeatable: list[str] = field(default_factory=list)
+    """The metrics that came out otherwise when a trial was run again."""
+    entry: list[str] = field(default_factory=list)
+    """The command line's words for the simulator, if it has any."""
+    simulator: Any = field(default_factory=dict)
+    """Hashes of what the simulator depends on, by name. Null marks what the trials change."""
+    fingerprints: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    """The same for each candidate."""
+    watch: list[str] = field(default_factory=list)
     defaults: dict[str, Any] = field(default_factory=dict)
     """Options for the analysis."""
     note: str = ""
+    record: dict[str, Any] = field(default_factory=dict)
+    """Whatever the function that wrote it wants to keep."""
 
 
 class TrialFile(NamedTuple):
@@ -48,9 +70,34 @@ class TrialFile(NamedTuple):
 class RunFolder:
     """A run's files, the options that they imply, and what its report should mention."""
 
+    folder: Path
+    manifest: Manifest
     files: list[Path]
-    defaults: dict[str, Any]
     notes: tuple[str, ...] = ()
+    incomplete: tuple[str, ...] = ()
+    """Why the trials are not all there, if the run is unfinished."""
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return self.manifest.defaults
+
+    def replay_command(self, candidate: str, scenario: object) -> str:
+        """The command that reruns one trial, from the current folder. It has no absolute path."""
+        *flag, simulator = self.manifest.entry or ["MODULE:FUNCTION"]
+        simulator = (
+            shlex.join(map(_relative, shlex.split(simulator))) if flag else _relative(simulator)
+        )
+        words = ["trialwise", "replay", *flag, simulator, _relative(str(self.folder))]
+        for name, value in (("--candidate", candidate), ("--scenario", str(scenario))):
+            words += [f"{name}={value}"] if value.startswith("-") else [name, value]
+        return shlex.join(words)
+
+
+def _relative(word: str) -> str:
+    if not Path(word).is_absolute():
+        return word
+    path = os.path.relpath(word)
+    return path if os.sep in path or not Path(word).is_file() else f".{os.sep}{path}"
 
 
 def read_run(path: Path) -> RunFolder | None:
@@ -62,14 +109,40 @@ def read_run(path: Path) -> RunFolder | None:
     if not parts:
         raise InputError(f"{path}: this run has no trials yet. Run it again to produce them.")
     notes = [manifest.note] if manifest.note else []
+    if manifest.unrepeatable:
+        notes.append(own_randomness(manifest.unrepeatable))
+    files = [path / part.name for part in parts]
+    return RunFolder(path, manifest, files, tuple(notes), _incomplete(path, manifest, parts))
+
+
+def run_of(file: Path) -> RunFolder | None:
+    """The run that wrote this file, by whatever path or link it was reached."""
+    file = file.resolve()
+    return read_run(file.parent) if PART.fullmatch(file.name) else None
+
+
+def own_randomness(metrics: list[str]) -> str:
+    """What to tell the user of metrics that do not repeat."""
+    return (
+        f"A trial that was run again did not repeat in {', '.join(map(repr, metrics))}. There the"
+        " simulator has randomness of its own, so the candidates do not meet the same random"
+        " numbers, and a replay will differ."
+    )
+
+
+def _incomplete(path: Path, manifest: Manifest, parts: list[TrialFile]) -> tuple[str, ...]:
+    name = path.resolve().name
+    if manifest.kind != "run":
+        unfinished = f"The {manifest.kind} in {name} is unfinished. Run it again to finish it."
+        return () if manifest.finished else (unfinished,)
     done = sum(part.stop - part.start for part in parts)
     planned = len(manifest.candidates) * manifest.scenarios
-    if done < planned:
-        notes.append(
-            f"The run in {path} holds only {done:,} of its {planned:,} trials."
-            " Run it again, with all its candidates and scenarios, to finish it."
-        )
-    return RunFolder([path / part.name for part in parts], manifest.defaults, tuple(notes))
+    if done >= planned:
+        return ()
+    return (
+        f"The run in {name} is unfinished: it holds only {done:,} of its {planned:,} trials."
+        " Run it again, with all its candidates and scenarios, to finish it.",
+    )
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -83,7 +156,8 @@ def read_manifest(folder: Path) -> Manifest | None:
             return Manifest(**stored)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"{path} is damaged ({error}). Restore it, or read the trials as {folder}/*.parquet."
+            f"{path} is damaged ({error}). Restore it, or delete it and name the trials' candidate,"
+            " scenario and weight columns yourself."
         ) from None
     raise InputError(
         f"{path} has format version {stored['version']}, and this trialwise reads up to {VERSION}."
@@ -93,7 +167,7 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 def list_parts(folder: Path) -> list[TrialFile]:
     """The finished files, in the order of their rows."""
-    names = (re.fullmatch(r"trials-(\d+)-(\d+)-(\d+)\.parquet", p.name) for p in folder.iterdir())
+    names = (PART.fullmatch(path.name) for path in folder.iterdir())
     parts = sorted(TrialFile(*map(int, name.groups())) for name in names if name)
     for first, second in pairwise(parts):
         if first.candidate == second.candidate and second.start < first.stop:

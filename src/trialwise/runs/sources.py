@@ -1,0 +1,137 @@
+"""The user's own Python source, as syntax that no comment, layout or Python version changes."""
+
+import ast
+import inspect
+import linecache
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from importlib.util import resolve_name
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+INSTALLED = {
+    Path(sysconfig.get_path("stdlib")),
+    *map(Path, [*site.getsitepackages(), site.getusersitepackages()]),
+    Path(__file__).parents[1],
+}
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+def is_own(module: Any) -> bool:
+    """Whether a module is the user's own Python source, rather than an installed library."""
+    return _is_own_file(getattr(module, "__dict__", {}).get("__file__") or "")
+
+
+@lru_cache(maxsize=8192)
+def _is_own_file(name: str) -> bool:
+    return name.endswith(".py") and INSTALLED.isdisjoint(Path(name).parents)
+
+
+def calling_scripts() -> set[str]:
+    """The files whose code has called this function."""
+    files, frame = set(), inspect.currentframe()
+    while frame:
+        files.add(frame.f_code.co_filename)
+        frame = frame.f_back
+    return files | {getattr(sys.modules["__main__"], "__file__", "")}
+
+
+def read_source(file: str) -> ast.Module:
+    """A file or a notebook's cell. It is empty if its text is not to be had."""
+    linecache.checkcache(file)
+    return _parse("".join(linecache.getlines(file)))
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except SyntaxError:
+        return ast.parse(repr(text.encode()))
+
+
+def syntax(node: Any) -> Any:
+    """The tree as nested lists, without the empty fields and docstrings that change nothing."""
+    if isinstance(node, list):
+        return [syntax(item) for item in node if not _is_remark(item)]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    if isinstance(node, ast.JoinedStr):  # Some versions put empty texts between the fields.
+        return ["f", *(syntax(it) for it in node.values if getattr(it, "value", None) != "")]
+    fields = sorted(ast.iter_fields(node))
+    return [type(node).__name__, *([k, syntax(v)] for k, v in fields if v is not None and v != [])]
+
+
+def _is_remark(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str)
+
+
+def definition(code: CodeType) -> Function | None:
+    """The source of a function."""
+    found = _functions(read_source(code.co_filename)).get((code.co_name, code.co_firstlineno), [])
+    # Of several lambdas on a line, it is the innermost that holds all of its code.
+    spans = [span for span in code.co_positions() if span[2] or span[3]]
+    for node in reversed(found):
+        start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+        if len(found) == 1 or all(start <= (a, c) and (b, d) <= end for a, b, c, d in spans):
+            return node
+    return None
+
+
+@lru_cache(maxsize=256)
+def _functions(tree: ast.Module) -> dict[tuple[str, int], list[Function]]:
+    found: dict[tuple[str, int], list[Function]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, Function):
+            line = min(it.lineno for it in [node, *getattr(node, "decorator_list", [])])
+            found.setdefault((getattr(node, "name", "<lambda>"), line), []).append(node)
+    return found
+
+
+def assignments(file: str, name: str) -> list[ast.expr]:
+    """The expressions that a file assigns to a global at its top level."""
+    return [
+        node.value
+        for node in read_source(file).body
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+        if name in names_in(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+    ]
+
+
+def names_in(node: ast.AST) -> set[str]:
+    """The variables and attributes that appear in a piece of source."""
+    return {getattr(it, "id", None) or getattr(it, "attr", "") for it in ast.walk(node)} - {""}
+
+
+def imports(node: ast.AST, package: str, path: list[str] | None = None) -> dict[str, str]:
+    """The user's files that a piece of source imports, by module name. Nothing is executed."""
+    found: dict[str, str] = {}
+    for name in _imported_names(node, package):
+        search, parts = path, name.split(".")
+        for depth in range(1, len(parts) + 1):
+            module = ".".join(parts[:depth])
+            spec = getattr(sys.modules.get(module), "__spec__", None) if path is None else None
+            spec = spec or PathFinder.find_spec(parts[depth - 1], search)
+            if spec and _is_own_file(spec.origin or ""):
+                found[module] = str(spec.origin)
+            elif not spec or spec.origin:  # A folder without __init__.py has none.
+                break
+            search = list(spec.submodule_search_locations or [])
+    return found
+
+
+def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            try:
+                base = resolve_name("." * node.level + (node.module or ""), package)
+            except ImportError:
+                continue
+            yield from (f"{base}.{alias.name}" for alias in node.names)
