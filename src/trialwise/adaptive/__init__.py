@@ -1,0 +1,1 @@
+"""Searches that choose their own trials. They alone use both `runs` and `study`."""

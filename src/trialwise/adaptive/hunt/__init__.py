@@ -1,0 +1,1 @@
+"""Rare failures by adaptive importance sampling in standard normal space."""
