@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from trialwise.adaptive.hunt.components import Component, FailureRegion, nearest
-from trialwise.stats.arrays import Array, Indices, Mask
+from trialwise.adaptive.hunt.mixture import Gaussian
+from trialwise.stats.arrays import Array, Indices
 
 LEAST_SHARE = 0.002
 """A peak with less of every candidate's risk is counted with its nearest neighbour."""
@@ -17,7 +18,7 @@ class Modes:
     """The modes of all candidates, numbered from 0 with the largest share first.
 
     Each component joins a heavier one in about its own direction, if there is one: quick shift
-    (Vedaldi and Soatto, 2008). A point belongs to the mode of the nearest component.
+    (Vedaldi and Soatto, 2008). A failure belongs to the mode of its candidate's nearest component.
     """
 
     def __init__(self, regions: Sequence[FailureRegion]) -> None:
@@ -29,6 +30,7 @@ class Modes:
         ]
         found.sort(key=lambda entry: -entry[0])
         self._means = np.array([component.mean for *_, component in found])
+        self._owners = [candidate for _, candidate, _ in found]
         self._numbers: list[int] = []
         self.peaks: dict[tuple[int, int], Component] = {}
         """By candidate and mode, the heaviest component."""
@@ -38,11 +40,12 @@ class Modes:
             self._numbers.append(number)
             self.peaks.setdefault((candidate, number), component)
 
-    def of(self, points: Array) -> Indices:
-        """Each point's mode."""
-        if not self._numbers:
-            return np.zeros(len(points), np.intp)
-        return np.array(self._numbers)[nearest(points, self._means)]
+    def of(self, points: Array, candidate: int) -> Indices:
+        """The mode of each of a candidate's failures."""
+        own = [index for index, owner in enumerate(self._owners) if owner == candidate]
+        if not own:  # It failed only in the second stage: a mode that the search did not find.
+            return np.full(len(points), len(set(self._numbers)))
+        return np.array(self._numbers)[own][nearest(points, self._means[own])]
 
     def probes(self) -> Array:
         """Points on the way to each peak, with the inputs that hardly matter at their medians."""
@@ -51,20 +54,16 @@ class Modes:
         ]
         return np.array([step * mean for mean in means for step in STEPS])
 
-    def shares(self, points: Array, ratios: Array, failed: Mask) -> Array:
-        """Each mode's share of one candidate's risk, from the second stage."""
-        risks = np.bincount(self.of(points[failed]), ratios[failed])
-        return np.asarray(risks / risks.sum() if risks.any() else risks)
 
-
-def importances(component: Component) -> Array:
+def importances(peak: Component | None, failure: Array) -> Array:
     """Each input's share of the divergence between a mode and the inputs' own distribution.
 
     For a plane these are FORM's importance factors. An input that must lie in a narrow band
-    counts too, though its mean has not moved.
+    counts too, though its mean has not moved. Without a peak, one failure stands for the mode.
     """
-    variances = np.minimum(component.gaussian.scales**2, 1)
-    divergences = component.mean**2 + variances - 1 - np.log(variances)
+    gaussian = peak.gaussian if peak else Gaussian.spherical(failure)
+    variances = gaussian.scales**2
+    divergences = gaussian.mean**2 + variances - 1 - np.log(variances)
     return np.asarray(divergences / (divergences.sum() + 1e-12))
 
 

@@ -46,7 +46,7 @@ class Search:
         parts = self._wide
         while parts and len(self.points) < allowance and len(self._proposals) < MOST_ROUNDS:
             count = round(sum(weight for weight, _ in parts))
-            self._sample(Mixture(parts), min(count, allowance - len(self.points)))
+            self._sample(Mixture(parts), count, allowance)
             self.regions = self.regions or [FailureRegion() for _ in self.margins.T]
             for region, margins in zip(self.regions, self.margins.T, strict=True):
                 region.update(Sample(self.points, margins, -self._log_density))
@@ -60,8 +60,10 @@ class Search:
         """The mixture for the second stage."""
         return Mixture(self._design())
 
-    def _sample(self, proposal: Mixture, count: int) -> None:
-        points = proposal.draw(latin_hypercube(count, proposal.dimensions + 1, self._rng))
+    def _sample(self, proposal: Mixture, wanted: int, allowance: int) -> None:
+        uniforms = latin_hypercube(wanted, proposal.dimensions + 1, self._rng)
+        points = proposal.draw(uniforms[: allowance - len(self.points)])
+        count = len(points)
         margins = self._simulate(points)
         earlier = np.full(count, -np.inf)
         for size, past in self._proposals:

@@ -1,0 +1,64 @@
+"""The failure modes in the user's terms, as a hunt stores them in its folder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trialwise.adaptive.hunt.inputs import Inputs
+from trialwise.adaptive.hunt.modes import Modes, importances
+from trialwise.stats.arrays import Array
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A subfolder's trials, in the order of their scenarios, with a margin for each candidate."""
+
+    folder: str
+    points: Array
+    margins: Array
+
+
+def describe_modes(
+    modes: Modes, space: Inputs, names: list[str], searched: Stage, sampled: Stage, ratios: Array
+) -> list[dict[str, Any]]:
+    """A record for each mode of each candidate. Its scenario is a trial that really failed."""
+    points = np.vstack([searched.points, sampled.points])
+    margins = np.vstack([searched.margins, sampled.margins])
+    lengths = np.linalg.norm(points, axis=1)
+    records = []
+    for candidate, name in enumerate(names):
+        failures = np.flatnonzero(margins[:, candidate] < 0)
+        numbers = modes.of(points[failures], candidate)
+        is_final = failures >= len(searched.points)
+        weights = np.append(np.zeros(len(searched.points)), ratios)[failures]
+        for number in np.unique(numbers).tolist():
+            own = numbers == number
+            if is_final.any() and not (own & is_final).any():
+                continue  # Its share is too small for the final sample to have met it.
+            best = int(failures[own][lengths[failures[own]].argmin()])
+            is_searched = best < len(searched.points)
+            peak = modes.peaks.get((candidate, number))
+            shares = importances(peak, points[best])
+            records.append(
+                {
+                    "candidate": name,
+                    "mode": number + 1,
+                    "share": weights[own].sum() / weights.sum() if weights.any() else None,
+                    "scenario": space.scenarios(points[[best]]).row(0, named=True),
+                    "folder": (searched if is_searched else sampled).folder,
+                    "trial": best if is_searched else best - len(searched.points),
+                    "inputs": [
+                        {"name": space.random[i], "importance": shares[i], "z": points[best, i]}
+                        for i in _those_that_matter(shares)
+                    ],
+                }
+            )
+    return records
+
+
+def _those_that_matter(shares: Array) -> list[int]:
+    """Largest first, until they make up 95%. One far below the largest is taken for noise."""
+    order = np.argsort(-shares)
+    before = shares[order].cumsum() - shares[order]
+    return [int(i) for i in order[(before < 0.95) & (shares[order] >= shares.max() / 25)]]
