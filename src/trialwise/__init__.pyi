@@ -1,3 +1,4 @@
+from .adaptive.hunt.hunting import hunt as hunt
 from .errors import InputError as InputError
 from .runs.command import Command as Command
 from .runs.gym import Episodes as Episodes

@@ -216,7 +216,7 @@ def _fit(component: Component, sample: Sample, elite: Indices) -> Component:
     weights = ce.tempered(log_weights, min(len(elite) / 2, 8 + points.shape[1] / 4))
     plane = fit_plane(sample.points, sample.margins, weights @ points)
     mean = ce.fit_mean(points, weights, plane.failure_mean() if plane and not level else None)
-    mean *= FARTHEST / max(np.linalg.norm(mean), FARTHEST)
+    mean *= FARTHEST / max(float(np.linalg.norm(mean)), FARTHEST)
     return replace(
         component,
         gaussian=ce.fit_shape(points, weights, mean) if size > 5 else Gaussian.spherical(mean),

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from trialwise.adaptive.hunt.cross_entropy import effective_size
 from trialwise.adaptive.hunt.inputs import Inputs
-from trialwise.adaptive.hunt.modes import Modes, importances
+from trialwise.adaptive.hunt.modes import Modes
 from trialwise.stats.arrays import Array
 
 
@@ -38,8 +39,7 @@ def describe_modes(
                 continue  # Its share is too small for the final sample to have met it.
             best = int(failures[own][lengths[failures[own]].argmin()])
             is_searched = best < len(searched.points)
-            peak = modes.peaks.get((candidate, number))
-            shares = importances(peak, points[best])
+            shares = _importances(points[failures[own]], weights[own], points[best])
             records.append(
                 {
                     "candidate": name,
@@ -55,6 +55,20 @@ def describe_modes(
                 }
             )
     return records
+
+
+def _importances(failures: Array, weights: Array, likeliest: Array) -> Array:
+    """Each input's share of the divergence between a mode and the inputs' own distribution.
+
+    For a plane these are FORM's importance factors. An input that must lie in a narrow band, or in
+    either tail, counts too. If the final sample has few failures, the likeliest stands for them.
+    """
+    divergences = likeliest**2
+    if weights.any() and effective_size(weights := weights / weights.sum()) > 15:
+        means = weights @ failures
+        variances = weights @ (failures - means) ** 2 + 1e-12
+        divergences = means**2 + variances - 1 - np.log(variances)
+    return np.asarray(divergences / (divergences.sum() + 1e-12))
 
 
 def _those_that_matter(shares: Array) -> list[int]:

@@ -34,7 +34,7 @@ def hunt(
     out: str | os.PathLike[str],
     fails: str,
     within: float = 0.1,
-    budget: int = 50_000,
+    budget: float = 50_000,
     workers: int | None = None,
     scheduler: Any = None,
     batch: int | None = None,
@@ -162,7 +162,9 @@ def hunt(
             "is_settled": is_settled,
             "has_margin": len(np.unique(searched.margins[~np.isnan(searched.margins)])) > 2,
             "precise": dict(zip(driver.names, precise, strict=True)),
-            "search_failures": dict(zip(driver.names, (searched.margins < 0).sum(axis=0).tolist(), strict=True)),
+            "search_failures": dict(
+                zip(driver.names, (searched.margins < 0).sum(axis=0).tolist(), strict=True)
+            ),
             "modes": describe_modes(modes, space, driver.names, searched, sampled, ratios),
         }
         session.save(record={"plan": plan, "result": result})
@@ -216,12 +218,16 @@ def _check(fails: Any, within: Any, budget: Any) -> None:
         raise InputError(f"`fails` is {fails!r:.60}. Give a condition as text, as in 'margin < 0'.")
     if not isinstance(within, Real) or not 0 < float(within) < 1:
         raise InputError(f"`within` is {within!r}. Give a share between 0 and 1, as 0.1 for 10%.")
-    if not (isinstance(budget, Real) and float(budget).is_integer() and float(budget) >= LEAST_BUDGET):
+    if not (
+        isinstance(budget, Real) and float(budget).is_integer() and float(budget) >= LEAST_BUDGET
+    ):
         raise InputError(f"`budget` is {budget!r}. Give a whole number, {LEAST_BUDGET} or more.")
 
 
-def _plan(session: Session, fails: str, names: list[str], within: float, budget: int) -> dict[str, Any]:
-    """What steers the search. Once that has ended it is fixed, so that the proposal stays frozen."""
+def _plan(
+    session: Session, fails: str, names: list[str], within: float, budget: int
+) -> dict[str, Any]:
+    """What steers the search. It is fixed once that ends, so that the proposal stays frozen."""
     asked = {"fails": fails, "candidates": names, "within": within, "allowance": budget // 2}
     plan: dict[str, Any] = session.record.get("plan", asked)
     if plan["fails"] != fails or set(plan["candidates"]) != set(names):

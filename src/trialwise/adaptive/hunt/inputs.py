@@ -114,10 +114,11 @@ def _quantiles(name: str, distribution: Distribution, place: str) -> Block:
         if not math.isfinite(mean + scale):
             raise InputError(f"{place}, {distribution}, needs a finite mean and scale.")
         return Block((name,), lambda normals: [mean + scale * normals[:, 0]])
+    least = 0 if source else 1e-12  # A fitted density's upper tail is known only as 1 - CDF.
     is_whole = distribution.discrete and not (distribution.landmarks() % 1).any()
 
     def values(normals: Array) -> list[Any]:
-        tails, is_upper = ndtr(-np.abs(normals[:, 0])), normals[:, 0] > 0
+        tails, is_upper = np.maximum(ndtr(-np.abs(normals[:, 0])), least), normals[:, 0] > 0
         found = np.empty(len(tails))
         for side, quantile in ((is_upper, distribution.isf), (~is_upper, distribution.ppf)):
             if side.any():

@@ -71,8 +71,12 @@ class Margin:
                 left, right = (self._margin(operand, trials) for operand in operands)
                 # A side that decides the matter does so although the other has no value.
                 if word == "and":
-                    return np.where((left > 0) | (right > 0), np.fmax(left, right), np.maximum(left, right))
-                return np.where((left < 0) | (right < 0), np.fmin(left, right), np.minimum(left, right))
+                    return np.where(
+                        (left > 0) | (right > 0), np.fmax(left, right), np.maximum(left, right)
+                    )
+                return np.where(
+                    (left < 0) | (right < 0), np.fmin(left, right), np.minimum(left, right)
+                )
             case Apply(order, operands) if order in ORDERS:
                 left, right = (self._value(operand, trials) for operand in operands)
                 distances = np.where(left == right, 0, np.abs(left - right))
@@ -103,7 +107,7 @@ class Margin:
                 return np.asarray(ARITHMETIC[sign](*(self._value(o, trials) for o in operands)))
             case Apply():
                 return (1 - np.sign(self._margin(formula, trials))) / 2
-        return np.full(len(trials), formula)
+        return np.full(len(trials), formula, float)
 
 
 def _column(trials: pl.DataFrame, name: str) -> pl.Series:
@@ -116,8 +120,9 @@ def _numbers(trials: pl.DataFrame, name: str) -> Array:
         return _column(trials, name).cast(pl.Float64).to_numpy()
     except pl.exceptions.InvalidOperationError:
         raise InputError(
-            f"`fails` needs a number in {name!r}, but it holds {trials[name].drop_nulls()[0]!r:.40}."
-            f" Compare text with a label, as in '{name} == crash'."
+            f"`fails` needs a number in {name!r}, but it holds"
+            f" {trials[name].drop_nulls()[0]!r:.40}. Compare text with a label, as in"
+            f" '{name} == crash'."
         ) from None
 
 
@@ -129,8 +134,14 @@ def _matches(trials: pl.DataFrame, match: Match) -> Array:
             equal |= column == _column(trials, match.other).cast(pl.String)
         return equal.cast(pl.Float64).to_numpy()
     try:
-        wanted = _numbers(trials, match.other) if match.other else float({"true": 1, "false": 0}.get(label, label))
+        wanted = (
+            _numbers(trials, match.other)
+            if match.other
+            else float({"true": 1, "false": 0}.get(label, label))
+        )
     except ValueError:
-        raise InputError(f"`fails` compares the numbers in {match.column!r} with {label!r}. Give a number.") from None
+        raise InputError(
+            f"`fails` compares the numbers in {match.column!r} with {label!r}. Give a number."
+        ) from None
     values = _numbers(trials, match.column)
     return np.where(np.isnan(values), np.nan, values == wanted)

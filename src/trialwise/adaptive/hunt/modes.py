@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from trialwise.adaptive.hunt.components import Component, FailureRegion, nearest
-from trialwise.adaptive.hunt.mixture import Gaussian
 from trialwise.stats.arrays import Array, Indices
 
 LEAST_SHARE = 0.002
@@ -53,18 +52,6 @@ class Modes:
             peak.mean * (abs(peak.mean) > abs(peak.mean).max() / 8) for peak in self.peaks.values()
         ]
         return np.array([step * mean for mean in means for step in STEPS])
-
-
-def importances(peak: Component | None, failure: Array) -> Array:
-    """Each input's share of the divergence between a mode and the inputs' own distribution.
-
-    For a plane these are FORM's importance factors. An input that must lie in a narrow band
-    counts too, though its mean has not moved. Without a peak, one failure stands for the mode.
-    """
-    gaussian = peak.gaussian if peak else Gaussian.spherical(failure)
-    variances = gaussian.scales**2
-    divergences = gaussian.mean**2 + variances - 1 - np.log(variances)
-    return np.asarray(divergences / (divergences.sum() + 1e-12))
 
 
 def _are_alike(first: Array, second: Array) -> bool:
