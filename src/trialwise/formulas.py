@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NoReturn
 
 from trialwise.errors import InputError, suggest
@@ -12,6 +13,8 @@ from trialwise.errors import InputError, suggest
 MOST_LENGTH = 2000
 MOST_TERMS = 100
 NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?(?![\w.])", re.ASCII)
+DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?(?![\w.])")
+CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?(?![\w.])", re.ASCII)
 FUNCTIONS = "mean, median, iqm, quantile, cvar, task_median and abs"
 KEYWORDS = "of|per|where|and|or"
 WORDS = re.compile(rf"[^-+*/()<>=!,]*?(?=\s+(?:{KEYWORDS})\s|\s*(?:[-+*/()<>=!,]|$))", re.I)
@@ -55,7 +58,18 @@ class Match:
     other: str | None = None
 
 
-Formula = Column | Apply | Match | float
+@dataclass(frozen=True)
+class When:
+    """`column > 2026-03-01`. With no time of day, the column is compared by its days."""
+
+    column: str
+    order: str
+    moment: datetime
+    by_day: bool
+
+
+Formula = Column | Apply | Match | When | float
+_FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def columns_of(formula: Formula | None, within: type = object) -> Iterator[str]:
@@ -66,6 +80,8 @@ def columns_of(formula: Formula | None, within: type = object) -> Iterator[str]:
                 yield from columns_of(operand, within)
         case Column(name) if isinstance(formula, within):
             yield name
+        case When(column) if issubclass(Match, within):  # Its spelling matters, as a label's does.
+            yield column
         case Match(column, _, other) if isinstance(formula, within):
             yield from filter(None, (column, other))
 
@@ -100,7 +116,11 @@ class Names:
 
     def several(self, text: str) -> list[str]:
         """The column of this name, or else those that it lists with commas."""
-        return [self[part.strip()] for part in ([text] if self.get(text) else text.split(","))]
+        parts = text.split(",")
+        # A name may hold commas itself, so the longest that is a column comes first.
+        size = next((n for n in range(len(parts), 1, -1) if self.get(",".join(parts[:n]))), 1)
+        rest = self.several(",".join(parts[size:])) if parts[size:] else []
+        return [self[",".join(parts[:size]).strip()], *rest]
 
 
 class Parser:
@@ -163,16 +183,43 @@ class Parser:
         self._count()
         if self._name()[0] is None and self.take("not"):
             return Apply("not", (self._comparison(),))
+        if date := self._date():
+            if not (order := self.take("<=", ">=", "<", ">")):
+                self.fail("<, <=, > or >=")
+            return self._when(self._sum(), _FLIPPED[order], date)
         left = self._sum()
         if order := self.take("<=", ">=", "<", ">"):
-            return Apply(order, (left, self._sum()))
+            date = self._date()
+            return self._when(left, order, date) if date else Apply(order, (left, self._sum()))
         if sign := self.take("==", "!=", "="):
-            if isinstance(left, Column):
+            if date := self._date():
+                equal = self._when(left, "==", date)
+            elif isinstance(left, Column):
                 equal = self._match(left.name)
             else:
                 equal = Apply("==", (left, self._sum()))
             return Apply("not", (equal,)) if sign == "!=" else equal
         return left
+
+    def _date(self) -> str | None:
+        """Consume a date, in quotes or not, unless it is a column's name or part of a label."""
+        quoted = QUOTED.match(self._rest)
+        date = DATE.fullmatch(quoted[2]) if quoted else DATE.match(self._rest)
+        if not date or self.names.get(date[0]) is not None:
+            return None
+        end = (quoted or date).end()
+        if not re.match(rf"(?i)\s*($|[),<>])|\s+({KEYWORDS})\s", self._rest[end:]):
+            return None
+        self._skip(end)
+        return date[0]
+
+    def _when(self, column: Formula, order: str, date: str) -> Formula:
+        if not isinstance(column, Column):
+            raise InputError(f"Cannot read {self.text!r}: compare a date with a plain column.")
+        try:
+            return When(column.name, order, datetime.fromisoformat(date), len(date) == 10)
+        except ValueError as error:
+            raise InputError(f"Cannot read {self.text!r}: in {date}, {error}.") from None
 
     def _match(self, column: str) -> Formula:
         if quoted := QUOTED.match(self._rest):
@@ -217,6 +264,17 @@ class Parser:
         if self.call("abs"):
             return Apply("abs", (self._bracketed(),))
         name, size = self._name()
+        if name is None and re.match(
+            r"\d{4}([-/])\d\d?\1\d|\d\d?([-/])\d\d?\2(19|20)\d\d\b", self._rest
+        ):
+            self.fail("a number", " Write a date as 2026-03-01, by itself beside <, > or ==.")
+        if name is None and (clock := CLOCK.match(self._rest)):
+            if clock[3] is None:
+                self.fail(
+                    "hours, minutes and seconds", f" Write 0:{clock[0]:0>5} or {clock[0]}:00."
+                )
+            self._skip(clock.end())
+            return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3])
         if (number := NUMBER.match(self._rest)) and number.end() >= size:
             value = float(number[1]) / (100 if number[2] else 1)
             if not math.isfinite(value):

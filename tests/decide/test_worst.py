@@ -2,7 +2,6 @@ import numpy as np
 import polars as pl
 
 import trialwise as tw
-from trialwise.study import worst
 
 
 def test_the_worst_trials_are_the_lowest_scores_with_their_videos():
@@ -42,13 +41,6 @@ def test_regressions_average_repeats_and_respect_the_margin():
     options = {"candidate": "policy", "task": "town", "scenario": "route", "baseline": "old"}
     listed = tw.analyze(trials, minimize="time", margin={"time": 1}, **options).regressions
     assert listed.rows() == [
-        ("new", "time", "y / b", 20, 10, ["5.log"]),
-        ("new", "time", "x / a", 14, 10, ["2.log"]),
+        ("new", "time", "y / b", 20, 10, ["5.log"], "town=y, route=b", "row 10"),
+        ("new", "time", "x / a", 14, 10, ["2.log"], "town=x, route=a", "row 7"),
     ]
-
-
-def test_a_large_table_is_not_listed_and_says_so(monkeypatch):
-    monkeypatch.setattr(worst, "MOST_ROWS", 3)
-    analysis = tw.analyze(pl.DataFrame({"ok": [0, 1, 0, 1]}), maximize="ok")
-    assert analysis.worst.is_empty()
-    assert any("narrow the table with `where`" in caveat for caveat in analysis.caveats)

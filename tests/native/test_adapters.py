@@ -9,14 +9,14 @@ import pytest
 
 import trialwise as tw
 from trialwise.options import Options
-from trialwise.tables.gathering.paths import as_file
 from trialwise.tables.native import recognise
+from trialwise.tables.read.text import File
 
 MONITOR = '#{"t_start": 1.5, "env_id": "Pendulum-v1"}\nr,l,t\n'
 
 
 def read_native(path):
-    return recognise.read_native(as_file(path), Options())
+    return recognise.read_native(File(path.name, path), Options())
 
 
 def write(path, content):

@@ -69,7 +69,7 @@ def test_sums_match_a_group_by(request, read, in_batches):
 @pytest.mark.usefixtures("streamed")
 @pytest.mark.parametrize("weight", ["w", None])
 def test_streamed_moments_match_the_rows(read, weight):
-    table = read(trials(), task="game", weight=weight, **METRICS)
+    table = read(trials(), task="game", weight=weight, cluster=[], **METRICS)
     rows = table.rows().fill_null(0)
     for name, block in table.cells().blocks.items():
         for cell, task in enumerate("xy"):

@@ -74,7 +74,7 @@ def test_every_dialect_gives_the_rows_that_were_written(
     path.write_bytes(save(rows, dialect))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "BLOCK_BYTES", block_bytes)
-        table = read(path, candidate="policy", maximize=["ok", "score"])
+        table = read(path, candidate="policy", maximize=["ok", "score"], keep_summaries=True)
         found = table.rows().select("candidate", "y0", "y1").rows()
     written = [(policy, float(ok), score) for policy, ok, score in rows]
     assert sorted(found, key=str) == sorted(written, key=str)

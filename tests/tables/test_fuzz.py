@@ -43,7 +43,7 @@ def text(rng, depth=0):
 def attempt(read, source, **keywords):
     with contextlib.suppress(InputError):
         table = read(source, **keywords)
-        assert table.rows(table.links).height >= table.height > 0
+        assert table.rows().height >= table.height > 0
         assert all(table.caveats)
         return True
     return False

@@ -142,7 +142,7 @@ def test_pick_is_turned_so_that_higher_is_better(read, pick, expected):
         ({"span": {"ok": (1, 0)}}, "least and a greater"),
         ({"interval": "wald"}, "'hdi' or 'eti' or 'exact'"),
         ({"planned": 2.5}, "whole number"),
-        ({"candidate": ["a", "b"]}, "a name"),
+        ({"weight": ["a", "b"]}, "a name"),
     ],
 )
 def test_refusals(read, keywords, message):
@@ -166,4 +166,7 @@ def test_a_numeric_baseline_finds_its_label(read):
 
 
 def test_a_label_that_never_occurs_is_pointed_out(read):
-    assert "Did you mean 'Completed'" in read(TRIALS[:2], maximize="status == Complete").caveats[0]
+    assert (
+        "holds 'Completed' and 'Failed"
+        in read(TRIALS[:2], maximize="status == Complete").caveats[0]
+    )

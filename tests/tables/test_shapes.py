@@ -91,14 +91,6 @@ def test_summary_rows_are_left_out_and_reported(write, read, totals, content, ke
     assert kept.height == table.provenance["rows_read"] > table.height
 
 
-def test_an_ordinary_label_that_looks_like_a_summary_counts_but_not_in_silence(write, read):
-    path = write("policy,x,damage\nmean,1,no\nmean,2,total\nmax,3,no\nmax,4,no\n")
-    table = read(path, candidate="policy", maximize="x")
-    assert table.height == 4
-    assert all("were counted as trials" in caveat for caveat in table.caveats)
-    assert len(table.caveats) == 2
-
-
 GAPS = pl.DataFrame(
     {
         "policy": list("aaabb"),

@@ -17,7 +17,7 @@ from trialwise.tables.read_frame import read_frame
 from trialwise.tables.table import input_paths, open_table
 
 TRIALS = pl.DataFrame({"policy": ["a", "a", "b", "b"], "score": [1.5, None, 1e-12, 4.0]})
-EXPECTED = [("a", None), ("a", 1.5), ("b", 1e-12), ("b", 4.0)]
+EXPECTED = [("a", 1.5), ("a", None), ("b", 1e-12), ("b", 4.0)]
 BY_POLICY = {"candidate": "policy", "maximize": "score"}
 SAVERS = {
     "t.parquet": TRIALS.write_parquet,
@@ -145,7 +145,7 @@ def test_shards_are_pooled(write, totals):
         ("runs/*.tsv", r"No file matches the pattern runs/\*.tsv"),
         ("rnus", "no such file or folder. Did you mean 'runs'"),
         (["runs/ppo", "runs/dqn/../ppo/seed1/eval.csv"], "eval.csv is given twice"),
-        (["runs/ppo", "other.csv"], "eval.csv has no column 'reward', but other.csv"),
+        (["runs/ppo", "other.csv"], "other.csv has no column 'score', but runs/ppo"),
         ([1], "Cannot read trials from the int"),
         (io.StringIO("score\n1"), "Cannot read trials from the StringIO"),
         ({"score": [1, 2], "t": [0]}, "make no table"),
@@ -154,7 +154,8 @@ def test_shards_are_pooled(write, totals):
         (["runs", "time"], "repeat the flag"),
     ],
 )
-def test_refusals(write, read, source, message):
+def test_refusals(write, read, source, message, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
     write("reward,t\n1,0\n", "other.csv")
     with pytest.raises(InputError, match=message):
         read(source, maximize="score")
@@ -179,11 +180,10 @@ def test_read_frame_types_each_column_once(write):
 
 def test_rows_can_be_found_again(write, read):
     path = write("ok,video,speed\n1,a.mp4,3\n\n0,b.mp4,\n")
-    table = read(path, maximize="ok")
-    assert table.links == ("video",)
-    assert table.rows(["Video", "speed"]).select("trial", "e0", "e1").rows() == [
-        ("trials.csv:4", "b.mp4", None),
-        ("trials.csv:2", "a.mp4", 3.0),
+    table = read(path, maximize="ok", conditions="Speed")
+    assert table.trials.details.rows() == [
+        ("trials.csv", 4, "b.mp4", None),
+        ("trials.csv", 2, "a.mp4", 3.0),
     ]
 
 

@@ -34,8 +34,14 @@ SCHEMAS = {
         "pick:s metric:s apparent held_out low high stability closest:s lacks:S"
     ),
     "failures": schema_of("candidate:s metric:s rule:s inside low high outside n:i examples:S"),
-    "worst": schema_of("candidate:s metric:s trial:s value links:S"),
-    "regressions": schema_of("candidate:s metric:s scenario:s value baseline links:S"),
+    "worst": schema_of(
+        "candidate:s metric:s trial:s value links:S scenario:s task:s row:s replay:s"
+    ),
+    "regressions": schema_of(
+        "candidate:s metric:s scenario:s value baseline links:S place:s row:s"
+    ),
+    "changes": schema_of("candidate:s metric:s broke:i fixed:i shared:i"),
+    "unsolved": schema_of("candidate:s metric:s place:s n:i everyone:b"),
     "tasks": schema_of(
         "candidate:s task:s metric:s observed estimate low high n:i group:s verdict:s against:s"
     ),
@@ -73,6 +79,8 @@ class Analysis:
     failures: pl.DataFrame
     worst: pl.DataFrame
     regressions: pl.DataFrame
+    changes: pl.DataFrame
+    unsolved: pl.DataFrame
     tasks: pl.DataFrame
     new_task: pl.DataFrame
     profiles: pl.DataFrame

@@ -1,7 +1,7 @@
 """The `conditions` columns as terms to search over, and rules as text that `where` can read."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,22 +9,24 @@ import polars as pl
 from trialwise.formulas import NUMBER, Names, fold
 from trialwise.stats.rules.terms import MOST_LABELS, Condition, Rule, categorical, in_order, numeric
 from trialwise.study.study import Study
+from trialwise.tables.details import CONDITION
+from trialwise.tables.read import times
 from trialwise.tables.threads import each
 
 _PLAIN_LABEL = re.compile(r"(?!.*\b(of|per|where|and|or)\b)\w+([ .:-]\w+)*", re.IGNORECASE)
 _ID_NAME = re.compile(r"(.* )?(id|seed|index|number|trial|episode|run)")
 
 
-def usable(
-    study: Study, rows: pl.DataFrame, names: Sequence[str]
-) -> tuple[list[Condition], list[str]]:
+def usable(study: Study) -> tuple[list[Condition], list[str]]:
     """The conditions that can hold a rule, and a caveat for each of the others."""
+    trials, names = study.table.trials, study.options.conditions
     outcomes = {name for m in study.measures if not m.conditional for name in m.columns}
-    unit = next((role for role in ("scenario", "cluster") if role in rows.columns), None)
-    units = rows[unit].n_unique() if unit else max(rows["candidate"].rle().struct.field("len"))
+    unit = next((role for role in ("scenario", "cluster") if role in trials.keys), None)
+    units = len(trials.labels[unit]) if unit else int(np.bincount(trials.codes("candidate")).max())
 
-    def prepare(index: int) -> Condition | str:
-        name, values = names[index], rows[f"e{index}"]
+    def prepare(name: str) -> Condition | str:
+        assert trials.details is not None
+        values = trials.details[CONDITION + name]
         if name in outcomes:
             return "is part of a metric, so it would explain failures by themselves"
         if values.dtype == pl.String and study.options.case != "keep":
@@ -32,11 +34,13 @@ def usable(
         known = values.drop_nulls()
         if known.is_empty() or (known == known[0]).all():
             return "never varies"
+        if values.dtype == pl.Datetime:
+            return _cut_times(name, values)
         if _is_id(name, known, units):
             return "is an id, which says nothing of new trials"
         return _cut(name, values)
 
-    prepared = each(prepare, range(len(names)))
+    prepared = each(prepare, names)
     caveats = [
         f"The failure search left out `{name}`: it {fault}. Drop it from `conditions`."
         for name, fault in zip(names, prepared, strict=True)
@@ -71,6 +75,17 @@ def _cut(name: str, values: pl.Series) -> Condition:
     codes = values.cast(pl.Enum(labels), strict=False).to_physical().fill_null(len(labels))
     bins = codes.to_numpy().astype(np.uint8) + values.is_null().to_numpy()
     return categorical(name, bins, labels.to_list())
+
+
+def _cut_times(name: str, values: pl.Series) -> Condition:
+    """By days, or by seconds if there are few days. No date is rounder than another."""
+    seconds = (values.dt.epoch("ms") / 1000).to_numpy()
+    by_day = len(np.unique(seconds // times.DAY)) > 3 or not np.nansum(seconds % times.DAY)
+    unit = times.DAY if by_day else 1
+    cut = numeric(name, np.floor(seconds / unit) if by_day else np.ceil(seconds))
+    ends = [(sign, times.spell(np.floor(float(at)) * unit)) for sign, at in cut.comparisons]
+    spelled = [(sign, at + "T00:00:00" * (not by_day and "T" not in at)) for sign, at in ends]
+    return replace(cut, comparisons=spelled, costs=np.full(len(ends), np.log(len(ends) or 1)))
 
 
 def spell(rule: Rule, columns: Names) -> str:

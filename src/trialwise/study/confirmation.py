@@ -6,19 +6,21 @@ import numpy as np
 import polars as pl
 
 from trialwise.metrics import Measure
+from trialwise.options import Options
 from trialwise.stats.arrays import Mask
 from trialwise.stats.estimator.contrast import Contrast
 from trialwise.stats.estimator.estimate import Estimate
 from trialwise.stats.estimator.fit import estimate_of
 from trialwise.stats.estimator.footing import samples
 from trialwise.study.worst import fails
-from trialwise.tables.rows import cells_of
+from trialwise.tables.table import Table
+from trialwise.tables.trials import Trials
 
 UNITS = ("scenario", "cluster")
 
 
 def confirm(
-    trials: pl.DataFrame, measure: Measure, inside: Mask, held: Mask, alpha: float
+    trials: Trials, measure: Measure, inside: Mask, held: Mask, alpha: float
 ) -> Contrast | None:
     """Inside against outside on the held-out trials, if those show that inside is worse.
 
@@ -30,8 +32,8 @@ def confirm(
     contrast = _worse_inside(trials, measure, inside, held)
     if contrast is None:
         return None
-    heaviest = trials.select(pl.col("weight").filter(fails(measure)).max()).item()
-    weight, x = trials["weight"].to_numpy(), trials["x0"].to_numpy()
+    weight, x = trials.weights, trials.outcomes[0].sizes
+    heaviest = weight[fails(trials, measure)].max(initial=0)
     if not (contrast.a.counted and heaviest) or heaviest == weight.max():
         return contrast if _shown(contrast, alpha) else None
     if _shown(contrast, alpha / 2):
@@ -50,17 +52,15 @@ def _at_least(estimate: Estimate, size: float) -> Estimate:
     return replace(estimate, independent=max(estimate.independent, size), heavy=0.0)
 
 
-def _worse_inside(
-    trials: pl.DataFrame, measure: Measure, inside: Mask, among: Mask
-) -> Contrast | None:
+def _worse_inside(trials: Trials, measure: Measure, inside: Mask, among: Mask) -> Contrast | None:
     """The contrast on the trials that are marked; None unless inside looks worse."""
     if inside[among].all() or not inside[among].any():
         return None
     side = pl.Series(["outside", "inside"]).gather(inside[among].astype(np.uint8))
-    kept = trials.filter(among).drop("task").with_columns(candidate=side)
-    sides = samples(cells_of(kept, [measure]), measure)
+    kept = trials.filter(among).relabel(candidate=side, task=None)
+    sides = samples(Table.of(kept, [measure], Options()).cells(), measure)
     a, b = estimate_of(sides["inside"]), estimate_of(sides["outside"])
-    if any(kind in trials.columns for kind in UNITS) and min(a.units, b.units) < 2:
+    if any(kind in trials.keys for kind in UNITS) and min(a.units, b.units) < 2:
         return None
     worse = a.value < b.value if measure.maximize else a.value > b.value
     return Contrast.of(a, b) if worse else None

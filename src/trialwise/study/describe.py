@@ -77,6 +77,8 @@ def describe(
     rng: int = 0,
     decimal: str | None = None,
     sheet: str | None = None,
+    keep_summaries: bool = False,
+    drop_summaries: bool = False,
 ) -> Description:
     """Where do a column's values lie, how widely do they spread, and what is their density?
 
@@ -91,7 +93,7 @@ def describe(
         The values: a column, arithmetic on columns, or "time where success".
     errors
         Column of each value's known standard deviation.
-    where, level, rng, decimal, sheet
+    where, level, rng, decimal, sheet, keep_summaries, drop_summaries
         As in `analyze`.
 
     Examples
@@ -104,7 +106,15 @@ def describe(
     """
     names = [column] if errors is None else [column, errors]
     options = Options.of(
-        maximize=names, where=where, level=level, rng=rng, decimal=decimal, sheet=sheet
+        maximize=names,
+        where=where,
+        level=level,
+        rng=rng,
+        decimal=decimal,
+        sheet=sheet,
+        cluster=[],
+        keep_summaries=keep_summaries,
+        drop_summaries=drop_summaries,
     )
     table = open_table(source, options)
     values, spreads, empty = _read(table, names)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from trialwise.formulas import Names
 from trialwise.metrics import Measure
-from trialwise.stats.arrays import Indices, constant_within
+from trialwise.stats.arrays import Indices, Mask, constant_within, renumber
 from trialwise.stats.rules.holdout import FEWEST_UNITS, hold_out
 from trialwise.stats.rules.search import SearchRows, propose
 from trialwise.stats.rules.terms import Condition, Rule, matches
@@ -18,7 +17,8 @@ from trialwise.study.analysis import frame
 from trialwise.study.conditions import spell, usable
 from trialwise.study.confirmation import UNITS, confirm
 from trialwise.study.study import Answer, Study
-from trialwise.study.worst import of_metric, with_directions, worst_trials
+from trialwise.study.worst import trial_names, with_directions, worst_trials
+from trialwise.tables.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,12 @@ class _Leads:
 
     measure: Measure
     rules: list[Rule]
-    trials: pl.DataFrame
-    """All of the candidate's, as `of_metric` gives them, with `row` and `held`."""
+    candidate: str
+    trials: Trials
+    """Those of the candidate's that have a value, with this metric alone."""
+    rows: Indices
+    """Their places in the table."""
+    held: Mask
     untested: list[str]
     """Conditions that change only between units that are too few to part."""
 
@@ -37,25 +41,27 @@ def answer(study: Study) -> Answer:
     """Confirmed rules. The chance that any is false, over the whole study, is at most 1 - level."""
     if not study.options.conditions:
         return Answer()
-    columns = Names(study.table.columns)
-    names = list(dict.fromkeys(columns[name] for name in study.options.conditions))
-    rows = study.table.rows(names)
-    conditions, caveats = usable(study, rows, names)
+    conditions, caveats = usable(study)
     if not conditions:
         return Answer(caveats=caveats)
     rng, leads, scarce = np.random.default_rng(study.options.rng), [], []
     for index, measure in _targets(study):
         others = [condition for condition in conditions if condition.name not in measure.columns]
-        valued = of_metric(rows.with_row_index("row"), index, "row").collect()
-        lengths = valued["candidate"].rle().struct.field("len")
-        for end, length in zip(lengths.cum_sum(), lengths, strict=True):
-            trials = valued.slice(end - length, length)
-            if lead := _search(trials, measure, others, rng):
+        trials = replace(study.table.trials.select(index), details=None)
+        valued = np.flatnonzero(~np.isnan(trials.outcomes[0].y))
+        candidate = trials.codes("candidate")[valued]
+        groups = np.split(
+            valued[np.argsort(candidate, kind="stable")], np.bincount(candidate).cumsum()
+        )
+        for name, rows in zip(study.candidates, groups, strict=False):
+            if not len(rows):
+                continue
+            if lead := _search(name, trials.take(rows), rows, measure, others, rng):
                 leads.append(lead)
             else:
-                scarce.append(trials["candidate"][0])
+                scarce.append(name)
     alpha = study.alpha / max(sum(len(lead.rules) for lead in leads), 1)
-    found = [row for lead in leads for row in _confirmed(study, lead, alpha, columns)]
+    found = [row for lead in leads for row in _confirmed(study, lead, alpha)]
     caveats += [
         f"The failure search left out `{name}` where it differs only between a few clusters or "
         f"scenarios. It takes {FEWEST_UNITS} of them to confirm a rule."
@@ -79,36 +85,35 @@ def _targets(study: Study) -> list[tuple[int, Measure]]:
 
 
 def _search(
-    trials: pl.DataFrame, measure: Measure, conditions: list[Condition], rng: np.random.Generator
+    candidate: str,
+    trials: Trials,
+    rows: Indices,
+    measure: Measure,
+    conditions: list[Condition],
+    rng: np.random.Generator,
 ) -> _Leads | None:
     """None if there are too few units to hold any out."""
-    units = {kind: _codes(trials[kind]) for kind in UNITS if kind in trials.columns}
-    if (parts := hold_out(trials.height, units, rng)) is None:
+    units = {
+        kind: renumber(trials.keys[kind]).astype(np.intp) for kind in UNITS if kind in trials.keys
+    }
+    if (parts := hold_out(len(trials), units, rng)) is None:
         return None
-    rows = trials["row"].to_numpy().astype(np.intp)
     untested = [
         condition.name
         for condition in conditions
         if any(constant_within(condition.bins[rows], unit) for unit in parts.shared.values())
     ]
     testable = [condition for condition in conditions if condition.name not in untested]
-    y, x, weight = (trials[name].to_numpy() for name in ("y0", "x0", "weight"))
+    y, x, weight = trials.outcomes[0].y, trials.outcomes[0].sizes, trials.weights
     searched = SearchRows(rows, y, x, weight, parts.unit)[parts.search & (weight * x > 0)]
     rules = propose(searched, testable, measure.kind, bool(measure.maximize), rng)
-    trials = trials.drop(parts.shared).with_columns(held=parts.confirm)
-    return _Leads(measure, rules, trials, untested)
+    trials = trials.relabel(**dict.fromkeys(parts.shared))
+    return _Leads(measure, rules, candidate, trials, rows, parts.confirm, untested)
 
 
-def _codes(labels: pl.Series) -> Indices:
-    return labels.cast(pl.Enum(labels.unique().sort())).to_physical().to_numpy().astype(np.intp)
-
-
-def _confirmed(
-    study: Study, lead: _Leads, alpha: float, columns: Names
-) -> Iterator[dict[str, Any]]:
+def _confirmed(study: Study, lead: _Leads, alpha: float) -> Iterator[dict[str, Any]]:
     """A later rule must also hold among the trials that earlier ones leave."""
-    trials, measure = lead.trials, lead.measure
-    rows, held = trials["row"].to_numpy(), trials["held"].to_numpy()
+    trials, measure, rows, held = lead.trials, lead.measure, lead.rows, lead.held
     explained = np.zeros(len(rows), bool)
     for rule in lead.rules:
         inside = matches(rule, rows)
@@ -119,17 +124,20 @@ def _confirmed(
             continue
         explained |= inside
         low, high = contrast.a.interval(study.options.level, study.options.interval)
-        examples = worst_trials(trials.filter(inside).lazy(), measure).collect()
+        there = replace(
+            study.table.trials.take(rows[inside]),
+            outcomes=[trials.outcomes[0].take(np.flatnonzero(inside))],
+        )
         yield {
-            "candidate": trials["candidate"][0],
+            "candidate": lead.candidate,
             "metric": measure.text,
-            "rule": spell(rule, columns),
+            "rule": spell(rule, Names(study.table.columns)),
             "inside": contrast.a.value,
             "low": low,
             "high": high,
             "outside": contrast.b.value,
             "n": contrast.a.n,
-            "examples": examples["trial"].to_list(),
+            "examples": trial_names(worst_trials(there, measure)).to_list(),
         }
 
 

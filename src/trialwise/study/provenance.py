@@ -1,11 +1,12 @@
 """What it takes to repeat an analysis."""
 
 from dataclasses import fields
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import trialwise
-from trialwise.options import Options
+from trialwise.options import Declined, Options
+from trialwise.tables.sharing import shareable_path
 from trialwise.tables.table import Table
 
 
@@ -15,6 +16,8 @@ def provenance(table: Table) -> dict[str, Any]:
     values = {field.name: getattr(table.options, field.name) for field in fields(Options)}
     options = {name: _plain(value) for name, value in values.items()}
     given = {k: v for k, v in options.items() if v != _plain(getattr(defaults, k)) or k == "level"}
+    given |= {name: [] for name, value in values.items() if isinstance(value, Declined)}
+    given |= {name: _shareable(given[name]) for name in ("exposure", "normalize") if name in given}
     return {"version": trialwise.__version__, "options": given, **table.provenance}
 
 
@@ -26,3 +29,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, str | int | float | None):
         return value
     return str(value) if isinstance(value, Path) else "a data frame"
+
+
+def _shareable(tables: Any) -> Any:
+    if isinstance(tables, list):
+        return list(map(_shareable, tables))
+    return shareable_path(PurePath(tables)) if isinstance(tables, str) else tables

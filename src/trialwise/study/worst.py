@@ -1,43 +1,47 @@
 """What should a person go and look at? The worst trials, and scenarios that got worse."""
 
+import numpy as np
 import polars as pl
 
 from trialwise.metrics import Measure
+from trialwise.stats.arrays import Floats, Mask
 from trialwise.study.analysis import SCHEMAS
+from trialwise.study.scenarios import Scenarios, joined_labels, labelled, places_of
 from trialwise.study.study import Answer, Study, directed
+from trialwise.tables import details
+from trialwise.tables.collecting import shortlisted
+from trialwise.tables.shortlist import WORST
+from trialwise.tables.trials import Trials
 
-MOST_ROWS = 250_000
-_TRIALS = 5
-_SCENARIOS = 10
-_ROUNDING = 1e-9
+MOST_LISTED = 100_000
+"""Regressions, and unsolved scenarios, over all candidates and metrics."""
 
 
 def answer(study: Study) -> Answer:
-    """A few of each, per candidate and metric, with their videos or logs."""
-    if study.table.height > MOST_ROWS:
-        return Answer(
-            caveats=[
-                f"Worst trials and regressions are listed for up to {MOST_ROWS:,} rows. To see "
-                "them, narrow the table with `where`."
-            ]
-        )
-    rows = study.table.rows(study.table.links)
-    links = [f"e{i}" for i in range(len(study.table.links))]
-    listings: dict[str, list[pl.LazyFrame]] = {"worst": [], "regressions": []}
-    for index, measure in with_directions(study):
-        trials, metric = of_metric(rows, index, *links), pl.lit(measure.text)
-        several = trials.filter(pl.len().over("candidate") > 1)
-        listings["worst"].append(worst_trials(several, measure, *links).with_columns(metric=metric))
-        if study.baseline is not None and "scenario" in rows.columns:
-            regressions = _regressions(study, trials, measure, links)
-            listings["regressions"].append(regressions.with_columns(metric=metric))
-    listed = pl.concat_list(pl.lit(None, pl.String), *links).list.drop_nulls()
-    frames = {
-        name: pl.concat(part.with_columns(links=listed).select(*SCHEMAS[name]) for part in parts)
-        for name, parts in listings.items()
-        if parts
-    }
-    return Answer(dict(zip(frames, pl.collect_all(frames.values()), strict=True)))
+    """For each candidate and metric, with videos or logs and the place of each row."""
+    listings: dict[str, list[pl.DataFrame]] = {}
+    measures = with_directions(study)
+    most = max(MOST_LISTED // (len(study.candidates) * max(len(measures), 1)), 10)
+    for index, measure in measures:
+        frames = {"worst": _worst(study, index, measure)}
+        scenarios = Scenarios(study, measure)
+        if study.baseline is not None and "scenario" in study.table.labels:
+            losses, frames["changes"] = scenarios.changes(most)
+            frames["regressions"] = _with_worst_trial(study, losses, index, measure)
+        if measure.kind == "probability":
+            frames["unsolved"] = scenarios.unsolved(most)
+        for name, frame in frames.items():
+            if frame.height:
+                named = frame.with_columns(metric=pl.lit(measure.text))
+                listings.setdefault(name, []).append(named)
+    return Answer(
+        {
+            name: pl.concat([SCHEMAS[name].to_frame(), *parts], how="diagonal_relaxed")
+            .select(*SCHEMAS[name])
+            .cast(SCHEMAS[name])
+            for name, parts in listings.items()
+        }
+    )
 
 
 def with_directions(study: Study) -> list[tuple[int, Measure]]:
@@ -46,68 +50,111 @@ def with_directions(study: Study) -> list[tuple[int, Measure]]:
     return [(index, each) for index, each in enumerate(measures) if each.maximize is not None]
 
 
-def of_metric(rows: pl.DataFrame, index: int, *more: str) -> pl.LazyFrame:
-    """Those of a table's rows that have a value of one metric, which becomes `y0` and `x0`."""
-    labels = [name for name in ("candidate", "task", "scenario", "cluster") if name in rows.columns]
-    trial = pl.col("trial")
-    if "scenario" in labels and rows["task"][-1]:
-        trial = pl.concat_str("task", "scenario", separator=" / ")
-    own = rows.lazy().select(*labels, "weight", *more, trial=trial, y0=f"y{index}", x0=f"x{index}")
-    return own.drop_nulls("y0")
+def worst_trials(trials: Trials, measure: Measure) -> Trials:
+    """Of one candidate's trials with one metric, the few worst."""
+    listed = shortlisted(trials, 0, bool(measure.maximize))
+    wrong = fails(listed, measure, _best(_values(trials), measure))
+    return listed.take(np.flatnonzero(wrong)[:WORST])
 
 
-def worst_trials(trials: pl.LazyFrame, measure: Measure, *links: str) -> pl.LazyFrame:
-    """Each candidate's few worst, with their `value`. Ties go by weight, then by having links."""
-    order = [-pl.col("excess"), -pl.col("weight"), *(pl.col(link).is_null() for link in links)]
-    return (
-        trials.with_columns(excess=_excess(measure), value=pl.col("y0") / pl.col("x0"))
-        .filter(fails(measure))
-        .sort("candidate", *order, maintain_order=True)
-        .unique(["candidate", "trial"], keep="first", maintain_order=True)
-        .group_by("candidate", maintain_order=True)
-        .head(_TRIALS)
-    )
-
-
-def _excess(measure: Measure) -> pl.Expr:
-    """How much worse a row is than usual for its exposure, so that short trials do not lead."""
-    y, x = pl.col("y0"), pl.col("x0")
-    excess = y - x * (y.sum() / x.sum()).over("candidate")
-    return -excess if measure.maximize else excess
-
-
-def fails(measure: Measure) -> pl.Expr:
+def fails(trials: Trials, measure: Measure, best: Floats | float | None = None) -> Mask:
     """A trial with nothing wrong is not worth a look, even if it is among the worst."""
-    y, x = pl.col("y0"), pl.col("x0")
+    y, x = trials.outcomes[0].y, trials.outcomes[0].sizes
     if measure.kind == "probability" and measure.maximize:
         return y < x
     if measure.kind in ("probability", "rate") and not measure.maximize:
         return y > 0
-    best = (y / x).max() if measure.maximize else (y / x).min()
-    return (x != 0) & (y / x != best.over("candidate"))
+    values = _values(trials)
+    best = _best(values, measure) if best is None else best
+    return np.asarray(values < best if measure.maximize else values > best)
 
 
-def _regressions(
-    study: Study, trials: pl.LazyFrame, measure: Measure, links: list[str]
-) -> pl.LazyFrame:
-    """The scenarios with the largest loss beyond the margin, and their worst trial's links."""
-    weight, value, baseline = pl.col("weight"), pl.col("value"), pl.col("baseline")
-    scenarios = (
-        trials.with_columns(
-            excess=_excess(measure), y=weight * pl.col("y0"), x=weight * pl.col("x0")
-        )
-        .group_by("candidate", scenario="trial")
-        .agg(pl.sum("y", "x"), weight.mean(), pl.col(links).get(pl.col("excess").arg_max()))
-        .filter(pl.col("x") != 0)
-        .with_columns(value=pl.col("y") / pl.col("x"))
+def trial_names(trials: Trials) -> pl.Series:
+    """The scenario, with its task; else the trial's id, or its place."""
+    if "scenario" in trials.keys:
+        return joined_labels(trials.keys, trials.labels)
+    assert trials.details is not None
+    return details.names(trials.details)
+
+
+def _values(trials: Trials) -> Floats:
+    y, x = trials.outcomes[0].y, trials.outcomes[0].x
+    return y if x is None else y / np.where(x == 0, np.nan, x)
+
+
+def _best(values: Floats, measure: Measure) -> float:
+    extreme = np.fmax if measure.maximize else np.fmin
+    return float(extreme.reduce(values, initial=np.nan))
+
+
+def _worst(study: Study, index: int, measure: Measure) -> pl.DataFrame:
+    table, sign = study.table, 1 if measure.maximize else -1
+    trials = table.shortlist.select(index)
+    rows, rates = _totals(study, measure)
+    listed = shortlisted(trials, 0, bool(measure.maximize), rates)
+    best = np.full(len(rates), -np.inf)
+    if table.streamed:  # The best rows are gone, but anything below the mean is not one of them.
+        best = sign * rates - 1e-12 * np.abs(rates)
+    else:
+        np.fmax.at(best, trials.codes("candidate"), sign * _values(trials))
+    own = listed.codes("candidate")
+    listed = listed.take(np.flatnonzero(fails(listed, measure, sign * best[own]) & (rows[own] > 1)))
+    own = listed.codes("candidate")
+    listed = listed.take(np.flatnonzero(np.arange(len(own)) - np.searchsorted(own, own) < WORST))
+    if not len(listed) or listed.details is None:
+        return pl.DataFrame()
+    candidates = pl.Series(study.candidates).gather(listed.codes("candidate"))
+    frame = {
+        "candidate": candidates,
+        "trial": trial_names(listed),
+        "value": _values(listed),
+        "links": details.links(listed.details, study.options.links),
+        "row": details.places(listed.details),
+    }
+    for role in {"task", "scenario"} & set(listed.keys):
+        frame[role] = labelled(listed.text(role), getattr(study.options, role))
+    is_replayable = (study.options.candidate, study.options.scenario) == (
+        "candidate",
+        ("scenario",),
     )
-    before = scenarios.filter(pl.col("candidate") == study.baseline)
-    loss = baseline - value if measure.maximize else value - baseline
-    margin = study.options.margin.get(measure.text, 0) + _ROUNDING * baseline.abs()
-    return (
-        scenarios.join(before.select("scenario", baseline=value), on="scenario")
-        .filter(loss > margin)
-        .sort("candidate", -loss.round_sig_figs(9), -weight.round_sig_figs(9), "scenario")
-        .group_by("candidate", maintain_order=True)
-        .head(_SCENARIOS)
+    if table.run is not None and is_replayable:
+        pairs = zip(candidates, listed.text("scenario"), strict=True)
+        frame["replay"] = [table.run.replay_command(*pair) for pair in pairs]
+    return pl.DataFrame(frame)
+
+
+def _totals(study: Study, measure: Measure) -> tuple[Floats, Floats]:
+    """Each candidate's number of rows with a value, and what is usual for it."""
+    sums = [block.sums[measure.text] for block in study.cells.blocks.values()]
+    rows, y, x = np.array([[each.rows.sum(), each.y.sum(), each.x.sum()] for each in sums]).T
+    return rows, y / np.where(x > 0, x, 1)
+
+
+def _with_worst_trial(
+    study: Study, losses: pl.DataFrame, index: int, measure: Measure
+) -> pl.DataFrame:
+    """Scenarios with their names, and the links and the place of the candidate's worst trial."""
+    table, keys = study.table, [name for name in losses.columns if name in study.table.labels]
+    codes = {role: losses[role].to_numpy() for role in keys}
+    named = {
+        "candidate": pl.Series(study.candidates).gather(losses["candidate"]),
+        "scenario": joined_labels(codes, table.labels),
+        "place": places_of(codes, study),
+    }
+    trials = table.shortlist.select(index)
+    if table.streamed or trials.details is None or losses.is_empty():
+        return losses.with_columns(**named, links=pl.lit([], pl.List(pl.String)))
+    outcomes, rates = trials.outcomes[0], _totals(study, measure)[1]
+    excess = outcomes.y - rates[trials.codes("candidate")] * outcomes.sizes
+    worst = (
+        pl.DataFrame({role: trials.keys[role] for role in keys})
+        .cast(pl.Int64)
+        .with_columns(excess=pl.Series(-excess if measure.maximize else excess, nan_to_null=True))
+        .with_row_index("index")
+        .join(losses, keys, "semi", maintain_order="left")
+        .group_by(keys)
+        .agg(pl.col("index").get(pl.col("excess").arg_max()))
     )
+    found = trials.details[losses.join(worst, keys, "left", maintain_order="left")["index"]]
+    links = details.links(found, study.options.links)
+    return losses.with_columns(**named, links=links, row=details.places(found))

@@ -13,9 +13,10 @@ from trialwise.formulas import Column, Formula, Names, columns_of, fold
 from trialwise.grammar import Metric, parse_metric, unknown_names
 from trialwise.options import Options
 from trialwise.tables.gathering.inputs import Inputs, Part, open_inputs
-from trialwise.tables.gathering.naming import FILE
+from trialwise.tables.gathering.layout import FILE
 from trialwise.tables.gathering.paths import locate
 from trialwise.tables.measuring.account import Account
+from trialwise.tables.measuring.measuring import Measuring
 from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.plan import Plan, make_plan
 from trialwise.tables.read.sources import UNNAMED, Frame
@@ -29,8 +30,10 @@ def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account
     labels = [n for n in exposure.columns if n not in _measured(asked) and n != FILE]
     shared = [name for name in labels if name in log.columns and not name.startswith(UNNAMED)]
     of_events, of_groups = _divide(asked, log, labels)
+    log.require([name for name in of_events.columns + shared if name in log.columns])
+    exposure.require([name for name in _measured(asked) + shared if name in exposure.columns])
     sums = _measured(of_groups)
-    wanted = [*of_groups.columns, *asked.options.conditions, *filter(None, [asked.options.by])]
+    wanted = [*of_groups.columns, *asked.options.conditions, *asked.options.links]
     carried = [name for name in dict.fromkeys(wanted) if name not in (*shared, *sums)]
     if lacking := [name for name in carried if name not in exposure.columns]:
         raise InputError(
@@ -46,10 +49,11 @@ def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account
     lines = frame.drop_in_place("line").to_list()
     frame.columns = [*shared, *carried, *sums]
     groups = Frame(exposure.name, frame, lines)
-    groups.unit = exposure.parts[0].source.unit
+    groups.unit, groups.may_hold_summaries = exposure.parts[0].source.unit, False
     part = Part(groups, dict(zip(frame.columns, groups.columns, strict=True)))
     notes = (*log.notes, *exposure.notes, *_doubts(miles, shared, exposure.name))
-    return Inputs([part], tuple(frame.columns), asked.options, notes), of_groups, account
+    joined = replace(log, parts=[part], columns=tuple(frame.columns), notes=notes, error=None)
+    return joined, of_groups, account
 
 
 def _open_both(source: Any, options: Options) -> tuple[Inputs, Inputs]:
@@ -120,7 +124,8 @@ def _divide(plan: Plan, log: Inputs, labels: list[str]) -> tuple[Plan, Plan]:
     mixed = [text for text in plan.filters if text not in on_events | on_groups]
     if mixed := mixed + [m.text for m in counts if not _within(m.where, log.columns)]:
         raise InputError(f"{mixed[0]!r} must test either the events or the groups' labels alone.")
-    plain = Options(case=plan.options.case, keep_summaries=plan.options.keep_summaries)
+    reading = ("case", "decimal", "keep_summaries", "drop_summaries")
+    plain = Options(**{name: getattr(plan.options, name) for name in reading})
     of_events = Plan(plain, tuple(counts), (), {}, on_events)
     return of_events, replace(plan, metrics=tuple(rates), filters=on_groups)
 
@@ -137,14 +142,15 @@ def _read(
     inputs: Inputs, plan: Plan, labels: list[str], account: Account, is_log: bool
 ) -> pl.DataFrame:
     """Each row's labels (k0, k1, ...), place and values (v0, v1, ...)."""
-    reading = Reading(inputs, plan, account)
+    reading, measuring = Reading(inputs, plan, account), Measuring(plan)
     schema = pl.Schema(
         [(f"k{i}", pl.String) for i in range(len(labels))]
         + [("file", pl.String), ("line", pl.Int64)]
         + [(f"v{i}", pl.Float64) for i in range(len(plan.metrics))]
     )
     frames = [schema.to_frame()]
-    for trials, batch in reading.trials(labels, may_be_empty=is_log):
+    for batch in reading.batches(labels, may_be_empty=is_log):
+        trials = measuring.measure(batch)
         file = [f"{batch.source.name}, {batch.source.unit}"] * len(batch)
         columns: list[Any] = [*map(batch.text, labels), file, batch.lines]
         for metric, outcomes in zip(plan.metrics, trials.outcomes, strict=True):
@@ -153,7 +159,8 @@ def _read(
                 batch.refuse(outcomes.empty, metric.columns, lambda _: "it is empty. Fill it in.")
             columns.append(np.nan_to_num(outcomes.y) if is_log else outcomes.y)
         frames.append(pl.DataFrame(dict(zip(schema, columns, strict=True)), schema))
-    account.notes += reading.notes()
+    account.left_out.update(measuring.account.left_out)
+    account.unmatched_labels += measuring.close().unmatched_labels
     return pl.concat(frames)
 
 

@@ -22,9 +22,10 @@ class Levels:
     rank: Codes
     numeric: bool = False
 
-    def in_order(self) -> "Levels":
-        """The same labels, for codes that are their ranks already."""
-        return Levels(self.labels, np.arange(len(self.labels), dtype=np.int32))
+    @classmethod
+    def of(cls, labels: pl.Series) -> "Levels":
+        """For codes that are the places of their labels already."""
+        return cls(labels, np.arange(len(labels), dtype=np.int32))
 
 
 class Codebook:
@@ -73,37 +74,39 @@ class Codebook:
         )
         self._found.append(labels)
 
-    def levels(self, case: str | None) -> Levels:
-        levels = sort_labels(self._labels(), by_value=self.role != "candidate")
-        return levels if case == "keep" or levels.numeric else self._settle(levels, case)
-
-    def spellings(self, case: str | None) -> dict[str, list[str]]:
-        """Each label, with all those that were merged into it."""
-        levels = self.levels(case)
-        labels = enumerate(levels.labels)
-        return {label: self._labels().filter(levels.rank == i).to_list() for i, label in labels}
-
-    def _labels(self) -> pl.Series:
+    def labels(self) -> pl.Series:
+        """By code."""
         return pl.concat(self._found, rechunk=True)
 
-    def _settle(self, levels: Levels, case: str | None) -> Levels:
-        """Labels that differ only in case or a last period are merged if asked, else refused."""
-        labels = levels.labels
-        # Pandas writes the id 5 as 5.0 in one file and not in another, but 1.0 may be a version.
-        ending = r"\.$" if self.role == "candidate" else r"\.0?( /|$)"
-        fold = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(ending, "$1")
-        folded = labels.to_frame().select(fold).to_series()
-        if folded.n_unique() == len(labels):
-            return levels
-        first = folded.is_first_distinct()
-        if case is None:
-            a, b = labels.filter(folded == folded.filter(~first)[0])[:2]
-            raise InputError(
-                f"Column {JOINT.join(self.columns)!r} has both {a!r} and {b!r}. Give --case merge "
-                f"if they are the same {self.role}, or --case keep if they are two."
-            )
-        merged = folded.cast(pl.Enum(folded.filter(first))).to_physical().to_numpy()
-        return Levels(labels.filter(first), merged.astype(np.int32)[levels.rank])
+    def levels(self, case: str | None) -> Levels:
+        levels = sort_labels(self.labels(), by_value=self.role != "candidate")
+        return settle_case(levels, case, self.role, JOINT.join(self.columns))
+
+
+def folded(labels: pl.Series, role: str) -> pl.Series:
+    """Without letter case or a last period."""
+    # Pandas writes the id 5 as 5.0 in one file and not in another, but 1.0 may be a version.
+    ending = r"\.$" if role == "candidate" else r"\.0?( /|$)"
+    fold = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(ending, "$1")
+    return labels.to_frame().select(fold).to_series()
+
+
+def settle_case(levels: Levels, case: str | None, role: str, column: str) -> Levels:
+    """Labels that fold to the same are merged if asked, kept if asked, and else refused."""
+    if case == "keep" or levels.numeric:
+        return levels
+    labels, alike = levels.labels, folded(levels.labels, role)
+    if alike.n_unique() == len(labels):
+        return levels
+    first = alike.is_first_distinct()
+    if case is None:
+        a, b = labels.filter(alike == alike.filter(~first)[0])[:2]
+        raise InputError(
+            f"Column {column!r} has both {a!r} and {b!r}. Give --case merge if they are the same "
+            f"{role}, or --case keep if they are two."
+        )
+    merged = alike.cast(pl.Enum(alike.filter(first))).to_physical().to_numpy()
+    return Levels(labels.filter(first), merged.astype(np.int32)[levels.rank])
 
 
 def _keys(batch: Batch, column: str) -> Keys:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Formula, Match, Names, columns_of
+from trialwise.formulas import Column, Formula, Match, Names, columns_of
 from trialwise.grammar import Metric, parse_condition, parse_metric, parse_requirement, parse_sum
 from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
@@ -24,21 +24,18 @@ class Plan:
     requirements: tuple[Requirement, ...]
     pick: dict[str, float]
     filters: dict[str, Formula]
-    experiment: tuple[str, list[str]] | None = None
-    """For one part of a split table: the `by` column, and how its label is spelled there."""
+    candidate: tuple[str, ...] = ()
+    """The columns that together name the candidate."""
+    seed_is_tentative: bool = False
+    """Whether the cluster is a seed that nobody named, to be kept only if it repeats."""
 
     @property
     def roles(self) -> dict[str, tuple[str, ...]]:
         """The label columns in use, by role, in the order that cells are sorted by."""
-        o = self.options
-        candidate = (o.candidate,) if o.candidate else ()
-        roles = {
-            "candidate": candidate,
-            "task": o.task,
-            "scenario": o.scenario,
-            "cluster": o.cluster,
+        roles = {role: getattr(self.options, role) for role in ("task", "scenario", "cluster")}
+        return {
+            role: names for role, names in ({"candidate": self.candidate} | roles).items() if names
         }
-        return {role: columns for role, columns in roles.items() if columns}
 
     @property
     def weight(self) -> str | None:
@@ -53,8 +50,7 @@ class Plan:
         """Every column that the estimates depend on."""
         measured = [name for metric in self.metrics for name in metric.columns]
         filtered = [name for formula in self.filters.values() for name in columns_of(formula)]
-        by = self.experiment[0] if self.experiment else None
-        named = [*self.labels, self.weight, *measured, *filtered, by]
+        named = [*self.labels, self.weight, *measured, *filtered, self.options.by]
         return list(dict.fromkeys(filter(None, named)))
 
     @property
@@ -62,8 +58,29 @@ class Plan:
         """The columns in use whose spelling does not matter, only their value."""
         parts = [part for m in self.metrics for part in (m.value, m.size, m.where)]
         matched = [n for part in (*parts, *self.filters.values()) for n in columns_of(part, Match)]
-        texts = {*self.labels, *matched, self.experiment and self.experiment[0]}
+        texts = {*self.labels, *matched, self.options.by}
         return [name for name in self.columns if name not in texts]
+
+    @property
+    def measured(self) -> list[str]:
+        """The columns whose values make up the metrics, as against those matched with labels."""
+        parts = [part for metric in self.metrics for part in (metric.value, metric.size)]
+        return list(dict.fromkeys(name for part in parts for name in columns_of(part, Column)))
+
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether `missing` says what an absent trial is worth, for every metric that is judged."""
+        judged = [need.metric for need in self.requirements] or [m.text for m in self.metrics]
+        return all(text in self.options.missing for text in judged)
+
+    def direction(self, metric: Metric) -> bool | None:
+        """Whether higher is better: as it was named, else by its requirements or the pick."""
+        if (named := self.maximize(metric)) is not None:
+            return named
+        sides = {not need.below for need in self.requirements if need.metric == metric.text}
+        if not sides and metric.text in self.pick:
+            sides = {self.pick[metric.text] > 0}
+        return sides.pop() if len(sides) == 1 else None
 
     def maximize(self, metric: Metric) -> bool | None:
         named = metric.text in self.options.maximize + self.options.minimize
@@ -101,7 +118,9 @@ def make_plan(options: Options, columns: Sequence[str]) -> Plan:
         label=_by_metric("label", options.label, metrics, names),
     )
     filters = {text: parse_condition(text, names) for text in options.where}
-    plan = Plan(options, tuple(metrics), tuple(requirements), pick, filters)
+    candidate = tuple(names.several(options.candidate)) if options.candidate else ()
+    options = replace(options, candidate=",".join(candidate) or None)
+    plan = Plan(options, tuple(metrics), tuple(requirements), pick, filters, candidate)
     _check_roles(plan)
     return plan
 
@@ -118,11 +137,12 @@ def _enrol(metric: Metric, metrics: list[Metric]) -> str:
 
 
 def _spell_columns(options: Options, names: Names) -> Options:
-    one = {key: getattr(options, key) for key in ("candidate", "weight", "likelihood_ratio", "by")}
-    several = {key: getattr(options, key) for key in ("scenario", "cluster", "task", "conditions")}
-    spelled: dict[str, Any] = {key: name and names[name] for key, name in one.items()}
-    for key, given in several.items():
-        spelled[key] = tuple(name for text in given for name in names.several(text))
+    spelled: dict[str, Any] = {}
+    for key in ("weight", "likelihood_ratio", "by"):
+        spelled[key] = getattr(options, key) and names[getattr(options, key)]
+    for key in ("scenario", "cluster", "task", "conditions", "links"):
+        if given := getattr(options, key):
+            spelled[key] = tuple(dict.fromkeys(n for text in given for n in names.several(text)))
     return replace(options, **spelled)
 
 
@@ -173,16 +193,16 @@ def _check_roles(plan: Plan) -> None:
     if options.normalize is not None and not options.task:
         raise InputError("`normalize` rescales each task's scores. Name their column with --task.")
     for metric in plan.metrics:
-        if options.candidate in (*columns_of(metric.value), *columns_of(metric.size)):
+        for name in {*columns_of(metric.value), *columns_of(metric.size)} & set(plan.candidate):
             raise InputError(
-                f"Column {options.candidate!r} names the candidates, so it cannot also be measured "
+                f"Column {name!r} names the candidates, so it cannot also be measured "
                 f"by {metric.text!r}. Choose another column for one of the two."
             )
     others = {"scenario": options.scenario, "task": options.task, "by": (options.by,)}
     for role, columns in others.items():
-        if options.candidate is not None and options.candidate in columns:
+        for name in [name for name in plan.candidate if name in columns]:
             raise InputError(
-                f"Column {options.candidate!r} names the candidates, so it cannot also be the "
+                f"Column {name!r} names the candidates, so it cannot also be the "
                 f"`{role}`, which they must share. Choose another column for one of the two."
             )
 

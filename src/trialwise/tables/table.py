@@ -1,213 +1,223 @@
-"""A table of trials: opened at once, and read when first needed."""
+"""A table of trials: read once, then filtered and relabelled."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
 
 from trialwise.cells import Cells
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Names, UnknownColumnError
-from trialwise.metrics import Measure
+from trialwise.formulas import Names
+from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
-from trialwise.tables.exposure import open_event_log
-from trialwise.tables.gathering.inputs import Inputs, open_inputs
-from trialwise.tables.gathering.paths import locate
-from trialwise.tables.gathering.wide import candidate_columns, lengthen
-from trialwise.tables.labels import Codebook, Levels
-from trialwise.tables.listing import listing
-from trialwise.tables.measuring.absent import absent_trials, may_add_rows, with_planned
-from trialwise.tables.measuring.account import Account, copies
+from trialwise.tables import collecting
+from trialwise.tables.batches import Mask
+from trialwise.tables.collecting import Collector, Reduced
+from trialwise.tables.details import Details
+from trialwise.tables.gathering.inputs import Inputs
+from trialwise.tables.measuring.account import Account
+from trialwise.tables.measuring.experiments import deal, experiment_labels
+from trialwise.tables.measuring.measuring import Measuring, scores_among
 from trialwise.tables.measuring.reading import Reading
-from trialwise.tables.plan import Plan, check_limits, make_plan
-from trialwise.tables.reduction.blocks import to_cells
-from trialwise.tables.reduction.reducing import Reducer, ranked
-from trialwise.tables.rows import as_frame, id_column, link_columns
-from trialwise.tables.threads import ahead
-from trialwise.tables.trials import Trials, concatenate
+from trialwise.tables.opening import input_paths, open_planned
+from trialwise.tables.plan import Plan, check_limits
+from trialwise.tables.reduction.blocks import SINGLE, to_cells
+from trialwise.tables.reduction.reducing import Reducer
+from trialwise.tables.rows import as_frame
+from trialwise.tables.run_folder import RunFolder
+from trialwise.tables.trials import Trials
 
-MOST_EXPERIMENTS = 200
+__all__ = ["Table", "input_paths", "open_table"]
 
 
-def open_table(source: Any, options: Options) -> "Table":
-    """Open files or frames as one table, and check the options against its columns.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    """Trials from any source, with the questions asked of them and an account of the reading."""
+
+    options: Options
+    """With what the files imply, and with columns and baseline as the table spells them."""
+    measures: tuple[Measure, ...]
+    contents: "Trials | Reduced | dict[str, Table]"
+    """The rows; what is kept of too many rows; or with `by`, a table for each experiment."""
+    requirements: tuple[Requirement, ...] = ()
+    pick: dict[str, float] = field(default_factory=dict)
+    """The coefficient of each metric in the pick, turned so that higher is better."""
+    columns: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)
+    run: RunFolder | None = None
+    """The run that all trials come from, if there is one."""
+    read_again: Callable[[], "Table"] | None = None
+
+    @classmethod
+    def of(cls, trials: Trials, measures: Sequence[Measure], options: Options) -> "Table":
+        """A table of trials that are at hand, with an outcome for each measure."""
+        return cls(options=options, measures=tuple(measures), contents=trials)
+
+    @property
+    def incomplete(self) -> tuple[str, ...]:
+        """Why trials that should be here are not. If there is a reason, no gate is met."""
+        return tuple(self.provenance.get("incomplete", ()))
+
+    @property
+    def streamed(self) -> bool:
+        """Whether the rows were too many to hold, so that `trials` must read them again."""
+        return isinstance(self.contents, Reduced)
+
+    @cached_property
+    def trials(self) -> Trials:
+        """The rows that count, coded as in `cells`."""
+        if isinstance(self.contents, Trials):
+            return self.contents
+        assert self.read_again, "A table with `by` must be split first."
+        return self.read_again().trials
+
+    @property
+    def shortlist(self) -> Trials:
+        """Rows that include each candidate's worst, at any size."""
+        return self.contents.shortlist if isinstance(self.contents, Reduced) else self.trials
+
+    @property
+    def labels(self) -> dict[str, pl.Series]:
+        """For each role in use, its labels in the order of their codes."""
+        return self.shortlist.labels
+
+    @property
+    def height(self) -> int:
+        """The number of rows that count."""
+        return self.contents.height if isinstance(self.contents, Reduced) else len(self.trials)
+
+    def cells(self) -> Cells:
+        """The trials as sums for each candidate and unit."""
+        return self.contents.cells if isinstance(self.contents, Reduced) else self._cells
+
+    @cached_property
+    def _cells(self) -> Cells:
+        trials = self.trials
+        reducer = Reducer(independent=not {"scenario", "cluster"} & set(trials.keys))
+        reducer.add(replace(trials, details=None), len(trials))
+        totals, scatter = reducer.finish(trials.levels)
+        return to_cells(totals, [m.text for m in self.measures], trials.levels, scatter)
+
+    def rows(self) -> pl.DataFrame:
+        """The trials as a frame: see `as_frame`."""
+        return as_frame(self.trials)
+
+    def filter(self, kept: Mask) -> "Table":
+        """The marked rows of `trials`."""
+        return replace(self, contents=self.trials.filter(kept))
+
+    def relabel(self, **roles: pl.Series | None) -> "Table":
+        """With a new label for each row of `trials` in these roles. None removes a role."""
+        return replace(self, contents=self.trials.relabel(**roles))
+
+    def select(self, measure: Measure) -> "Table":
+        """With one metric alone."""
+        index = [own.text for own in self.measures].index(measure.text)
+        trials = self.trials.select(index)
+        return replace(self, contents=trials, measures=(measure,), requirements=(), pick={})
+
+    def split(self) -> dict[str, "Table"]:
+        """A table for each experiment that `by` names."""
+        assert isinstance(self.contents, dict)
+        return self.contents
+
+
+def open_table(source: Any, options: Options) -> Table:
+    """Read files or frames as one table, in one pass.
 
     >>> trials = pl.DataFrame({"policy": ["a", "a", "b"], "success": ["yes", "no", "yes"]})
     >>> table = open_table(trials, Options.of(candidate="Policy", maximize="success"))
     >>> table.measures[0].kind, list(table.cells().blocks)
     ('probability', ['a', 'b'])
     """
-    if options.exposure is not None:
-        return Table(*open_event_log(source, options))
-
-    def fits(header: Sequence[str]) -> bool:
-        try:
-            return bool((candidate_columns if options.wide else make_plan)(options, header))
-        except UnknownColumnError:
-            return False
-        except InputError:  # The options are at fault, whichever row is the header.
-            return True
-
-    inputs = open_inputs(locate(source), options, fits if _names_metric(options) else None)
-    if not _names_metric(inputs.options):
-        given = source if isinstance(source, list | tuple) else [source]
-        raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
-    if not inputs.columns:
-        raise InputError(f"{inputs.name} is an empty table. Give one with a row for each trial.")
-    if options.wide:
-        inputs = lengthen(inputs)
-    try:
-        plan = make_plan(inputs.options, inputs.columns)
-    except UnknownColumnError as error:
-        raise InputError(f"{inputs.name}: {error}") from None
-    inputs.require(plan.columns)
-    return Table(inputs, plan, Account())
+    return _read(*open_planned(source, options), may_stream=True)
 
 
-def _names_metric(options: Options) -> bool:
-    return bool(options.maximize or options.minimize or options.require)
+def _read(inputs: Inputs, plan: Plan, earlier: Account, may_stream: bool) -> Table:
+    """Each batch is checked once, and its rows are dealt to their experiments."""
+    options, details, account = plan.options, Details.of(inputs, plan), Account()
+    reading = Reading(inputs, plan, account)
+    batches = reading.batches(details.columns)
+    scales, scores = None, set[int]()
+    if options.normalize is not None:  # Only all the raw values tell which metrics are scores.
+        batches = iter(held := list(batches))
+        scales, scores = scores_among(held, plan, account)
+    collectors: dict[str, Collector] = {}
+    for label, batch in deal(batches, options):
+        if label not in collectors:
+            collectors[label] = Collector(Measuring(plan, inputs.error, scales, scores), details)
+            reading.books = collectors[label].measuring.books if options.by is None else {}
+        collectors[label].add(batch)
+        if may_stream and sum(each.held for each in collectors.values()) > collecting.MOST_HELD:
+            for each in collectors.values():
+                if each.held:
+                    each.stream()
+    account.absorb(earlier)
+
+    def again(label: str) -> Table:
+        whole = _read(inputs, plan, earlier, may_stream=False)
+        return whole if options.by is None else whole.split()[label]
+
+    if options.by is None:
+        return _finish(collectors[""], inputs, account, "", partial(again, ""))
+    parts = {
+        label: _finish(collectors[label], inputs, account, label, partial(again, label))
+        for label in experiment_labels(list(collectors), options)
+    }
+    whole = account.joined([collector.measuring.account for collector in collectors.values()])
+    first = next(iter(parts.values()))
+    return replace(
+        first,
+        options=replace(first.options, by=options.by, baseline=options.baseline),
+        contents=parts,
+        caveats=account.caveats(inputs),
+        provenance=whole.provenance(inputs),
+        read_again=None,
+    )
 
 
-def input_paths(source: Any, options: Options) -> list[Path]:
-    """Every file that `open_table` would read."""
-    scales = None if isinstance(options.normalize, Mapping) else options.normalize
-    tables = [table for table in (source, options.exposure, scales) if table is not None]
-    entries = [entry for table in tables for entry in locate(table)]
-    return [entry.item for entry in entries if isinstance(entry.item, Path)]
+def _finish(
+    collector: Collector, inputs: Inputs, shared: Account, label: str, again: Callable[[], Table]
+) -> Table:
+    measuring, plan = collector.measuring, collector.measuring.plan
+    measures = measuring.measures()
+    check_limits(plan.requirements, measures)
+    contents = collector.finish(measures)
+    options = replace(plan.options, by=None)
+    if "cluster" not in measuring.books and plan.seed_is_tentative:
+        options = replace(options, cluster=())
+    if options.baseline is not None:
+        place = inputs.name + f", experiment {label!r}" * bool(label)
+        labels = (contents if isinstance(contents, Trials) else contents.shortlist).labels
+        candidates = labels["candidate"].to_list() if "candidate" in labels else [SINGLE]
+        options = replace(options, baseline=_find(options.baseline, candidates, place))
+    own = measuring.close()
+    account = shared.joined([own])
+    provenance = (account if not label else shared.of_part(own)).provenance(inputs)
+    return Table(
+        options=options,
+        measures=measures,
+        contents=contents,
+        requirements=plan.requirements,
+        pick=plan.pick,
+        columns=inputs.columns,
+        caveats=account.caveats(inputs),
+        provenance=provenance,
+        run=inputs.run,
+        read_again=again if isinstance(contents, Reduced) else None,
+    )
 
 
-@dataclass(frozen=True)
-class _Contents:
-    cells: Cells
-    measures: tuple[Measure, ...]
-    height: int
-    account: Account
-
-
-class Table:
-    """Trials from any source, as sums for each cell or as rows."""
-
-    def __init__(self, inputs: Inputs, plan: Plan, earlier: Account) -> None:
-        self._inputs, self._plan, self._earlier = inputs, plan, earlier
-        self.columns = inputs.columns
-        self.requirements = plan.requirements
-        self.pick = plan.pick
-        """The coefficient of each metric in the pick, turned so that higher is better."""
-
-    @cached_property
-    def options(self) -> Options:
-        """With the files' defaults, and with columns and baseline as the table spells them."""
-        options = self._plan.options
-        if options.baseline is None or options.by is not None:
-            return options
-        return replace(options, baseline=self._find(options.baseline, list(self.cells().blocks)))
-
-    @property
-    def measures(self) -> tuple[Measure, ...]:
-        return self._contents.measures
-
-    @property
-    def height(self) -> int:
-        """The number of rows that count."""
-        return self._contents.height
-
-    def cells(self) -> Cells:
-        return self._contents.cells
-
-    def rows(self, extra: Sequence[str] = ()) -> pl.DataFrame:
-        """The rows that count, sorted by labels and then by values.
-
-        Columns are candidate, task, scenario and cluster (if in use), weight, trial, then y0, x0,
-        y1, ... by the position of the measure, and e0, e1, ... for the `extra` columns.
-        """
-        extra = [Names(self.columns)[name] for name in extra]
-        ids = None if self._plan.options.scenario else id_column(self.columns)
-        reading = Reading(self._inputs, self._plan)
-        parts, batches = zip(*reading.trials([*extra, *filter(None, [ids])]), strict=True)
-        return as_frame(*self._complete(parts, reading), batches, ids, extra)
-
-    @cached_property
-    def links(self) -> tuple[str, ...]:
-        """The columns that look like a video, a log or a URL."""
-        return link_columns(self._inputs, self._plan.columns)
-
-    def split(self) -> dict[str, "Table"]:
-        """A table for each experiment that `by` names."""
-        options = self._plan.options
-        assert options.by is not None
-        book = Codebook("experiment", [options.by])
-        for batch in Reading(self._inputs, self._plan).batches([options.by]):
-            book.encode(batch)
-            if book.size > MOST_EXPERIMENTS:
-                raise InputError(
-                    f"Column {options.by!r} names more than {MOST_EXPERIMENTS} experiments, which "
-                    "is the limit. If they are parts of one study, give it as --task."
-                )
-        plan = replace(self._plan, options=replace(options, by=None))
-        return {
-            label: Table(
-                self._inputs, replace(plan, experiment=(options.by, spellings)), self._earlier
-            )
-            for label, spellings in book.spellings(options.case).items()
-        }
-
-    @cached_property
-    def caveats(self) -> tuple[str, ...]:
-        account = self._contents.account
-        return (*self._inputs.notes, *account.caveats(), *copies(self.provenance["inputs"]))
-
-    @cached_property
-    def provenance(self) -> dict[str, Any]:
-        return self._contents.account.provenance()
-
-    @cached_property
-    def _contents(self) -> _Contents:
-        options, earlier = self._plan.options, self._earlier
-        account = Account(left_out=earlier.left_out.copy(), notes=list(earlier.notes))
-        reading = Reading(self._inputs, self._plan, account)
-        reducer = Reducer(independent=not (options.scenario or options.cluster))
-        if may_add_rows(options):
-            trials, levels = self._complete([trials for trials, _ in reading.trials()], reading)
-            reducer.add(trials, len(trials))
-        else:
-            pieces = reading.trials()
-            for trials, _ in ahead(pieces) if self._inputs.large else pieces:
-                reducer.add(trials, reading.cells_at_most())
-            levels = reading.levels()
-        totals, scatter = reducer.finish(levels)
-        measures = tuple(g.measure(self._plan.maximize(g.metric)) for g in reading.gauges)
-        check_limits(self.requirements, measures)
-        if earlier.used:  # What was read here is a join of those files.
-            account.used, account.read = earlier.used, earlier.read
-        account.notes += reading.notes() + [note for g in reading.gauges for note in g.caveats()]
-        cells = to_cells(totals, [measure.text for measure in measures], levels, scatter)
-        return _Contents(cells, measures, reducer.rows, account)
-
-    def _complete(
-        self, parts: Sequence[Trials], reading: Reading
-    ) -> tuple[Trials, dict[str, Levels]]:
-        """All trials, coded in the order of their labels, followed by those that are absent."""
-        options = self._plan.options
-        levels = with_planned(reading.levels(), options)
-        trials = ranked(concatenate(parts), levels)
-        if may_add_rows(options) and (absent := absent_trials(trials, levels, reading, options)):
-            trials = concatenate([trials, absent])
-        return trials, {role: of_role.in_order() for role, of_role in levels.items()}
-
-    def _find(self, baseline: str, candidates: list[str]) -> str:
-        """The candidate of this name, in any letter case; or of this value, as 2 is for 2.0."""
-        if baseline in candidates:
-            return baseline
-        by_value = {name.removesuffix(".0"): name for name in candidates}
-        if found := Names(candidates).get(baseline) or by_value.get(baseline.removesuffix(".0")):
-            return found
-        place = self._inputs.name
-        if self._plan.experiment:
-            place += f", experiment {self._plan.experiment[1][0]!r}"
-        raise InputError(
-            f"{place}: the baseline {baseline!r} is no candidate. {suggest(baseline, candidates)}"
-        )
+def _find(baseline: str, candidates: list[str], place: str) -> str:
+    """The candidate of this name, in any letter case; or of this value, as 2 is for 2.0."""
+    if baseline in candidates:
+        return baseline
+    by_value = {name.removesuffix(".0"): name for name in candidates}
+    if found := Names(candidates).get(baseline) or by_value.get(baseline.removesuffix(".0")):
+        return found
+    raise InputError(
+        f"{place}: the baseline {baseline!r} is no candidate. {suggest(baseline, candidates)}"
+    )

@@ -1,13 +1,16 @@
-"""Checked rows, as arrays."""
+"""Checked rows as arrays, with their labels coded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from trialwise.tables.batches import Floats, Mask
+from trialwise.tables.gathering.inputs import ROLES
+from trialwise.tables.labels import Levels, sort_labels
 from trialwise.tables.numbering import Codes
 from trialwise.tables.read.sources import BATCH_ROWS
 from trialwise.tables.threads import each
@@ -24,6 +27,11 @@ class Outcomes:
     empty: Mask | None = None
     """Rows that should have had a value. None if every row counts."""
 
+    @property
+    def sizes(self) -> Floats:
+        """`x`, or ones."""
+        return np.ones(len(self.y)) if self.x is None else self.x
+
     def take(self, rows: Codes) -> "Outcomes":
         x = None if self.x is None else self.x.take(rows)
         return Outcomes(self.y.take(rows), x, None if self.empty is None else self.empty.take(rows))
@@ -31,34 +39,98 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Trials:
+    """The rows that count. Every question about a table filters or relabels these.
+
+    >>> trials = Trials({}, None, [Outcomes(np.array([1.0, 0.0, 1.0]))])
+    >>> trials = trials.relabel(candidate=pl.Series(["b", "a", "c"]))
+    >>> trials.filter(trials.outcomes[0].y == 1).labels["candidate"].to_list()
+    ['b', 'c']
+    """
+
     keys: dict[str, Codes]
-    """Codes of the labels, by role."""
+    """For each role in use, each row's place in `labels`."""
     weight: Floats | None
     outcomes: list[Outcomes]
+    labels: dict[str, pl.Series] = field(default_factory=dict)
+    """For each role in use, its labels in order. Empty while a table is still being read."""
+    details: pl.DataFrame | None = None
+    """What no estimate depends on: see `tables.details`."""
 
     def __len__(self) -> int:
         return len(self.outcomes[0].y)
 
+    @property
+    def weights(self) -> Floats:
+        """`weight`, or ones."""
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    @property
+    def levels(self) -> dict[str, Levels]:
+        return {role: Levels.of(labels) for role, labels in self.labels.items()}
+
+    def codes(self, role: str) -> Codes:
+        """The keys of a role; zeros if it is not in use."""
+        return self.keys[role] if role in self.keys else np.zeros(len(self), np.int32)
+
+    def text(self, role: str) -> pl.Series:
+        """Each row's label."""
+        return self.labels[role].gather(self.keys[role])
+
     def take(self, rows: Codes) -> "Trials":
+        """These rows, with their codes unchanged."""
         return Trials(
             {role: codes.take(rows) for role, codes in self.keys.items()},
             None if self.weight is None else self.weight.take(rows),
             [outcomes.take(rows) for outcomes in self.outcomes],
+            self.labels,
+            None if self.details is None else self.details[rows],
         )
+
+    def filter(self, kept: Mask) -> "Trials":
+        """The marked rows, without the labels that they do not use."""
+        part = self.take(np.flatnonzero(kept))
+        keys: dict[str, Codes] = {}
+        labels = {}
+        for role, codes in part.keys.items():
+            used = np.bincount(codes, minlength=len(self.labels[role])) > 0
+            keys[role] = (np.cumsum(used, dtype=np.int32) - 1).take(codes)
+            labels[role] = self.labels[role].filter(pl.Series(used))
+        return replace(part, keys=keys, labels=labels)
+
+    def relabel(self, **roles: pl.Series | None) -> "Trials":
+        """With a new label for each row in these roles. None removes a role."""
+        keys, labels = dict(self.keys), dict(self.labels)
+        for role, text in roles.items():
+            if text is None:
+                keys.pop(role, None)
+                continue
+            distinct = text.unique()
+            levels = sort_labels(distinct, by_value=role != "candidate")
+            keys[role] = levels.rank.take(text.cast(pl.Enum(distinct)).to_physical().to_numpy())
+            labels[role] = levels.labels
+        used = [role for role in ROLES if role in keys]
+        return replace(self, keys={r: keys[r] for r in used}, labels={r: labels[r] for r in used})
+
+    def select(self, index: int) -> "Trials":
+        """With one metric's outcomes alone."""
+        return replace(self, outcomes=[self.outcomes[index]])
 
     def arrays(self) -> list[Any]:
         values = [part for o in self.outcomes for part in (o.y, o.x, o.empty)]
         return [*self.keys.values(), *values, self.weight]
 
-    def canonical_order(self) -> Codes:
-        """An order by labels and then values, which the order of the file has no part in."""
-        return np.lexsort([array for array in reversed(self.arrays()) if array is not None])
+    def canonical_order(self, *last: pl.Series) -> Codes:
+        """An order by labels, values and then `last`, which the file's order has no part in."""
+        columns = [*(pl.Series(a) for a in self.arrays() if a is not None), *last]
+        frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
+        order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))
+        return order.to_series().to_numpy().astype(np.intp)
 
 
 def concatenate(parts: Sequence[Trials], places: Sequence[Codes] = ()) -> Trials:
-    """All the rows in turn, or each at its place."""
+    """All the rows in turn, or each at its place, with the first part's labels and no details."""
     if len(parts) == 1 and not places:
-        return parts[0]
+        return replace(parts[0], details=None)
     edges = np.cumsum([0, *map(len, parts)])
     targets: Sequence[Codes | slice] = places or [slice(*ends) for ends in pairwise(edges)]
 
@@ -76,4 +148,4 @@ def concatenate(parts: Sequence[Trials], places: Sequence[Codes] = ()) -> Trials
     joined = iter(each(join, columns) if edges[-1] > BATCH_ROWS else map(join, columns))
     keys = {role: next(joined) for role in parts[0].keys}
     outcomes = [Outcomes(*islice(joined, 3)) for _ in parts[0].outcomes]
-    return Trials(keys, next(joined), outcomes)
+    return Trials(keys, next(joined), outcomes, parts[0].labels)

@@ -9,6 +9,7 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names
 from trialwise.metrics import Measure
 from trialwise.options import Options
+from trialwise.tables.details import CONDITION
 from trialwise.tables.table import Table, open_table
 
 UNUSED: dict[str, Any] = {"weight": None, "cluster": ()}
@@ -46,17 +47,21 @@ def read_lacking(source: Any, options: Options, experiment: str | None) -> Side:
     except InputError:
         if not any(roles.values()):
             raise
-        bare = read(source, replace(options, **UNUSED), experiment).table
-        lacks = tuple(role for role, text in roles.items() if text and _is_blank(bare, text))
+        bare = replace(options, **UNUSED)
+        known = Names(read(source, bare, experiment).table.columns)
+        named = {role: _columns_in(known, text) for role, text in roles.items() if text}
+        wanted = tuple(name for names in named.values() for name in names)
+        cells = read(source, replace(bare, conditions=wanted), experiment).table.trials.details
+        assert cells is not None
+        lacks = tuple(r for r in named if not any(cells[CONDITION + n].count() for n in named[r]))
         if not lacks:
             raise
     fewer = replace(options, **{role: UNUSED[role] for role in lacks})
     return replace(read(source, fewer, experiment), lacks=lacks)
 
 
-def _is_blank(table: Table, text: str) -> bool:
-    columns = list(filter(None, map(Names(table.columns).get, {text, *text.split(",")})))
-    return not any(table.rows([column])["e0"].count() for column in columns)
+def _columns_in(known: Names, text: str) -> list[str]:
+    return list(filter(None, map(known.get, {text, *text.split(",")})))
 
 
 def together(sides: dict[str, Side]) -> pl.DataFrame:

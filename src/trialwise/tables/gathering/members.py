@@ -1,97 +1,170 @@
-"""Open each file of a table, with what other tools' formats imply about it."""
+"""Open each file of a table, with what other tools' formats and a run's manifest imply."""
 
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from trialwise.errors import InputError
+from trialwise.formulas import fold
 from trialwise.options import Options
-from trialwise.tables.gathering.paths import Entry, as_file
+from trialwise.tables.gathering.paths import Entry
 from trialwise.tables.native.recognise import read_native
 from trialwise.tables.native.record import Native
+from trialwise.tables.read.frames import open_frame
 from trialwise.tables.read.headers import Fits
-from trialwise.tables.read.opening import open_file, open_frame
+from trialwise.tables.read.opening import open_file
 from trialwise.tables.read.sources import Frame, Source
-from trialwise.tables.read.text import File
-from trialwise.tables.run_folder import RunFolder
-from trialwise.words import plural
+from trialwise.tables.run_folder import RunFolder, list_parts
+from trialwise.words import listing, plural
+
+_COPY = re.compile(r"(?i)( ?\(\d+\)|[-_ ]+(copy|kopie|copie|copia)( \d+)?)(?=$|\.|/)|copy of ")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Members:
     """The files that hold trials, and what there is to say of the rest."""
 
-    entries: list[Entry]
-    sources: list[Source]
-    defaults: dict[str, Any]
-    notes: list[str]
-    one_system: bool
-    """Whether the files divide one system's scenarios among them."""
+    entries: list[Entry] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    natives: list[Native] = field(default_factory=list)
+    runs: list[RunFolder] = field(default_factory=list)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    incomplete: list[str] = field(default_factory=list)
 
     @property
     def are_files(self) -> bool:
         return all(isinstance(entry.item, Path) for entry in self.entries)
 
+    def divide(self, groups: Sequence[str]) -> bool:
+        """Whether the files of each group have no scenario in common, as one system's would not."""
+        if len(self.natives) < len(self.entries) or "scenario" not in self.defaults:
+            return False
+        pairs = zip(groups, self.natives, strict=True)
+        each = [
+            {(g, row) for row in n.frame.select(n.defaults["scenario"]).rows()} for g, n in pairs
+        ]
+        return sum(map(len, each)) == len(set().union(*each))
+
 
 def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> Members:
-    files = {e.item: as_file(e.item) for e in entries if isinstance(e.item, Path | str)}
-    foreign = [e.item for e in entries if isinstance(e.item, Path | str) and not e.run]
-    natives = {Path(p): native for p in foreign if (native := read_native(files[p], options))}
-    skipped = _bystanders(entries, natives)
-    natives = {path: native for path, native in natives.items() if path not in skipped}
-    blank = [path for path, native in natives.items() if native.frame.is_empty()]
-    unread = {*skipped, *blank}
-    kept = [e for e in entries if not isinstance(e.item, Path | str) or Path(e.item) not in unread]
-    notes = [f"No record in {_some(blank)}. Run those trials again."] * bool(blank)
-    if not kept:
-        raise InputError(notes[0])
-    if skipped:
-        notes.append(f"Passed over {_some(skipped)} beside the results. To read one, name it.")
+    members, blank = Members(), []
+    passed = [entry for entry in entries if entry.standing == "skipped"]
+    entries = [entry for entry in entries if entry.standing != "skipped"]
+    natives = [_native(entry, options) for entry in entries]
+    is_bystander = _bystanders(entries, natives)
+    for i, (entry, native) in enumerate(zip(entries, natives, strict=True)):
+        members.incomplete += native.incomplete if native else ()
+        if is_bystander[i]:
+            passed.append(entry)
+        elif native and native.frame.is_empty():
+            blank.append(entry)
+        elif entry.standing == "unsure" and not _has_columns(entry, entries, fits):
+            passed.append(entry)
+        else:
+            name = f"frame {entry.name or i + 1}" if len(entries) > 1 else "the frame"
+            members.entries.append(entry)
+            members.sources.append(_open(entry, native, name, fits, options.sheet))
+            members.natives += filter(None, [native])
+    if blank:
+        lack = f"No record in {_some(blank)}. Run those trials again."
+        (members.notes if options.planned else members.incomplete).append(lack)
+    if passed:
+        members.notes.append(f"Passed over {_some(passed)}. To read one, name it.")
+    if not members.entries:
+        raise InputError(" ".join([*members.incomplete, *members.notes]))
+    _refuse_copies(members.entries)
+    members.runs = list({id(entry.run): entry.run for entry in entries if entry.run}.values())
+    members.notes += [note for native in members.natives for note in native.notes]
+    _read_runs(members, options)
+    implied = [native.defaults for native in members.natives]
+    members.defaults = _common(implied + [run.defaults for run in members.runs])
+    return members
 
-    names = [f"frame {entry.name or i}" for i, entry in enumerate(kept, 1)]
-    sources = [
-        _open(entry, files[entry.item], natives.get(Path(entry.item)), fits, options.sheet)
-        if isinstance(entry.item, Path | str)
-        else open_frame(entry.item, name if len(kept) > 1 else "the frame")
-        for entry, name in zip(kept, names, strict=True)
-    ]
-    filled = [native for native in natives.values() if not native.frame.is_empty()]
-    runs = {id(entry.run): entry.run for entry in kept if entry.run}.values()
-    origins: list[Native | RunFolder | Source] = [*natives.values(), *runs, *sources]
-    return Members(
-        kept,
-        sources,
-        _common([native.defaults for native in filled] + [run.defaults for run in runs]),
-        [note for origin in origins for note in origin.notes] + notes,
-        len(filled) == len(kept) and _are_disjoint(filled),
-    )
+
+def _native(entry: Entry, options: Options) -> Native | None:
+    return read_native(entry.file, options) if entry.file and not entry.run else None
 
 
 def _open(
-    entry: Entry, file: File, native: Native | None, fits: Fits | None, sheet: str | None
+    entry: Entry, native: Native | None, name: str, fits: Fits | None, sheet: str | None
 ) -> Source:
-    if native is not None:
-        source: Source = Frame(file.name, native.frame, range(1, native.frame.height + 1))
-        source.unit, source.file, source.same_columns = "trial", file, False
-        return source
-    source = open_file(file, fits, sheet)
-    source.same_columns &= entry.run is None
+    if entry.file is None:
+        return open_frame(entry.item, name)
+    source: Source
+    if native is None:
+        source = open_file(entry.file, fits, sheet)
+    else:
+        source = Frame(entry.file.name, native.frame, range(1, native.frame.height + 1))
+        source.unit, source.files = "trial", [entry.file]
+    source.may_hold_summaries = native is None and entry.run is None
     return source
 
 
-def _bystanders(entries: list[Entry], natives: dict[Path, Native]) -> list[Path]:
-    """Files in a folder of native results that are no results, or that repeat them."""
-    if not natives:
-        return []
-    evaluated = [path.parent for path in natives if path.suffix == ".npz"]
+def _bystanders(entries: list[Entry], natives: list[Native | None]) -> list[bool]:
+    """Files in a folder of a tool's results that are no results, or that repeat them."""
+    if not any(natives) and not any(entry.run for entry in entries):
+        return [False] * len(entries)
+    beside: dict[Path, list[str]] = defaultdict(list)
+    for entry, native in zip(entries, natives, strict=True):
+        if native and isinstance(entry.item, Path):
+            beside[entry.item.parent].append(entry.item.name)
+    return [
+        entry.standing != "named"
+        and not entry.run
+        and (native is None or native.gives_way(beside[entry.item.parent]))
+        for entry, native in zip(entries, natives, strict=True)
+    ]
 
-    def stands_by(path: Path) -> bool:
-        if path.name == "merged.json":
-            return sum(other.parent == path.parent for other in natives) > 1
-        is_training_log = path.suffix == ".csv" and path.parent in evaluated
-        return path not in natives or is_training_log
 
-    return [entry.item for entry in entries if entry.swept and stands_by(entry.item)]
+def _has_columns(entry: Entry, entries: list[Entry], fits: Fits | None) -> bool:
+    """Whether a text file is a part of the table, as against notes beside it."""
+    assert entry.file
+    sure = next((e.file for e in entries if e.standing != "unsure" and e.file), None)
+    try:
+        columns = open_file(entry.file, fits, None).columns
+        if fits or sure is None:
+            return fits(columns) if fits else len(columns) > 1
+        return set(map(fold, columns)) == set(map(fold, open_file(sure, None, None).columns))
+    except InputError:
+        return False
+
+
+def _refuse_copies(entries: list[Entry]) -> None:
+    """Short files, and those of a flawless candidate, are alike by chance; so the name decides."""
+    files = {entry.file.name: entry.file for entry in entries if entry.file}
+    for name, file in files.items():
+        original = files.get(_COPY.sub("", name), file)
+        if original is not file and original.digest() == file.digest():
+            raise InputError(
+                f"{name} is a copy of {original.name}, so its trials would count double. Remove "
+                "it; or rename it, if these are further trials."
+            )
+
+
+def _read_runs(members: Members, options: Options) -> None:
+    """What the runs' manifests add, and whether all of their trials are here."""
+    for role in ("weight", "likelihood_ratio"):
+        given = {run.defaults.get(role) for run in members.runs}
+        if len(given) > 1 and not (options.weight or options.likelihood_ratio):
+            raise InputError(
+                "These runs weight their trials in different ways, so they make no single table. "
+                "Analyse each by itself."
+            )
+    for run in members.runs:
+        members.notes += run.notes
+        members.incomplete += run.incomplete
+        named = {entry.item.resolve().name for entry in members.entries if entry.run is run}
+        parts = list_parts(run.folder)
+        candidates = {part.candidate for part in parts if part.name in named}
+        if absent := [p for p in parts if p.candidate in candidates and p.name not in named]:
+            members.incomplete.append(
+                f"{len(absent):,} more {plural('file', len(absent))} of this run, such as "
+                f"{absent[0].name}, went unread. Name the run's folder to read them all."
+            )
 
 
 def _common(defaults: list[dict[str, Any]]) -> dict[str, Any]:
@@ -99,20 +172,14 @@ def _common(defaults: list[dict[str, Any]]) -> dict[str, Any]:
     common: dict[str, Any] = {}
     for key, value in (defaults[0] if defaults else {}).items():
         if isinstance(value, list | tuple):
-            common[key] = [v for v in value if all(v in other.get(key, ()) for other in defaults)]
+            if shared := [v for v in value if all(v in other.get(key, ()) for other in defaults)]:
+                common[key] = shared
         elif all(other.get(key) == value for other in defaults):
             common[key] = value
     clusters = [given["cluster"] for given in defaults if "cluster" in given]
     return common | {"cluster": clusters[0]} if clusters else common
 
 
-def _are_disjoint(natives: list[Native]) -> bool:
-    if not all("scenario" in native.defaults for native in natives):
-        return False
-    each = [set(n.frame.select(n.defaults["scenario"]).rows()) for n in natives]
-    return sum(map(len, each)) == len(set().union(*each))
-
-
-def _some(paths: list[Path]) -> str:
-    shown = ", ".join(map(str, paths[:2])) + ", ..." * (len(paths) > 2)
-    return f"{len(paths)} {plural('file', len(paths))} ({shown})"
+def _some(entries: list[Entry]) -> str:
+    names = [entry.file.name for entry in entries if entry.file]
+    return f"{len(names)} {plural('file', len(names))} ({listing(names, most=2)})"

@@ -9,21 +9,19 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
-
-import numpy as np
-import polars as pl
+from urllib.parse import unquote
 
 from trialwise.errors import InputError, suggest
+from trialwise.tables.gathering.folders import Standing, identity, is_set_aside, standing_of, walk
+from trialwise.tables.gathering.patterns import FIELD, split_paths
+from trialwise.tables.read.frames import holds_cells
 from trialwise.tables.read.text import File
-from trialwise.tables.run_folder import RunFolder, read_run
+from trialwise.tables.run_folder import MANIFEST, PART, RunFolder, read_run, run_of
+from trialwise.tables.sharing import shareable_path
 from trialwise.words import readable
 
-TABLE_FILE = re.compile(
-    r"(\.(csv|tsv|jsonl|ndjson|json)(\.gz)?|\.(parquet|pq|xlsx|xlsm|xls|ods)|evaluations\.npz)$",
-    re.I,
-)
-FIELD = re.compile(r"\{([^{}/]+)\}")
-PARTITION = re.compile(r"([\w.]+)=([^=]+)")
+_PARTITION = re.compile(r"([\w.%]+)=([^=]+)")
+_OUR_REPORT = re.compile(rb'\{\s*"schema_version": \d+,\s*"made_by": "trialwise"')
 
 
 @dataclass(frozen=True)
@@ -31,30 +29,34 @@ class Entry:
     """A file, or a frame."""
 
     item: Any
+    file: File | None = None
+    standing: Standing = "named"
     name: str | None = None
     """The candidate, if the user gave it."""
     fields: dict[str, str] = field(default_factory=dict)
     """Columns that its path holds."""
-    swept: bool = False
-    """Whether a folder or a pattern took it in, rather than its own name."""
-    run: RunFolder | None = None
     rest: Path | None = None
     """Its path without the parts that are `fields`."""
+    run: RunFolder | None = None
+
+    @property
+    def run_path(self) -> Path | None:
+        """For a file of a run, a path that all of that run's files share."""
+        return (self.rest or self.item).with_name("trials") if self.run else None
 
 
 def locate(source: Any) -> list[Entry]:
     """Every file or frame in the source, once."""
-    entries = list(_entries(source))
+    entries = _with_runs(list(_entries(source)))
     if not entries:
         raise InputError("No table was given. Name a file, a folder or a pattern such as *.csv.")
     if sum(isinstance(entry.item, str) for entry in entries) > 1:
         raise InputError("Standard input, -, is given twice. Give it once.")
     seen: dict[object, Entry] = {}
     for entry in entries:
-        if isinstance(entry.item, Path):
-            status = entry.item.stat()
-            identity = (status.st_dev, status.st_ino or entry.item.resolve())
-            if (earlier := seen.setdefault(identity, entry)) is not entry:
+        if isinstance(entry.item, Path) and entry.standing != "skipped":
+            earlier = seen.setdefault(identity(entry.item), entry)
+            if earlier is not entry:
                 alias = f" (also as {earlier.item})" * (earlier.item != entry.item)
                 raise InputError(
                     f"{entry.item} is given twice{alias}, so its trials would count double. "
@@ -63,10 +65,20 @@ def locate(source: Any) -> list[Entry]:
     return entries
 
 
-def as_file(item: Path | str) -> File:
-    if isinstance(item, str):
-        return File("standard input", _piped(sys.stdin.buffer))
-    return File(readable(str(item)), item if item.is_file() else item.read_bytes())
+def _with_runs(entries: list[Entry]) -> list[Entry]:
+    """A run's files keep their weights and roles, by whatever path they were reached."""
+    runs: dict[Path, RunFolder | None] = {}
+
+    def with_run(entry: Entry) -> Entry:
+        if not isinstance(entry.item, Path) or entry.item.suffix != ".parquet":
+            return entry
+        if not PART.fullmatch((real := entry.item.resolve()).name):
+            return entry
+        if real.parent not in runs:
+            runs[real.parent] = run_of(real)
+        return replace(entry, run=runs[real.parent])
+
+    return list(map(with_run, entries))
 
 
 @lru_cache(maxsize=1)
@@ -78,37 +90,34 @@ def _piped(stream: IO[bytes]) -> bytes:
 def _entries(source: Any) -> Iterator[Entry]:
     if isinstance(source, str | os.PathLike):
         yield from _from_text(os.fspath(source))
-    elif _holds_cells(source):
-        try:
-            yield Entry(pl.DataFrame(source, strict=False, infer_schema_length=None))
-        except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
-            raise InputError(f"These values make no table: {error}") from None
+    elif holds_cells(source):
+        yield Entry(source)
     elif isinstance(source, Mapping):
         for name, part in source.items():
             yield from (replace(entry, name=str(name)) for entry in _entries(part))
     elif isinstance(source, list | tuple | Iterator) and not hasattr(source, "read"):
-        for part in source:
-            yield from _entries(part)
+        parts = list(source)
+        entries = [entry for part in parts for entry in _entries(part)]
+        yield from _named_apart(entries) if len(parts) > 1 else entries
     else:
         yield Entry(source)
 
 
-def _holds_cells(source: Any) -> bool:
-    """Columns or records, as against paths and frames: they have a number among them."""
-    if isinstance(source, Mapping):
-        columns = (c for c in source.values() if isinstance(c, list | tuple | np.ndarray))
-        cells = (cell for column in columns for cell in column)
-    elif isinstance(source, list | tuple):
-        cells = (cell for row in source if isinstance(row, Mapping) for cell in row.values())
-    else:
-        return False
-    return any(isinstance(cell, int | float | np.number | np.bool_) for cell in cells)
+def _named_apart(entries: list[Entry]) -> list[Entry]:
+    """Files whose shortened names are the same get those from their common folder on."""
+    files = [e.file for e in entries if e.file and isinstance(e.file.content, Path)]
+    if len({file.name for file in files}) < len(files):
+        paths = [Path(os.fsdecode(file.content)).absolute() for file in files]
+        common = Path(os.path.commonpath([path.parent for path in paths]))
+        for file, path in zip(files, paths, strict=True):
+            file.name = readable(str(path.relative_to(common)))
+    return entries
 
 
 def _from_text(text: str) -> list[Entry]:
     if text == "-":
-        return [Entry(text)]
-    if entries := _find(text):
+        return [Entry(text, File("standard input", _piped(sys.stdin.buffer)))]
+    if entries := _find(os.path.expanduser(text)):  # noqa: PTH111
         return entries
     name, _, rest = text.partition("=")
     if name and rest and "/" not in name:
@@ -124,75 +133,64 @@ def _from_text(text: str) -> list[Entry]:
 
 
 def _find(text: str) -> list[Entry]:
-    text = os.path.expanduser(text)  # noqa: PTH111
-    if os.path.exists(text):  # noqa: PTH110  (Path.exists raises on a name that is too long.)
-        return _in_folder(Path(text)) if Path(text).is_dir() else [Entry(Path(text))]
-    entries = []
-    for match in sorted(glob.glob(FIELD.sub("*", text), recursive=True)):  # noqa: PTH207
-        path, found = Path(match), _fields(text, match)
-        if found is None or (path.is_dir() and "**" in text):
-            continue
-        fields, rest = found
-        if path.is_dir():
-            inside = _in_folder(path, may_be_empty=True)
-        else:
-            is_table = path.exists() and _is_table(path, any_suffix=not text.endswith("*"))
-            inside = [Entry(path, swept=True)] * is_table
-        for entry in inside:
-            entries.append(_with_fields(entry, fields, rest / entry.item.relative_to(path)))
+    if not os.path.exists(text):  # noqa: PTH110  (Path.exists raises on a name that is too long.)
+        return _matching(text)
+    if not (path := Path(text)).is_dir():
+        name = readable(shareable_path(path))
+        return [Entry(path, File(name, path if path.is_file() else path.read_bytes()))]
+    entries = _in_folder(path, path)
+    if all(entry.standing == "skipped" for entry in entries):
+        aside = f" To read {entries[0].item}, name it." if entries else " Check the path."
+        raise InputError(f"{path} holds no CSV, TSV, Parquet, JSON or Excel file.{aside}")
     return entries
 
 
-def _in_folder(folder: Path, may_be_empty: bool = False) -> list[Entry]:
-    if run := read_run(folder):
-        return [Entry(path, run=run) for path in run.files]
-    paths = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-        and _is_table(path)
-    ]
-    if not paths and not may_be_empty:
-        raise InputError(
-            f"{folder} holds no CSV, TSV, Parquet, JSON or Excel file. Check the path."
-        )
-    return [_with_fields(Entry(path, swept=True), {}, path) for path in paths]
+def _matching(pattern: str) -> list[Entry]:
+    wildcards = FIELD.sub("*", pattern)
+    matches = sorted(glob.glob(wildcards, recursive=True))  # noqa: PTH207
+    root = Path(re.split(r"[*?[]", wildcards)[0] + "x").parent
+    entries, spelled = [], set(Path(pattern).parts)
+    for match, split in zip(matches, split_paths(pattern, matches), strict=True):
+        path = Path(match)
+        if split is None or not path.exists() or (path.is_dir() and "**" in pattern):
+            continue
+        is_aside = any(is_set_aside(part) and part not in spelled for part in path.parts)
+        if path.is_dir():
+            inside = _in_folder(path, root)
+        elif path.name.startswith("_") and (path.parent / MANIFEST).is_file():
+            continue
+        else:
+            standing = standing_of(path.name, False, any_suffix=not pattern.endswith("*"))
+            inside = _swept(path, root, standing)
+        for entry in inside:
+            rest = Path(split[1]) / entry.item.relative_to(path) if split[0] else entry.item
+            entry = _with_fields(entry, split[0], rest)
+            entries.append(replace(entry, standing="skipped") if is_aside else entry)
+    return entries if any(entry.standing != "skipped" for entry in entries) else []
 
 
-def _is_table(path: Path, any_suffix: bool = False) -> bool:
-    """Not a lock file, a manifest or one of our own reports."""
-    if path.name.startswith(("~$", "_")) or not (any_suffix or TABLE_FILE.search(path.name)):
-        return False
-    start = File(str(path), path).start(64) if path.suffix == ".json" else b""
-    return not re.match(rb'\{\s*"schema_version": \d+,\s*"made_by": "trialwise"', start)
+def _in_folder(folder: Path, root: Path) -> list[Entry]:
+    entries = []
+    for path, standing in sorted(walk(folder), key=lambda found: found[0].parts):
+        run = read_run(path) if not path.suffix or path.is_dir() else None
+        entries += [
+            e for file in (run.files if run else [path]) for e in _swept(file, root, standing)
+        ]
+    return [_with_fields(entry, {}, entry.item) for entry in entries]
+
+
+def _swept(path: Path, root: Path, standing: Standing | None) -> list[Entry]:
+    """The file, unless it is no table or is one of our own reports."""
+    file = File(readable(shareable_path(path, root)), path)
+    is_ours = standing == "swept" and path.suffix == ".json" and _OUR_REPORT.match(file.start(64))
+    return [] if standing is None or is_ours else [Entry(path, file, standing)]
 
 
 def _with_fields(entry: Entry, fields: dict[str, str], rest: Path) -> Entry:
     """Folders named `column=value`, as Spark and Polars write them, are fields too."""
-    partitions = (PARTITION.fullmatch(part) for part in entry.item.parts[:-1])
-    fields = {found[1]: found[2] for found in partitions if found} | fields
-    folders = [part for part in rest.parts[:-1] if not PARTITION.fullmatch(part)]
-    return replace(entry, fields=fields, rest=Path(*folders, rest.name))
-
-
-def _fields(pattern: str, path: str) -> tuple[dict[str, str], Path] | None:
-    """What each {field} stands for, and the path without them; None if they do not fit it."""
-    if not (names := FIELD.findall(pattern)):
-        return {}, Path(path)
-    parts = re.findall(r"\{[^{}/]+\}|\[[^]/]+\]|\*\*/?|.", Path(pattern).as_posix())
-    rest = Path(path).as_posix()
-    if not (match := re.fullmatch("".join(map(_as_regex, parts)), rest)):
-        return None
-    pairs = list(zip(names, match.groups(), strict=True))
-    for group in range(len(names), 0, -1):
-        rest = f"{rest[: match.start(group)]}_{rest[match.end(group) :]}"
-    return (dict(pairs), Path(rest)) if len(set(pairs)) == len(set(names)) else None
-
-
-def _as_regex(part: str) -> str:
-    if FIELD.match(part):
-        return "([^/]+)"
-    if part == "?" or part[1:].endswith("]"):
-        return "[^/]"
-    return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}.get(part, re.escape(part))
+    if not fields and "=" not in str(rest):
+        return entry
+    found = filter(None, map(_PARTITION.fullmatch, entry.item.parts[:-1]))
+    values = {unquote(m[1]): unquote(m[2]).replace("__HIVE_DEFAULT_PARTITION__", "") for m in found}
+    folders = [part for part in rest.parts[:-1] if not _PARTITION.fullmatch(part)]
+    return replace(entry, fields=values | fields, rest=Path(*folders, rest.name))

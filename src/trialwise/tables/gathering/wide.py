@@ -9,7 +9,7 @@ from trialwise.formulas import Names, fold
 from trialwise.grammar import unknown_names
 from trialwise.options import Options
 from trialwise.tables.gathering.inputs import ROW, Inputs, Part
-from trialwise.tables.gathering.naming import CANDIDATE, FILE
+from trialwise.tables.gathering.layout import CANDIDATE, FILE
 from trialwise.tables.read.sources import UNNAMED
 
 

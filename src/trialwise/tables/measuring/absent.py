@@ -9,9 +9,8 @@ from trialwise.errors import InputError
 from trialwise.options import Options
 from trialwise.tables.batches import Floats
 from trialwise.tables.labels import Levels
-from trialwise.tables.measuring.reading import Reading
+from trialwise.tables.measuring.measuring import Measuring
 from trialwise.tables.numbering import Codes
-from trialwise.tables.reduction.reducing import MOST_ROW_CELLS
 from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.trials import Outcomes, Trials
 
@@ -58,25 +57,22 @@ class _Gaps:
         return np.where(sums > 0, sums / np.maximum(counts, 1), overall)[self.which]
 
 
-def absent_trials(
-    trials: Trials, levels: dict[str, Levels], reading: Reading, options: Options
-) -> Trials | None:
+def absent_trials(trials: Trials, levels: dict[str, Levels], measuring: Measuring) -> Trials | None:
     """A row for each gap, with the mean weight and exposure of the others' rows there."""
-    if len(trials) <= MOST_ROW_CELLS:
-        trials = trials.take(trials.canonical_order())
+    options, account = measuring.plan.options, measuring.account
     gaps = _find_gaps(trials, levels, options)
     count = len(gaps.which)
-    if count and options.planned and len(options.missing) < len(reading.gauges):
-        reading.account.notes.append(
+    if count and options.planned and len(options.missing) < len(measuring.readers):
+        (account.notes if measuring.plan.fills_gaps else account.incomplete).append(
             f"{count:,} of the planned trials have no row. Run them, or say what each metric is "
             "worth there with --missing."
         )
     if not count or not options.missing:
         return None
     outcomes = []
-    for gauge, given in zip(reading.gauges, trials.outcomes, strict=True):
-        worth = options.missing.get(gauge.metric.text, np.nan)
-        gauge.filled += 0 if np.isnan(worth) else count
+    for reader, given in zip(measuring.readers, trials.outcomes, strict=True):
+        worth = options.missing.get(reader.metric.text, np.nan)
+        reader.filled += 0 if np.isnan(worth) else count
         x = None if given.x is None else gaps.usual(given.x)
         y = np.full(count, worth) if x is None else worth * x
         outcomes.append(Outcomes(y, x, np.zeros(count, bool) if np.isnan(worth) else None))
@@ -85,7 +81,7 @@ def absent_trials(
 
 
 def _find_gaps(trials: Trials, levels: dict[str, Levels], options: Options) -> _Gaps:
-    candidate = trials.keys.get("candidate", np.zeros(len(trials), np.int32))
+    candidate = trials.codes("candidate")
     unit, units = _units(trials, candidate, levels, options)
     shape = (int(candidate.max()) + 1, units)
     if shape[0] * shape[1] - len(trials) > MOST_GAPS:

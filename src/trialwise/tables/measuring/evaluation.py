@@ -1,5 +1,6 @@
 """The value of a formula on each row. Truth is 1 or 0, and NaN stands for no value."""
 
+import difflib
 from collections.abc import Collection
 from functools import cache, reduce
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trialwise.errors import suggest
-from trialwise.formulas import Apply, Column, Formula, Match, columns_of
+from trialwise.formulas import Apply, Column, Formula, Match, When, columns_of
 from trialwise.tables.batches import Batch, Floats, Mask, as_text
-from trialwise.tables.read import numerals
+from trialwise.tables.read import numerals, times
+from trialwise.tables.sharing import shareable_text
+from trialwise.words import listing
 
 ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 ORDERS: dict[str, Any] = {
@@ -20,6 +22,7 @@ ORDERS: dict[str, Any] = {
     ">=": np.greater_equal,
     "==": np.equal,
 }
+_MOST_SEEN = 100
 
 
 class Evaluator:
@@ -37,6 +40,8 @@ class Evaluator:
                 return batch.numbers(name)
             case Match():
                 return self._match(formula, batch, picking)
+            case When():
+                return _compare_times(formula, batch, picking)
             case Apply("and" | "or" | "not" as operator, operands):
                 return _logic(operator, [self._truth(part, batch, picking) for part in operands])
             case Apply(operator, operands):
@@ -46,12 +51,12 @@ class Evaluator:
     def holds(self, formula: Formula, batch: Batch) -> Floats:
         return self._truth(formula, batch, picking=True)
 
-    def caveats(self) -> list[str]:
+    def unmatched_labels(self) -> list[str]:
         return [
-            f"No row has {match.label!r} in column {match.column!r}, so check the spelling. "
-            + suggest(match.label, sorted(seen))
+            f"No row has {match.label!r} in column {match.column!r}, which holds "
+            f"{_quoted(seen, match.label)}. Check the spelling."
             for match, seen in self._seen.items()
-            if seen
+            if seen is not None
         ]
 
     def _truth(self, formula: Formula, batch: Batch, picking: bool) -> Floats:
@@ -76,12 +81,18 @@ class Evaluator:
         text = batch.text(match.column)
         equal = self._fold(text) == self._fold(as_text(pl.Series([match.label])))[0]
         equal, empty = equal.to_numpy(), (text == "").to_numpy()
-        if number is not None and (match.column not in self._labels or match.label.isalpha()):
-            numbers, unread = batch.try_numbers(match.column)
+        by_value = number is not None and match.column not in self._labels
+        if number is not None and match.label.isalpha():
+            # `true` finds `yes` and 1, but `failed` is only itself among other labels.
+            by_value = batch.try_numbers(match.column)[1] is None
+        if by_value and number is not None:
+            numbers, unread = batch.try_numbers(match.column, lenient=True)
             # 0.5 finds 0.50; but where 1.1 is written, 1.10 is another label.
             is_spelled = equal.any() and number % 1 != 0
             equal = equal if is_spelled else equal | (numbers == number)
             empty = np.isnan(numbers) if unread is None else np.isnan(numbers) & ~unread
+            if unread is not None and np.isnan(numbers).all():
+                self._notice(match, text, equal)
         elif match.other is not None:
             same, unknown = self._compare_columns(match.column, match.other, batch)
             equal, empty = equal | same, empty | unknown
@@ -105,8 +116,24 @@ class Evaluator:
         seen = self._seen.setdefault(match, set())
         if equal.any():
             self._seen[match] = None
-        elif seen is not None and len(seen) < 100:
-            seen.update(filter(None, text.unique().sort().head(100)))
+        elif seen is not None and len(seen) < _MOST_SEEN:
+            seen.update(filter(None, text.unique().sort().head(_MOST_SEEN + 1)))
+
+
+def _quoted(labels: set[str], asked: str) -> str:
+    """The labels as a phrase, with those like the one asked for first."""
+    near = difflib.get_close_matches(asked, labels)
+    ordered = [repr(shareable_text(label)) for label in dict.fromkeys([*near, *sorted(labels)])]
+    if len(labels) >= _MOST_SEEN:
+        return f"{', '.join(ordered[:8])} and many others"
+    return listing(ordered, most=8) or "nothing"
+
+
+def _compare_times(when: When, batch: Batch, picking: bool) -> Floats:
+    cells = batch.times(when.column)
+    cells = cells - cells % times.DAY if when.by_day else cells
+    holds = _apply(when.order, [cells, np.full(len(cells), times.seconds(when.moment))])
+    return np.nan_to_num(holds) if picking and when.order == "==" else holds
 
 
 @cache

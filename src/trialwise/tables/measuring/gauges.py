@@ -1,12 +1,13 @@
 """Measure one metric on each row, refusing what cannot be and learning what kind it is."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.formulas import Formula, columns_of
+from trialwise.formulas import Column, Formula, columns_of
 from trialwise.grammar import Metric
 from trialwise.metrics import Kind, Measure, Statistic
 from trialwise.options import Options
@@ -20,10 +21,10 @@ LeaveOut = Callable[[str, str, Mask], None]
 """Counts rows that are left out, by reason and remedy."""
 
 
-class Gauge:
+class MetricReader:
     def __init__(self, metric: Metric, options: Options, evaluator: Evaluator) -> None:
         self.metric, self._evaluator = metric, evaluator
-        self._worth = options.missing.get(metric.text)
+        self._fill = options.missing.get(metric.text)
         self._span = options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
         self._whole, self._negative = True, False
@@ -41,9 +42,11 @@ class Gauge:
             holds = self._evaluator.holds(metric.where, batch)
             inside, unknown = holds == 1, np.isnan(holds)
         y, complete = self._values(metric.value, batch, inside)
-        if scale is not None:
-            y, self._binary = (y - scale[0]) / scale[1], False
         x = None
+        if counts := self._as_counts(y, batch, inside):
+            y, x = counts
+        elif scale is not None:
+            y, self._binary = (y - scale[0]) / scale[1], False
         if metric.size is not None:
             x, x_complete = self._values(metric.size, batch, inside)
             complete = complete and x_complete and bool(x.min() > 0)
@@ -53,6 +56,25 @@ class Gauge:
             self.has_value = True
             return Outcomes(y, x)
         return self._with_gaps(y, x, inside, unknown, leave_out)
+
+    def _as_counts(
+        self, y: Floats, batch: Batch, inside: Mask | None
+    ) -> tuple[Floats, Floats] | None:
+        """A plain column of cells such as 7/10 is read as `wins of tries`."""
+        metric = self.metric
+        if metric.size is not None or metric.function or not isinstance(metric.value, Column):
+            return None
+        name = metric.value.name
+        counts = batch.fractions(name)
+        if counts is None and metric.link is None:
+            return None
+        wins, tries = counts or (np.full(len(y), np.nan),) * 2
+        remedy = "Write the whole column as successes out of trials, such as 7/10."
+        if metric.link is None and self.has_value:
+            raise InputError(f"{batch.place(0, name)}: earlier rows hold plain numbers. {remedy}")
+        batch.refuse(np.isnan(wins) & ~np.isnan(y), (name,), lambda _: f"no trials given. {remedy}")
+        self.metric, self._binary = replace(metric, link="of"), False
+        return np.where(np.isnan(y), np.nan, wins), np.where(np.isnan(y), 1.0, tries)
 
     def _with_gaps(
         self,
@@ -68,16 +90,16 @@ class Gauge:
             idle = (x == 0) & ~(np.abs(y) > 0)
             text = self.metric.text
             leave_out(f"zero {size} for {text!r}", "They add nothing; check that it is so.", idle)
-            if self._worth is None or self.metric.link == "per":
+            if self._fill is None or self.metric.link == "per":
                 leave_out(f"no {size} given for {text!r}", "Fill it in.", counted & np.isnan(x))
             counted = counted & ~idle
             y = np.where(np.isnan(x) | idle, np.nan, y)
         empty = counted & np.isnan(y)
         self.has_value |= bool((counted & ~empty).any())
-        if self._worth is not None:
+        if self._fill is not None:
             if x is not None and self.metric.link == "of":
                 x = np.where(empty & np.isnan(x), 1.0, x)
-            y = np.where(empty, self._worth * (1.0 if x is None else x), y)
+            y = np.where(empty, self._fill * (1.0 if x is None else x), y)
             self.filled += int((empty & ~np.isnan(y)).sum())
             empty &= np.isnan(y)
         return Outcomes(y, x, empty if unknown is None else empty | unknown)
@@ -141,7 +163,7 @@ class Gauge:
         metric = self.metric
         if metric.link == "per":
             return "rate" if self._whole and not self._negative else "ratio"
-        if metric.link == "of" or (self._binary and self._worth in (None, 0, 1)):
+        if metric.link == "of" or (self._binary and self._fill in (None, 0, 1)):
             return "probability"
         return "mean" if metric.function in (None, "mean") else "statistic"
 
@@ -150,13 +172,13 @@ class Gauge:
         metric, kind = self.metric, self.kind
         if kind == "rate" and self._unexposed:
             raise InputError(f"{self._unexposed} Fill it in, or leave the row out with --where.")
-        if not self.has_value and metric.where is None and self._worth is None:
+        if not self.has_value and metric.where is None and self._fill is None:
             raise InputError(f"No row has a value for {metric.text!r}. Choose another metric.")
         natural = {"probability": (0, 1), "rate": (0, np.inf)}.get(kind, (-LARGEST, LARGEST))
         low, high = self._span or natural
-        if self._worth is not None and not low <= self._worth <= high:
+        if self._fill is not None and not low <= self._fill <= high:
             raise InputError(
-                f"`missing` gives {metric.text!r} the value {self._worth:g}, which it cannot "
+                f"`missing` gives {metric.text!r} the value {self._fill:g}, which it cannot "
                 f"take. Give one from {low:g} to {high:g}."
             )
         statistic = cast(Statistic, metric.function) if kind == "statistic" else None
@@ -181,7 +203,7 @@ class Gauge:
             )
         if self.filled:
             said.append(
-                f"{self.filled:,} empty or absent trials count as {self._worth:g} for {text!r}, as "
+                f"{self.filled:,} empty or absent trials count as {self._fill:g} for {text!r}, as "
                 "`missing` says. Run them to replace that assumption."
             )
         return said

@@ -14,6 +14,7 @@ from trialwise.tables.batches import Batch, Floats
 from trialwise.tables.gathering.inputs import open_inputs
 from trialwise.tables.gathering.paths import locate
 from trialwise.tables.labels import joined_labels
+from trialwise.tables.measuring.account import Account
 from trialwise.tables.read.sources import UNNAMED
 
 SHAPE = "three columns: the task, the score that maps to 0 and the score that maps to 1"
@@ -21,13 +22,14 @@ ZERO, ONE = r"\b(random|worst|zero)\b", r"\b(human|expert|best|one)\b"
 
 
 class Scales:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, account: Account) -> None:
         self._tasks = options.task
         table = _as_table(options.normalize)
         self.inputs = open_inputs(locate(table), Options(decimal=options.decimal), None)
         columns = self._columns()
         self._ends: dict[str, tuple[float, float]] = {}
         for batch in self.inputs.batches(columns):
+            account.count_read(batch, columns)
             self._add(batch, *columns)
 
     def _columns(self) -> list[str]:

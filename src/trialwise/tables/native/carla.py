@@ -1,22 +1,27 @@
 """Results of the CARLA leaderboard, versions 1 and 2, and of Bench2Drive."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from trialwise.options import Options
-from trialwise.tables.native.record import Native
+from trialwise.tables.native.record import Native, json_with
+from trialwise.tables.read.text import File
+from trialwise.words import listing
 
 _LABELS = {"scenario_name": "scenario_name", "town_name": "town", "weather_id": "weather_id"}
 _META = ("route_length", "duration_game", "duration_system")
 _REPETITION = re.compile(r"_rep\d+$")
 _LEAST_KM = 0.001
+_CRASHED = "Failed - Simulation crashed"
+"""The simulator's fault, unlike "Agent crashed"."""
 
 
-def read(results: dict[str, Any], options: Options) -> Native | None:
+def read(file: File, options: Options) -> Native | None:
     """A route a row, with each kind of infraction as a count."""
-    if "_checkpoint" not in results:
+    if (results := json_with(file, "_checkpoint")) is None:
         return None
     records = results["_checkpoint"]["records"]
     routes = [_route(record) for record in records if record["status"] != "Started"]
@@ -27,22 +32,51 @@ def read(results: dict[str, Any], options: Options) -> Native | None:
     }
     if any(route["route_id"].removesuffix("_rep0") != route["route"] for route in routes):
         defaults["cluster"] = ("route",)
-    notes = [
+    frame = pl.DataFrame(routes, infer_schema_length=None)
+    labels = [pl.col(name).cast(pl.String) for name in _LABELS.values() if routes]
+
+    def gives_way(names: Sequence[str]) -> bool:
+        """Bench2Drive merges the routes' files into one beside them."""
+        return file.name.endswith("merged.json") and len(names) > 1
+
+    lacks = _absent(file, results, routes, options) + _crashed(file, routes, options)
+    started = tuple(
         f"{record['route_id']} was started but never finished, so it is left out. Run it again."
         for record in records
         if record["status"] == "Started"
-    ]
-    progress = results["_checkpoint"].get("progress") or (0, 0)
-    flags = ["--planned ROUTES"] * (not options.planned)
-    flags += ['--missing "score_composed=0" --missing "success=0"'] * (not options.missing)
-    if len(routes) < int(progress[-1]) and flags:
-        notes.append(
-            "Some planned routes have no result. The CARLA leaderboard scores those as zero: to "
-            f"do the same, add {' '.join(flags)}."
-        )
-    frame = pl.DataFrame(routes, infer_schema_length=None)
-    labels = [pl.col(name).cast(pl.String) for name in _LABELS.values() if routes]
-    return Native(frame.with_columns(labels), defaults, tuple(notes))
+    )
+    notes, incomplete = (started, lacks) if options.planned else ((), started + lacks)
+    return Native(frame.with_columns(labels), defaults, notes, incomplete, gives_way)
+
+
+def _absent(
+    file: File, results: dict[str, Any], routes: list[dict[str, Any]], options: Options
+) -> tuple[str, ...]:
+    """The file's own totals show how many routes there should be. `planned` takes their place."""
+    planned = [int((results["_checkpoint"].get("progress") or [0])[-1])]
+    for total, column in (("driving score", "score_composed"), ("success rate", "success")):
+        # Bench2Drive divides by the number of routes planned, however many were driven.
+        if results.get(total) and (summed := sum(route[column] or 0 for route in routes)):
+            implied = summed / results[total]
+            planned += [round(implied)] * (implied > 1.02 * len(routes))
+    if not routes or max(planned) <= max(len(routes), options.planned or 0):
+        return ()
+    return (
+        f"{file.name} has {len(routes):,} routes, but its own totals are over {max(planned):,}. "
+        f"Run the rest. To score them as zero, as the leaderboard does, add --planned "
+        f'{max(planned)} --missing "score_composed=0" --missing "success=0".',
+    )
+
+
+def _crashed(file: File, routes: list[dict[str, Any]], options: Options) -> tuple[str, ...]:
+    crashed = [route["route_id"] for route in routes if route["status"] == _CRASHED]
+    if not crashed or options.missing:
+        return ()
+    return (
+        f"The simulator crashed on {len(crashed):,} of the routes in {file.name} "
+        f"({listing(crashed, most=2)}), so they have no result. Run them again, or say what they "
+        "are worth with --missing.",
+    )
 
 
 def _route(record: dict[str, Any]) -> dict[str, Any]:
@@ -51,11 +85,13 @@ def _route(record: dict[str, Any]) -> dict[str, Any]:
     meta = {name: float(record["meta"].get(name, "nan")) for name in _META}
     km = meta["route_length"] / 1000 * scores["score_route"] / 100
     clean = not any(count for kind, count in counts.items() if kind != "min_speed_infractions")
-    return {
+    labels = {
         "route_id": str(record["route_id"]),
         "route": _REPETITION.sub("", str(record["route_id"])),
         **{column: record.get(key) for key, column in _LABELS.items()},
         "status": record["status"],
+    }
+    outcomes = {
         "success": clean and record["status"] in ("Completed", "Perfect"),
         **scores,
         **meta,
@@ -64,3 +100,4 @@ def _route(record: dict[str, Any]) -> dict[str, Any]:
         "collisions": sum(count for kind, count in counts.items() if kind.startswith("collisions")),
         **counts,
     }
+    return labels | (dict.fromkeys(outcomes) if record["status"] == _CRASHED else outcomes)

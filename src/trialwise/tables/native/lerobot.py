@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from trialwise.options import Options
-from trialwise.tables.native.record import Native
+from trialwise.tables.native.record import Native, json_with
+from trialwise.tables.read.text import File
 
 _SCHEMA = pl.Schema(
     {
@@ -22,8 +23,10 @@ _SCHEMA = pl.Schema(
 )
 
 
-def read(results: dict[str, Any], options: Options) -> Native | None:
+def read(file: File, options: Options) -> Native | None:
     """An episode a row, with the same columns for either layout."""
+    if (results := json_with(file, "per_task", "per_episode")) is None:
+        return None
     defaults: dict[str, Any] = {"maximize": ("success",)}
     if _holds(results.get("per_task"), "metrics"):
         episodes = [episode for task in results["per_task"] for episode in _of_task(task)]

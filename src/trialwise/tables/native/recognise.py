@@ -1,7 +1,9 @@
-"""Tell other tools' result files by their content."""
+"""The adapters of other tools' result files.
 
-import json
-import re
+An adapter takes a file and the options, and gives a `Native`, or None if the file is not its own.
+To add one, write such a function in a module for that tool and list it here.
+"""
+
 import zipfile
 import zlib
 
@@ -13,8 +15,7 @@ from trialwise.tables.native import carla, lerobot, sb3
 from trialwise.tables.native.record import Native
 from trialwise.tables.read.text import File
 
-_HEAD = 1 << 20
-_JSON_KEYS = re.compile(rb'"(_checkpoint|per_task|per_episode)"')
+ADAPTERS = (sb3.read_evaluations, sb3.read_monitor, carla.read, lerobot.read)
 _MALFORMED = (
     ArithmeticError,
     AttributeError,
@@ -31,7 +32,7 @@ _MALFORMED = (
 def read_native(file: File, options: Options) -> Native | None:
     """The trials in a file that one of the adapters knows; None for any other file."""
     try:
-        return _adapt(file, options)
+        return next(filter(None, (adapter(file, options) for adapter in ADAPTERS)), None)
     except InputError:
         raise
     except KeyError as error:
@@ -43,25 +44,3 @@ def read_native(file: File, options: Options) -> Native | None:
             f"{file.name}: the results are cut short or corrupt ({str(error).splitlines()[0]}). "
             "Restore the file, or leave it out."
         ) from error
-
-
-def _adapt(file: File, options: Options) -> Native | None:
-    if file.name.lower().endswith(".npz"):
-        return sb3.read_evaluations(file, options)
-    start = _plain(file.peek(4096))
-    if start.lstrip(b'"').startswith(b"#{") and b'"t_start"' in start:
-        return sb3.read_monitor(file, options)
-    if start.startswith(b"{") and _JSON_KEYS.search(_plain(file.peek(_HEAD))):
-        try:
-            results = json.loads(file.whole())
-        except json.JSONDecodeError as error:
-            if error.msg == "Extra data":  # JSON Lines
-                return None
-            raise
-        return carla.read(results, options) or lerobot.read(results, options)
-    return None
-
-
-def _plain(start: bytes) -> bytes:
-    """Without its zero bytes, UTF-16 shows the same keys."""
-    return start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")

@@ -1,6 +1,7 @@
 """Stable-Baselines3: the files of its Monitor wrapper and of its EvalCallback."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
-from trialwise.tables.native.record import Native
+from trialwise.tables.native.record import Native, opening
 from trialwise.tables.read.delimited import Delimited
 from trialwise.tables.read.text import File
 
@@ -20,8 +21,11 @@ _STANDARD = Names(["r", "l", "t"])
 _ARRAYS = {"results": "r", "ep_lengths": "l", "successes": "is_success"}
 
 
-def read_monitor(file: File, options: Options) -> Native:
+def read_monitor(file: File, options: Options) -> Native | None:
     """A line of JSON, then an episode a row: reward `r`, length `l`, time `t` and any extras."""
+    start = opening(file, 4096)
+    if not start.lstrip(b'"').startswith(b"#{") or b'"t_start"' not in start:
+        return None
     about, _, below = file.head().decode().strip().partition("\n")
     if not below:
         return Native(pl.DataFrame(), {})
@@ -45,11 +49,18 @@ def read_monitor(file: File, options: Options) -> Native:
         '--where "t > 3600", or evaluate the trained agent.',
     )
     drifts = _drifts(frame["r"].to_numpy())
-    return Native(frame, defaults, notes if drifts else ())
+    return Native(frame, defaults, notes if drifts else (), gives_way=_beside_evaluations)
 
 
-def read_evaluations(file: File, options: Options) -> Native:
+def _beside_evaluations(names: Sequence[str]) -> bool:
+    """There, a monitor file is the log of the training."""
+    return any(name.endswith(".npz") for name in names)
+
+
+def read_evaluations(file: File, options: Options) -> Native | None:
     """Arrays with a row for each checkpoint and a column for each of its episodes."""
+    if not file.name.lower().endswith(".npz"):
+        return None
     with file.open() as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
         if not {"timesteps", "results"} <= set(arrays):
             raise InputError(
@@ -59,17 +70,23 @@ def read_evaluations(file: File, options: Options) -> Native:
         steps = arrays["timesteps"]
         columns = {new: arrays[old].astype(float) for old, new in _ARRAYS.items() if old in arrays}
     episodes = columns["r"].size // max(len(steps), 1)
+    notes: tuple[str, ...] = ()
+    # The callback records a success only for episodes whose `info` has one, and not for which.
+    if "is_success" in columns and columns["is_success"].size != columns["r"].size:
+        del columns["is_success"]
+        notes = (
+            f"Only some episodes in {file.name} record a success, so `is_success` is left out.",
+        )
     frame = pl.DataFrame(
         {
             "timesteps": np.repeat(steps, episodes),
             **{name: values.reshape(len(steps) * episodes) for name, values in columns.items()},
         }
     )
-    notes: tuple[str, ...] = ()
     # Each checkpoint is another policy, so they are pooled only for those who ask.
     if len(steps) > 1 and not _names_timesteps(options):
         frame = frame.tail(episodes)
-        notes = (
+        notes += (
             "Only the last evaluation in each evaluations.npz is used. Compare checkpoints with "
             '--candidate timesteps, or choose one with --where "timesteps == N".',
         )

@@ -31,7 +31,9 @@ class Delimited(Source):
         self._separator, self._skip, (header, *rows) = _find_header(head, fits)
         fitted = named(header, fits) if fits and header else None
         super().__init__(file.name, _as_wide_as(rows, list(fitted or header)))
-        self._file = file
+        self._file, self._first_rows = file, [row for row in rows if "".join(row).strip()]
+        self.height = len(self._first_rows) if len(head) < HEAD_ROWS else None
+        self._comment = _comment_pattern(self._first_rows)
         self._header_line = head[self._skip - 1]
         self._padded = any(f'{self._separator} "' in line for line in head)
         self.large = file.size > BLOCK_BYTES
@@ -43,6 +45,10 @@ class Delimited(Source):
         )
         self._numeric = {name for name, cell in first if NUMBER.fullmatch(cell.lstrip("-"))}
         """Columns worth trying to parse straight to numbers; if that fails they are text again."""
+
+    def preview(self, column: str) -> pl.Series:
+        at = self.columns.index(column)
+        return pl.Series([row[at] for row in self._first_rows if at < len(row)], dtype=pl.String)
 
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         line = self._skip + 1
@@ -79,6 +85,8 @@ class Delimited(Source):
         """The fast way, if each line is one row of the right width. Polars does not check that."""
         mark, width = self._separator.encode(), len(self.columns)
         skeleton = block.translate(None, bytes(range(256)).translate(None, mark + b'\n"'))
+        if b"#" in block and self._comment and re.search(f"(?m)^{self._comment}".encode(), block):
+            return None
         height = int(np.count_nonzero(np.frombuffer(skeleton, np.uint8) == ord("\n")))
         if is_quoted := b'"' in skeleton:
             skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
@@ -108,7 +116,7 @@ class Delimited(Source):
                 is_blank = not "".join(row).strip()
                 if len(self.columns) == 1 and is_blank:  # That is how an empty cell looks here.
                     row, is_blank = [""], False
-                if not is_blank and not self._is_comment(row):
+                if not is_blank and not self._is_comment(row, line):
                     self._check(row, line, header)
                     rows.append(row)
                     lines.append(line)
@@ -123,8 +131,17 @@ class Delimited(Source):
         series = {name: pl.Series(values, dtype=pl.String) for name, values in cells.items()}
         return series, np.array(lines, np.int64)
 
-    def _is_comment(self, row: list[str]) -> bool:
-        return len(row) != len(self.columns) and row[0].startswith("#" if len(row) == 1 else "# ")
+    def _is_comment(self, row: list[str], line: int) -> bool:
+        if len(row) != len(self.columns):
+            return row[0].startswith("#" if len(row) == 1 else "# ")
+        if not self._comment or not re.match(self._comment, row[0]):
+            return False
+        if not self.notes:
+            self.notes.append(
+                f"{self.place(line)} starts with #, so it is a comment, as is any like it. If it "
+                "is a trial, remove the #."
+            )
+        return True
 
     def _check(self, row: list[str], line: int, header: list[str]) -> None:
         if row == header:
@@ -139,6 +156,18 @@ class Delimited(Source):
                 f"{self.name}, line {line}: {len(row)} {plural('cell', len(row))}, but the header "
                 f"has {len(self.columns)}. {short if len(row) < len(self.columns) else long}"
             )
+
+
+def _comment_pattern(rows: list[list[str]]) -> str | None:
+    """How a row that was commented out starts. None if most rows start with #, as labels may."""
+    firsts = [row[0] for row in rows]
+    if 2 * sum(cell.startswith("#") for cell in firsts) > len(firsts) and len(rows[0]) > 1:
+        return None
+    plain = [cell for cell in firsts if not cell.startswith("#")]
+    is_numbered = bool(plain) and all(cell[:1].isdigit() for cell in plain)
+    # Without a space, as in #ppo or #17, only before what starts the other rows.
+    repeats = {re.escape(cell) for cell in plain if plain.count(cell) > 1 and cell}
+    return f"#(?:{'|'.join([' ', *(['[0-9]'] if is_numbered else sorted(repeats))])})"
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:

@@ -1,9 +1,10 @@
 """A sheet of a workbook. Numbers stay numbers, and all else is read as a CSV file's cells are."""
 
 import io
+import re
 import zipfile
-import zlib
-from typing import TYPE_CHECKING, Literal
+from datetime import datetime, timedelta
+from typing import Any
 
 import polars as pl
 
@@ -11,49 +12,39 @@ from trialwise.errors import InputError, suggest
 from trialwise.formulas import Names
 from trialwise.tables.read.headers import HEAD_ROWS, Fits, first_fit, likeliest
 from trialwise.tables.read.numerals import EITHER_WAY
-from trialwise.tables.read.sources import Frame, column_names
+from trialwise.tables.read.sources import Frame, column_names, repeated
 from trialwise.tables.read.text import File, damaged
 
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
-
-_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+Grid = list[list[Any]]
+Merge = tuple[tuple[int, int], tuple[int, int]]
 
 
 def read_workbook(file: File, fits: Fits | None, sheet: str | None) -> Frame:
     """The sheet that is named, else the first that holds the columns asked for."""
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(_with_errors_as_text(file))
-        names = book.sheet_names if sheet is None else [_named(book, sheet, file.name)]
-        if not names:
-            raise InputError(f"{file.name} is a workbook without sheets. Save it again.")
-        texts = {name: _load(book, name, "string") for name in names}
-        heads = {name: text.head(HEAD_ROWS).fill_null("").rows() for name, text in texts.items()}
-        found = {name: first_fit(rows, fits) for name, rows in heads.items()} if fits else {}
-        starts = {name: at for name, at in found.items() if at is not None}
-        chosen = next(iter(starts), None) or max(
-            names, key=lambda name: texts[name].height * texts[name].width
-        )
-        if not heads[chosen]:
-            raise InputError(f"{file.name} is empty. Give a table with a header and rows.")
-        # Text that looks like a number has a float, but only a true number has a truth value.
-        loaded = texts[chosen], _load(book, chosen, "float"), _load(book, chosen, "boolean")
-    except InputError:
-        raise
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError, *_BAD_ARCHIVE) as error:
-        raise damaged(file.name, error) from None
+    sheets = _load(file, sheet)
+    heads = {
+        name: [[_text(cell) or "" for cell in row] for row in grid[:HEAD_ROWS]]
+        for name, (grid, _) in sheets.items()
+    }
+    found = {name: first_fit(rows, fits) for name, rows in heads.items()} if fits else {}
+    starts = {name: at for name, at in found.items() if at is not None}
+    chosen = next(iter(starts), None) or max(sheets, key=lambda n: sum(map(len, sheets[n][0])))
+    grid, merges = sheets[chosen]
     start = starts.get(chosen, likeliest(heads[chosen]))
-    body = texts[chosen].with_row_index("row").slice(start + 1)
-    rows = body.filter(pl.any_horizontal(pl.exclude("row").str.strip_chars() != ""))["row"]
-    columns = map(_column, *(cells[rows] for cells in loaded))
-    frame = pl.DataFrame(
-        dict(zip(column_names(heads[chosen][start], file.name), columns, strict=True))
-    )
-    source = Frame(file.name, frame, (rows + 1).to_list())
-    source.plain = not any(c.str.contains(r"\d,\d").any() for c in frame if c.dtype == pl.String)
-    source.unit = f"sheet {chosen!r}, row"
+    header = heads[chosen][start]
+    names = column_names(header)
+    rows = [i for i in range(start + 1, len(grid)) if any(str(cell).strip() for cell in grid[i])]
+    merged: dict[str, int] = {}
+    for (top, left), (bottom, _) in merges:
+        if start < top < bottom and top < len(grid) and left < len(names) and grid[top][left] != "":
+            merged.setdefault(names[left], top + 1)
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
+    columns = {name: _column([grid[i][j] for i in rows]) for j, name in enumerate(names)}
+    source = Frame(file.name, pl.DataFrame(columns), [i + 1 for i in rows])
+    texts = (cells for cells in columns.values() if cells.dtype == pl.String)
+    source.plain = not any(cells.str.contains(r"\d,\d").any() for cells in texts)
+    source.unit, source.merged, source.repeated = f"sheet {chosen!r}, row", merged, repeated(header)
     if others := list(starts)[1:]:
         source.notes.append(
             f"Only sheet {chosen!r} of {file.name} was read, though {others[0]!r} has the same "
@@ -62,41 +53,57 @@ def read_workbook(file: File, fits: Fits | None, sheet: str | None) -> Frame:
     return source
 
 
-def _named(book: "ExcelReader", sheet: str, place: str) -> str:
-    if (name := Names(book.sheet_names).get(sheet)) is None:
-        raise InputError(f"{place} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+def _load(file: File, sheet: str | None) -> dict[str, tuple[Grid, list[Merge]]]:
+    """The cells and the merged ranges of the sheet that is named, or of each that has cells."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with file.open() as stream:
+        content = io.BytesIO(stream.read())
+    sheets = {}
+    try:
+        if zipfile.is_zipfile(content):
+            members = zipfile.ZipFile(content).namelist()
+            if not {"[Content_Types].xml", "mimetype"} & set(members):
+                raise InputError(f"{file.name} is a zip archive, but no workbook. Unpack it first.")
+        content.seek(0)
+        book = CalamineWorkbook.from_filelike(content)
+        is_ods = b"opendocument" in content.getvalue()[:100]  # It does not tell of merged cells.
+        names = book.sheet_names if sheet is None else [_named(book.sheet_names, sheet, file.name)]
+        for name in names:
+            loaded = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            if grid := loaded.to_python(skip_empty_area=False, preserve_errors=True):
+                sheets[name] = grid, [] if is_ods else loaded.merged_cell_ranges
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
+        raise damaged(file.name, error) from None
+    if not sheets:
+        raise InputError(f"{file.name} is empty. Give a table with a header and rows.")
+    return sheets
+
+
+def _named(names: list[str], sheet: str, place: str) -> str:
+    if (name := Names(names).get(sheet)) is None:
+        raise InputError(f"{place} has no sheet {sheet!r}. {suggest(sheet, names)}")
     return name
 
 
-def _with_errors_as_text(file: File) -> bytes:
-    """Fastexcel reads #DIV/0! as an empty cell, unless the cell is retyped as a formula's text."""
-    with file.open() as stream:
-        content = stream.read()
-    if not content.startswith(b"PK"):
-        return content
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-            raise InputError(f"{file.name} is a zip archive, but no workbook. Unpack it first.")
-        members = {name: archive.read(name) for name in archive.namelist()}
-    if not any(b' t="e"' in member for member in members.values()):
-        return content
-    with zipfile.ZipFile(retyped := io.BytesIO(), "w") as archive:
-        for name, member in members.items():
-            archive.writestr(name, member.replace(b' t="e"', b' t="str"'))
-    return retyped.getvalue()
+def _column(cells: list[Any]) -> pl.Series:
+    given = [cell for cell in cells if cell != ""]
+    if all(type(cell) is float for cell in given) and not all(map(float.is_integer, given)):
+        return pl.Series([None if cell == "" else cell for cell in cells], dtype=pl.Float64)
+    return pl.Series([_text(cell) for cell in cells], dtype=pl.String)
 
 
-def _load(
-    book: "ExcelReader", sheet: str, kind: Literal["string", "float", "boolean"]
-) -> pl.DataFrame:
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-
-
-def _column(text: pl.Series, number: pl.Series, truth: pl.Series) -> pl.Series:
-    """A number keeps every digit, which its text does not, and no decimal mark can change it."""
-    is_number = truth.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
-    is_fraction = is_number & (number != number.round())
-    if is_fraction.any() and is_number.sum() == text.count():
-        return number
-    exact = number.cast(pl.String).str.replace(EITHER_WAY, "${0}0")
-    return exact.zip_with(is_fraction, text)
+def _text(cell: Any) -> str | None:
+    """A number keeps every digit, in a form that no decimal mark can turn into thousands."""
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        return text + "0" if re.match(EITHER_WAY, text) else text
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    if isinstance(cell, timedelta):
+        return f"{cell.total_seconds():.6f}".rstrip("0").rstrip(".") + " s"
+    return str(getattr(cell, "value", cell)) or None  # An error, such as #DIV/0!, has a value.

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from trialwise.errors import InputError
 from trialwise.tables.read.sources import column_names
 
 HEAD_ROWS = 200
@@ -31,7 +30,7 @@ def likeliest(rows: TopRows) -> int:
 def named(row: Sequence[str], fits: Fits) -> Sequence[str] | None:
     """The row as a header if it fits, be it only without the '# ' that NumPy puts before one."""
     forms = [row, [row[0][2:], *row[1:]]] if row[0].startswith("# ") and len(row) > 1 else [row]
-    return next((form for form in forms if fits(_distinct(form))), None)
+    return next((form for form in forms if fits(column_names(form))), None)
 
 
 def usual_width(rows: TopRows) -> int:
@@ -41,10 +40,3 @@ def usual_width(rows: TopRows) -> int:
 
 def _filled(row: Sequence[str]) -> int:
     return sum(1 for cell in row if cell.strip())
-
-
-def _distinct(row: Sequence[str]) -> Sequence[str]:
-    try:
-        return column_names(row, "")
-    except InputError:  # Refused later, and by name, if this row does turn out to be the header.
-        return list(dict.fromkeys(" ".join(cell.split()) for cell in row if cell.strip()))

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from trialwise.errors import InputError
 from trialwise.tables.read.headers import Fits
 from trialwise.tables.read.nesting import trials_in
-from trialwise.tables.read.sources import POLARS_ERRORS, Frame, Piece, Source
+from trialwise.tables.read.sources import POLARS_ERRORS, PREVIEW_ROWS, Piece, Source, in_batches
 from trialwise.tables.read.text import BLOCK_BYTES, File
 
 DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
@@ -21,22 +22,64 @@ Record = dict[str, str | None]
 
 
 def read_json(file: File, fits: Fits | None) -> Source:
-    first, _, rest = file.head().lstrip().partition(b"\n")
+    head = file.head()
+    first, _, rest = head.lstrip().partition(b"\n")
     if not first:
         raise InputError(f"{file.name} is empty. Give a list of records, or one to a line.")
-    source: Source
     is_one_line = first.startswith(b"{") and first.rstrip().endswith(b"}")
-    if is_one_line and (rest.lstrip()[:1] == b"{" or re.search(r"\.(jsonl|ndjson)", file.name)):
-        source = Lines(file, fits)
-    else:
-        document = _decode(_text(file.whole()), file.name, 1)
-        trials, notes = trials_in(document, file.name, fits)
-        records = [_flatten(trial, f"{file.name}, record {i}") for i, trial in enumerate(trials, 1)]
-        frame = pl.DataFrame(_columns(records, _keys(records)))
-        source = Frame(file.name, frame, range(1, len(records) + 1))
-        source.unit, source.notes = "record", notes
-    source.same_columns = False
+    is_lines = rest.lstrip()[:1] == b"{" or re.search(r"\.(jsonl|ndjson)", file.name)
+    if is_one_line and is_lines and rest.strip():
+        return Lines(file, fits)
+    document = _decode(_text(head if len(head) < 1 << 19 else file.whole()), file.name, 1)
+    trials, notes = trials_in(document, file.name, fits)
+    records = [_flatten(trial, f"{file.name}, record {i}") for i, trial in enumerate(trials, 1)]
+    source = Records(file.name, records)
+    source.notes = notes
     return source
+
+
+class Records(Source):
+    """The records of one JSON document."""
+
+    unit = "record"
+
+    def __init__(self, name: str, records: list[Record]) -> None:
+        keys = _keys(records)
+        super().__init__(name, keys)
+        self.records, self.height = records, len(records)
+        self.keys = dict(zip(self.columns, keys, strict=True))
+
+    def preview(self, column: str) -> pl.Series:
+        return _column(self.records[:PREVIEW_ROWS], self.keys[column])
+
+    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
+        cells = {name: _column(self.records, self.keys[name]) for name in columns}
+        return in_batches(cells, np.arange(1, len(self.records) + 1))
+
+
+class Bundle(Records):
+    """The records of many tiny files. Checking each file by itself would take far longer."""
+
+    def __init__(self, members: Sequence[Records], records: list[Record]) -> None:
+        super().__init__(members[0].name, records)
+        self.files = [member.files[0] for member in members]
+        self.notes = [note for member in members for note in member.notes][:1]
+        self._heights = [len(member.records) for member in members]
+        self._owner = np.repeat(np.arange(len(members)), self._heights)
+        self._start = np.cumsum(self._heights) - self._heights
+
+    def place(self, line: int) -> str:
+        names, lines = self.origins(np.array([line]))
+        return f"{names[0]}, {self.unit} {lines[0]}"
+
+    def origins(self, lines: NDArray[np.integer]) -> tuple[pl.Series, NDArray[np.integer]]:
+        owner = self._owner[lines - 1]
+        return pl.Series([file.name for file in self.files]).gather(owner), lines - self._start[
+            owner
+        ]
+
+    def rows_by_file(self, rows: int) -> Sequence[int]:
+        return self._heights
 
 
 class Lines(Source):
@@ -56,6 +99,9 @@ class Lines(Source):
         super().__init__(file.name, keys)
         self._keys = dict(zip(self.columns, keys, strict=True))
 
+    def preview(self, column: str) -> pl.Series:
+        return _column(self._opening[0][:PREVIEW_ROWS], self._keys[column])
+
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         keys = [self._keys[name] for name in columns]
         labels = [self._keys[name] for name in columns if name not in numeric]
@@ -68,7 +114,7 @@ class Lines(Source):
                 yield dict(zip(columns, frame, strict=True)), np.arange(first, first + len(frame))
                 continue
             records, lines = self._opening if first == 1 else self._parse(block, first)
-            cells = _columns(records, keys).values()
+            cells = (_column(records, key) for key in keys)
             yield dict(zip(columns, cells, strict=True)), np.array(lines, np.int64)
 
     def _blocks(self) -> Iterator[tuple[bytes, int]]:
@@ -98,6 +144,8 @@ def _parse_flat(block: bytes, keys: list[str]) -> pl.DataFrame | None:
 
 def _text(data: bytes) -> str:
     """JSON may escape half of a surrogate pair, which no text can hold."""
+    if b"\\" not in data:
+        return data.decode()
     return ESCAPE.sub(lambda found: found[0] if found[1] else "\ufffd", data.decode())
 
 
@@ -132,5 +180,5 @@ def _keys(records: Iterable[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(key for keys in dict.fromkeys(map(tuple, records)) for key in keys))
 
 
-def _columns(records: Sequence[Record], keys: Iterable[str]) -> dict[str, pl.Series]:
-    return {key: pl.Series([r.get(key) for r in records], dtype=pl.String) for key in keys}
+def _column(records: Sequence[Record], key: str) -> pl.Series:
+    return pl.Series([record.get(key) for record in records], dtype=pl.String)

@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trialwise.errors import InputError
 from trialwise.tables.read.numerals import decimal_mark
 from trialwise.tables.read.text import File, damaged
 
 BATCH_ROWS = 250_000
+PREVIEW_ROWS = 200
 UNNAMED = "unnamed "
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 Piece = tuple[dict[str, pl.Series], NDArray[np.integer]]
@@ -25,18 +26,21 @@ class Source(ABC):
 
     unit = "row"
     """What a position in it is called."""
-    same_columns = True
-    """Whether its siblings must have just the same columns."""
+    may_hold_summaries = True
     plain = True
     """Whether 1.234 may be taken at face value."""
     doubts_point = False
     """Whether 1.234 is ambiguous when nothing else shows the decimal mark."""
     large = False
+    height: int | None = None
+    """The number of rows, if that is known before they are read."""
 
     def __init__(self, name: str, columns: Iterable[str]) -> None:
-        self.name = name
-        self.columns = column_names(columns, name)
-        self.file: File | None = None
+        header = list(columns)
+        self.name, self.columns, self.repeated = name, column_names(header), repeated(header)
+        self.merged: dict[str, int] = {}
+        """The columns that have merged cells, and the line of the first."""
+        self.files: list[File] = []
         self.notes: list[str] = []
         self.progress = 0.0
         self._marks: dict[str, str | None] = {}
@@ -45,36 +49,50 @@ class Source(ABC):
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         """These columns, of which the `numeric` ones may come as numbers where that is faster."""
 
+    @abstractmethod
+    def preview(self, column: str) -> pl.Series | None:
+        """The first cells of a column of text; None if looking would take a pass of its own."""
+
     def is_text(self, column: str) -> bool:
         return True
 
-    def digest(self, columns: Sequence[str]) -> str:
-        """A hash of the file; or of these columns of a frame, in any row order."""
-        if self.file is not None:
-            return self.file.digest()
-        total = 0
-        for cells, _ in self.read(columns):
-            hashes = pl.DataFrame({str(i): c for i, c in enumerate(cells.values())}).hash_rows()
-            total += int(hashes.to_numpy().sum())
-        return f"polars-rows:{total % 2**64:016x}"
+    def is_scalar(self, column: str) -> bool:
+        return True
 
-    def mark(self, column: str) -> str | None:
-        """The decimal mark that this column shows, or else the other columns."""
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    def origins(self, lines: NDArray[np.integer]) -> tuple[pl.Series, NDArray[np.integer]]:
+        """The file of each of these rows, or null in a frame, and its position there."""
+        name = pl.Series([self.name if self.files else None], dtype=pl.String)
+        return name.new_from_index(0, len(lines)), lines
+
+    def rows_by_file(self, rows: int) -> Sequence[int]:
+        return [rows]
+
+    def mark(self, column: str, at_hand: Sequence[pl.Series]) -> str | None:
+        """The decimal mark that the cells at hand show; or the whole column, or else the others."""
         if column not in self._marks:
             texts = [name for name in self.columns if self.is_text(name)]
-            pieces = (cells for names in ([column], texts) for cells, _ in self.read(names))
-            marks = (decimal_mark(cells.values()) for cells in pieces)
+            rest = (cells.values() for names in ([column], texts) for cells, _ in self.read(names))
+            marks = map(decimal_mark, chain([at_hand], rest))
             self._marks[column] = next(filter(None, marks), None)
         return self._marks[column]
 
 
-def column_names(header: Iterable[str], place: str) -> tuple[str, ...]:
-    """Names without stray spaces. A column without one is called by its position."""
-    names = tuple(" ".join(name.split()) or f"{UNNAMED}{i}" for i, name in enumerate(header, 1))
-    if len(set(names)) < len(names):
-        name, times = Counter(names).most_common(1)[0]
-        raise InputError(f"{place}: the header has {name!r} {times} times. Rename all but one.")
-    return names
+def column_names(header: Iterable[str]) -> tuple[str, ...]:
+    """Names without stray spaces. A column without a name of its own is called by its position."""
+    names: dict[str, None] = {}
+    for i, cell in enumerate(header, 1):
+        name = " ".join(cell.split())
+        names[name if name and name not in names else f"{UNNAMED}{i}"] = None
+    return tuple(names)
+
+
+def repeated(header: Sequence[str]) -> dict[str, int]:
+    """The names that a header has more than once, which matters only if they are used."""
+    counts = Counter(" ".join(cell.split()) for cell in header)
+    return {name: times for name, times in counts.items() if times > 1}
 
 
 def _leaves(schema: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, tuple[int, ...], Any]]:
@@ -99,6 +117,10 @@ class Typed(Source):
     def is_text(self, column: str) -> bool:
         return self._types[column] in (pl.String, pl.Categorical, pl.Enum)
 
+    def is_scalar(self, column: str) -> bool:
+        dtype = self._types[column]
+        return not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)
+
 
 class Frame(Typed):
     """A Polars frame in memory."""
@@ -107,7 +129,10 @@ class Frame(Typed):
         super().__init__(name, frame.schema)
         self._frame = frame
         self._lines = np.arange(frame.height) if lines is None else np.asarray(lines, np.int64)
-        self.large = frame.height > BATCH_ROWS
+        self.height, self.large = frame.height, frame.height > BATCH_ROWS
+
+    def preview(self, column: str) -> pl.Series:
+        return self._column(column).head(PREVIEW_ROWS).cast(pl.String)
 
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         return in_batches({name: self._column(name) for name in columns}, self._lines)
@@ -125,8 +150,17 @@ class Scan(Typed):
 
     def __init__(self, name: str, scan: pl.LazyFrame, height: int | None = None) -> None:
         super().__init__(name, scan.collect_schema())
-        self._scan, self._height = scan, height
+        self._scan, self.height = scan, height
         self.large = height is None or height > BATCH_ROWS
+
+    def preview(self, column: str) -> pl.Series | None:
+        if self.height is None:
+            return None
+        try:
+            first = self._scan.select(self._column(column)).head(PREVIEW_ROWS).collect()
+        except POLARS_ERRORS as error:
+            raise damaged(self.name, error) from None
+        return first.to_series().cast(pl.String)
 
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         query = self._scan.select(self._column(name) for name in columns)
@@ -136,7 +170,7 @@ class Scan(Typed):
                 query.collect_batches(chunk_size=BATCH_ROWS) if self.large else [query.collect()]
             ):
                 start, done = done, done + frame.height
-                self.progress = done / self._height if self._height else 0.0
+                self.progress = done / self.height if self.height else 0.0
                 yield dict(zip(columns, frame, strict=True)), np.arange(start + 1, done + 1)
         except POLARS_ERRORS as error:
             raise damaged(self.name, error) from None
@@ -147,38 +181,6 @@ class Scan(Typed):
         for i in inner:
             column = column.struct[i]
         return column.alias(str(self.columns.index(name)))
-
-
-class Pandas(Source):
-    """A pandas frame, of which only the columns in use are converted."""
-
-    def __init__(self, name: str, frame: Any) -> None:
-        if levels := [level for level in frame.index.names if level not in (None, *frame.columns)]:
-            frame = frame.reset_index(levels)
-        dotted = (".".join(filter(None, map(str, c))) if isinstance(c, tuple) else c for c in frame)
-        super().__init__(name, map(str, dotted))
-        self._frame = frame
-        self._kinds = {c: dtype.kind for c, dtype in zip(self.columns, frame.dtypes, strict=True)}
-        self.large = len(frame) > BATCH_ROWS
-
-    def is_text(self, column: str) -> bool:
-        return self._kinds[column] not in "biufm"
-
-    def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
-        cells = {name: self._column(name) for name in columns}
-        return in_batches(cells, np.arange(len(self._frame)))
-
-    def _column(self, name: str) -> pl.Series:
-        cells = self._frame.iloc[:, self.columns.index(name)]
-        if self._kinds[name] == "m":
-            cells = cells.dt.total_seconds()
-        if self._kinds[name] in "fm":
-            return pl.Series(cells.to_numpy(na_value=np.nan), nan_to_null=True)
-        if not self.is_text(name) and not cells.hasnans:
-            return pl.Series(cells.to_numpy())
-        # This needs no pyarrow, and takes columns of mixed types.
-        codes, values = (cells.astype("string") if cells.dtype == object else cells).factorize()
-        return pl.Series([*map(str, values), None], dtype=pl.String).gather(codes)
 
 
 def in_batches(cells: dict[str, pl.Series], lines: NDArray[np.integer]) -> Iterator[Piece]:

@@ -1,24 +1,42 @@
 """A text file as blocks of whole lines, in UTF-8 with plain line feeds."""
 
+import bz2
 import gzip
 import io
+import lzma
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 import xxhash
 
 from trialwise.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 BLOCK_BYTES = 8 << 20
 MOST_LINE_BYTES = 16 << 20
 UTF16 = (b"\xff\xfe", b"\xfe\xff")
+PACKED = "gz|bz2|xz|zstd?"
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+_MAGIC = tuple(_OPENERS)
+_SMALL = 1 << 15
 
 
-@dataclass
+@dataclass(eq=False)
 class File:
     """A file on disk, or the bytes of a pipe, which can be read only once."""
 
@@ -26,61 +44,76 @@ class File:
     content: Path | bytes
     progress: float = 0.0
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return self.content.stat().st_size if isinstance(self.content, Path) else len(self.content)
+        if isinstance(self.content, Path) and len(self._opening) == _SMALL:
+            return self.content.stat().st_size
+        return len(self.content if isinstance(self.content, bytes) else self._opening)
 
     def open(self) -> IO[bytes]:
-        try:
-            return (
-                self.content.open("rb")
-                if isinstance(self.content, Path)
-                else io.BytesIO(self.content)
-            )
-        except OSError as error:
-            raise InputError(f"Cannot open {self.name}: {error.strerror}.") from None
+        """A small file is read from disk only once."""
+        return io.BytesIO(self._opening) if len(self._opening) < _SMALL else self._open()
 
     def start(self, size: int) -> bytes:
-        with self.open() as stream:
-            return stream.read(size)
+        return self._opening[:size]
 
     def peek(self, size: int) -> bytes:
         """The first bytes, unpacked but not decoded."""
-        with self._unpacked() as stream:
+        if min(size, len(self._opening) + 1) <= _SMALL and not self._opening.startswith(_MAGIC):
+            return self._opening[:size]
+        with self._unpacked() as (stream, _):
             return stream.read(size)
 
     def digest(self) -> str:
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         digest = xxhash.xxh3_128()
         with self.open() as stream:
-            while block := stream.read(1 << 20):
+            while block := stream.read(1 << 18):
                 digest.update(block)
         return f"xxh3-128:{digest.hexdigest()}"
 
+    @cached_property
+    def _opening(self) -> bytes:
+        with self._open() as stream:
+            return stream.read(_SMALL)
+
+    def _open(self) -> IO[bytes]:
+        if isinstance(self.content, bytes):
+            return io.BytesIO(self.content)
+        try:
+            return self.content.open("rb")
+        except OSError as error:
+            raise InputError(f"Cannot open {self.name}: {error.strerror}.") from None
+
     def head(self) -> bytes:
         """The first megabyte as text, of which the last line may be cut short."""
-        with self._unpacked() as stream:
+        with self._unpacked() as (stream, _):
             start = stream.read(1 << 20)
             whole = start.startswith(UTF16) or len(start) < 1 << 20
             return self._clean(start if whole else start + stream.readline(MOST_LINE_BYTES))
 
     def whole(self) -> bytes:
-        with self._unpacked() as stream:
+        with self._unpacked() as (stream, _):
             return self._clean(stream.read())
 
     def blocks(self) -> Iterator[bytes]:
         """Blocks that each end with a line feed."""
-        with self._unpacked() as stream:
+        with self._unpacked() as (stream, raw):
             for block in self._split(stream):
-                self.progress = getattr(stream, "fileobj", stream).tell() / self.size
+                self.progress = raw.tell() / self.size
                 yield self._clean(block)
 
     @contextmanager
-    def _unpacked(self) -> Iterator[IO[bytes]]:
-        packed = self.start(2) == b"\x1f\x8b"
+    def _unpacked(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The content, and the stream of the bytes as they are stored."""
+        magic = next((magic for magic in _MAGIC if self._opening.startswith(magic)), None)
         with self.open() as raw:
             try:
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if packed else raw
-            except (OSError, EOFError, zlib.error) as error:
+                yield raw if magic is None else _OPENERS[magic](raw), raw
+            except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
                 raise damaged(self.name, error) from None
 
     def _split(self, stream: IO[bytes]) -> Iterator[bytes]:
@@ -116,7 +149,7 @@ class File:
         if b"\0" in block:
             raise InputError(
                 f"{self.name} is a binary or corrupt file: it holds zero bytes. "
-                "Give CSV, TSV, Parquet, JSON, JSON Lines or Excel, and unpack all but gzip."
+                "Give CSV, TSV, Parquet, JSON, JSON Lines or Excel, and unpack any archive."
             )
 
 

@@ -1,0 +1,103 @@
+"""What a trial carries besides its labels and outcomes: where it stands, its links, its conditions.
+
+They are the columns of `Trials.details`, null for a trial that was added because it is absent.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from trialwise.formulas import fold
+from trialwise.tables.batches import Batch
+from trialwise.tables.gathering.inputs import Inputs
+from trialwise.tables.plan import Plan
+from trialwise.tables.read.sources import Source
+from trialwise.tables.read_frame import as_condition
+from trialwise.tables.sharing import shareable_link
+
+CONDITION, LINK = "condition ", "link "
+"""The prefixes of those columns' names. The others are `source`, `line` and `id`."""
+_ID = re.compile(
+    r"((trial|episode|run|test|case|event|route|scenario) ?)?(id|uuid|token)|trial|episode"
+)
+_LINK = r"(?i)^(https?|s3|gs)://|\.(mp4|webm|avi|mov|mkv|gif|png|jpe?g|log|txt|bag|mcap|rrd|html)$"
+_MOST_LINKS = 8
+
+
+@dataclass(frozen=True)
+class Details:
+    """The table's columns that details come from."""
+
+    id: str | None
+    links: tuple[str, ...]
+    conditions: tuple[str, ...]
+
+    @classmethod
+    def of(cls, inputs: Inputs, plan: Plan) -> "Details":
+        """Links are the columns named, and those whose first cells look like a video or a log."""
+        options, part = plan.options, inputs.parts[0]
+        ids = (n for n, own in part.spelling.items() if part.source.is_scalar(own))
+        id = None if options.scenario else next((n for n in ids if _ID.fullmatch(fold(n))), None)
+        free = {own: name for name, own in part.spelling.items() if name not in plan.columns}
+        found = [name for own, name in free.items() if _holds_links(part.source, own)]
+        links = dict.fromkeys([*options.links, *found[:_MOST_LINKS]])
+        return cls(id, tuple(links), options.conditions)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*filter(None, [self.id]), *self.links, *self.conditions]
+
+    def frame(self, batches: Sequence[Batch]) -> pl.DataFrame:
+        """The details of all these batches' rows."""
+        frame = pl.concat(self._of_batch(batch) for batch in batches)
+        conditions = {CONDITION + name: as_condition(batches, name) for name in self.conditions}
+        return frame.with_columns(**conditions)
+
+    def _of_batch(self, batch: Batch) -> pl.DataFrame:
+        names, lines = batch.source.origins(batch.lines)
+        columns = {"source": names, "line": pl.Series(lines, dtype=pl.Int64)}
+        if self.id is not None:
+            columns["id"] = batch.text(self.id)
+        columns |= {LINK + name: batch.text(name).replace("", None) for name in self.links}
+        return pl.DataFrame(columns)
+
+
+def _holds_links(source: Source, column: str) -> bool:
+    """A lazy frame is not run for the sake of a look, so there the column's name decides."""
+    if not source.is_text(column):
+        return False
+    if (cells := source.preview(column)) is None:
+        return bool(re.search(r"\b(video|log|url|link)s?\b", fold(column)))
+    return bool(cells.str.contains(_LINK).any())
+
+
+def places(details: pl.DataFrame) -> pl.Series:
+    """Where each row stands, such as `trials.csv:17`, or `row 16` in a frame."""
+    prefix = (details["source"] + ":").fill_null("row ")
+    return prefix + details["line"].cast(pl.String)
+
+
+def names(details: pl.DataFrame) -> pl.Series:
+    """Each row's id, or else its place, as a report may show it."""
+    if "id" not in details.columns:
+        return places(details).fill_null("(not run)")
+    return _shareable(details["id"]).fill_null("(not run)")
+
+
+def links(details: pl.DataFrame, whole: Sequence[str]) -> pl.Series:
+    """Each row's links as a list. Only those of the `whole` columns are left as they are."""
+    columns = [
+        cells if cells.name.removeprefix(LINK) in whole else _shareable(cells)
+        for cells in details
+        if cells.name.startswith(LINK)
+    ]
+    frame = pl.DataFrame([details["line"], *columns])
+    listed = pl.concat_list(pl.lit(None, pl.String), pl.exclude("line")).list.drop_nulls()
+    return frame.with_columns(links=listed)["links"]
+
+
+def _shareable(cells: pl.Series) -> pl.Series:
+    risky = cells.filter(cells.str.contains(r"[/\\?]")).unique()
+    return cells.replace(risky, pl.Series(map(shareable_link, risky), dtype=pl.String))

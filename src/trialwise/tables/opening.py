@@ -1,0 +1,78 @@
+"""From a source and options to the inputs, and a plan that fits their columns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from trialwise.errors import InputError
+from trialwise.formulas import UnknownColumnError, fold
+from trialwise.options import Options
+from trialwise.tables.exposure import open_event_log
+from trialwise.tables.gathering.inputs import Inputs, open_inputs
+from trialwise.tables.gathering.paths import locate
+from trialwise.tables.gathering.wide import candidate_columns, lengthen
+from trialwise.tables.listing import listing
+from trialwise.tables.measuring.account import Account
+from trialwise.tables.plan import Plan, make_plan
+
+
+def open_planned(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
+    """The inputs, the plan, and an account of what had to be read to make them."""
+    if options.exposure is not None:
+        return open_event_log(source, options)
+
+    def fits(header: Sequence[str]) -> bool:
+        try:
+            return bool((candidate_columns if options.wide else make_plan)(options, header))
+        except UnknownColumnError:
+            return False
+        except InputError:  # The options are at fault, whichever row is the header.
+            return True
+
+    inputs = open_inputs(locate(source), options, fits if _names_metric(options) else None)
+    if not _names_metric(inputs.options):
+        given = source if isinstance(source, list | tuple) else [source]
+        raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
+    if not inputs.columns:
+        raise InputError(f"{inputs.name} is an empty table. Give one with a row for each trial.")
+    if options.wide:
+        inputs = lengthen(inputs)
+    try:
+        plan = make_plan(inputs.options, inputs.columns)
+    except UnknownColumnError as error:
+        raise InputError(f"{inputs.name}: {error}") from None
+    inputs.require(plan.columns, plan.measured)
+    return *_with_seed(inputs.bundled(), plan), Account()
+
+
+def _names_metric(options: Options) -> bool:
+    return bool(options.maximize or options.minimize or options.require)
+
+
+def _with_seed(inputs: Inputs, plan: Plan) -> tuple[Inputs, Plan]:
+    """A seed column is tried as the cluster, if nothing says what the independent unit is."""
+    options = plan.options
+    busy = {*plan.labels, *plan.measured, plan.weight, options.by}
+    seeds = [n for n in inputs.columns if fold(n).replace(".", " ").split()[-1:] == ["seed"]]
+    seeds = [name for name in seeds if fold(name) == "seed"] or seeds
+    seeds = [name for name in seeds if name not in busy and inputs.is_scalar(name)]
+    if len(seeds) != 1 or not options.leaves_open("cluster") or inputs.run or options.wide:
+        return inputs, plan
+    if options.scenario:
+        note = (
+            f"Column {seeds[0]!r} has no role. If trials with one seed share a trained policy, "
+            f'give --cluster {seeds[0]}; if not, --cluster "" ends this caveat.'
+        )
+        return replace(inputs, notes=(*inputs.notes, note)), plan
+    options = replace(options, cluster=(seeds[0],))
+    return inputs, replace(plan, options=options, seed_is_tentative=True)
+
+
+def input_paths(source: Any, options: Options) -> list[Path]:
+    """Every file that `open_table` would read."""
+    scales = None if isinstance(options.normalize, Mapping) else options.normalize
+    tables = [table for table in (source, options.exposure, scales) if table is not None]
+    entries = [entry for table in tables for entry in locate(table)]
+    return [entry.item for entry in entries if isinstance(entry.item, Path)]

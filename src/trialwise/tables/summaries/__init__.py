@@ -1,0 +1,1 @@
+"""Rows that sum up other rows, told from trials by the evidence of their figures."""

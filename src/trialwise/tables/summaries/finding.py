@@ -1,0 +1,125 @@
+"""Find the summary rows of one source, as its batches go by."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from trialwise.errors import InputError
+from trialwise.tables.batches import Batch, stacked
+from trialwise.tables.gathering.inputs import Part
+from trialwise.tables.labels import Codebook
+from trialwise.tables.plan import Plan
+from trialwise.tables.sharing import shareable_text
+from trialwise.tables.summaries.figures import last_digit
+from trialwise.tables.summaries.judging import Judge, Verdicts
+from trialwise.tables.summaries.sheet import SUMMARY_WORD, Sheet, naming_columns
+
+MOST_COLUMNS = 24
+_CLOSING_ROWS = 6
+
+
+class Summaries:
+    """A small source comes as one batch. A large one is judged whole if a batch looks suspect."""
+
+    def __init__(self, part: Part, plan: Plan) -> None:
+        self._part, self._plan, source = part, plan, part.source
+        own = [name for name, spelled in part.spelling.items() if source.is_scalar(spelled)]
+        self._is_on = source.may_hold_summaries and not plan.options.keep_summaries
+        self._measured = [name for name in plan.measured if name in own]
+        self._naming = naming_columns(own, plan.labels, [*plan.measured, plan.weight or ""])
+        # A flag such as `summary` is often the last column.
+        further = [] if source.large else own[: MOST_COLUMNS - 4] + own[-4:]
+        self.columns = list(dict.fromkeys(self._naming + further)) * self._is_on
+        """The columns that the evidence is in, besides those in use."""
+        self.is_one_batch = False
+        self._verdicts: Verdicts | None = None
+        self._totals = {name: np.zeros(2) for name in self._measured}
+
+    def find(self, batch: Batch, books: Iterable[Codebook]) -> dict[str, list[int]]:
+        """The lines of the summaries, by what marks them."""
+        if self._verdicts is None and self._is_on and len(batch):
+            columns = list(dict.fromkeys(self.columns + self._measured))
+            if self.is_one_batch:
+                self._judge(replace(batch, cells={name: batch.cells[name] for name in columns}))
+            elif self._has_odd_label(batch, books) or self._ends_in_summary(batch):
+                again = self._part.batches(columns, self._measured, batch.decimal)
+                self._judge(stacked(list(again))[0])
+        found: dict[str, list[int]] = {}
+        for line, reason in self._verdicts.summaries.items() if self._verdicts else ():
+            found.setdefault(reason, []).append(line)
+        return found
+
+    def doubts_about(self, batch: Batch) -> list[str]:
+        """Stop if one of these rows, which are about to count, may be a summary. Else, caveats."""
+        if self._verdicts is None or not (self._verdicts.doubts or self._verdicts.remarks):
+            return []
+        doubts, remarks = self._verdicts.doubts, self._verdicts.remarks
+        if len(rows := np.flatnonzero(np.isin(batch.lines, list(doubts)))):
+            more = f" The same goes for {len(rows) - 1} more above it." * (len(rows) > 1)
+            raise InputError(
+                f"{batch.place(rows[-1])}: {doubts[batch.lines[rows[-1]]]}.{more} If rows are "
+                "missing, add them. Else give --drop-summaries to leave such rows out, or "
+                "--keep-summaries to count them as trials."
+            )
+        return [
+            f"{batch.place(row)}: {shareable_text(remarks[batch.lines[row]])}. It counts as a "
+            "trial; if it is none, give --drop-summaries."
+            for row in np.flatnonzero(np.isin(batch.lines, list(remarks)))[:3]
+        ]
+
+    def _judge(self, batch: Batch) -> None:
+        self._verdicts = Verdicts()
+        if len(batch) < 2:
+            return
+        sheet = Sheet(batch, self._measured, self._naming)
+        found = Judge(sheet, self._plan.options.baseline).verdicts()
+        summaries, doubts, remarks = (
+            {int(batch.lines[row]): text for row, text in by_row.items()}
+            for by_row in (found.summaries, found.doubts, found.remarks)
+        )
+        if self._plan.options.drop_summaries:
+            summaries |= dict.fromkeys(doubts | remarks, "the look of a summary")
+        self._verdicts = Verdicts(summaries, doubts, remarks)
+
+    def _has_odd_label(self, batch: Batch, books: Iterable[Codebook]) -> bool:
+        """Whether a few rows, but not many, have a blank or a summary word for a name."""
+        known = {name: book for book in books for name in book.columns if book.size}
+        for name in self._naming:
+            cells = batch.cells[name]
+            odd = cells.null_count()
+            if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+                if name in known:
+                    new = known[name].is_new(batch)
+                    cells = cells.filter(pl.Series(new)) if new.any() else cells.clear()
+                else:
+                    cells = cells.cast(pl.String)
+                    # Text that sorts before A is numbers, which is quick to see.
+                    cells = cells.clear() if str(cells.max()) < "A" else cells
+                labels = cells.unique().cast(pl.String)
+                words = labels.filter(labels.str.contains(SUMMARY_WORD))
+                odd += int(cells.cast(pl.String).is_in(words.to_list()).sum()) if len(words) else 0
+            if 0 < odd <= max(len(batch) / 20, _CLOSING_ROWS):
+                return True
+        return False
+
+    def _ends_in_summary(self, batch: Batch) -> bool:
+        """Whether a closing row has the total or mean of all so far, as no other row of it does."""
+        hits = np.ones(min(_CLOSING_ROWS, len(batch)), bool)
+        is_unique = np.zeros(len(hits), bool)
+        for name, totals in self._totals.items():
+            values = batch.try_numbers(name, lenient=True)[0]
+            total, count = values.sum(), len(values)
+            if np.isnan(total):
+                total, count = np.nansum(values), int(np.count_nonzero(~np.isnan(values)))
+            totals += total, count
+            closing = values[-len(hits) :]
+            sums = totals[0] - np.nancumsum(closing[::-1])[::-1]
+            means = sums / np.maximum(totals[1] - np.arange(len(hits), 0, -1), 1)
+            within = [last_digit(value) / 2 for value in np.nan_to_num(closing).tolist()]
+            close = (np.abs(closing - sums) <= within) | (np.abs(closing - means) <= within)
+            hits &= close | np.isnan(closing)
+            if hits.any():
+                is_unique |= [np.count_nonzero(values == value) == 1 for value in closing]
+        return bool((hits & is_unique).any())

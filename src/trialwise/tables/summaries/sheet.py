@@ -1,0 +1,173 @@
+"""One source's rows as evidence: which columns are figures, and which labels are odd."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from trialwise.errors import InputError
+from trialwise.formulas import fold
+from trialwise.tables.batches import Batch, Floats, Mask
+from trialwise.tables.numbering import Codes
+from trialwise.tables.read.sources import UNNAMED
+
+IDENTIFIER = re.compile(
+    r"(.* )?(id|token|uuid|trial|episode|run|seed|scenario|route|test|case|name|index)"
+)
+_WORDS = (
+    "(sub)?totals?|sum|summary|all|overall|combined|aggregated?|average|avg|mean|median|std|stdev"
+    "|final[ _]score|standard[ _](deviation|error)|gesamt|summe|mittelwert|moyenne|promedio"
+)
+SUMMARY_WORD = rf"(?i)(^|[^\w]|_)({_WORDS})($|[^\w]|_)"
+"""Makes a label odd, which is never enough by itself."""
+_WHOLE_LABEL = re.compile(
+    rf"(?i)\W*((grand |overall |weighted )?({_WORDS})( ?\(.*\)| (of )?all\b.*)?"
+    r"|.+ total|all \w+s)\W*"
+)
+_STATISTIC = r"(?i)^(min|max|minimum|maximum|count|n|sd|se|sem|var|variance|\d\d%|\u03a3):?$"
+_NUMBER_OR_DATE = r"^[-+#]?[0-9][-0-9.,:/ T]*$"
+
+
+@dataclass(frozen=True)
+class Oddity:
+    """Rows whose label in one column is odd in the same way."""
+
+    column: str
+    rows: Codes
+    is_word: bool
+    """Whether the label reads like that of a summary."""
+    is_misfit: bool
+    """Whether it is blank, or a word among numbers, in a column that names the rows."""
+
+
+class Sheet:
+    def __init__(self, batch: Batch, measured: Sequence[str], naming: Sequence[str]) -> None:
+        self.batch, self._measured, self.naming = batch, measured, naming
+        self.size = len(batch)
+        self.measured = dict(self._figures(measured))
+        """The figures that the metrics use."""
+        texts = [n for n, c in batch.cells.items() if n not in measured and _holds_words(n, c)]
+        self._labels = {name: batch.text(name) for name in dict.fromkeys([*naming, *texts])}
+
+    @cached_property
+    def further(self) -> dict[str, Floats]:
+        """The other figures, which add to the evidence."""
+        taken = {*self._measured, *self._labels}
+        return dict(self._figures([name for name in self.batch.cells if name not in taken]))
+
+    def label(self, column: str, row: int) -> str:
+        return str(self._labels[column][int(row)])
+
+    @cached_property
+    def run_starts(self) -> dict[str, Codes]:
+        """For each column that groups the rows, where its label changes."""
+        starts: dict[str, Codes] = {}
+        for name, text in self._labels.items():
+            changes = text.ne_missing(text.shift()).arg_true().to_numpy().astype(np.intp)
+            if 1 < len(changes) <= self.size / 2:
+                starts[name] = changes
+        return starts
+
+    def sharing_labels(self, row: int) -> Iterator[Mask]:
+        """The rows that share each of this row's labels, and then all of them."""
+        alike = [(text == text[int(row)]).to_numpy() for text in self._labels.values()]
+        alike = [rows for rows in alike if 1 < rows.sum() < self.size]
+        yield from alike
+        if len(alike) > 1:
+            yield np.all(alike, axis=0)
+
+    def oddities(self) -> list[Oddity]:
+        found = [each for name in self._labels for each in self._oddities(name)]
+        return sorted(found, key=lambda each: (-each.is_word - each.is_misfit, each.rows[0]))
+
+    def has_own_id(self, row: int, column: str) -> bool:
+        """Whether another column numbers this row as it does any trial."""
+        ids = (n for n in self.naming if n != column and IDENTIFIER.fullmatch(fold(n)))
+        labels = (self.label(name, row) for name in ids if fold(name) != "index")
+        return any(
+            re.search(r"\d", text) and not re.search(SUMMARY_WORD[4:], text) for text in labels
+        )
+
+    def claims_summary(self, row: int, column: str) -> bool:
+        """Whether the label says no more than that the row sums up others."""
+        label = self.label(column, row)
+        return bool(_WHOLE_LABEL.fullmatch(label) or re.search(self._metric_names, fold(label)))
+
+    def is_unusual(self, row: int) -> bool:
+        """Whether one of the row's labels is alone in a column where the others repeat."""
+        return any(
+            (text == text[int(row)]).sum() == 1 and 3 * (text.n_unique() - 1) < self.size
+            for text in self._labels.values()
+        )
+
+    @cached_property
+    def _metric_names(self) -> str:
+        """A label such as `final_score` or `Success rate` names what it sums up."""
+        names = ["[ _]".join(re.findall(r"[^\W_]+", name)) for name in self._measured]
+        names = [name for name in names if len(name) > 3] or [r"[^\s\S]"]
+        return rf"(?i)(?:^|[^\w]|_)(?:{'|'.join(names)})(?:$|[^\w]|_)"
+
+    def _oddities(self, name: str) -> Iterator[Oddity]:
+        text = self._labels[name]
+        blank = (text == "").to_numpy()
+        word = text.str.contains(SUMMARY_WORD).to_numpy()
+        if re.fullmatch(f"(is )?({_WORDS})", fold(name)):  # A flag, as in {"summary": true}.
+            word = ~blank & ~text.str.to_lowercase().is_in(["false", "no", "0"]).to_numpy()
+        misfit = np.zeros(self.size, bool)
+        if name in self.naming:
+            names_metric = text.str.contains(self._metric_names).to_numpy()
+            word = word | names_metric if 2 * names_metric.sum() < self.size else word
+            faint = text.str.contains(_STATISTIC).to_numpy()
+            numeric = text.str.contains(_NUMBER_OR_DATE).to_numpy()
+            rest = ~(word | faint)
+            if 2 * (blank & rest).sum() <= rest.sum():
+                is_numbered = 2 * numeric.sum() > (rest & ~blank).sum()
+                misfit = ~numeric if is_numbered else blank
+            word = word | (faint & (misfit | _beside(word, faint)))
+        if word.all():
+            return
+        for rows in (misfit & ~word & blank, misfit & ~word & ~blank):
+            if rows.any():
+                yield Oddity(name, np.flatnonzero(rows), False, True)
+        if word.any():
+            # Labels that differ in each row, such as "ppo total", are judged one by one.
+            for label in text.filter(pl.Series(word)).unique(maintain_order=True).head(2000):
+                rows = np.flatnonzero((text == label).to_numpy())
+                yield Oddity(name, rows, True, bool(misfit[rows[0]]))
+
+    def _figures(self, columns: Sequence[str]) -> Iterator[tuple[str, Floats]]:
+        for name in columns:
+            try:
+                counts = self.batch.fractions(name)
+                values = self.batch.try_numbers(name, lenient=True)[0]
+            except InputError:  # Refused later, if the column is in use.
+                continue
+            if counts is not None:
+                yield from ((name, counts[0]), (f"trials of {name}", counts[1]))
+            else:
+                yield name, values
+
+
+def naming_columns(
+    columns: Sequence[str], roles: Sequence[str], measured: Sequence[str]
+) -> list[str]:
+    """The columns that say which row is which: the first, those with a role, and identifiers."""
+    first = [*columns[:1], *[name for name in columns if not name.startswith(UNNAMED)][:1]]
+    wanted = {*first, *roles, *(name for name in columns if IDENTIFIER.fullmatch(fold(name)))}
+    return [name for name in columns if name in wanted and name not in measured]
+
+
+def _holds_words(name: str, cells: pl.Series) -> bool:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells.dtype == pl.Boolean and bool(re.search(_WORDS, name.lower()))
+    first = cells.drop_nulls().head(1)
+    return bool(len(first)) and not re.match(r"\s*[-+.]?\d[^a-df-zA-DF-Z]*$", first[0])
+
+
+def _beside(word: Mask, faint: Mask) -> Mask:
+    """The rows in an unbroken run of such labels that holds a summary word."""
+    run = np.cumsum(~(word | faint))
+    return np.isin(run, run[word])
