@@ -78,8 +78,7 @@ def _weigh(value: float, values: Floats, unit: float) -> Match:
     # With one other value that is not 0, as when events are rare, the total proves nothing.
     if width == 0 or (np.count_nonzero(values) < 2 and ties):
         return Match(1.0, False)
-    grid = _grid_step(distinct)
-    if grid and unit < grid and not _is_whole((value - distinct[0]) / grid):
+    if 1e-7 < unit < 1 and _is_whole(distinct / (10 * unit)):  # It has more decimals than any.
         return Match(min(1, unit / width) / (len(values) + 1), True)
     return Match(max(ties, min(1, max(step, unit) / width)), False)
 

@@ -71,7 +71,8 @@ class Summaries:
 
     def _judge(self, batch: Batch) -> None:
         self._verdicts = Verdicts()
-        if len(batch) < 2:
+        # Bare numbers in memory were computed; nobody typed a total below them.
+        if len(batch) < 2 or not (self._naming or batch.source.files):
             return
         sheet = Sheet(batch, self._measured, self._naming)
         found = Judge(sheet, self._plan.options.baseline).verdicts()
