@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import integrate, stats
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Problem:
     modes: int | None = None
     most_calls: float = np.inf
     """The calls that a 10% error may cost."""
+    categories: dict[int, np.ndarray] | None = None
 
 
 def diagonal(u):
@@ -40,8 +41,11 @@ def two_planes(u, rng):
     return np.minimum(4.5 - diagonal(u[:, :10]), 4 * (4.5 - diagonal(u[:, 10:])))
 
 
+WEATHER = ndtri([0.9, 0.999])
+
+
 def weather(u, rng):
-    kind = np.searchsorted(ndtri([0.9, 0.999]), u[:, 4])
+    kind = np.searchsorted(WEATHER, u[:, 4])
     return np.choose(kind, [4.8 - diagonal(u[:, :2]), 4.3 - diagonal(u[:, 1:3]), 3 - u[:, 3]])
 
 
@@ -78,5 +82,84 @@ STANDARD = [
         1,
         37_700,
     ),
-    Problem("Three kinds of weather", 5, weather, 2.909e-6, None, 4160),
+    Problem("Three kinds of weather", 5, weather, 2.909e-6, None, 4160, {4: WEATHER}),
+]
+
+
+def rotation(inputs):
+    """Orthonormal columns in no special direction."""
+    return np.linalg.qr(np.random.default_rng(inputs).normal(size=(inputs, inputs)))[0]
+
+
+def either(*probabilities):
+    """The probability of any of these independent events."""
+    return 1 - np.prod(1 - np.array(probabilities))
+
+
+def strength_and_load(u, rng):
+    return 4 * np.exp(0.1 * u[:, 0] + 0.15 * u[:, 1]) - np.exp(0.2 * u[:, 2] + 0.1 * u[:, 3])
+
+
+def gumbel(u):
+    return -np.log(-log_ndtr(u))
+
+
+def both_barriers(u, rng, axes=rotation(30)[:, :2]):  # noqa: B008
+    a, b = (u @ axes).T
+    return np.maximum(4 - a, 3.5 - 0.5 * a - np.sqrt(0.75) * b)
+
+
+def four_planes(u, rng, axes=rotation(15)[:, :4]):  # noqa: B008
+    return (([4.5, 4.6, 4.7, 4.9] - u @ axes) * [1, 0.2, 5, 2]).min(axis=1)
+
+
+def yes_or_no(u, rng):
+    return np.where((diagonal(u[:, :5]) > 4.4) | (diagonal(u[:, 5:]) < -4.6), -np.inf, np.inf)
+
+
+def stopping_distance(speed, delay):
+    metres_a_second = 25 + 3 * speed
+    return metres_a_second * np.exp(0.3 * delay) + metres_a_second**2 / 14
+
+
+def braking_risk():
+    nodes, weights = np.polynomial.hermite_e.hermegauss(120)
+    distances = stopping_distance(nodes[:, None], nodes)
+    return weights @ ndtr((distances - 200) / 8) @ weights / (2 * np.pi)
+
+
+# These took no part in the tuning of the method.
+HELD_OUT = [
+    Problem("Lognormal strength and load", 4, strength_and_load, ndtr(-np.log(4) / 0.0825**0.5), 1),
+    Problem(
+        "Gumbel load",
+        2,
+        lambda u, _: 15 + 1.5 * u[:, 0] - gumbel(u[:, 1]),
+        mean_of(lambda u: stats.gumbel_r.sf(15 + 1.5 * u)),
+        1,
+    ),
+    Problem(
+        "Two barriers must fail, 30 inputs",
+        30,
+        both_barriers,
+        mean_of(lambda a: (a > 4) * ndtr((0.5 * a - 3.5) / np.sqrt(0.75))),
+        1,
+    ),
+    Problem(
+        "Wavy boundary",
+        2,
+        lambda u, _: 5.2 + np.sin(3 * u[:, 0]) - u[:, 1],
+        mean_of(lambda u: ndtr(-5.2 - np.sin(3 * u))),
+    ),
+    Problem(
+        "Four unlike planes, 15 inputs", 15, four_planes, either(*ndtr([-4.5, -4.6, -4.7, -4.9])), 4
+    ),
+    Problem("Yes or no, 8 inputs", 8, yes_or_no, either(ndtr(-4.4), ndtr(-4.6)), 2),
+    Problem(
+        "Braking, 3 of 40 inputs matter",
+        40,
+        lambda u, _: 200 + 8 * u[:, 2] - stopping_distance(u[:, 0], u[:, 1]),
+        braking_risk(),
+        1,
+    ),
 ]

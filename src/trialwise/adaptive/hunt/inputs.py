@@ -114,15 +114,14 @@ def _quantiles(name: str, distribution: Distribution, place: str) -> Block:
         if not math.isfinite(mean + scale):
             raise InputError(f"{place}, {distribution}, needs a finite mean and scale.")
         return Block((name,), lambda normals: [mean + scale * normals[:, 0]])
-    least = 0 if source else 1e-12  # A fitted density's upper tail is known only as 1 - CDF.
+    # Near 1 a probability has few digits left. A fitted density's upper tail has no more than that.
+    far = np.inf if type(distribution).sf is Distribution.sf else 4
     is_whole = distribution.discrete and not (distribution.landmarks() % 1).any()
 
     def values(normals: Array) -> list[Any]:
-        tails, is_upper = np.maximum(ndtr(-np.abs(normals[:, 0])), least), normals[:, 0] > 0
-        found = np.empty(len(tails))
-        for side, quantile in ((is_upper, distribution.isf), (~is_upper, distribution.ppf)):
-            if side.any():
-                found[side] = quantile(tails[side])
+        found = np.asarray(distribution.ppf(np.minimum(ndtr(normals[:, 0]), 1 - 1e-13)), float)
+        if (is_far := normals[:, 0] > far).any():
+            found[is_far] = distribution.isf(ndtr(-normals[is_far, 0]))
         if not np.isfinite(found).all():
             raise InputError(
                 f"{place}, {distribution}, has no finite quantiles far in its tails. Check its"

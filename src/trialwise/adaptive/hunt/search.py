@@ -40,9 +40,10 @@ class Search:
         self.regions: list[FailureRegion] = []
         """One for each candidate."""
         self._crashes = FailureRegion()
+        self._crash_calls = 1000.0 + 50 * dimensions
 
     def run(self, allowance: int, within: float) -> bool:
-        """Search with at most this many calls. Returns whether it had as many as it wanted."""
+        """Search with at most this many calls. Returns whether every component settled."""
         parts = self._wide
         while parts and len(self.points) < allowance and len(self._proposals) < MOST_ROUNDS:
             count = round(sum(weight for weight, _ in parts))
@@ -53,8 +54,9 @@ class Search:
             # The upper limit counts crashes as failures, so they must be found as well.
             crashes = np.where(np.isnan(self.margins).any(axis=1), -np.inf, np.inf)
             self._crashes.update(Sample(self.points, crashes, -self._log_density))
-            parts = self._exploration() + self._widening() or self._refinement(within)
-        return not self._exploration()
+            parts = _exploration(self.regions) + self._widening() + self._around_crashes()
+            parts = parts or self._refinement(within)
+        return not _exploration(self.regions)
 
     def proposal(self) -> Mixture:
         """The mixture for the second stage."""
@@ -75,26 +77,18 @@ class Search:
             np.append(self._log_density, earlier), np.log(count) + proposal.log_ratio(self.points)
         )
 
-    def _exploration(self) -> Parts:
-        """Draws around each unsettled component. The weights are numbers of calls."""
-        chosen: list[Component] = []
-        for region in [*self.regions, self._crashes]:
-            chosen += [
-                component
-                for component in region.unsettled()
-                if not any(is_near(component.mean, other.mean) for other in chosen)
-            ]
-        parts: Parts = []
-        for component in chosen:
-            calls = (40 + 2 * len(component.mean)) * 1.3 ** min(max(component.age - 2, 0), 8)
-            parts += [(calls / 2, component.gaussian), (calls / 2, component.gaussian.widened())]
-        return parts
+    def _around_crashes(self) -> Parts:
+        """Crashes that come at random would never settle, so they get only so many calls."""
+        parts = _exploration([self._crashes])
+        calls = min(sum(weight for weight, _ in parts), self._crash_calls)
+        self._crash_calls -= calls
+        return scaled(parts, calls) if calls >= 1 else []
 
     def _widening(self) -> Parts:
         """More wide draws where there are many modes, as the known ones then hide the others."""
         wanted = WIDE_CALLS * max(region.most_confirmed for region in self.regions)
         missing, self._wide_calls = wanted - self._wide_calls, max(wanted, self._wide_calls)
-        return scaled(self._wide, missing) if missing > 0 else []
+        return scaled(self._wide, missing) if missing >= 1 else []
 
     def _refinement(self, within: float) -> Parts:
         """Another round, for as long as the second stage looks dearer than the first."""
@@ -114,3 +108,19 @@ class Search:
             weight = np.exp(min(self._crashes.log_risk - least, 0) / 2) / 4
             parts += scaled(design.defensive(self._crashes), weight * len(self.regions))
         return parts
+
+
+def _exploration(regions: list[FailureRegion]) -> Parts:
+    """Draws around each unsettled component. The weights are numbers of calls."""
+    chosen: list[Component] = []
+    for region in regions:
+        chosen += [
+            component
+            for component in region.unsettled()
+            if not any(is_near(component.mean, other.mean) for other in chosen)
+        ]
+    parts: Parts = []
+    for component in chosen:
+        calls = (40 + 2 * len(component.mean)) * 1.3 ** min(max(component.age - 2, 0), 8)
+        parts += [(calls / 2, component.gaussian), (calls / 2, component.gaussian.widened())]
+    return parts
