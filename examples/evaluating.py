@@ -5,6 +5,7 @@ app = marimo.App(width="medium", app_title="Evaluating a system")
 with app.setup:
     import tempfile
 
+    import altair as alt
     import marimo as mo
     import numpy as np
     import polars as pl
@@ -39,27 +40,42 @@ def _():
 
 @app.cell
 def _(encounters):
-    scratch = tempfile.TemporaryDirectory()
-    flights = collision_avoidance.run_study(scratch.name, encounters.value)
-    return (flights,)
-
-
-@app.cell
-def _(flights, limit):
-    study = tw.analyze(flights, require=f"alert < {limit.value:g}")
-    tw.plot(study, kind="frontier")
-    return (study,)
-
-
-@app.cell
-def _(study):
-    choice = study.selection.row(0, named=True)
-    mo.md(
-        f"No threshold surely meets the limit. The closest is **{choice['closest']}**."
-        if choice["pick"] is None
-        else f"The pick is **{choice['pick']}**: of those that surely meet the limit, it has the"
-        f" fewest collisions, {choice['apparent'] * 1e6:,.0f} in a million encounters."
+    with tempfile.TemporaryDirectory() as _folder:
+        _run = collision_avoidance.run_study(_folder, encounters.value)
+        _flights = pl.read_parquet(_run / "*.parquet")
+    # The limit is no part of the analysis, which therefore stands when the limit moves.
+    study = tw.analyze(
+        _flights,
+        candidate="candidate",
+        scenario="scenario",
+        weight="weight",
+        minimize=["collision", "alert"],
     )
+    frontier = tw.plot(study, kind="frontier")
+    return frontier, study
+
+
+@app.cell
+def _(frontier, limit):
+    _line = alt.Chart().mark_rule(color="firebrick", strokeDash=[5, 4])
+    frontier + _line.encode(x=alt.datum(limit.value))
+
+
+@app.cell
+def _(limit, study):
+    _within = study.estimates.filter(pl.col("high") < limit.value, metric="alert")["candidate"]
+    allowed = study.estimates.filter(pl.col("candidate").is_in(list(_within)), metric="collision")
+    choice = next(allowed.sort("estimate", "high").iter_rows(named=True), None)
+    advice = "No threshold is surely within that limit."
+    if choice:
+        _rivals = allowed.filter(pl.col("low") <= choice["high"]).height - 1
+        advice = (
+            f"Of the thresholds that are surely within the limit, **{choice['candidate']}** had the"
+            f" fewest collisions. Its true risk is between {choice['low'] * 1e6:,.0f} and"
+            f" {choice['high'] * 1e6:,.0f} per million encounters."
+        ) + f" The intervals of {_rivals} more overlap that." * (_rivals > 0)
+    mo.md(advice)
+    return advice, choice
 
 
 @app.cell

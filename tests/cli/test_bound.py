@@ -33,9 +33,28 @@ def test_a_rate_against_a_benchmark(tmp_path, capsys):
     out = tmp_path / "bound.json"
     assert main(["bound", "25", "--exposure", "71.4", "--against", "1.67", "--out", str(out)]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert "below the benchmark of 1.67. It was observed at 0.21 times" in printed
+    assert "below the benchmark of 1.67. • It was observed at 0.21 times" in printed
     stored = json.loads(out.read_text())
     assert stored["ratio_upper"] == pytest.approx(stats.chi2.ppf(0.95, 52) / 2 / 71.4 / 1.67)
+
+
+@pytest.mark.parametrize(
+    ("against", "verdict"),
+    [
+        ("1.2,2.1", "below"),
+        ("1.67,0.48,2.1", "undecided"),
+        ("0.1..0.2", "above"),
+        ("0.1 0.25", "undecided"),
+    ],
+)
+def test_a_bound_must_clear_the_whole_interval_of_a_benchmark(tmp_path, against, verdict):
+    out = tmp_path / "bound.json"
+    flags = ["--exposure", "71.4", "--against", *against.split(), "--out", str(out)]
+    assert main(["bound", "25", *flags]) == 0
+    stored = json.loads(out.read_text())
+    assert stored["verdict"] == verdict  # The bounds are 0.243 and 0.489.
+    assert (stored["ratio_upper"] < 1) == (verdict == "below")
+    assert (stored["ratio_lower"] > 1) == (verdict == "above")
 
 
 def test_clean_trials_in_words(capsys):
@@ -57,6 +76,12 @@ def test_clean_trials_in_words(capsys):
         "1 --exposure inf",
         "1 --trials 10 --against 5",
         "1 --exposure 10 --against 0",
+        "1 --exposure 10 --against 2,1",
+        "1 --exposure 10 --against 3,1,2",
+        "1 --exposure 10 --against 1,500",
+        "1 --exposure 10 --against nan",
+        "1 --exposure 10 --against many",
+        "1 --trials 10 --against 0.5,2",
         "1 --trials 10 --level 95",
     ],
 )

@@ -68,7 +68,7 @@ def test_check_exit_codes(trials, options, code):
         (["report", "trials.csv", *STUDY, "--level", "95"], "level"),
         (["report", "trials.csv", *STUDY, "--minimize", "runs", "--margin", "1"], "success=0.02"),
         (["report", "trials.csv", *STUDY, "--margin", "wins of runs=0,1"], "margin"),
-        (["report", "trials.csv", *STUDY, "--out", "report.pdf"], ".html"),
+        (["report", "trials.csv", *STUDY, "--out", "report.docx"], ".html"),
         (["report", "trials.csv", "--config", "absent.toml"], "absent.toml"),
         (["plan", "--below", "0.01", "--failures", "1.5"], "whole number"),
         (["plan"], "below"),
@@ -98,11 +98,24 @@ def test_a_crash_is_no_verdict(trials, monkeypatch, error, code):
     assert main(["check", "trials.csv", *STUDY]) == code
 
 
+def test_details_are_printed_on_request(trials, capsys):
+    for flags, shown in (([], False), (["--details"], True)):
+        assert main(["report", "trials.csv", *STUDY, "--label", "wins of runs=wins", *flags]) == 0
+        assert ("Results on wins\n" in capsys.readouterr().out) == shown
+
+
+def test_check_says_why_it_fails_though_there_is_a_winner(trials, capsys):
+    assert main(["check", "trials.csv", *STUDY, "--require", "wins of runs > 0.8"]) == 1
+    printed = capsys.readouterr()
+    assert "Ship new" in printed.out
+    assert "Check failed" in printed.err
+
+
 def test_a_failed_run_leaves_reports_alone(trials):
     old = trials.with_name("old.json")
     old.write_text("yesterday")
     assert main(["report", "trials.csv", "--maximize", "typo", "--out", "old.json"]) == 2
-    assert main(["report", "trials.csv", *STUDY, "--out", "old.json", "--out", "x.pdf"]) == 2
+    assert main(["report", "trials.csv", *STUDY, "--out", "old.json", "--out", "x.docx"]) == 2
     assert main(["check", "trials.csv", *STUDY, "--out", "old.json"]) == 2
     assert old.read_text() == "yesterday"
 

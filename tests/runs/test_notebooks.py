@@ -25,8 +25,9 @@ def low_and_high(notebook):
 
 def test_evaluating():
     opened, low, high = low_and_high("evaluating.py")
-    assert opened.choice["pick"].startswith("warn-")
-    assert high.choice["apparent"] < opened.choice["apparent"]
+    assert opened.choice["candidate"] == "warn-14s"
+    assert high.choice["estimate"] < opened.choice["estimate"]
+    assert "between" in high.advice
     [tuned] = opened.tuning.selection.to_dicts()
     assert abs(tuned["held_out"] - 0.7) < tuned["apparent"] - 0.7
     assert (low.richest, high.richest) == ("rock", "drive")

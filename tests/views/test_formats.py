@@ -1,12 +1,16 @@
 """Terminal, Markdown and HTML: the same rows, users' text as text, and bounded size."""
 
+import ast
+import graphlib
 import json
 import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import bs4
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -16,6 +20,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import trialwise as tw
+from trialwise import views
 from trialwise.study.analysis import SCHEMAS
 from trialwise.views.document import Cell, Document, Finding, Link, Table, visible
 from trialwise.views.markdown import markdown
@@ -58,8 +63,10 @@ def test_any_label_survives_markdown(label):
     shown = f"{visible(label).strip()} x".strip()
     text = f"{label.strip(' ')} x"
     table = Table(["name"], [[text]])
-    page = from_markdown(markdown(Document(title=text, verdict=[Finding(text)], summary=[table])))
-    assert [page.h1.text, page.li.text, page.td.text] == [shown] * 3
+    page = from_markdown(
+        markdown(Document(title=text, verdict=[Finding(text)] * 2, summary=[table]))
+    )
+    assert [page.h1.text, page.p.text, page.li.text, page.td.text] == [shown] * 4
 
 
 @pytest.mark.parametrize(
@@ -112,6 +119,14 @@ def test_a_thousand_candidates_make_a_small_page(trials):
     assert len(str(report).splitlines()) < 160
 
 
+def test_a_hundred_metrics_make_a_small_page():
+    values = np.random.default_rng(0).normal(size=(200, 100))
+    table = pl.DataFrame(values).with_columns(policy=pl.int_range(200) % 10)
+    page = tw.report(tw.analyze(table, candidate="policy", maximize=table.columns[:100])).to_html()
+    assert len(page.encode()) < 3_000_000
+    assert "column_99" in page
+
+
 def test_a_long_shared_start_is_left_out_of_sentences(trials):
     names = [f"experiments/large/diffusion/seed{i}" for i in range(3)]
     report = tw.report(tw.analyze(trials(names, 30), candidate="policy", **METRICS))
@@ -126,13 +141,26 @@ def test_thin_data_never_shows_a_raw_null(trials, names, size):
     options = {"minimize": ["time where success", "quantile(time, 0.99)", "crashes per km"]}
     options |= {"require": ["time < 3", "success > baseline"][: len(names)], "baseline": "a"}
     report = tw.report(tw.analyze(table, candidate="policy", scenario="route", **options))
-    for text in (str(report), parsed(report.to_html()).main.text):
+    for text in (str(replace(report, details=True)), parsed(report.to_html()).main.text):
         assert not re.search(r"\b(None|nan|inf|False|True)\b(?! of)", text)
 
 
 def test_a_report_needs_no_optional_frame(hostile):
-    bare = {name: getattr(hostile, name).clear() for name in list(SCHEMAS)[4:]}
+    needed = ("estimates", "comparisons", "frontier", "requirements")
+    bare = {name: getattr(hostile, name).clear() for name in SCHEMAS if name not in needed}
     assert "Results on success" in tw.report(replace(hostile, **bare)).to_html()
+
+
+def test_no_module_of_views_imports_itself_by_way_of_others():
+    """Imports inside functions and for type checking count too."""
+    root = Path(views.__file__).parent
+    imports = {}
+    for path in root.rglob("*.py"):
+        nodes = [n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom)]
+        name = ".".join(["trialwise.views", *path.relative_to(root).with_suffix("").parts])
+        imports[name] = {n.module for n in nodes}
+        imports[name] |= {f"{n.module}.{alias.name}" for n in nodes for alias in n.names}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > len(imports)
 
 
 def test_a_terminal_report_imports_no_charts():

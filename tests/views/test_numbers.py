@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trialwise.views.numbers import chance, estimate, number
+from trialwise.views.numbers import Scale, chance, estimate, number
 from trialwise.words import listing
 
 
@@ -47,6 +47,33 @@ def test_rounding_is_small_beside_the_interval(value, relative_width):
     cell = estimate(value, value - width / 2, value + width / 2)
     assert abs(read(cell.text) - value) <= 0.051 * width
     assert read(number(value)) == pytest.approx(value, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("kind", "exposure", "values", "expected"),
+    [
+        ("rate", "miles", [5.78e-5, 2e-4, 0], ["57.8 per million miles", "200 per million miles"]),
+        ("rate", "100 km", [0.004], ["4 per 100,000 km"]),
+        ("rate", "hours", [0.5, 12], ["0.5", "12"]),
+        ("probability", "", [7.5e-7], ["750 per billion"]),
+        ("probability", "", [7.5e-7, 0.3], ["0.000075%", "30%"]),
+        ("probability", "", [0.002], ["0.2%"]),
+        ("mean", "", [5e-5, 2e-4], ["50e-6", "200e-6"]),
+        ("mean", "", [5e-5, 2], ["0.00005", "2"]),
+    ],
+)
+def test_a_column_has_one_scale(kind, exposure, values, expected):
+    scale = Scale.of(kind, values, exposure)
+    assert [scale.amount(value) for value in values if value] == expected
+
+
+@given(st.lists(st.floats(1e-12, 1e3), min_size=1, max_size=4))
+def test_a_scaled_rate_reads_back_as_itself(values):
+    scale = Scale.of("rate", values)
+    multiple = {"": 1, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+    for value in values:
+        shown = read(scale.number(value)) / multiple[scale.unit.removeprefix("per ")]
+        assert shown == pytest.approx(value, rel=0.005)
 
 
 def test_draws_never_show_certainty():

@@ -47,6 +47,14 @@ def test_a_failed_save_leaves_the_old_files(report, monkeypatch, owner, step):
     assert sorted(path.name for path in Path().iterdir()) == ["r.md", "trials.json"]
 
 
+def test_every_format_can_be_saved_again(report):
+    for suffix in ("html", "json", "csv", "tex", "png", "pdf"):
+        report.save(f"r.{suffix}")
+        Path(f"r.{suffix}").write_bytes(Path(f"r.{suffix}").read_bytes()[:-1])
+        report.save(f"r.{suffix}")
+    assert Path("r.csv").read_text().endswith("\n")
+
+
 def test_a_private_report_stays_private(report):
     Path("r.md").touch(0o600)
     report.save("r.md")
@@ -55,6 +63,6 @@ def test_a_private_report_stays_private(report):
 
 def test_an_unknown_suffix_or_result_is_refused(report):
     with pytest.raises(tw.InputError, match=r"\.html, \.json"):
-        report.save("r.pdf")
+        report.save("r.docx")
     with pytest.raises(tw.InputError, match="no report for a list"):
         tw.report([])

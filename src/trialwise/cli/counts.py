@@ -1,9 +1,14 @@
 """The commands that need no table: `bound` and `plan`."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+import contextlib
+import re
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+from cyclopts import Parameter
 
 from trialwise.cli.flags import flags_of
 from trialwise.cli.output import Out, check_outputs, deliver
+from trialwise.errors import InputError
 from trialwise.stats import counts
 from trialwise.stats.planning import sizes
 
@@ -19,7 +24,7 @@ def bound(
     *,
     trials: float | None = None,
     exposure: float | None = None,
-    against: float | None = None,
+    against: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     level: float = 0.95,
     out: Out = (),
 ) -> None:
@@ -37,12 +42,25 @@ def bound(
         Or in how much exposure, such as miles or hours.
     against
         A benchmark to compare with: a probability, or events per unit of the same exposure.
+        With its own interval, LOW,HIGH or ESTIMATE,LOW,HIGH.
     level
         Confidence of each one-sided bound.
     """
     check_outputs(out, inputs=())
-    deliver(
-        counts.bound(events, trials=trials, exposure=exposure, against=against, level=level), out
+    benchmark = _numbers(":".join(against)) if against else None
+    result = counts.bound(events, trials=trials, exposure=exposure, against=benchmark, level=level)
+    deliver(result, out)
+
+
+def _numbers(text: str) -> list[float]:
+    """A comma that could be a thousands separator is refused."""
+    parts = re.split(r"\.\.|[,:]", text.strip("()[] "))
+    with contextlib.suppress(ValueError):
+        if not re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text):
+            return [float(part) for part in parts]
+    raise InputError(
+        f"--against {text!r}: expected a number with no commas, as in 1500, or an interval, as in "
+        "1.2..1.9."
     )
 
 

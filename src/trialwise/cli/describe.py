@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import trialwise as tw
 from trialwise.cli.flags import Source, flags_of
-from trialwise.cli.output import Out, check_outputs, deliver, files_read
+from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.options import Options
 
 if TYPE_CHECKING:
@@ -14,7 +14,12 @@ else:
 
 
 def describe(
-    *source: Source, column: str, errors: str | None = None, flags: Flags = None, out: Out = ()
+    *source: Source,
+    column: str,
+    errors: str | None = None,
+    flags: Flags = None,
+    details: Details = None,
+    out: Out = (),
 ) -> None:
     """Describe one column: its location, spread and density.
 
@@ -28,4 +33,4 @@ def describe(
         Column of each value's known standard deviation.
     """
     check_outputs(out, files_read([list(source)], Options()))
-    deliver(tw.describe(list(source), column, errors, **flags or {}), out)
+    deliver(tw.describe(list(source), column, errors, **flags or {}), out, bool(details))

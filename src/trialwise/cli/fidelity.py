@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from trialwise.cli.config import Config, settings
 from trialwise.cli.flags import flags_of
-from trialwise.cli.output import Out, check_outputs, deliver, files_read
+from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.errors import InputError
 from trialwise.options import Options
 from trialwise.study.sim_to_real import pipeline
 from trialwise.tables.listing import NoMetricError
 
-_KEYS = (*pipeline.OPTIONS, "source", "real", "columns", "tolerance", "out")
+_KEYS = (*pipeline.OPTIONS, "source", "real", "columns", "tolerance", "out", "details")
 
 if TYPE_CHECKING:
     Flags: TypeAlias = dict[str, Any] | None
@@ -27,6 +27,7 @@ def fidelity(
     exposure: list[str] | None = None,
     flags: Flags = None,
     config: Config = None,
+    details: Details = None,
     out: Out = (),
 ) -> None:
     """Say how far a simulator is from reality.
@@ -47,8 +48,11 @@ def fidelity(
         Table of exposure, if the real table is a log of events. If both are, give it twice.
     """
     given = {"source": source, "real": real, "columns": columns, "tolerance": tolerance, "out": out}
-    keywords = settings(config, given | {"exposure": exposure} | (flags or {}), _KEYS)
+    keywords = settings(
+        config, given | {"exposure": exposure, "details": details} | (flags or {}), _KEYS
+    )
     tables, paths = list(keywords.pop("source", ())), [*map(Path, keywords.pop("out", ()))]
+    detailed = bool(keywords.pop("details", False))
     if tables and keywords.keys() & {"real", "columns"}:
         tables = [tables[0] if len(tables) == 1 else tables]
     elif len(tables) != 2:
@@ -61,7 +65,7 @@ def fidelity(
     read = [*tables, *(shared if isinstance(shared, list) else [shared])]
     check_outputs(paths, files_read(read, Options.of(normalize=keywords.get("normalize")), config))
     try:
-        deliver(pipeline.fidelity(*tables, **keywords), paths)
+        deliver(pipeline.fidelity(*tables, **keywords), paths, detailed)
     except NoMetricError as error:
         marker = ["--real", real] if real else []
         raise error.for_command("fidelity", *source, *marker) from None

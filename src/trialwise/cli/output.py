@@ -19,8 +19,14 @@ from trialwise.views.terminal import WIDTH
 Out = Annotated[
     tuple[Path, ...],
     Parameter(
-        help="Save the report: .html, .json, .md or .txt. Repeat for several.", show_default=False
+        help="Save the report (.html, .md, .txt, .json), its table (.csv, .tex), its chart (.svg, "
+        ".pdf, .png) or its requirements as JUnit (.xml). Repeat for several.",
+        show_default=False,
     ),
+]
+Details = Annotated[
+    bool | None,
+    Parameter(help="Print all the evidence, and not only the summary.", negative=()),
 ]
 
 
@@ -50,9 +56,9 @@ def check_outputs(out: Iterable[Path], inputs: Iterable[Path]) -> None:
         check_destination(path, read)
 
 
-def deliver(result: Any, out: Sequence[Path]) -> None:
+def deliver(result: Any, out: Sequence[Path], details: bool = False) -> None:
     """Print the summary, then save the report."""
-    report = tw.report(result)
+    report = tw.report(result, details=details)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # In a narrower encoding the mark of a failure would become "?", the mark of undecided.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -2,8 +2,8 @@
 
 from trialwise.stats.counts import Bound
 from trialwise.stats.planning.records import Plan
-from trialwise.views.document import Document, Finding, Table
-from trialwise.views.numbers import confidence, count, number
+from trialwise.views.document import Cell, Document, Finding, Table
+from trialwise.views.numbers import Scale, confidence, count, number
 
 
 def document(result: Bound | Plan) -> Document:
@@ -21,69 +21,60 @@ def _plan(plan: Plan) -> Document:
 
 
 def _bound(bound: Bound) -> Document:
-    level = confidence(bound.level)
+    level, quantity = confidence(bound.level), "rate" if bound.rate else "probability"
     size = f"an exposure of {bound.size:,.10g}" if bound.rate else count(bound.size, "trial")
-    ends = (bound.estimate, bound.lower, bound.upper, bound.low, bound.high)
-    rows = [[_quantity(bound), *_cells(ends, percent=not bound.rate)]]
-    verdict = [Finding(f"With {level} confidence, the {_quantity(bound)} is {_claim(bound)}.")]
-    if bound.against is not None:
-        rows.append(["ratio to benchmark", *_cells(tuple(end / bound.against for end in ends))])
-        verdict.insert(0, _against(bound, bound.against))
-    method = "Garwood" if bound.rate else "Clopper-Pearson"
+    scale = Scale.of(quantity, [bound.estimate or bound.upper, bound.against])
+    figures = (scale.cell(end) for end in (bound.estimate, bound.lower, bound.upper))
+    interval = Cell(f"{scale.number(bound.low, 4)} to {scale.number(bound.high, 4)}")
+    rows = [[Cell(quantity, scale.unit), *figures, interval]]
+    verdict = [Finding(f"With {level} confidence, the {quantity} is {_claim(bound, scale)}.")]
     caveats = [
         f"This takes {'events' if bound.rate else 'trials'} to be independent. If they share "
         "vehicles, seeds or scenarios, give the table to trialwise report, with --cluster.",
         "It also takes the size of the test as fixed beforehand. If you stopped once the numbers "
         "looked good, use trialwise check --sequential.",
     ]
-    if bound.against is not None:
+    if bound.ratios:
+        rows.append([Cell("ratio to benchmark"), *map(Scale().cell, bound.ratios), Cell("")])
+        verdict[:0] = _against(bound, quantity, scale, bound.ratios)
+    if bound.ratios and bound.against_low == bound.against_high:
         caveats.append(
-            "The benchmark is taken as exact. If it is itself a small count, put both counts in a "
-            "table and compare them with trialwise report."
+            "The benchmark is taken as exact. If it has an interval of its own, give that, as in "
+            "--against LOW,HIGH."
         )
-    return Document(
-        title=f"{count(bound.events, 'event')} in {size}",
-        verdict=verdict,
-        summary=[
-            Table(
-                ["", "observed", "at least", "at most", "two-sided interval"],
-                rows,
-                f"Exact {method} bounds. 'At least' and 'at most' each hold at {level} alone.",
-            )
-        ],
-        caveats=caveats,
+    method = "Garwood" if bound.rate else "Clopper-Pearson"
+    table = Table(
+        ["quantity", "observed", "at least", "at most", "two-sided interval"],
+        rows,
+        f"Exact {method} bounds. 'At least' and 'at most' each hold at {level} alone.",
     )
+    title = f"{count(bound.events, 'event')} in {size}"
+    return Document(title=title, verdict=verdict, summary=[table], caveats=caveats)
 
 
-def _quantity(bound: Bound) -> str:
-    return "rate" if bound.rate else "probability"
-
-
-def _cells(ends: tuple[float, ...], *, percent: bool = False) -> list[str]:
-    *values, low, high = (number(end, 4, percent=percent) for end in ends)
-    return [*values, f"{low} to {high}"]
-
-
-def _claim(bound: Bound) -> str:
+def _claim(bound: Bound, scale: Scale) -> str:
     """The side that people ask about: the upper one, unless most trials were events."""
     mostly_events = not bound.rate and bound.estimate > 0.5
     if bound.verdict == "above" or (bound.verdict != "below" and mostly_events):
-        return f"at least {number(bound.lower, 4, percent=not bound.rate)}"
-    most = f"at most {number(bound.upper, 4, percent=not bound.rate)}"
+        return f"at least {scale.amount(bound.lower, 4)}"
+    most = f"at most {scale.amount(bound.upper, 4)}"
     if bound.upper >= 0.01:
         return most
     return f"{most}, or about 1 in {number(float(f'{1 / bound.upper:.3g}'))}"
 
 
-def _against(bound: Bound, against: float) -> Finding:
-    benchmark = f"the benchmark of {number(against, 6, percent=not bound.rate)}"
-    ratio = f"It was observed at {number(bound.estimate / against)} times the benchmark"
+def _against(
+    bound: Bound, quantity: str, scale: Scale, ratios: tuple[float, float, float]
+) -> list[Finding]:
+    ends = dict.fromkeys(scale.number(end, 6) for end in (bound.against_low, bound.against_high))
+    benchmark = f"the benchmark of {scale.with_unit(' to '.join(ends))}"
+    observed, least, most = map(number, ratios)
+    text = f"The {quantity} is {bound.verdict} {benchmark}."
+    reach = f"is at most {most}" if bound.verdict == "below" else f"is at least {least}"
     if bound.verdict == "undecided":
-        reach = f"{number(bound.lower / against)} to {number(bound.upper / against)} times"
-        text = f"Undecided: the {_quantity(bound)} could be on either side of {benchmark}."
-        return Finding(text, f"{ratio}, and could be {reach}.", "open")
-    side, end = ("most", bound.upper) if bound.verdict == "below" else ("least", bound.lower)
-    return Finding(
-        f"The {_quantity(bound)} is {bound.verdict} {benchmark}.",
-        f"{ratio}, and is at {side} {number(end / against)} times.",
-    )
+        text = f"Undecided: the {quantity} could be on either side of {benchmark}."
+        reach = f"could be {least} to {most}"
+    return [
+        Finding(text, tone="open" if bound.verdict == "undecided" else "plain"),
+        Finding(f"It was observed at {observed} times the benchmark, and {reach} times."),
+    ]

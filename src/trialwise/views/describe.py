@@ -5,18 +5,19 @@ from functools import partial
 
 from trialwise.study.describe import Description
 from trialwise.views.document import Document, Figure, Finding, Section, Table
-from trialwise.views.numbers import confidence, count, estimate, number, phrase
-from trialwise.views.plots import plot
+from trialwise.views.numbers import Scale, confidence, count, estimate, number, phrase
+from trialwise.views.plots import draw
 from trialwise.views.provenance import provenance
 
 
 def document(result: Description) -> Document:
     """Location and spread in sentences, then the quantiles and the density."""
     level = confidence(result.level)
+    scale = Scale.of("mean", result.quantiles.values())
     names = {0: "least", 0.5: "median", 1: "greatest"}
     quantiles = Table(
-        ["quantile", *(names.get(share, f"{share:.0%}") for share in result.quantiles)],
-        [["value", *(number(value, 4) for value in result.quantiles.values())]],
+        ["Quantile", "Value"],
+        [[names.get(q, f"{q:.0%}"), scale.cell(value)] for q, value in result.quantiles.items()],
     )
     bins, bandwidth = count(result.histogram.bins, "bin"), number(result.kde.bandwidth)
     density = (
@@ -26,7 +27,9 @@ def document(result: Description) -> Document:
         title=result.column,
         subtitle=f"{count(result.n, 'value')}, taken as independent; {level} intervals",
         verdict=[*_findings(result)],
-        summary=[quantiles, density, Figure(partial(plot, result))],
+        figure=Figure(partial(draw, result), "Bars: the histogram. Line: the kernel density."),
+        summary=[quantiles, density],
+        frame=result.estimates,
         caveats=result.caveats,
         sections=[Section("Provenance", [*provenance(result.provenance)])],
     )

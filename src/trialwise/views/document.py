@@ -1,19 +1,19 @@
-"""The one row form behind the terminal, Markdown and HTML.
+"""The document behind every format of a report.
 
-Every string is plain text, which each renderer escapes in its own way. Figures are built only
-when a page is drawn, so a report in a terminal never imports Altair.
+Every string is plain text, which each renderer escapes in its own way. Charts are built only
+when a file needs them, so a report in a terminal never pays for them.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 if TYPE_CHECKING:
-    from trialwise.views.charts.theme import Chart
+    import polars as pl
 
 Tone = Literal["plain", "good", "bad", "open", "alert"]
 """Colour follows verdicts, never point estimates. `open` is undecided; `alert` needs a look."""
@@ -31,7 +31,7 @@ TONES: dict[str | None, Tone] = {
 }
 MARKS: dict[Tone, str] = {"plain": "•", "good": "✓", "bad": "✗", "open": "?", "alert": "!"}
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def visible(text: str) -> str:
@@ -46,7 +46,7 @@ def code_spans(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Finding:
-    """A sentence that stands out, and the quieter ones that back it up."""
+    """A sentence, and any quieter ones that back it up."""
 
     text: str
     detail: str = ""
@@ -79,20 +79,39 @@ class Cell:
     tone: Tone = "plain"
     links: Sequence[Link] = ()
     tag: str = ""
-    """Group letters."""
+    """The range of ranks."""
     aside: str = ""
     """The counts behind the value."""
+    bar: tuple[float, float, float] | None = None
+    """The interval's start, the value and the interval's end, from 0 to 1 across the column."""
+    values: tuple[float | None, ...] = ()
+    """The unrounded value, or that and its interval, for sorting and for spreadsheets."""
+
+    def bar_text(self, width: int = 12) -> str:
+        """The bar in characters.
+
+        >>> Cell("", bar=(0.2, 0.5, 0.7)).bar_text(11)
+        '··───●──···'
+        """
+        if self.bar is None:
+            return ""
+        start, dot, end = (round(place * (width - 1)) for place in self.bar)
+        return "".join(
+            "●" if at == dot else "─" if start <= at <= end else "·" for at in range(width)
+        )
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header. The first column names the row; a terminal shows the first rows."""
+    """Rows under a header. The first column names the row."""
 
     header: Sequence[str | Cell]
     rows: Sequence[Sequence[str | Cell]]
     caption: str = ""
     title: str = ""
     """A page folds a long table away under its title."""
+    matrix: bool = False
+    """Whether its cells are single marks, to be set close together."""
 
     @property
     def cells(self) -> list[list[Cell]]:
@@ -103,12 +122,13 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """A chart, for HTML alone. With `choices`, a menu offers those beside `build`."""
+    """A chart. With `choices`, a menu offers those beside `build`, which is listed as `name`."""
 
-    build: Callable[[], Chart]
+    build: Callable[[], Any]
+    """Returns an Altair chart, or Vega-Lite as a dictionary."""
     caption: str = ""
     name: str = ""
-    choices: Mapping[str, Callable[[], Chart]] = field(default_factory=dict)
+    choices: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
 
 
 Block = str | Finding | Table | Figure
@@ -123,16 +143,31 @@ class Section:
     blocks: Sequence[Block]
 
 
+@dataclass(frozen=True)
+class Check:
+    """One requirement of one candidate, as a test case for a CI server."""
+
+    subject: str
+    name: str
+    verdict: str
+    evidence: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Document:
-    """A report, in reading order. A terminal shows `digest` where a file has `sections`."""
+    """A report, in reading order. A terminal shows `sections` only on request."""
 
     title: str
     subtitle: str = ""
     verdict: Sequence[Finding] = ()
+    """The decision in one sentence, then at most three reasons."""
+    figure: Figure | None = None
+    """The one chart that shows the decision."""
     summary: Sequence[Block] = ()
-    digest: Sequence[Block] = ()
     caveats: Sequence[str] = ()
     parts: Sequence[Document] = ()
     """Whole reports within this one."""
     sections: Sequence[Section] = ()
+    frame: pl.DataFrame | None = None
+    """What a CSV file holds, if not the first table."""
+    checks: Callable[[], Iterator[Check]] | None = None

@@ -42,7 +42,10 @@ def _paragraphs(document: Document, depth: int) -> Iterator[str]:
     yield f"{heading} {_inline(document.title)}"
     if document.subtitle:
         yield _line(document.subtitle)
-    yield from _blocks([*document.verdict, *document.summary])
+    for decision in document.verdict[:1]:
+        words = f"**{_inline(decision.text.strip(' '))}** {_inline(decision.detail)}"
+        yield f"{_mark(decision)}{words}".rstrip()
+    yield from _blocks([*document.verdict[1:], *document.summary])
     if document.caveats:
         yield f"{heading}# Caveats"
         yield "\n".join(f"- {_line(caveat)}" for caveat in document.caveats)
@@ -58,8 +61,8 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
         if isinstance(block, str):
             yield _line(block)
         elif isinstance(block, Finding):
-            mark = "" if block.tone == "plain" else f"{MARKS[block.tone]} "
-            yield f"- {mark}**{_inline(block.text.strip(' '))}** {_inline(block.detail)}".rstrip()
+            words = _inline(f"{block.text} {block.detail}".strip(" "))
+            yield "- " + _mark(block) + _OPENING.sub(r"\1\\\2", words)
         elif isinstance(block, Table):
             if block.title:
                 yield f"**{_inline(block.title)}**"
@@ -70,8 +73,14 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
                 yield _line(block.caption)
 
 
+def _mark(finding: Finding) -> str:
+    return "" if finding.tone == "plain" else f"{MARKS[finding.tone]} "
+
+
 def _cell(cell: Cell) -> str:
     note = f"({_inline(cell.note)})" if cell.text and cell.note else _inline(cell.note)
     links = (f"[{_inline(link.text)}]({link.address})" for link in cell.links)
-    words = [_inline(cell.text), note, cell.tag and f"**{cell.tag}**", _inline(cell.aside)]
-    return " ".join(filter(None, [*words, *links]))
+    bar, rank = cell.bar and f"`{cell.bar_text()}`", cell.tag and f"**{cell.tag}**"
+    return " ".join(
+        filter(None, [bar, _inline(cell.text), note, rank, _inline(cell.aside), *links])
+    )

@@ -8,37 +8,46 @@ from typing import Any
 import jinja2
 import platformdirs
 
-from trialwise.views.document import MARKS, Cell, Document, Figure, code_spans, visible
+from trialwise.views import spreadsheets
+from trialwise.views.charts.theme import DARK, STYLE, vega_lite
+from trialwise.views.document import MARKS, Cell, Document, Figure, Table, code_spans, visible
 from trialwise.views.files import write
 
-_PARTS = ("text", "note", "tag", "aside", "links")
-_PAGE_WIDTH = 135
-"""In characters of a table."""
+_LONGEST_ALIGNED = 24
+"""Longer text wraps, and so is not lined up with its like."""
 
 
 def page(document: Document) -> str:
     """The whole document, with its charts and the script that draws them."""
-    specs: list[list[dict[str, Any]]] = []
+    charts: list[list[dict[str, Any]]] = []
+    tables: list[Any] = []
 
-    def enrol(figure: Figure) -> int:
-        from trialwise.views.charts.theme import styled
+    def add_chart(figure: Figure) -> int:
+        specs = (vega_lite(build()) for build in [figure.build, *figure.choices.values()])
+        charts.append([{k: v for k, v in spec.items() if k != "config"} for spec in specs])
+        return len(charts) - 1
 
-        builds = [figure.build, *figure.choices.values()]
-        specs.append([styled(build()).to_dict(validate=False) for build in builds])
-        return len(specs) - 1
+    def add_table(table: Table) -> int:
+        tables.append(spreadsheets.columns(table))
+        return len(tables) - 1
 
     template = _environment().get_template("page.html")
-    return template.render(document=document, enrol=enrol, specs=specs).lstrip()
+    data = {"charts": charts, "tables": tables, "style": STYLE}
+    text = template.render(document=document, add_chart=add_chart, add_table=add_table, data=data)
+    return text.lstrip()
 
 
-def _split(cells: list[list[Cell]]) -> list[list[str]]:
-    """The parts of each column, to line up side by side; none if they must stack to fit."""
-    columns, width = [], 0
+def _widths(cells: list[list[Cell]]) -> list[dict[str, int]]:
+    """For each column, the characters that each part takes if another part comes after it."""
+    found = []
     for _, *column in zip(*cells, strict=True):
-        widths = {part: max((len(getattr(c, part)) for c in column), default=0) for part in _PARTS}
-        columns.append([part for part in _PARTS if widths[part]] or ["text"])
-        width += sum(size + 2 for size in widths.values() if size) + 2
-    return [["text"], *columns[1:]] if width <= _PAGE_WIDTH else []
+        widths = {
+            part: max((len(getattr(cell, part)) for cell in column), default=0)
+            for part in ("text", "note", "tag", "aside")
+        }
+        used = [part for part, width in widths.items() if width]
+        found.append({part: widths[part] for part in used[:-1] if widths[part] <= _LONGEST_ALIGNED})
+    return found
 
 
 @cache
@@ -53,7 +62,9 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         visible=visible, code_spans=code_spans, kind=lambda block: type(block).__name__
     )
-    environment.globals.update(split=_split, vega=_vega, marks=MARKS)
+    environment.globals.update(
+        widths=_widths, vega=_vega, marks=MARKS, dark=DARK, longest=_LONGEST_ALIGNED
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

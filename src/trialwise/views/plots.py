@@ -4,7 +4,7 @@ from typing import Any
 
 from trialwise.errors import InputError
 from trialwise.views import registry
-from trialwise.views.charts.theme import Chart, styled
+from trialwise.views.charts.theme import Chart, as_altair
 
 
 def plot(result: Any, *others: Any, **options: Any) -> Chart:
@@ -17,8 +17,8 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
     *others
         A second distribution, to draw the two together.
     **options
-        For an analysis: `kind` is "frontier", "intervals", "comparisons", "tasks" or "profiles";
-        `metric` chooses the metric, and `x` and `y` the axes of the frontier.
+        For an analysis: `kind` is "frontier", "intervals", "comparisons", "requirements", "tasks"
+        or "profiles"; `metric` chooses the metric, and `x` and `y` the axes of the frontier.
 
     Returns
     -------
@@ -29,12 +29,16 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
     >>> import trialwise as tw
     >>> tw.plot(tw.pareto([(1, 9), (4, 2), (6, 6)])).save("front.svg")
     """
-    result = (result, *others) if others else result
+    return as_altair(draw((result, *others) if others else result, **options))
+
+
+def draw(result: Any, **options: Any) -> Any:
+    """The chart as its module builds it. A page takes plain Vega-Lite without going by Altair."""
     own = registry.CHARTS.get(type(result).__name__)
     for name in [own] if own else registry.TOOLKIT_CHARTS:
         chart = registry.module(name).chart(result, **options)
         if chart is not None:
-            return styled(chart)
+            return chart
     raise InputError(
         f"There is no chart for a {type(result).__name__}. Give tw.plot the result of a trialwise "
         "function, such as tw.analyze, tw.proportion or tw.fit_histogram."

@@ -17,7 +17,7 @@ WRITERS = {
 
 CHARTS = {
     "Analysis": "charts.analysis",
-    "Description": "charts.fidelity",
+    "Description": "charts.describe",
     "Fidelity": "charts.fidelity",
 }
 """Modules of `views` that have `chart(result, **options)`: an Altair chart, or Vega-Lite."""

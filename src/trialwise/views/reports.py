@@ -23,8 +23,10 @@ class Report:
 
     document: Document
     to_json: Callable[[], str]
-    inputs: tuple[Path, ...] = ()
-    """Files that `save` will not replace."""
+    input_hashes: frozenset[str] = frozenset()
+    """Of the files that `save` will not replace. A result keeps no path that would find them."""
+    details: bool = False
+    """Whether a terminal or a text file also gets the sections."""
 
     def to_html(self) -> str:
         """One page that needs no network."""
@@ -37,26 +39,38 @@ class Report:
         return markdown(self.document)
 
     def save(self, *paths: str | os.PathLike[str]) -> None:
-        """Write the report to each path, as its suffix says: .html, .json, .md or .txt.
+        """Write the report to each path, as its suffix says.
 
-        Every format is rendered before any file is touched, and each file is replaced in one step.
+        The whole report is .html, .md, .txt or .json; its main table .tex or .csv; its first chart
+        .svg, .pdf or .png; and its requirements, as JUnit test cases, .xml. Every format is
+        rendered before any file is touched, and each file is replaced in one step.
         """
-        render = {".html": self.to_html, ".json": self.to_json, ".md": self.to_markdown}
         targets = [Path(path).expanduser() for path in paths]
         for target in targets:
-            check_destination(target, self.inputs)
-        texts = [render.get(target.suffix.lower(), self.__str__)() for target in targets]
-        for target, text in zip(targets, texts, strict=True):
+            check_destination(target, hashes=self.input_hashes)
+        contents = [self._render(target) for target in targets]
+        for target, content in zip(targets, contents, strict=True):
             try:
-                write(target, text.rstrip("\n") + "\n")
+                write(target, content.rstrip("\n") + "\n" if isinstance(content, str) else content)
             except OSError as error:
                 message = f"Cannot write {target}: {error.strerror}. Choose another place."
                 raise InputError(message) from error
 
+    def _render(self, target: Path) -> str | bytes:
+        from trialwise.views.exports import export
+
+        whole = {
+            ".html": self.to_html,
+            ".json": self.to_json,
+            ".md": self.to_markdown,
+            ".txt": self.__str__,
+        }.get(target.suffix.lower())
+        return whole() if whole else export(self.document, target)
+
     def __rich_console__(
         self, console: Console, options: ConsoleOptions
     ) -> Iterator[RenderableType]:
-        yield terminal.fitted(self.document, console, options)
+        yield terminal.fitted(self.document, console, options, self.details)
 
     def __str__(self) -> str:
         text = io.StringIO()
@@ -72,13 +86,20 @@ class Report:
         return f'<iframe srcdoc="{source}" style="width:100%;height:80vh;border:0"></iframe>'
 
 
-def report(result: Any) -> Report:
-    """Explain a result: the verdict in plain sentences, then the evidence and the caveats.
+def report(result: Any, *, details: bool = False) -> Report:
+    """Explain a result: the decision in one sentence, its reasons, and then the evidence.
 
     Parameters
     ----------
     result
-        What `analyze`, `fidelity` or `plan` returned.
+        What `analyze`, `fidelity`, `describe`, `bound` or `plan` returned.
+    details
+        Print all the evidence, as a page shows it, and not only the summary.
+
+    Returns
+    -------
+    Report
+        Print it, `save` it, or leave it as the last line of a notebook cell.
 
     Examples
     --------
@@ -86,7 +107,7 @@ def report(result: Any) -> Report:
     >>> trials = pl.DataFrame({"policy": ["old", "new"], "wins": [61, 95], "runs": [100, 100]})
     >>> analysis = tw.analyze(trials, candidate="policy", maximize="wins of runs")
     >>> tw.report(analysis).document.verdict[0].text
-    'new is better than old on wins of runs.'
+    'Ship new: it is better than old on wins of runs (95% confidence).'
     >>> tw.report(analysis).save("report.md", "report.json")
     """
     kind = type(result).__name__
@@ -97,5 +118,4 @@ def report(result: Any) -> Report:
         )
     document = registry.module(registry.WRITERS[kind]).document(result)
     sources = getattr(result, "provenance", {}).get("inputs", ())
-    inputs = tuple(Path(source["path"]).absolute() for source in sources if source["path"])
-    return Report(document, result.to_json, inputs)
+    return Report(document, result.to_json, frozenset(s["hash"] for s in sources), details)

@@ -1,6 +1,7 @@
-"""A document in a terminal: the verdict, the summary, then the caveats."""
+"""A document in a terminal: the decision, its reasons, the summary and the caveats."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich import box
 from rich.cells import cell_len
@@ -13,121 +14,140 @@ from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Tabl
 
 WIDTH = 100
 MOST_ROWS = 25
+"""Of a table, unless the details are asked for."""
 STYLES = {"plain": "", "good": "green", "bad": "red", "open": "yellow", "alert": "yellow"}
 
+Column = list[Text]
+"""A heading, then a text for each row."""
 
-def fitted(document: Document, console: Console, options: ConsoleOptions) -> Segments:
+
+def fitted(
+    document: Document, console: Console, options: ConsoleOptions, details: bool = False
+) -> Segments:
     """The document within 100 columns, with no padding at the ends of its lines."""
     options = options.update_width(min(options.max_width, WIDTH))
+    parts = [*_document(document, options.max_width, details)]
+    if document.sections and not details:
+        parts.append(Text("\nMore with --details, or with charts: --out report.html", "dim"))
     segments = []
-    for line in console.render_lines(
-        Group(*_lines(document, console, options)), options, pad=False
-    ):
+    for line in console.render_lines(Group(*parts), options, pad=False):
         used = cell_len("".join(segment.text for segment in line).rstrip())
         segments += [*Segment.adjust_line_length(line, used), Segment.line()]
     return Segments(segments)
 
 
-def _lines(
-    document: Document, console: Console, options: ConsoleOptions
-) -> Iterator[RenderableType]:
+def _document(document: Document, width: int, details: bool) -> Iterator[RenderableType]:
     """Everything is `Text`, so no label is read as markup."""
     yield Text(visible(document.title), "bold")
     if document.subtitle:
         yield Text(visible(document.subtitle), "dim")
-    for blocks in (document.verdict, document.summary, document.digest):
-        yield from _blocks(blocks, console, options)
+    for decision in document.verdict[:1]:
+        yield from (Text(), _finding(decision, "bold"))
+    yield from _blocks([*document.verdict[1:], *document.summary], width, details)
     if document.caveats:
         yield Text("\nCaveats", "bold")
-        yield from (_item(Text("!", "yellow"), Text(visible(c))) for c in document.caveats)
+        yield from (_finding(Finding(caveat, tone="alert")) for caveat in document.caveats)
     for part in document.parts:
-        yield Text("\n" + "─" * options.max_width, "dim")
-        yield from _lines(part, console, options)
+        yield Text("\n" + "─" * width, "dim")
+        yield from _document(part, width, details)
+    for section in document.sections if details else ():
+        if body := [*_blocks(section.blocks, width, details)]:
+            yield from (Text(f"\n{visible(section.title)}", "bold underline"), *body)
 
 
-def _blocks(
-    blocks: Sequence[Block], console: Console, options: ConsoleOptions
-) -> Iterator[RenderableType]:
+def _blocks(blocks: Sequence[Block], width: int, details: bool) -> Iterator[RenderableType]:
     in_list = False
     for block in blocks:
         if isinstance(block, Finding):
-            if not in_list:
-                yield Text()
-            mark = Text(MARKS[block.tone], STYLES[block.tone])
-            lines = [Text(visible(block.text), "bold"), Text(visible(block.detail))]
-            yield _item(mark, Text("\n").join(filter(None, lines)))
+            yield from [Text()] * (not in_list)
+            yield _finding(block)
         elif isinstance(block, Table):
-            yield from _table(block, console, options)
+            yield from _table(block, width, len(block.rows) if details else MOST_ROWS)
         elif isinstance(block, str):
             yield Text("\n" + visible(block))
         in_list = isinstance(block, Finding)
 
 
-def _item(mark: Text, words: Text) -> Grid:
+def _finding(finding: Finding, style: str = "") -> Grid:
     """Words that hang beside a mark."""
     grid = Grid.grid(padding=(0, 1))
     grid.add_column(width=1)
     grid.add_column(overflow="fold")
-    grid.add_row(mark, words)
+    lines = [Text(visible(finding.text), style), Text(visible(finding.detail))]
+    mark = Text(MARKS[finding.tone], STYLES[finding.tone])
+    grid.add_row(mark, Text("\n").join(filter(None, lines)))
     return grid
 
 
-def _table(table: Table, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
-    """The table with notes beside their values, or else below them, or else in several pieces."""
-    cells = table.cells[: MOST_ROWS + 1]
-    unbounded = options.update_width(10_000)
-
-    def fits(grid: Grid) -> bool:
-        return console.measure(grid, options=unbounded).maximum <= options.max_width
-
-    def piece(start: int, stop: int, stacked: bool) -> Grid:
-        chosen = [[row[0], *row[start:stop]] for row in cells]
-        return _grid(chosen, stacked, label_width=options.max_width // 3)
-
-    start, end = 1, len(table.header)
-    if fits(whole := piece(start, end, stacked=False)):
-        yield from (Text(), whole)
-        start = end
-    while start < end:
-        stop = next((s for s in range(end, start, -1) if fits(piece(start, s, True))), start + 1)
-        flat = piece(start, stop, stacked=False)
-        yield from (Text(), flat if fits(flat) else piece(start, stop, stacked=True))
-        start = stop
-    if (more := len(table.rows) - MOST_ROWS) > 0:
-        yield Text(f"... and {more:,} more rows: --out report.json lists them all.", "dim")
+def _table(table: Table, width: int, most: int) -> Iterator[RenderableType]:
+    """The table in as many pieces as it takes, each with the names of the rows."""
+    first, *others = zip(*replace(table, rows=table.rows[:most]).cells, strict=True)
+    names = [_heading(first[0])]
+    names += [
+        Text.assemble(visible(c.text), (c.note and f" ({visible(c.note)})", "dim"))
+        for c in first[1:]
+    ]
+    gap, name_width = 1 if table.matrix else 2, min(_width(names), width // 3)
+    room = width - name_width
+    pieces: list[list[Column]] = [[]]
+    for column in _columns(others, room, gap):
+        if pieces[-1] and sum(_width(c) + gap for c in [*pieces[-1], column]) > room:
+            pieces.append([])
+        pieces[-1].append(column)
+    yield Text(table.title and f"\n{visible(table.title)}", "bold")
+    for position, piece in enumerate(pieces):
+        grid = Grid(
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, gap - 1)
+        )
+        for column in [names, *piece]:
+            limit = name_width if column is names else max(room - gap, 8)
+            grid.add_column(column[0], overflow="fold", max_width=limit)
+        for row in zip(*(column[1:] for column in [names, *piece]), strict=True):
+            grid.add_row(*row)
+        yield from [Text()] * bool(position)
+        yield grid
+    if (more := len(table.rows) - most) > 0:
+        yield Text(f"... and {more:,} more rows.", "dim")
     if table.caption:
         yield Text(visible(table.caption), "dim")
 
 
-def _grid(cells: list[list[Cell]], stacked: bool, label_width: int) -> Grid:
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    header, *rows = cells
-    for position, cell in enumerate(header):
-        note = cell.note and f"\n{visible(cell.note)}"
-        title = Text.assemble(visible(cell.text), (note, "not bold dim"))
-        grid.add_column(title, overflow="fold", max_width=label_width * (2 if position else 1))
-    labels, *columns = zip(*rows, strict=True) if rows else [()]
-    names = [
-        Text.assemble(visible(c.text), (c.note and f" ({visible(c.note)})", "dim")) for c in labels
+def _columns(columns: Sequence[Sequence[Cell]], room: int, gap: int) -> list[Column]:
+    """With every bar if they fit; else with the first alone; else with notes below their values."""
+    first = next((cells for cells in columns if any(cell.bar for cell in cells)), None)
+    layouts = []
+    for every_bar, stacked in ((True, False), (False, False), (False, True)):
+        layouts.append([_column(cells, every_bar or cells is first, stacked) for cells in columns])
+        if sum(_width(column) + gap for column in layouts[-1]) <= room:
+            return layouts[-1]
+    return layouts[1]
+
+
+def _column(column: Sequence[Cell], bars: bool, stacked: bool) -> Column:
+    """Bars, values, notes, ranks and counts, each below its like."""
+    heading, *cells = column
+    rows = [
+        [c.bar_text() * bars, *map(visible, (c.text, c.note * (not stacked), c.tag, c.aside))]
+        for c in cells
     ]
-    texts = [names, *(_column(column, stacked) for column in columns)]
-    for row in zip(*texts, strict=True):
-        grid.add_row(*row)
-    return grid
-
-
-def _column(cells: Sequence[Cell], stacked: bool) -> Iterator[Text]:
-    """Values, notes, letters and counts, each below its like. Stacked notes get their own line."""
-    rows = [[visible(part) for part in (c.text, c.note, c.tag, c.aside)] for c in cells]
-    notes = [row.pop(1) if stacked else "" for row in rows]
-    full = [row for row in rows if any(row[1:])]
-    widths = [max((cell_len(row[i]) for row in full), default=0) for i in range(len(rows[0]))]
-    for cell, row, note in zip(cells, rows, notes, strict=True):
-        text, styles = Text(), [STYLES[cell.tone], *["dim"] * (not stacked), "cyan", "dim"]
+    widths = [max(map(cell_len, part)) for part in zip(*rows, strict=True)]
+    texts = [_heading(heading)]
+    for cell, row in zip(cells, rows, strict=True):
+        text, styles = Text(), ["blue", STYLES[cell.tone], "dim", "cyan", "dim"]
         for part, width, style in zip(row, widths, styles, strict=True):
-            if part or width:
-                text.append(part + " " * max(width + 1 - cell_len(part), 1), style)
+            if width:
+                text.append(part + " " * (width + 1 - cell_len(part)), style)
         text.rstrip()
-        for line in filter(None, [note, *(visible(link.text) for link in cell.links)]):
-            text.append(f"\n{line}" if text else line, "dim")
-        yield text
+        for line in filter(None, [cell.note * stacked, *(link.text for link in cell.links)]):
+            text.append("\n" * bool(text) + visible(line), "dim")
+        texts.append(text)
+    return texts
+
+
+def _heading(cell: Cell) -> Text:
+    note = cell.note and f"\n{visible(cell.note)}"
+    return Text.assemble(visible(cell.text), (note, "not bold dim"))
+
+
+def _width(column: Column) -> int:
+    return max(cell_len(line) for text in column for line in text.plain.split("\n"))

@@ -41,6 +41,8 @@ class SampleComparison(Mapping[str, Distance]):
     effective_sizes: tuple[float, float]
     """Kish's, from the weights. Clusters widen the intervals without changing these."""
     level: float
+    ecdfs: tuple[tuple[Array, Array], ...] | None
+    """For numbers: each sample's values and its share at or below each, thinned for drawing."""
 
     @property
     def binning(self) -> str:
@@ -153,6 +155,7 @@ def compare_samples(
         (len(left.values), len(right.values)),
         (left.size, right.size),
         level,
+        tally.ecdfs() if labels is None else None,
     )
 
 

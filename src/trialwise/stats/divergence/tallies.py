@@ -53,6 +53,17 @@ class Tally:
         """The mean of the two distribution functions."""
         return np.asarray((self.cdfs[0] + self.cdfs[1]) / 2)
 
+    def ecdfs(self, steps: int = 200) -> tuple[tuple[Array, Array], ...]:
+        """Each sample's own values and shares, at so many levels and so many places."""
+        found = []
+        places = self.values.searchsorted(np.linspace(self.values[0], self.values[-1], steps))
+        for cdf in self.cdfs:
+            levels = np.concatenate([np.linspace(0, 1, steps), cdf[places.clip(max=len(cdf) - 1)]])
+            # The first value to reach a level above 0 is one that this sample holds.
+            kept = np.unique(cdf.searchsorted(levels.clip(np.finfo(float).tiny)))
+            found.append((self.values[kept], cdf[kept]))
+        return tuple(found)
+
     def within(self, cuts: Array) -> Array:
         """Each sample's weight between cuts, where a cut belongs to the cell on its right."""
         starts = np.append(0, np.searchsorted(self.values, cuts))

@@ -1,114 +1,149 @@
 """Requirements in words: who meets each, by how much, and what would settle the rest."""
 
-import math
+from collections.abc import Iterator
 
-from trialwise.study.analysis import WORST_FIRST
-from trialwise.study.frames import Row
-from trialwise.views.analysis.sheet import MetricSheet, Sheet
-from trialwise.views.analysis.standings import who
-from trialwise.views.document import TONES, Cell, Finding, Table
-from trialwise.views.numbers import chance, number
-from trialwise.views.terminal import MOST_ROWS
-from trialwise.words import sentences
+from trialwise.study.analysis import WORST_FIRST, Analysis
+from trialwise.views.document import TONES, Cell, Check, Finding, Table
+from trialwise.views.numbers import chance, count, forecast
+from trialwise.views.sheets import rules
+from trialwise.views.sheets.metric import Row
+from trialwise.views.sheets.study import Sheet
+from trialwise.words import listing, plural, sentences
 
-_CLAUSES = {"met": "met by", "violated": "violated by", "undecided": "undecided for"}
+_MOST_SAID = 2
+"""Requirements that get a reason each."""
 
 
-def findings(sheet: Sheet) -> list[Finding]:
-    """One for each requirement, the worst first. Like the gate, they leave out the baseline."""
-    found = []
-    for (text,), frame in sheet.analysis.requirements.group_by("requirement", maintain_order=True):
-        rows = sheet.in_order(frame.to_dicts())
-        rows = [row for row in rows if row["candidate"] != sheet.baseline] or rows
-        worst = min(WORST_FIRST.index(row["verdict"]) for row in rows)
-        found.append((worst, _one(sheet, rows[0]) if len(rows) == 1 else _many(sheet, text, rows)))
-    return [finding for _, finding in sorted(found, key=lambda pair: pair[0])]
+def reasons(sheet: Sheet) -> Iterator[Finding]:
+    """The figures of the candidate in focus, the worst requirement first."""
+    rows, name = sheet.requirements(sheet.focus), sheet.name(sheet.focus)
+    if not rows:
+        return
+    if rows[0]["verdict"] == "met":
+        met = [f"{rules.rule(sheet, row)} ({evidence(sheet, row)})" for row in rows]
+        if not (sheet.pick or sheet.is_gate):
+            yield Finding(
+                f"{name} comes closest. It passes on its own, but one of "
+                f"{len(sheet.candidates):,} candidates could do that by luck."
+            )
+        elif len(rows) > 1:
+            yield Finding(f"{name} has {listing(met, _MOST_SAID, rest='more')}, as required.")
+        elif len(sheet.challengers) > 1:
+            rule = rules.rule(sheet, rows[0])
+            yield Finding(f"{name} meets the requirement of {rule}. {_figures(sheet, rows[0])}")
+        else:
+            yield Finding(_figures(sheet, rows[0]))
+        return
+    if len(sheet.challengers) > 1:
+        yield Finding(
+            f"{name} comes closest to {rules.rule(sheet, rows[0])}: {evidence(sheet, rows[0])}."
+        )
+    else:
+        yield Finding(_figures(sheet, rows[0]))
+    if rows[0]["likely"]:
+        yield Finding(_ways_on(sheet, rows[0]))
+    if unmet := [row for row in rows[1:] if row["verdict"] != "met"]:
+        others = [f"{rules.rule(sheet, row)} is {rules.status(row)}" for row in unmet]
+        yield Finding(f"Also, {listing(others, _MOST_SAID, rest='more')}.", tone="alert")
+
+
+def evidence(sheet: Sheet, row: Row) -> str:
+    """Such as `28.5%, at most 29.2%`."""
+    if row["estimate"] is None:
+        return "no trials to judge by"
+    estimate, bound = rules.figures(sheet, row)
+    return f"{estimate}, {'but ' * (row['verdict'] == 'undecided')}{bound or 'with no bound'}"
+
+
+def _figures(sheet: Sheet, row: Row) -> str:
+    if row["estimate"] is None:
+        return "The trials give nothing to judge it by."
+    (estimate, bound), metric = rules.figures(sheet, row), sheet.metric(row["metric"])
+    seen = f"In the trials it has {estimate}" if row["scale"] else f"The estimate is {estimate}"
+    if row["scale"] and "short" in estimate:
+        seen = f"In the trials it falls {estimate}"
+    if row["likely"]:
+        tried = count(row["units"], sheet.analysis.unit)
+        missed = f"{tried} could well have missed a rare bad one"
+        if row["worst"] is not None and not row["scale"] and metric.measure.kind == "mean":
+            missed += f", as bad as {metric.scale.amount(row['worst'])}"
+        return f"{seen}, but {missed}." + (bound and f" Allowing for that, it {_is(bound)}.")
+    if not bound:
+        return f"{seen}, but they are too few to bound the true value."
+    return (
+        f"{seen}, {'but' if row['verdict'] == 'undecided' else 'and'} the true value {_is(bound)}."
+    )
+
+
+def _is(bound: str) -> str:
+    return bound if bound.startswith("could") else f"is {bound}"
+
+
+def further(sheet: Sheet, row: Row) -> str:
+    """The testing that would probably settle it, in independent units where those are not rows."""
+    unit, needed = sheet.analysis.unit, row["needed_units"]
+    if needed and unit != "trial":
+        return f"{forecast(needed)} more {plural(unit, needed)}"
+    return sheet.metric(row["metric"]).more(row["needed"]) if row["needed"] else ""
+
+
+def _ways_on(sheet: Sheet, row: Row) -> str:
+    measure, options = sheet.metric(row["metric"]).measure, sheet.analysis.options
+    ranged = measure.kind in ("mean", "statistic") and measure.text not in options.span
+    ways = [
+        *["span, to give the range of possible values"] * ranged,
+        *["task, if these scenarios are the whole suite"] * (sheet.analysis.unit == "scenario"),
+        "assume_typical, if the trials already hold every kind of outcome that matters",
+    ]
+    return f"Instead of more testing, set the option {'; or '.join(ways)}."
+
+
+def verdict_cell(sheet: Sheet, name: str) -> Cell:
+    """A candidate's worst verdict."""
+    if name not in sheet.compliance:
+        return Cell("")
+    verdict = sheet.compliance[name]
+    worst = verdict if verdict != "undecided" else rules.status(sheet.requirements(name)[0])
+    return Cell(worst, tone=TONES[verdict])
 
 
 def table(sheet: Sheet) -> Table:
     """Every candidate against every requirement."""
     cases, rows = sheet.in_order(sheet.analysis.requirements.to_dicts()), []
-    if len(cases) > MOST_ROWS:
-        cases.sort(key=lambda r: (r["candidate"] != sheet.focus, WORST_FIRST.index(r["verdict"])))
     for row in cases:
-        metric = sheet.metric(row["metric"])
-        value, bound = _figures(metric, row)
-        note = f"needs about {metric.more(row['needed'])}" if row["needed"] else ""
-        verdict = Cell(row["verdict"], note or _unseen(row, "{} unseen"), TONES[row["verdict"]])
-        cells = [value, bound or "none", chance(row["probability"])]
-        rows.append([row["candidate"], row["requirement"], verdict, *cells])
+        (estimate, bound), more = rules.figures(sheet, row), further(sheet, row)
+        verdict = Cell(rules.status(row), more and f"needs about {more}", TONES[row["verdict"]])
+        figures = [row["estimate"], row["bound"]]
+        if row["scale"]:
+            figures = [None if value is None else rules.headroom(row, value) for value in figures]
+        rows.append(
+            [
+                Cell(row["candidate"]),
+                Cell(rules.rule(sheet, row)),
+                verdict,
+                Cell(estimate, values=(figures[0],)),
+                Cell(bound or "none", values=(figures[1],)),
+                Cell(chance(row["probability"]), values=(row["probability"],)),
+            ]
+        )
     caption = sentences(
-        f"A requirement is met only when a one-sided {sheet.level} bound clears its limit, so a "
-        "good estimate from few trials stays undecided.",
-        any(row["scale"] for row in cases)
-        and "Against the baseline, the figures are headroom: how far the candidate is on the right "
-        "side of the requirement.",
-        sheet.analysis.requirements["unseen"].count()
-        and "Unseen is the share of outcomes that so many trials could have missed altogether. If "
-        "those were extreme, they could overturn a mean.",
+        f"A requirement is met only when the bound, which holds with {sheet.level} confidence, "
+        "clears its limit. So a good estimate from few trials stays undecided.",
+        any(row["likely"] for row in cases)
+        and "Likely, but not shown: it would be met if the trials were known to have missed no "
+        "rare bad outcome. The chance that it holds assumes just that.",
     )
-    header = ["Candidate", "Requirement", "Verdict", "Estimate", "Bound", "Probability it holds"]
+    header = ["Candidate", "Requirement", "Verdict", "Estimate", "Bound", "Chance it holds"]
     return Table(header, rows, caption)
 
 
-def _one(sheet: Sheet, row: Row) -> Finding:
-    state = row["verdict"] if sheet.unnamed else f"{_CLAUSES[row['verdict']]} {row['candidate']}"
-    claim = f"The requirement {row['requirement']} is {state}."
-    return Finding(claim, _evidence(sheet, row, "The"), TONES[row["verdict"]])
-
-
-def _many(sheet: Sheet, text: str, rows: list[Row]) -> Finding:
-    groups = {v: [row for row in rows if row["verdict"] == v] for v in _CLAUSES}
-    groups = {verdict: found for verdict, found in groups.items() if found}
-    clauses = [
-        f"{_CLAUSES[verdict]} {who([row['candidate'] for row in found], len(rows))}"
-        for verdict, found in groups.items()
-    ]
-    nearest = sorted((row for row in rows if row["needed"]), key=lambda row: row["needed"])[:1]
-    shown = rows[:1] + [row for row in nearest if row is not rows[0]]
-    detail = sentences(*(_evidence(sheet, row, f"For {row['candidate']}, the") for row in shown))
-    worst = next(verdict for verdict in WORST_FIRST if verdict in groups)
-    return Finding(f"The requirement {text} is {'; '.join(clauses)}.", detail, TONES[worst])
-
-
-def _evidence(sheet: Sheet, row: Row, opening: str) -> str:
-    if row["estimate"] is None:
-        return f"{opening} trials give nothing to judge it by."
-    metric = sheet.metric(row["metric"])
-    value, bound = _figures(metric, row)
-    what = "headroom" if row["scale"] else "estimate"
-    hopeful = row["needed"] and (row["estimate"] < row["limit"]) == row["below"]
-    outlook = "met" if hopeful else "violated"
-    shown = "the trials give no bound"
-    if bound:
-        shown = f"the trials show {'only ' * (row['verdict'] == 'undecided')}that it is {bound}"
-    return sentences(
-        f"{opening} {what} is {value}, and {shown}.",
-        row["needed"] and f"About {metric.more(row['needed'])} would probably show it {outlook}.",
-        _unseen(row, "Up to {} of outcomes could be unlike any seen, and overturn this."),
-    )
-
-
-def _figures(metric: MetricSheet, row: Row) -> tuple[str, str]:
-    """Estimate and bound, with enough digits to show which side of the limit the bound is on.
-
-    Against the baseline they are given as headroom, which is positive on the right side.
-    """
-    relative, below = bool(row["scale"]), row["below"]
-
-    def show(value: float | None, digits: int) -> str:
-        if not relative or value is None:
-            return number(value, digits, percent=metric.percent)
-        room = row["limit"] - value if below else value - row["limit"]
-        return f"{number(100 * room, digits)} points" if metric.percent else number(room, digits)
-
-    bound = row["bound"]
-    if bound is None or math.isinf(bound):
-        return show(row["estimate"], 3), ""
-    digits = next((n for n in range(3, 9) if show(bound, n) != show(row["limit"], n)), 9)
-    upper = (below and not relative) != (row["verdict"] == "violated")
-    return show(row["estimate"], digits), f"at {'most' if upper else 'least'} {show(bound, digits)}"
-
-
-def _unseen(row: Row, form: str) -> str:
-    return form.format(number(row["unseen"], 2, percent=True)) if row["unseen"] else ""
+def checks(analysis: Analysis) -> Iterator[Check]:
+    """What the gate judges: they all pass exactly when it does."""
+    for label, part in (analysis.parts or {"": analysis}).items():
+        sheet = Sheet(part)
+        rows = [row for row in part.requirements.to_dicts() if row["candidate"] != sheet.baseline]
+        for row in sorted(rows, key=lambda row: WORST_FIRST.index(row["verdict"])):
+            subject = " / ".join(filter(None, [label, row["candidate"]]))
+            yield Check(subject, row["requirement"], row["verdict"], evidence(sheet, row))
+    if analysis.gate and (lacking := Sheet(analysis).incomplete):
+        yield Check("all", "the evidence is complete", "undecided", " ".join(lacking))

@@ -1,205 +1,178 @@
-"""The tables and figures behind the verdict: the summary, the frontier and each metric."""
+"""The tables and figures behind the decision: the frontier, and each metric."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from trialwise.study.comparisons import MOST_IN_PAIRS
-from trialwise.study.frames import Row
-from trialwise.views.analysis.figures import figure
-from trialwise.views.analysis.sheet import MetricSheet, Sheet
+from trialwise.views.analysis.figures import frontier_figure, intervals_figure, pairs_figure
 from trialwise.views.document import TONES, Block, Cell, Table
-from trialwise.views.numbers import NOTHING, chance, estimate, number
-from trialwise.views.terminal import MOST_ROWS
+from trialwise.views.numbers import NOTHING, Scale, chance, estimate, number
+from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.study import Sheet
+from trialwise.views.sheets.tasks import ARROWS
 from trialwise.words import listing, sentences
 
-Columns = dict[str, Sequence[str | Cell]]
+Columns = dict[str, Sequence[Cell]]
 
-MOST_DRAWN = 30
-"""Candidates in a chart that gives each a row."""
 _MOST_VIEWS = 15
-_MOST_POINTS = 3000
+_MOST_POINTS = 2000
 """Over all views of the frontier, which keeps the page small."""
+_GRID = range(5, 51)
+"""The numbers of candidates that get a grid of who beats whom, in place of a row for each pair."""
+_MARKS = ARROWS | {"equivalent": "=", "undecided": "·"}
 
 
-def summary(sheet: Sheet) -> Table:
-    """A row for each candidate, and a column for each metric."""
-    names, metrics = sheet.candidates, list(sheet.metrics.values())
-    if len(names) > MOST_ROWS:
-        names = sorted(names, key=lambda name: not _role(sheet, name))
-    letters = "Candidates that share a letter are not told apart."
-    if len(names) > MOST_IN_PAIRS:
-        letters = "The letter a marks those that could still be best."
-    columns: dict[Cell, list[Cell]] = {
-        Cell(metric.text, metric.direction): [_entry(metric, name) for name in names]
-        for metric in metrics
-    }
-    trials = [max(metric.estimates[name]["n"] or 0 for metric in metrics) for name in names]
-    counted = any(metric.percent or metric.measure.kind == "rate" for metric in metrics)
-    if not counted and max(trials) > 1:
-        columns[Cell("Trials")] = [Cell(f"{n:,}") for n in trials]
-    if sheet.compliance:
-        verdicts = [sheet.compliance.get(name) for name in names]
-        columns[Cell("Requirements")] = [Cell(v or "", tone=TONES[v]) for v in verdicts]
-    labels = [Cell(name, _role(sheet, name)) for name in names]
-    cells = [cell for column in columns.values() for cell in column]
-    caption = sentences(
-        sheet.has_intervals and f"Estimates with {sheet.level} intervals.",
-        any(cell.tag for cell in cells) and letters,
-        counted and sheet.analysis.options.weight and "Counts are of trials before weighting.",
-    )
-    rows = list(zip(labels, *columns.values(), strict=True))
-    return Table(["Candidate", *columns], rows, caption)
-
-
-def _entry(metric: MetricSheet, name: str) -> Cell:
-    row = metric.estimates[name]
-    cell = metric.cell(row)
-    lettered = len(metric.estimates) > 1 and cell.note
-    return replace(cell, tag=(lettered and row["group"]) or "", aside=metric.tally(name))
-
-
-def _role(sheet: Sheet, name: str) -> str:
-    roles = {"pick": sheet.pick, "baseline": sheet.baseline}
-    return ", ".join(role for role, holder in roles.items() if holder == name)
-
-
-def digest(sheet: Sheet) -> Iterator[str]:
-    """For a terminal: how far one heavy trial could move the candidate in focus."""
-    metric = sheet.first
-    if (moved := metric.estimates[sheet.focus]["one_more_failure"]) is not None:
-        yield (
-            f"One more failure at the largest weight would take {sheet.name(sheet.focus)} from "
-            f"{metric.value(sheet.focus)} to {metric.number(moved)} on {metric.text}."
-        )
-
-
-def frontier(sheet: Sheet) -> Iterator[Block]:
-    """The trade-off, with a choice of axes beyond two metrics."""
+def frontier(sheet: Sheet, drawn: bool) -> Iterator[Block]:
+    """The trade-off, with a choice of axes beyond two metrics. `drawn`: it is on top already."""
     if not sheet.has_frontier:
         return
     yield (
-        "A candidate is dominated when another is as good on every metric and better on one. The "
-        "rest form the frontier, and choosing among them means trading one metric for another."
+        "A candidate is beaten when another is as good on every metric and better on one. The "
+        "rest are the best trade-offs (the Pareto frontier): to gain on one metric, you give up "
+        "some of another."
     )
-    pairs = list(itertools.combinations([metric.text for metric in sheet.objectives], 2))
     most = max(min(_MOST_VIEWS, _MOST_POINTS // len(sheet.candidates)), 1)
-    views = {f"{y} against {x}": figure(sheet, "frontier", x=x, y=y).build for y, x in pairs[:most]}
-    caption = sentences(
-        "Each point is a candidate.",
-        sheet.has_intervals and f"Its bars are {sheet.level} intervals.",
-        len(sheet.candidates) > MOST_IN_PAIRS and "Only the likeliest winners have bars.",
-        len(pairs) > 1
-        and "The shading is for these two metrics: a third can put a shaded point on the frontier.",
-    )
-    name = next(iter(views))
-    first = replace(figure(sheet, "frontier", caption), build=views.pop(name))
-    yield replace(first, name=name, choices=views)
-    yield _standing_on_frontier(sheet)
-
-
-def _standing_on_frontier(sheet: Sheet) -> Table:
+    pairs = itertools.islice(itertools.combinations(sheet.objectives, 2), most)
+    views = {f"{y.name} against {x.name}": frontier_figure(sheet, x, y) for y, x in pairs}
+    if len(views) > 1 or not drawn:
+        (name, first), *others = views.items()
+        yield replace(first, name=name, choices={name: view.build for name, view in others})
     rows = sorted(
         sheet.frontier.values(), key=lambda row: (row["rank"], -(row["probability"] or 0))
     )
     columns: Columns = {
-        "Candidate": [row["candidate"] for row in rows],
+        "Candidate": [Cell(row["candidate"]) for row in rows],
         "By its estimates": [_place(row) for row in rows],
-        "Probability that it is truly on the frontier": [chance(r["probability"]) for r in rows],
+        "Chance that it truly is unbeaten": [_chance(row["probability"]) for row in rows],
     }
     if sheet.compliance:
-        feasible = [chance(row["p_feasible"]) for row in rows]
-        columns["Probability that it meets every requirement"] = feasible
-    return _table("Standing on the frontier", columns)
+        columns["Chance that it meets every requirement"] = [_chance(r["p_feasible"]) for r in rows]
+    yield _table("Who is unbeaten", columns)
+
+
+def _chance(probability: float | None) -> Cell:
+    return Cell(chance(probability), values=(probability,))
 
 
 def _table(title: str, columns: Columns, caption: str = "") -> Table:
     """Without the columns that hold nothing."""
-    kept = {name: cells for name, cells in columns.items() if set(cells) != {NOTHING}}
+    kept = {
+        name: cells
+        for name, cells in columns.items()
+        if any(cell.text not in (NOTHING, "") for cell in cells)
+    }
     return Table(list(kept), list(zip(*kept.values(), strict=True)), caption, title)
 
 
 def _place(row: Row) -> Cell:
     if row["optimal"]:
-        return Cell("on the frontier", "" if row["hull"] else "but a mix of others beats it")
+        return Cell("unbeaten", "" if row["hull"] else "but a mix of others beats it")
     # The frame holds only the first few of those that dominate, so they are not counted.
     names = row["dominated_by"]
-    return Cell("dominated", f"by {listing(names if len(names) <= 3 else [*names[:2], 'others'])}")
+    return Cell("beaten", f"by {listing(names if len(names) <= 3 else [*names[:2], 'others'])}")
 
 
 def on_metric(sheet: Sheet, metric: MetricSheet) -> Iterator[Block]:
     """Intervals and posteriors, then comparisons."""
-    rows = list(metric.estimates.values())
-    if all(row["estimate"] is None for row in rows):
+    if all(row["estimate"] is None for row in metric.estimates.values()):
         return
-    caption = sentences(
-        "The dot is the estimate.",
-        any(row["low"] is not None for row in rows)
-        and f"The line is its {sheet.level} interval, and the hill shows how plausible each value "
-        "is (the posterior).",
-        len(rows) > MOST_DRAWN and f"These are the first {MOST_DRAWN} of {len(rows):,} candidates.",
-    )
-    yield figure(sheet, "intervals", caption, metric=metric.text)
+    yield intervals_figure(sheet, metric)
     yield from _raw_figures(metric)
     pairs = [row for row in metric.comparisons.values() if row["low"] is not None]
     if len(pairs) > 1 and sheet.baseline is not None:
-        caption = (
-            f"Each candidate less {sheet.baseline}. An interval holds for its pair alone. Verdicts "
-            "allow for the number of pairs, so one that just misses zero can still be undecided."
-        )
-        yield figure(sheet, "comparisons", caption, metric=metric.text)
+        yield pairs_figure(sheet, metric, sheet.baseline)
+    if pairs and len(metric.estimates) in _GRID:
+        yield _who_beats_whom(metric)
     if pairs:
-        yield _comparisons(metric)
+        yield _comparisons(sheet, metric)
 
 
 def _raw_figures(metric: MetricSheet) -> Iterator[Table]:
     """Where weights or an uneven mix make the estimate differ from what a reader would count."""
     rows = metric.estimates.values()
-    columns: Columns = {"Candidate": list(metric.estimates)}
-    columns["Estimate"] = [metric.cell(row).text for row in rows]
-    notes = []
-    observed = [metric.cell(row, "observed").text for row in rows]
-    if observed != columns["Estimate"]:
-        columns["As observed"] = observed
+
+    def cells(column: str) -> list[Cell]:
+        return [Cell(metric.cell(row, column).text, values=(row[column],)) for row in rows]
+
+    unit = metric.scale.unit and f", {metric.scale.unit}"
+    columns: Columns = {"Candidate": [*map(Cell, metric.estimates)]}
+    columns[f"Estimate{unit}"], notes = cells("estimate"), []
+    if [cell.text for cell in cells("observed")] != [cell.text for cell in cells("estimate")]:
+        columns["On its own mix"] = cells("observed")
         notes.append("Estimates put every candidate on the same mix of scenarios and tasks.")
-    if any(row["one_more_failure"] is not None for row in rows):
-        columns["With one more failure"] = [metric.number(row["one_more_failure"]) for row in rows]
-        notes.append(
-            "One more failure, at the largest weight, shows how much one trial can matter."
-        )
+    if metric.weighted and any(row["events"] is not None for row in rows):
+        notes.append("Trials count by their weights, so the raw counts do not give the estimates.")
     if notes:
+        columns["Raw count"] = [Cell(metric.counts(name)) for name in metric.estimates]
         yield _table("Behind the estimates", columns, sentences(*notes))
 
 
-def _comparisons(metric: MetricSheet) -> Table:
-    rows = metric.comparisons.values()
+def _who_beats_whom(metric: MetricSheet) -> Table:
+    names = [name for name, row in metric.estimates.items() if row["estimate"] is not None]
+    rows = []
+    for place, a in enumerate(names, 1):
+        verdicts = [None if a == b else metric.verdict(a, b) for b in names]
+        marks = (Cell(_MARKS.get(verdict or "", ""), tone=TONES[verdict]) for verdict in verdicts)
+        rows.append([Cell(f"{place}. {a}"), *marks])
+    caption = sentences(
+        "Read along a row: ▲ it beats the candidate with that number, ▼ it is beaten, · they are "
+        "not told apart.",
+        any(cell.text == "=" for row in rows for cell in row) and "= marks the equivalent.",
+    )
+    header = ["Candidate", *map(str, range(1, len(names) + 1))]
+    return Table(header, rows, caption, "Who beats whom", matrix=True)
+
+
+def _comparisons(sheet: Sheet, metric: MetricSheet) -> Table:
+    """Every pair; or where a grid shows those, the pairs of one candidate."""
+    pairs, title = list(metric.comparisons), "Comparisons"
+    if len(metric.estimates) in _GRID and sheet.baseline is None:
+        own = sheet.focus
+        pairs = [(own, other) for other in metric.estimates if metric.pair(own, other)]
+        title = f"{sheet.short(own)} against each of the others"
+    rows, scale = [metric.pair(*pair) or {} for pair in pairs], metric.scale.differences
+    turned = [row["a"] != a for row, (a, _) in zip(rows, pairs, strict=True)]
     columns: Columns = {
-        "Candidate": [row["a"] for row in rows],
-        "Against": [row["b"] for row in rows],
-        "Verdict": [_verdict(metric, row) for row in rows],
-        "Difference" + " in points" * metric.percent: [metric.difference(row) for row in rows],
-        "Ratio": [_ratio(row) for row in rows],
-        "Induced": [number(row["induced"], 2) for row in rows],
-        "Probability that it is better": [chance(row["p_better"]) for row in rows],
+        "Candidate": [Cell(a) for a, _ in pairs],
+        "Against": [Cell(b) for _, b in pairs],
+        "Verdict": [_verdict(metric, *pair) for pair in pairs],
+        f"Difference, {scale.unit}".strip(", "): [_difference(metric, scale, *p) for p in pairs],
+        "Ratio": [_ratio(*case, len(rows) == 1) for case in zip(rows, turned, strict=True)],
+        "Induced": [Cell(number(row["induced"], 2), values=(row["induced"],)) for row in rows],
+        "Chance it is better": [
+            _chance(row["p_better"] and abs(turn - row["p_better"]))
+            for row, turn in zip(rows, turned, strict=True)
+        ],
     }
     caption = sentences(
-        len(rows) > 1
-        and "Verdicts allow for the number of pairs; intervals and probabilities are for one pair.",
+        len(metric.comparisons) > 1
+        and "Verdicts and intervals allow for the number of pairs; the chance is for one alone.",
         any(row["induced"] is not None for row in rows)
         and "Induced is the part of the ratio from scenarios where the baseline did not fail.",
     )
-    return _table("Comparisons", columns, caption)
+    return _table(title, columns, caption)
 
 
-def _verdict(metric: MetricSheet, row: Row) -> Cell:
-    notes = [
-        row["detectable"] and f"could miss up to {metric.gap(row['detectable'])}",
-        row["needed"] and f"needs about {metric.more(row['needed'])}",
-    ]
-    return Cell(row["verdict"], "; ".join(filter(None, notes)), TONES[row["verdict"]])
+def _verdict(metric: MetricSheet, a: str, b: str) -> Cell:
+    row, verdict = metric.pair(a, b) or {}, metric.verdict(a, b)
+    note = row["needed"] and f"needs about {metric.more(row['needed'])}"
+    if row["likely_equivalent"]:
+        note = "likely equivalent, but not shown"
+    return Cell(verdict, note or "", TONES[verdict])
 
 
-def _ratio(row: Row) -> str | Cell:
-    if row["ratio"] is None or row["ratio_low"] is None:
-        return NOTHING
-    return estimate(row["ratio"], row["ratio_low"], row["ratio_high"])
+def _difference(metric: MetricSheet, scale: Scale, a: str, b: str) -> Cell:
+    cell = scale.cell(*metric.difference(a, b))
+    if metric.verdict(a, b) == "equivalent":  # It is shown by one-sided bounds.
+        return replace(cell, note=f"within {metric.margin}")
+    return cell
+
+
+def _ratio(row: Row, turned: bool, alone: bool) -> Cell:
+    """Its interval does not allow for other pairs, so it is given only where there are none."""
+    if row["ratio"] is None or row["ratio_low"] is None or (turned and not row["ratio"]):
+        return Cell(NOTHING)
+    if alone:
+        return estimate(row["ratio"], row["ratio_low"], row["ratio_high"])
+    ratio = 1 / row["ratio"] if turned else row["ratio"]
+    return Cell(number(ratio, 2), values=(ratio,))

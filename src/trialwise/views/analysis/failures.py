@@ -1,106 +1,214 @@
-"""Where to go and look: confirmed failure rules, the worst trials, and regressions."""
+"""Where to go and look: regressions, scenarios with no success, failure rules, the worst trials."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from trialwise.study.frames import Row
-from trialwise.views.analysis.sheet import Sheet
+import polars as pl
+
 from trialwise.views.document import Block, Cell, Finding, Link, Table
-from trialwise.views.numbers import count, number, phrase
+from trialwise.views.numbers import PERCENT, count
+from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 
-_IN_A_LINE = 3
+Columns = dict[str, list[Cell]]
+
+_MOST_REGRESSIONS = 1_500
+_MOST_ROWS = 150
+_MOST_NAMED = 2
 
 
-def findings(sheet: Sheet) -> Iterator[Finding]:
-    """The first rule of the candidate in focus, or of the best one that has any."""
-    rules = sheet.in_order(sheet.analysis.failures.to_dicts())
-    if conditions := "" if rules else listing(list(sheet.analysis.options.conditions)):
-        detail = "That does not show that there is none: a weak pattern takes more trials."
-        yield Finding(f"No failure rule over {conditions} was confirmed.", detail)
-    for row in rules[:1]:
-        metric = sheet.metric(row["metric"])
-        examples = [sheet.trial(text) for text in row["examples"][:_IN_A_LINE]]
+def reasons(sheet: Sheet) -> Iterator[Finding]:
+    """Those of the candidate in focus, each on the first metric that has any."""
+    name, analysis = sheet.name(sheet.focus), sheet.analysis
+    metric, rows = _first(sheet, analysis.changes)
+    if rows and rows[0]["broke"]:
+        row, on = rows[0], _on(sheet, metric)
         yield Finding(
-            f"On {metric.text}, {sheet.name(row['candidate'])} does worse where {row['rule']}.",
-            sentences(
-                f"It is {phrase(metric.cell(row, 'inside'))} there and "
-                f"{metric.number(row['outside'])} elsewhere, on trials that the search never saw.",
-                examples and f"See trials {listing(examples)}.",
-                len(rules) > 1 and f"In all, {len(rules):,} rules were confirmed.",
-            ),
-            "alert",
+            f"Of {count(row['shared'], 'scenario')} that {sheet.baseline} also ran, "
+            f"{_changes(metric, row)}{on}.",
+            _induced(sheet, metric),
+            "alert" if metric.measure.kind == "probability" else "plain",
+        )
+    metric, rows = _first(sheet, analysis.unsolved)
+    if rows:
+        places = listing([f"({row['place']})" for row in rows], _MOST_NAMED, rest="more")
+        shared = all(row["everyone"] for row in rows) and len(sheet.candidates) > 1
+        yield Finding(
+            f"{name} had no success at all{_on(sheet, metric)} in {places}"
+            f"{', and nor had any other candidate' * shared}.",
+            tone="alert",
+        )
+    metric, rows = _first(sheet, analysis.failures)
+    for row in rows[:1]:
+        inside = metric.scale.with_unit(metric.cell(row, "inside").text)
+        yield Finding(
+            f"{name} does worse{_on(sheet, metric)} where {row['rule']}: {inside} there, "
+            f"against {metric.scale.number(row['outside'], 2)} elsewhere.",
+            tone="alert",
         )
 
 
-def digest(sheet: Sheet) -> Iterator[str]:
-    """For a terminal: a few trials of the candidate in focus."""
-    name = sheet.name(sheet.focus)
-    for frame, column, opening in (
-        (sheet.analysis.worst, "trial", f"Worst trials of {name}"),
-        (
-            sheet.analysis.regressions,
-            "scenario",
-            f"Scenarios where {name} fell behind {sheet.short(sheet.baseline or '')}",
-        ),
-    ):
-        own = frame.filter(frame["candidate"] == sheet.focus).to_dicts()
-        rows = [row for row in own if row["metric"] == own[0]["metric"]][:_IN_A_LINE]
-        if rows:
-            places = [
-                phrase(Cell(sheet.trial(row[column]), ", ".join(row["links"] or ())))
-                for row in rows
-            ]
-            yield f"{opening} on {rows[0]['metric']}: {'; '.join(places)}."
+def absences(sheet: Sheet) -> Iterator[Finding]:
+    """That the search for failure rules found none."""
+    conditions = listing(list(sheet.analysis.options.conditions))
+    if conditions and sheet.focus not in sheet.analysis.failures["candidate"]:
+        yield Finding(
+            f"No pattern of failures over {conditions} was confirmed for "
+            f"{sheet.name(sheet.focus)}, though a weak one takes more trials to find."
+        )
 
 
-def blocks(sheet: Sheet) -> Iterator[Block]:
-    """All three lists."""
+def _first(sheet: Sheet, frame: pl.DataFrame) -> tuple[MetricSheet, list[Row]]:
+    own = frame.filter(candidate=sheet.focus)
+    found = set(own["metric"])
+    text = next((m.text for m in sheet.objectives if m.text in found), None) or min(
+        found, default=""
+    )
+    return sheet.metric(text), own.filter(metric=text).to_dicts()
+
+
+def _on(sheet: Sheet, metric: MetricSheet) -> str:
+    return f" on {metric.name}" * (len(sheet.metrics) > 1)
+
+
+def _changes(metric: MetricSheet, row: Row) -> str:
+    if metric.measure.kind == "probability":
+        return f"{row['broke']:,} broke, {row['fixed']:,} fixed"
+    return f"{row['broke']:,} got worse, {row['fixed']:,} better"
+
+
+def _induced(sheet: Sheet, metric: MetricSheet) -> str:
+    row = metric.comparisons.get((sheet.focus, str(sheet.baseline)))
+    if not (row and row["induced"] and row["ratio"] and metric.weighted):
+        return ""
+    share = min(row["induced"] / row["ratio"], 1)
+    return f"By weight, those that broke are {share:.0%} of its failures."
+
+
+def blocks(sheet: Sheet, share: float = 1) -> Iterator[Block]:
+    """The lists of the candidate in focus, then those of the others.
+
+    `share` is this report's part of the page.
+    """
     analysis = sheet.analysis
-    if analysis.failures.height:
-        yield _rules(sheet)
     if analysis.regressions.height:
-        caption = (
-            f"The scenarios with the largest loss against {sheet.baseline}. These are places to "
-            "look, not verdicts: one scenario can differ by chance."
-        )
-        rows = sheet.in_order(analysis.regressions.to_dicts())
-        yield _trials(sheet, rows, ["scenario", "value", "baseline"], "Regressions", caption)
-    if analysis.worst.height:
-        rows = sheet.in_order(analysis.worst.to_dicts())
-        yield _trials(
-            sheet, rows, ["trial", "value"], "Worst trials", "Each candidate's worst first."
-        )
+        yield _changes_table(sheet)
+    lists = (
+        (f"Regressions from {sheet.baseline}", analysis.regressions, _regressions),
+        ("No success at all", analysis.unsolved, _unsolved),
+        ("Where failures gather", analysis.failures, _rules),
+        ("Worst trials", analysis.worst, _worst),
+    )
+    for own in (True, False):
+        for title, frame, describe in lists:
+            most = _MOST_REGRESSIONS if frame is analysis.regressions else _MOST_ROWS
+            theirs = frame.filter((pl.col("candidate") == sheet.focus) == own)
+            rows, cut = _leading(sheet, theirs, max(int(most * share), 10))
+            if rows:
+                columns, caption = describe(sheet, rows)
+                whose = sheet.short(sheet.focus) if own else "the others"
+                heading = f"{title}: {whose}" if len(sheet.candidates) > 1 else title
+                yield _listing(sheet, rows, columns, heading, sentences(caption, cut))
+            if own and rows and rows[0].get("replay"):
+                yield f"To run the first again: `{rows[0]['replay']}`"
 
 
-def _rules(sheet: Sheet) -> Table:
-    rows: list[list[str | Cell]] = []
-    for row in sheet.in_order(sheet.analysis.failures.to_dicts()):
-        metric = sheet.metric(row["metric"])
-        rule = Cell(row["rule"], count(row["n"], "trial"))
-        figures = [metric.cell(row, "inside"), Cell(metric.number(row["outside"]))]
-        examples = Cell("", ", ".join(map(sheet.trial, row["examples"])))
-        rows.append([row["candidate"], metric.text, rule, *figures, examples])
-    return Table(
-        ["Candidate", "Metric", "Where", "There", "Elsewhere", "Example trials"],
-        rows,
-        "Each rule was found on one part of the trials and confirmed on the rest. The figures come "
-        "from the rest alone. A rule shows where failures gather, not what causes them.",
+def _leading(sheet: Sheet, frame: pl.DataFrame, most: int) -> tuple[list[Row], str]:
+    """The rows of the candidate in focus and then of the best others, and a note of any cut."""
+    order = {name: place for place, name in enumerate(sheet.by_standing)} | {sheet.focus: -1}
+    first = frame.sort(pl.col("candidate").replace_strict(order), maintain_order=True).head(most)
+    cut = f"These are the first {most:,} of {frame.height:,}; the JSON file has them all."
+    return first.to_dicts(), cut * (frame.height > most)
+
+
+def _changes_table(sheet: Sheet) -> Table:
+    rows, cut = _leading(sheet, sheet.analysis.changes, _MOST_ROWS)
+    columns = {
+        "Change": [Cell(_changes(sheet.metric(row["metric"]), row)) for row in rows],
+        "Scenarios in common": [
+            Cell(f"{row['shared']:,}", values=(row["shared"],)) for row in rows
+        ],
+    }
+    return _listing(sheet, rows, columns, f"Scenario by scenario against {sheet.baseline}", cut)
+
+
+def _regressions(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
+    columns = {
+        "Where": [Cell(row["place"]) for row in rows],
+        "Value": _values(sheet, rows, "value"),
+        "Baseline": _values(sheet, rows, "baseline"),
+    }
+    return columns | _whereabouts(rows), (
+        "The largest loss is first. These are places to look, not verdicts: one scenario can "
+        "differ by chance."
     )
 
 
-def _trials(sheet: Sheet, rows: list[Row], columns: list[str], title: str, caption: str) -> Table:
-    """Rows that name a trial in their first column, with its videos and logs."""
-    place, *values = columns
-    linked = any(row["links"] for row in rows)
-    lines = [
-        [
-            row["candidate"],
-            row["metric"],
-            sheet.trial(row[place]),
-            *(number(row[column], 4) for column in values),
-            *[Cell("", links=[Link(text) for text in row["links"] or ()])] * linked,
-        ]
-        for row in rows
-    ]
-    header = ["Candidate", "Metric", *map(str.capitalize, columns), *["See"] * linked]
-    return Table(header, lines, caption, title=title)
+def _unsolved(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
+    note = "nor had any other candidate" * (len(sheet.candidates) > 1)
+    return {
+        "Where": [Cell(row["place"], note * row["everyone"]) for row in rows],
+        "Trials": [Cell(f"{row['n']:,}", values=(row["n"],)) for row in rows],
+    }, "Every trial there failed."
+
+
+def _worst(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
+    columns = {
+        "Task": [Cell(row["task"] or "") for row in rows],
+        "Scenario": [Cell(row["scenario"] or "") for row in rows],
+        "Value": _values(sheet, rows, "value"),
+    }
+    return columns | _whereabouts(rows), "The worst is first."
+
+
+def _values(sheet: Sheet, rows: list[Row], column: str) -> list[Cell]:
+    """One trial's outcome is no rate per million: a probability stays in per cent."""
+    cells = []
+    for row in rows:
+        metric, value = sheet.metric(row["metric"]), row[column]
+        scale = PERCENT if metric.measure.kind == "probability" else metric.scale
+        cells.append(Cell(scale.amount(value, 4), values=(value,)))
+    return cells
+
+
+def _whereabouts(rows: list[Row]) -> Columns:
+    return {
+        "Row": [Cell(row["row"] or "") for row in rows],
+        "See": [Cell("", links=[*map(Link, row["links"] or ())]) for row in rows],
+    }
+
+
+def _rules(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
+    metrics = [sheet.metric(row["metric"]) for row in rows]
+    inside = [metric.cell(row, "inside") for metric, row in zip(metrics, rows, strict=True)]
+    columns = {
+        "Where": [Cell(row["rule"], count(row["n"], "trial")) for row in rows],
+        "There": [
+            replace(cell, text=metric.scale.with_unit(cell.text))
+            for metric, cell in zip(metrics, inside, strict=True)
+        ],
+        "Elsewhere": [
+            Cell(metric.scale.number(row["outside"], 2), values=(row["outside"],))
+            for metric, row in zip(metrics, rows, strict=True)
+        ],
+        "Example trials": [Cell("", ", ".join(row["examples"])) for row in rows],
+    }
+    caption = (
+        "Each pattern was found on one part of the trials and confirmed on the rest, which alone "
+        "give these figures. It shows where failures gather, not what causes them."
+    )
+    return columns, caption
+
+
+def _listing(sheet: Sheet, rows: list[Row], columns: Columns, title: str, caption: str) -> Table:
+    """These columns after the candidate and the metric, without those that hold nothing."""
+    others = any(row["candidate"] != sheet.focus for row in rows)
+    columns = {
+        "Candidate": [Cell(row["candidate"] * others) for row in rows],
+        "Metric": [Cell(sheet.metric(r["metric"]).name * (len(sheet.metrics) > 1)) for r in rows],
+    } | columns
+    kept = {
+        k: cells for k, cells in columns.items() if any(c.text or c.note or c.links for c in cells)
+    }
+    return Table(list(kept), list(zip(*kept.values(), strict=True)), caption, title)

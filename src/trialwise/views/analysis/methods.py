@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from trialwise.study.analysis import Analysis
-from trialwise.views.analysis.sheet import Sheet
 from trialwise.views.document import Block, Table
 from trialwise.views.numbers import count, number
+from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 
 _KINDS = {

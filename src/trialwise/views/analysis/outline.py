@@ -1,25 +1,35 @@
 """The report of an analysis, from its title to its provenance."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 
 from trialwise.study.analysis import Analysis
 from trialwise.views.analysis import compliance, evidence, failures, methods, tasks
-from trialwise.views.analysis.sheet import Sheet
-from trialwise.views.analysis.verdict import verdict
-from trialwise.views.document import TONES, Block, Document, Finding, Section, Table
+from trialwise.views.analysis.decision import decision
+from trialwise.views.analysis.figures import deciding
+from trialwise.views.analysis.reasons import reasons
+from trialwise.views.analysis.summary import summary
+from trialwise.views.charts.analysis import chart
+from trialwise.views.document import TONES, Block, Document, Figure, Finding, Section, Table
 from trialwise.views.experiments import overview
 from trialwise.views.numbers import count
 from trialwise.views.provenance import provenance
+from trialwise.views.sheets.study import Sheet, shared_start
 from trialwise.words import listing, sentences
 
-_SUMMARY_CELLS = 6_000
-_DETAIL_CELLS = 3_000
-"""In one kind of table. With these limits a page stays small; the JSON has every row."""
+_MOST_REASONS = 3
+# With these limits a page stays small; the JSON has every row.
+_DETAIL_CELLS = 6_000
+"""In one kind of table, over all metrics and experiments."""
 _MOST_IN_DETAIL = 12
-_MOST_ESTIMATES_IN_DETAIL = 400
-"""With `by`, later experiments get their verdict and summary alone."""
+"""Metrics that get a section, and experiments that get any."""
+_MOST_ESTIMATES_IN_DETAIL = 240
+_MOST_WITH_A_CHART = 40
+"""Experiments."""
 
 
 def document(analysis: Analysis) -> Document:
@@ -30,40 +40,61 @@ def document(analysis: Analysis) -> Document:
         "Methods": methods.methods(Sheet(next(iter(analysis.parts.values()), analysis))),
         "Provenance": provenance(analysis.provenance),
     }
-    sections = _sections(closing.items(), _DETAIL_CELLS)
-    return replace(whole, subtitle=_source(analysis), sections=[*whole.sections, *sections])
+    return replace(
+        whole,
+        subtitle=_source(analysis),
+        sections=[*whole.sections, *_sections(closing.items(), _DETAIL_CELLS // 4)],
+        frame=analysis.estimates,
+        checks=partial(compliance.checks, analysis),
+    )
 
 
-def _study(sheet: Sheet, parts: int = 1, detailed: bool = True) -> Document:
+def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> Document:
+    """The report of one experiment, at this place among so many, of which some get details."""
     analysis = sheet.analysis
-    shares = min(parts, _MOST_IN_DETAIL) * max(len(sheet.metrics), 2)
+    unmatched = analysis.provenance.get("unmatched_labels", ())
+    said = [*unmatched, *sheet.incomplete[:1]]
+    first, *others = (
+        replace(finding, text=sheet.short(finding.text))
+        for finding in [replace(decision(sheet), detail=sentences(*unmatched)), *reasons(sheet)]
+    )
+    figure, drawn = deciding(sheet) if place < _MOST_WITH_A_CHART else (None, False)
     scope = sentences(
         analysis.scope,
         analysis.options.sequential and "Verdicts stay valid however often you look.",
     )
-    digest = [*evidence.digest(sheet), *tasks.digest(sheet), *failures.digest(sheet)]
+    details = _details(sheet, others[_MOST_REASONS:], drawn, 1 / detailed)
     return Document(
         title=sheet.short(_title(sheet)),
-        verdict=verdict(sheet),
-        summary=[
-            _shortened(evidence.summary(sheet), _SUMMARY_CELLS // parts),
-            *[scope] * sheet.has_intervals,
-        ],
-        digest=[Finding("", line) for line in digest],
-        caveats=analysis.caveats,
-        sections=_sections(_details(sheet) if detailed else (), _DETAIL_CELLS // shares),
+        verdict=[first, *others[:_MOST_REASONS]],
+        figure=figure,
+        summary=[summary(sheet, 1 / parts), *[scope] * sheet.has_intervals],
+        caveats=[caveat for caveat in analysis.caveats if caveat not in said],
+        sections=[*details] if place < detailed else [],
     )
 
 
-def _details(sheet: Sheet) -> Iterator[tuple[str, Iterable[Block]]]:
-    yield "Trade-offs", evidence.frontier(sheet)
-    if sheet.compliance:
-        yield "Requirements", [compliance.table(sheet)]
-    for metric in sheet.metrics.values():
+def _details(sheet: Sheet, findings: list[Finding], drawn: bool, share: float) -> Iterator[Section]:
+    most = max(min(_MOST_IN_DETAIL, _MOST_ESTIMATES_IN_DETAIL // min(len(sheet.candidates), 50)), 1)
+    metrics = [sheet.first, *(m for m in sheet.metrics.values() if m is not sheet.first)]
+    cells = int(_DETAIL_CELLS * share / max(len(metrics[:most]), 2))
+    yield from _sections([("Also worth knowing", findings)], cells)
+    if blocks := [*failures.blocks(sheet, share)]:
+        yield Section("Where to look for failures", blocks)
+    details: list[tuple[str, Iterable[Block]]] = [
+        ("Requirements", [compliance.table(sheet)] if sheet.compliance else []),
+        ("Trade-offs", evidence.frontier(sheet, drawn)),
+    ]
+    for metric in metrics[:most]:
         blocks = [*evidence.on_metric(sheet, metric), *tasks.by_run(sheet, metric)]
-        yield f"Results on {metric.text}", blocks
-        yield f"Task by task on {metric.text}", tasks.by_task(sheet, metric)
-    yield "Where to look for failures", failures.blocks(sheet)
+        details.append((f"Results on {metric.name}", blocks))
+        details.append((f"Task by task on {metric.name}", tasks.by_task(sheet, metric)))
+    if len(metrics) > most:
+        rest = (
+            f"The other {count(len(metrics) - most, 'metric')} are in the first table and the JSON."
+        )
+        details.append(("Other metrics", [rest]))
+    yield from _sections(details, cells)
 
 
 def _sections(details: Iterable[tuple[str, Iterable[Block]]], cells: int) -> list[Section]:
@@ -76,7 +107,7 @@ def _sections(details: Iterable[tuple[str, Iterable[Block]]], cells: int) -> lis
 
 def _shortened(table: Table, cells: int) -> Table:
     most = max(cells // len(table.header), 10)
-    if len(table.rows) <= most:
+    if len(table.rows) <= most or table.matrix:
         return table
     note = f"These are the first {most:,} of {len(table.rows):,} rows; the JSON has them all."
     return replace(table, rows=table.rows[:most], caption=sentences(table.caption, note))
@@ -85,33 +116,48 @@ def _shortened(table: Table, cells: int) -> Table:
 def _overview(analysis: Analysis) -> Document:
     by, size = str(analysis.options.by), len(analysis.parts)
     largest = max(part.estimates.height for part in analysis.parts.values())
-    detailed = min(max(_MOST_ESTIMATES_IN_DETAIL // largest, 1), _MOST_IN_DETAIL)
+    detailed = min(max(_MOST_ESTIMATES_IN_DETAIL // largest, 1), _MOST_IN_DETAIL, size)
+    sheets = {label: Sheet(part) for label, part in analysis.parts.items()}
     parts = {
-        label: _study(Sheet(part), size, detailed=place < detailed)
-        for place, (label, part) in enumerate(analysis.parts.items())
+        label: _study(sheet, size, place, detailed)
+        for place, (label, sheet) in enumerate(sheets.items())
     }
-    title = f"{count(size, 'experiment')}, one for each {by}"
     caption = sentences(
         "Each experiment is analysed alone, so among many a few verdicts may be luck.",
-        size > detailed and f"Charts and details stop after {count(detailed, 'experiment')}.",
+        size > detailed and f"Details stop after {count(detailed, 'experiment')}.",
+    )
+    whole = overview(
+        f"{count(size, 'experiment')}, one for each {by}", by, parts, analysis.caveats, caption
     )
     return replace(
-        overview(title, by, parts, analysis.caveats, caption), verdict=[*_gate(analysis)]
+        whole, verdict=[_overall(analysis, sheets)], figure=Figure(partial(chart, analysis))
     )
 
 
-def _gate(analysis: Analysis) -> Iterator[Finding]:
-    labels = listing(
-        [label for label, part in analysis.parts.items() if part.gate == analysis.gate]
-    )
-    if analysis.gate == "met":
-        yield Finding("Every requirement is met in every experiment.", tone="good")
-    elif analysis.gate:
-        yield Finding(f"A requirement is {analysis.gate} in {labels}.", tone=TONES[analysis.gate])
+def _overall(analysis: Analysis, sheets: dict[str, Sheet]) -> Finding:
+    """The gate if that is the question, and else who wins where."""
+    by = analysis.options.by
+    if analysis.gate and all(sheet.is_gate for sheet in sheets.values()):
+        if analysis.gate == "met":
+            return Finding(f"Every requirement is met for every {by}.", tone="good")
+        labels = [label for label, part in analysis.parts.items() if part.gate == analysis.gate]
+        where = f" for {listing(labels)}" * bool(labels)
+        return Finding(f"A requirement is {analysis.gate}{where}.", tone=TONES[analysis.gate])
+    wins = Counter(sheet.winner for sheet in sheets.values() if sheet.winner)
+    if not any(sheet.selection for sheet in sheets.values()):
+        return Finding(f"Each {by} has its own estimates.")
+    if not wins:
+        return Finding(f"No winner yet for any {by}.", tone="open")
+    if list(wins.values()) == [len(sheets)]:
+        return Finding(f"{next(iter(wins))} wins for every {by}.", tone="good")
+    tally = listing([f"{name} wins {n:,}" for name, n in wins.most_common()], 3, rest="others some")
+    undecided = len(sheets) - wins.total()
+    rest = f"; {undecided:,} {'has' if undecided == 1 else 'have'} no winner yet" * bool(undecided)
+    return Finding(f"Of {count(len(sheets), 'experiment')}, {tally}{rest}.", tone="open")
 
 
 def _title(sheet: Sheet) -> str:
-    metrics, names = listing(list(sheet.metrics), 3), sheet.candidates
+    metrics, names = listing([m.name for m in sheet.metrics.values()], 3), sheet.candidates
     if len(names) > 2:
         return f"{len(names):,} candidates compared on {metrics}"
     if len(names) == 2:
@@ -121,10 +167,13 @@ def _title(sheet: Sheet) -> str:
 
 
 def _source(analysis: Analysis) -> str:
-    """How many rows, and from where: the end of the path is what tells studies apart."""
-    inputs = analysis.provenance["inputs"]
-    whole = inputs[0]["path"] if len(inputs) == 1 else Sheet(analysis).folder
+    """How many rows, from where, and what was taken for what."""
+    paths = [source["path"] for source in analysis.provenance["inputs"]]
+    whole = paths[0] if len(paths) == 1 else "".join(re.findall(r".*[/\\]", shared_start(paths)))
+    # The end of a path is what tells studies apart.
     place = PurePath(*PurePath(whole).parts[-2:]).as_posix() if whole else ""
-    if len(inputs) > 1:
-        place = " in ".join(filter(None, [count(len(inputs), "file"), place]))
-    return " from ".join(filter(None, [count(analysis.provenance["rows_read"], "row"), place]))
+    if len(paths) > 1:
+        place = " in ".join(filter(None, [count(len(paths), "file"), place]))
+    read = " from ".join(filter(None, [count(analysis.provenance["rows_read"], "row"), place]))
+    roles = analysis.provenance.get("roles")
+    return f"{read}. Took {'; '.join(roles)}." if roles else read

@@ -1,41 +1,40 @@
 """Which chart of an analysis to draw."""
 
+from collections.abc import Callable
 from typing import Any
-
-import altair as alt
 
 from trialwise.errors import InputError, suggest
 from trialwise.study.analysis import Analysis
-from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.charts.frontier import frontier
-from trialwise.views.charts.intervals import comparisons, intervals
+from trialwise.views.charts.intervals import comparisons, intervals, requirements
 from trialwise.views.charts.tasks import profiles, tasks
-from trialwise.views.charts.theme import Chart
+from trialwise.views.charts.theme import Spec, stacked
 from trialwise.views.document import visible
+from trialwise.views.sheets.metric import MetricSheet
+from trialwise.views.sheets.study import Sheet
 
 # Each kind's chart, the frame that it needs, and what gives that frame rows.
-_KINDS = {
+_KINDS: dict[str, tuple[Callable[[Sheet, MetricSheet], Spec], str, str]] = {
     "intervals": (intervals, "estimates", "a metric"),
     "comparisons": (comparisons, "comparisons", "two candidates and a metric with a direction"),
+    "requirements": (requirements, "requirements", "the `require` option"),
     "tasks": (tasks, "tasks", "the `task` option"),
     "profiles": (profiles, "profiles", "a statistic such as iqm(x), or a mean with `task`"),
 }
 _OPTIONS = ("kind", "metric", "x", "y")
 
 
-def chart(result: Any, **options: Any) -> Chart | None:
+def chart(result: Analysis, **options: Any) -> Spec:
     """An analysis's chart; with `by`, one for each experiment."""
-    if not isinstance(result, Analysis):
-        return None
     for name in options.keys() - _OPTIONS:
         raise InputError(
             f"A chart of an analysis has no option {name!r}. {suggest(name, _OPTIONS)}"
         )
     if not result.parts:
         return draw(Sheet(result), **options)
-    return _stacked(
+    return stacked(
         [
-            draw(Sheet(part), **options).properties(title=visible(f"{result.options.by}: {label}"))
+            draw(Sheet(part), **options) | {"title": visible(f"{result.options.by}: {label}")}
             for label, part in result.parts.items()
         ]
     )
@@ -47,7 +46,7 @@ def draw(
     metric: str | None = None,
     x: str | None = None,
     y: str | None = None,
-) -> Chart:
+) -> Spec:
     """By default the frontier if there is one, and else the intervals of each metric."""
     if kind is None:
         kind = "frontier" if x or y or (sheet.has_frontier and not metric) else "intervals"
@@ -60,7 +59,7 @@ def draw(
     charts = [build(sheet, each) for each in metrics if each.rows(frame)]
     if not charts:
         raise InputError(f"This analysis has no {kind} to draw. They take {source}.")
-    return _stacked(charts)
+    return stacked(charts)
 
 
 def _axes(sheet: Sheet, x: str | None, y: str | None) -> tuple[MetricSheet, MetricSheet]:
@@ -76,11 +75,3 @@ def _named(metrics: dict[str, MetricSheet], text: str) -> MetricSheet:
     if text not in metrics:
         raise InputError(f"There is no metric {text!r} to draw. {suggest(text, metrics)}")
     return metrics[text]
-
-
-def _stacked(charts: list[Chart]) -> Chart:
-    if len(charts) == 1:
-        return charts[0]
-    apart: Any = dict.fromkeys(("color", "fill", "stroke", "shape"), "independent")
-    stack: Chart = alt.vconcat(*charts, spacing=32).resolve_scale(**apart)
-    return stack

@@ -18,8 +18,9 @@ from trialwise.stats.divergence.samples import SampleComparison
 from trialwise.stats.fronts import Front
 from trialwise.stats.validation import ScoreCurve
 from trialwise.views.charts import theme
+from trialwise.views.charts.distributions import ecdfs
 from trialwise.views.charts.fronts import front_chart
-from trialwise.views.charts.theme import Chart
+from trialwise.views.charts.theme import Chart, Spec
 from trialwise.views.document import visible
 
 _NAMES = {
@@ -32,7 +33,7 @@ _NAMES = {
 _MOST_MARKS = 400
 
 
-def chart(result: Any, **options: Any) -> Chart | None:
+def chart(result: Any, **options: Any) -> Chart | Spec | None:
     """The chart of a result of these kinds, and None for any other."""
     if isinstance(result, Front):
         return front_chart(result, **options)
@@ -154,10 +155,17 @@ def _fit(fit: DensityFit, kind: str = "density", label: str = "value") -> Chart:
         return _scores(fit.curve)
     window, values, weights = _window(fit), fit.data.values, fit.data.weights
     axes = _axes(label, window, fit.discrete)
-    colour = _colour(["fit", "data"], [theme.ACCENT, theme.FAINT])
+    series = ["fit"] if fit.discrete or isinstance(fit, HistogramFit) else ["fit", "data"]
+    colour = _colour(series, [theme.ACCENT, theme.FAINT])
     layers = [_outline(fit, window, "fit").encode(*axes, colour)]
     inside = values[(values >= window[0]) & (values <= window[1])]
-    if not fit.discrete:
+    if isinstance(fit, HistogramFit):
+        edges = np.unique(fit.edges.clip(*window))
+        layers.insert(
+            0,
+            _steps(edges, fit.pdf(edges[:-1]), "fit").mark_area(opacity=0.2).encode(*axes, colour),
+        )
+    elif not fit.discrete:
         # With an edge on a rounded value, bars would hold unequal numbers of possible values.
         distinct = np.unique(inside)
         cuts = np.concatenate([window[:1], (distinct[1:] + distinct[:-1]) / 2, window[1:]])
@@ -195,32 +203,23 @@ def _samples(
     kind: str = "js",
     labels: Sequence[str] = ("x", "y"),
     label: str = "value",
-) -> Chart:
-    sides = list(zip((found.x_mass, found.y_mass), labels, strict=True))
-    if found.edges is None:
-        names = [_name(category, digits=10) for category in found.categories or ()]
-        shares = np.concatenate([found.x_mass, found.y_mass])
-        bars = _marks(x=names * 2, y=shares, series=np.repeat(labels, len(names))).mark_bar()
-        x = alt.X(
-            "x:N", title=visible(label), sort=None, axis=alt.Axis(labelAngle=0, labelOverlap=True)
-        )
-        y, offset = alt.Y("y:Q", title="share"), alt.XOffset("series:N", sort=None)
-        layers = [bars.encode(x, y, offset, _colour(labels))]
-    else:
-        # An outer bin may reach to a far outlier, or to infinity: only its near part is drawn.
-        inner = found.edges[1:-1]
-        reach = np.ptp(inner) or np.nan_to_num(np.diff(found.edges).min(), posinf=1)
-        edges = found.edges.clip(inner[0] - reach, inner[-1] + reach)
-        encoding = (*_axes(label, (float(edges[0]), float(edges[-1]))), _colour(labels))
-        widths = np.where(np.diff(found.edges) > 0, np.diff(found.edges), np.inf)
-        steps = [_steps(edges, mass / widths, name) for mass, name in sides]
-        layers = [step.mark_area(opacity=0.3, line=True).encode(*encoding) for step in steps]
+) -> Chart | Spec:
     distance = found[kind]
     standing = "above" if distance.above_noise else "within"
-    interval = f"{100 * found.level:g}% interval {distance.low:.3g} to {distance.high:.3g}"
-    return _titled(
-        layers,
+    title = (
         f"{_NAMES.get(kind, kind)} {distance.estimate:.3g}: "
-        f"{standing} the noise floor of {distance.noise_floor:.3g}",
-        f"{interval}; {found.binning}",
+        f"{standing} the noise floor of {distance.noise_floor:.3g}"
     )
+    interval = f"{100 * found.level:g}% interval {distance.low:.3g} to {distance.high:.3g}"
+    subtitle = f"{interval}; {found.binning}"
+    if found.ecdfs is not None and found.edges is not None:
+        curves = ecdfs(dict(zip(labels, found.ecdfs, strict=True)), label)
+        return curves | {"title": {"text": title, "subtitle": subtitle}}
+    names = [_name(category, digits=10) for category in found.categories or ()]
+    shares = np.concatenate([found.x_mass, found.y_mass])
+    bars = _marks(x=names * 2, y=shares, series=np.repeat(labels, len(names))).mark_bar()
+    x = alt.X(
+        "x:N", title=visible(label), sort=None, axis=alt.Axis(labelAngle=0, labelOverlap=True)
+    )
+    y, offset = alt.Y("y:Q", title="share"), alt.XOffset("series:N", sort=None)
+    return _titled([bars.encode(x, y, offset, _colour(labels))], title, subtitle)

@@ -44,8 +44,12 @@ def front_chart(front: Front, x: int = 0, y: int = 1, labels: Sequence[str] | No
         )
     )
     colours = alt.Scale(domain=list(_STANDINGS), range=list(_STANDINGS.values()))
+    tooltip = [alt.Tooltip("row:Q")] + [
+        alt.Tooltip(f"{field}:Q", title=theme.literal(names[column]), format=",.4~g")
+        for field, column in (("x", x), ("y", y))
+    ]
     dots = points.mark_circle(size=70 if len(rows) < 200 else 24, opacity=0.9).encode(
-        *axes, alt.Color("standing:N", scale=colours, title=None), tooltip=["row:Q", "x:Q", "y:Q"]
+        *axes, alt.Color("standing:N", scale=colours, title=None), tooltip=tooltip
     )
     boundary = points.transform_filter(alt.datum.standing == "optimal").mark_line(
         interpolate="step-before" if front.maximize[x] else "step-after", strokeWidth=1

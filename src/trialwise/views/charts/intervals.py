@@ -1,98 +1,166 @@
-"""Charts with a row for each candidate: its estimate and posterior, or its difference."""
+"""Charts with a row for each candidate: its estimate, its difference, or its deciding bound."""
 
-from typing import Any
+import math
+from collections.abc import Iterator
 
-import altair as alt
-
-from trialwise.views.analysis.evidence import MOST_DRAWN
-from trialwise.views.analysis.sheet import MetricSheet, Sheet
 from trialwise.views.charts import theme
-from trialwise.views.charts.rulers import Ruler, limits, rows_named
-from trialwise.views.charts.theme import Chart, data, legend
-from trialwise.views.numbers import estimate, phrase
+from trialwise.views.charts.rulers import Ruler, rows_named
+from trialwise.views.charts.theme import Spec, layer, legend, stacked
+from trialwise.views.numbers import phrase
+from trialwise.views.sheets import rules
+from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.study import Sheet
 
-_ROW_HEIGHT = 30
+MOST_DRAWN = 30
+_ROW_HEIGHT = 28
 _HILL = 0.72
 """The height of a posterior, in rows."""
 _MOST_POINTS = 24
-_VERDICTS = {
+_COLOURS = {
+    "winner": theme.GOOD,
+    "could be best": theme.ACCENT,
+    "behind": theme.FAINT,
+    "requirement undecided": theme.OPEN,
+    "breaks a requirement": theme.BAD,
+    "estimate": theme.ACCENT,
     "better": theme.GOOD,
     "worse": theme.BAD,
     "equivalent": theme.ACCENT,
-    "undecided": theme.FAINT,
+    "met": theme.GOOD,
+    "likely, but not shown": theme.ACCENT,
+    "undecided": theme.OPEN,
+    "violated": theme.BAD,
 }
-_STANDINGS = {"could be best": theme.ACCENT, "shown worse than another": theme.MUTED}
 
 
-def intervals(sheet: Sheet, metric: MetricSheet) -> Chart:
+def intervals(
+    sheet: Sheet, metric: MetricSheet, most: int = MOST_DRAWN, hills: bool = True
+) -> Spec:
     """Estimates, intervals and posteriors, best first, with the limits of any requirements."""
-    names = [name for name, row in metric.estimates.items() if row["estimate"] is not None]
-    kept = [name for name in names[MOST_DRAWN:] if name in (sheet.pick, sheet.baseline)]
-    names = names[:MOST_DRAWN] + kept
-    bounds = limits(metric)
-    ruler = Ruler.of(metric, names, [limit for limit, _ in bounds.values()])
+    deciding = metric.text == sheet.selection.get("metric") and not sheet.is_gate
+    order = sheet.by_standing if deciding else metric.estimates
+    names = [name for name in order if metric.estimates[name]["estimate"] is not None]
+    names = names[:most] + [name for name in names[most:] if name in (sheet.pick, sheet.baseline)]
+    ruler = Ruler.of(metric, names)
     rows = [
         {key: ruler.place(row[key]) for key in ("estimate", "low", "high")}
-        | {"row": place, "title": row["candidate"], "value": phrase(metric.cell(row))}
-        | {"state": list(_STANDINGS)[row["contender"] is False]}
+        | {"row": place, "tip": f"{row['candidate']}: {metric.phrase(metric.cell(row))}"}
+        | {"state": _standing(sheet, row["candidate"]) if deciding else "estimate"}
         for place, row in enumerate(metric.estimates[name] for name in names)
     ]
-    x, y = ruler.encoding("estimate"), rows_named(sheet, names, room=_HILL + 0.2)
-    color = legend("state", _STANDINGS, rows, always=False)
-    hills = alt.Chart(data(_hills(metric, names, rows, ruler))).mark_area(opacity=0.22, clip=True)
-    hills = hills.transform_flatten(["estimate", "top"]).encode(
-        x=x, y=y | {"stack": None}, y2="top:Q", detail="row:N", color=color
+    x, y = (
+        ruler.encoding("estimate"),
+        rows_named([*map(sheet.short, names)], room=0.5 + 0.4 * hills),
     )
-    marks = [hills, *_whiskers(rows, x, y, color)]
-    if bounds:
-        lines = [{"estimate": ruler.place(at), "text": text} for text, (at, _) in bounds.items()]
-        line = alt.Chart(data(lines)).encode(x=x)
-        label = line.mark_text(color=theme.BAD, dy=-8, fontSize=11).encode(y=alt.value(0))
-        marks += [line.mark_rule(color=theme.BAD, strokeDash=[5, 4]), label.encode(text="text:N")]
-    return alt.layer(*marks).properties(height=_ROW_HEIGHT * (len(names) + 1))
+    color = legend("state", _COLOURS, rows, always=deciding)
+    posteriors = layer(
+        _hills(metric, names, rows, ruler) if hills else (),
+        {"type": "area", "opacity": 0.22, "clip": True},
+        x=x,
+        y=y | {"stack": None},
+        y2="top",
+        detail="row",
+        color=color,
+    )
+    marks = [posteriors | {"transform": [{"flatten": ["estimate", "top"]}]}] * hills
+    marks += [*limit_lines(metric, ruler, "x"), *_whiskers(rows, x, y, color)]
+    return {"layer": marks, "height": _ROW_HEIGHT * (len(names) + 1)}
 
 
-def comparisons(sheet: Sheet, metric: MetricSheet) -> Chart:
+def _standing(sheet: Sheet, name: str) -> str:
+    if name == sheet.winner:
+        return "winner"
+    if name == sheet.pick or name in sheet.rivals:
+        return "could be best"
+    unmet = {"violated": "breaks a requirement", "undecided": "requirement undecided"}
+    return unmet.get(sheet.compliance.get(name, ""), "behind" if sheet.pick else "estimate")
+
+
+def comparisons(sheet: Sheet, metric: MetricSheet, against: str | None = None) -> Spec:
     """Differences from the baseline, or else from the leader, coloured by their verdicts."""
-    against = sheet.baseline or metric.leader
-    pairs = [row for pair, row in metric.comparisons.items() if against in pair][:MOST_DRAWN]
-    names, ends = [], []
-    for row in pairs:
-        sign = (1 if row["b"] == against else -1) * (100 if metric.percent else 1)
-        names.append(row["a"] if row["b"] == against else row["b"])
-        ends.append([row[key] and sign * row[key] for key in ("difference", "low", "high")])
-    title = f"{metric.text}: difference from {against}{', in points' * metric.percent}"
-    ruler = Ruler.around(title, [0, *(value for end in ends for value in end)])
+    against = against or sheet.baseline or metric.leader
+    names = [name for name in metric.estimates if metric.pair(name, against)][:MOST_DRAWN]
+    ends, scale = [metric.difference(name, against) for name in names], metric.scale.differences
+    title = f"{metric.name}: difference from {sheet.short(against)}"
+    title += f" ({scale.unit})" * bool(scale.unit)
+    ruler = Ruler.around(title, [0, *(value for end in ends for value in end)], scale)
     rows = [
         dict(zip(("estimate", "low", "high"), map(ruler.place, end), strict=True))
-        | {"row": place, "title": name, "value": phrase(estimate(end[0], *_ordered(end[1:])))}
+        | {"row": place, "tip": f"{name}: {phrase(scale.cell(*end))}"}
         | {"state": metric.verdict(name, against)}
         for place, (name, end) in enumerate(zip(names, ends, strict=True))
     ]
-    x, color = ruler.encoding("estimate"), legend("state", _VERDICTS, rows)
-    zero = alt.Chart(data([{"estimate": 0}])).mark_rule(color=theme.MUTED).encode(x=x)
-    marks = _whiskers(rows, x, rows_named(sheet, names), color)
-    return alt.layer(zero, *marks).properties(height=24 * (len(names) + 1))
+    x, y = ruler.encoding("estimate"), rows_named([*map(sheet.short, names)])
+    marks = [*_marked_line(0, "no difference", ruler, "x", theme.MUTED)]
+    marks += _whiskers(rows, x, y, legend("state", _COLOURS, rows))
+    return {"layer": marks, "height": _ROW_HEIGHT * (len(names) + 1)}
 
 
-def _ordered(ends: list[Any]) -> list[Any]:
-    return ends if None in ends else sorted(ends)
+def requirements(sheet: Sheet, metric: MetricSheet) -> Spec:
+    """A chart for each requirement on the metric."""
+    texts = dict.fromkeys(row["requirement"] for row in metric.rows("requirements"))
+    return stacked([requirement(sheet, text) for text in texts])
 
 
-def _whiskers(rows: list[dict[str, Any]], x: Any, y: Any, color: Any) -> list[alt.Chart]:
-    base = alt.Chart(data(rows)).encode(y=y, color=color, tooltip=["title:N", "value:N"])
+def requirement(sheet: Sheet, text: str, most: int = MOST_DRAWN) -> Spec:
+    """A line from each estimate to the bound that decides, beside the range that is not allowed."""
+    cases = sheet.in_order(sheet.analysis.requirements.filter(requirement=text).to_dicts())[:most]
+    first, metric = cases[0], sheet.metric(cases[0]["metric"])
+    below, limit, scale, title = first["below"], first["limit"], metric.scale, metric.name
+    ends = [(case["estimate"], case["bound"]) for case in cases]
+    if first["scale"]:
+        below, limit, scale, title = False, 0, scale.differences, f"{metric.name}: room to spare"
+        ends = [[None if v is None else rules.headroom(first, v) for v in end] for end in ends]  # type: ignore[misc]
+    title += f" ({scale.unit})" * bool(scale.unit)
+    ruler = Ruler.around(title, [limit, *(value for end in ends for value in end)], scale)
+    wrong_end = math.inf if below else -math.inf
+    rows = [
+        {"row": place, "estimate": ruler.place(value), "low": ruler.place(value)}
+        | {"high": ruler.place(wrong_end if bound is None else bound), "state": rules.status(case)}
+        | {"tip": f"{case['candidate']}: {', '.join(filter(None, rules.figures(sheet, case)))}"}
+        for place, (case, (value, bound)) in enumerate(zip(cases, ends, strict=True))
+    ]
+    x = ruler.encoding("estimate")
+    y = rows_named([sheet.short(sheet.name(case["candidate"])) for case in cases])
+    color = legend("state", _COLOURS, rows)
+    forbidden = [{"estimate": limit, "end": ruler.place(wrong_end)}]
+    label = "limit" if first["scale"] else f"limit {scale.number(limit, 9)}"
+    marks = [
+        layer(forbidden, {"type": "rect", "color": theme.BAD, "opacity": 0.08}, x=x, x2="end"),
+        *_marked_line(limit, label, ruler, "x", theme.BAD),
+        *_whiskers(rows, x, y, color),
+    ]
+    return {"layer": marks, "height": _ROW_HEIGHT * (len(rows) + 1)}
+
+
+def limit_lines(metric: MetricSheet, ruler: Ruler, axis: str) -> Iterator[Spec]:
+    """A dashed line for each requirement on the metric."""
+    for limit in metric.limits:
+        label = f"limit {metric.scale.number(limit, 9)}"
+        yield from _marked_line(limit, label, ruler, axis, theme.BAD)
+
+
+def _marked_line(value: float, text: str, ruler: Ruler, axis: str, color: str) -> Iterator[Spec]:
+    """The text lies outside the plot, and so clear of the marks."""
+    rows, channel = [{"at": ruler.place(value)}], {axis: ruler.encoding("at", upright=axis == "y")}
+    yield layer(rows, {"type": "rule", "color": color, "strokeDash": [5, 4]}, **channel)
+    place: Spec = {"y": 0, "dy": -8, "align": "left" if ruler.share(value) < 0.5 else "right"}
+    if axis == "y":
+        place = {"x": "width", "angle": 90, "dy": -8}
+    yield layer(rows, {"type": "text", "text": text, "color": color, **place}, **channel)
+
+
+def _whiskers(rows: list[Row], x: Spec, y: Spec, color: Spec) -> list[Spec]:
+    line, dot = {"type": "rule", "strokeWidth": 2}, {"type": "circle", "size": 70, "opacity": 1}
     return [
-        base.mark_rule(strokeWidth=2).encode(x=x | {"field": "low"}, x2="high:Q"),
-        base.mark_circle(size=64, opacity=1).encode(x=x),
+        layer(rows, line, x=x | {"field": "low"}, x2="high", y=y, color=color),
+        layer(rows, dot, x=x, y=y, color=color),
     ]
 
 
-def _hills(
-    metric: MetricSheet, names: list[str], rows: list[dict[str, Any]], ruler: Ruler
-) -> list[dict[str, Any]]:
+def _hills(metric: MetricSheet, names: list[str], rows: list[Row], ruler: Ruler) -> Iterator[Row]:
     """Each posterior at the same height. On a log axis it is the density of the logarithm."""
     curves = {curve["candidate"]: curve for curve in metric.rows("posteriors")}
-    hills = []
     for name, row in zip(names, rows, strict=True):
         if curve := curves.get(name):
             pairs = list(zip(curve["values"], curve["density"], strict=True))
@@ -100,5 +168,5 @@ def _hills(
             pairs = [(v, d * v) for v, d in pairs if v > 0] if ruler.log else pairs
             peak = max((density for _, density in pairs), default=1)
             tops = [round(row["row"] - _HILL * density / peak, 2) for _, density in pairs]
-            hills.append(row | {"estimate": [value for value, _ in pairs], "top": tops})
-    return hills
+            values = [value for value, _ in pairs]
+            yield {"row": row["row"], "state": row["state"], "estimate": values, "top": tops}

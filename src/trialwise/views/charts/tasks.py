@@ -1,83 +1,59 @@
 """Candidates by tasks, and the whole distribution of their runs."""
 
-from collections import Counter, defaultdict
-from typing import Any
+from collections import defaultdict
 
-import altair as alt
-
-from trialwise.study.frames import Row
-from trialwise.views.analysis.sheet import OPPOSITE, MetricSheet, Sheet
-from trialwise.views.analysis.tasks import MOST_COLUMNS
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler, rows_named
-from trialwise.views.charts.theme import Chart, data, label_by_number, legend
-from trialwise.views.numbers import phrase
+from trialwise.views.charts.theme import Spec, label_by_number, layer, legend, literal
+from trialwise.views.numbers import PERCENT
+from trialwise.views.sheets.metric import MetricSheet
+from trialwise.views.sheets.study import Sheet
+from trialwise.views.sheets.tasks import ARROWS, TaskGrid
 
 _MOST_TASKS = 80
-_MARKS = {"better": " ▲", "worse": " ▼"}
-_FILLS = {"better": "#d3ecdf", "worse": "#f7d9d5", "no verdict": "#f3f5f7", "reference": theme.WASH}
+_FILLS = {
+    "better": theme.GOOD_WASH,
+    "worse": theme.BAD_WASH,
+    "no verdict": theme.GREY_WASH,
+    "reference": theme.WASH,
+}
 
 
-def tasks(sheet: Sheet, metric: MetricSheet) -> Chart:
+def tasks(sheet: Sheet, metric: MetricSheet) -> Spec:
     """A cell for each candidate and task, coloured only where that task gives a verdict."""
-    found = metric.rows("tasks")
-    against = next((row["against"] for row in found if row["against"]), None)
-    names = sorted(metric.estimates, key=lambda name: name != against)[:MOST_COLUMNS]
-    found = [row for row in found if row["candidate"] in names]
-    labels = _telling_first(metric, found)
-    rows = [
-        _cell(metric, row, against, names.index(row["candidate"]), labels.index(row["task"]))
-        for row in found
-        if row["task"] in labels[:_MOST_TASKS]
-    ]
-    shown = labels[:_MOST_TASKS]
-    x, y = rows_named(sheet, names, "left"), rows_named(sheet, shown, "top")
+    grid = TaskGrid.of(metric)
+    names, shown = grid.candidates, grid.tasks[:_MOST_TASKS]
+    rows = []
+    for line, task in enumerate(shown):
+        for column, name in enumerate(names):
+            if row := grid.rows.get((task, name)):
+                cell, verdict = metric.cell(row), row["verdict"]
+                state = verdict if verdict in ARROWS else "no verdict"
+                rows.append(
+                    {"column": column, "left": column - 0.5, "right": column + 0.5}
+                    | {"row": line, "top": line - 0.5, "bottom": line + 0.5}
+                    | {"text": f"{cell.text} {ARROWS.get(verdict, '')}".rstrip()}
+                    | {"state": "reference" if name == grid.reference else state}
+                    | {"tip": f"{name} on {task}: {metric.phrase(cell)}"}
+                )
+    x, y = rows_named([*map(sheet.short, names)], "left"), rows_named(shown, "top")
     x["scale"]["domain"] = [-0.5, len(names) - 0.5]
-    x["axis"] |= {"orient": "top", "labelLimit": 620 // len(names), "labelFlush": False}
-    if len(shown) < len(labels):
-        x["axis"]["title"] = f"The {len(shown)} most telling of {len(labels):,} tasks"
-    base = alt.Chart(data(rows)).encode(tooltip=["title:N", "value:N"])
-    base = base.transform_calculate(
-        left="datum.column - 0.5",
-        right="datum.column + 0.5",
-        top="datum.row - 0.5",
-        bottom="datum.row + 0.5",
-    )
+    x["axis"] |= {"orient": "top", "labelOffset": 0, "labelFlush": False}
+    title = metric.name + (metric.reading and f" ({metric.reading})")
+    if len(shown) < len(grid.tasks):
+        title += f" on the {len(shown)} most telling of {len(grid.tasks):,} tasks"
+    x["axis"]["title"] = literal(title)
+    boxes = {"type": "rect", "stroke": "white", "strokeWidth": 2}
     fill = legend("state", _FILLS, rows, always=False)
-    boxes = base.mark_rect(stroke="white", strokeWidth=2)
-    return alt.layer(
-        boxes.encode(x=x, x2="right:Q", y=y, y2="bottom:Q", fill=fill),
-        base.mark_text(fontSize=11).encode(
-            x=x | {"field": "column"}, y=y | {"field": "row"}, text="text:N"
-        ),
-    ).properties(height=22 * len(shown), width=min(100 * len(names), 720), usermeta={"rigid": True})
+    centres = {"x": x | {"field": "column"}, "y": y | {"field": "row"}}
+    layers = [
+        layer(rows, boxes, x=x, x2="right", y=y, y2="bottom", fill=fill),
+        layer(rows, {"type": "text", "fontSize": 11}, text="text", **centres),
+    ]
+    return {"layer": layers, "height": 26 * len(shown), "width": 120 * len(names)}
 
 
-def _telling_first(metric: MetricSheet, rows: list[Row]) -> list[str]:
-    """Tasks in order of how many overall verdicts they depart from."""
-    departures = Counter(
-        row["task"]
-        for row in rows
-        if row["verdict"] in OPPOSITE
-        and row["verdict"] != metric.verdict(row["candidate"], row["against"])
-    )
-    return sorted({row["task"] for row in rows}, key=lambda task: (-departures[task], task))
-
-
-def _cell(metric: MetricSheet, row: Row, against: str | None, column: int, line: int) -> Row:
-    cell, verdict = metric.cell(row), row["verdict"]
-    state = verdict if verdict in OPPOSITE else "no verdict"
-    return {
-        "column": column,
-        "row": line,
-        "text": f"{cell.text} {row['group'] or ''}".strip() + _MARKS.get(verdict, ""),
-        "state": "reference" if row["candidate"] == against else state,
-        "title": f"{row['candidate']} on {row['task']}",
-        "value": phrase(cell),
-    }
-
-
-def profiles(sheet: Sheet, metric: MetricSheet) -> Chart:
+def profiles(sheet: Sheet, metric: MetricSheet) -> Spec:
     """The share of runs above each score, with pointwise limits, for the leading candidates."""
     curves = defaultdict(list)
     for row in metric.rows("profiles"):
@@ -95,15 +71,19 @@ def profiles(sheet: Sheet, metric: MetricSheet) -> Chart:
         for place, name in enumerate(names)
         for row in curves[name]
     ]
-    labels = label_by_number(map(sheet.short, names))
-    color: Any = {"field": "curve", "type": "nominal", "title": None}
-    color["legend"] = {"labelExpr": labels, "symbolOpacity": 1}
-    y = Ruler("share of runs above the score", 0, 1, percent=True).encoding("share")
-    base = alt.Chart(data(rows)).encode(
-        x=Ruler.around("score of a run", bulk).encoding("x"), color=color
-    )
-    band = base.mark_area(opacity=0.14, interpolate="step-after", clip=True)
-    return alt.layer(
-        band.encode(y=y | {"field": "low", "stack": None}, y2="high:Q"),
-        base.mark_line(interpolate="step-after", strokeWidth=1.8, clip=True).encode(y=y),
-    )
+    key = {"labelExpr": label_by_number(map(sheet.short, names)), "symbolOpacity": 1}
+    color = {"field": "curve", "type": "nominal", "title": None, "legend": key}
+    score = ", ".join(metric.measure.columns) if metric.measure.statistic else metric.name
+    x = Ruler.around(f"{score or metric.name} of one run", bulk, metric.scale).encoding("x")
+    y = Ruler("share of runs above that", 0, 1, PERCENT).encoding("share")
+    steps = {"interpolate": "step-after", "clip": True}
+    band, line = {"type": "area", "opacity": 0.14}, {"type": "line", "strokeWidth": 1.8}
+    low = y | {"field": "low", "stack": None}
+    return {
+        "encoding": {"x": x, "color": color},
+        "data": theme.data(rows),
+        "layer": [
+            {"mark": band | steps, "encoding": {"y": low, "y2": {"field": "high"}}},
+            {"mark": line | steps, "encoding": {"y": y}},
+        ],
+    }

@@ -1,15 +1,28 @@
-"""The look that all charts share, and the way that data gets into them."""
+"""The look that all charts share, and the way that data gets into them.
+
+A chart is an Altair object or plain Vega-Lite. Those of reports are plain, since Altair takes
+longer to check a chart than a page takes to write.
+"""
 
 import json
 import math
+import textwrap
 from collections.abc import Iterable, Mapping
-from typing import Any
-
-import altair as alt
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from trialwise.views.document import visible
 
-Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.VConcatChart | alt.HConcatChart
+if TYPE_CHECKING:
+    import altair as alt
+
+    Chart: TypeAlias = (
+        alt.Chart | alt.LayerChart | alt.FacetChart | alt.VConcatChart | alt.HConcatChart
+    )
+else:
+    Chart = Any
+
+Spec = dict[str, Any]
+"""Vega-Lite: a chart, a layer or a channel."""
 
 INK = "#1f2933"
 MUTED = "#66727f"
@@ -20,8 +33,31 @@ WASH = "#dce8f5"
 GOOD = "#1a7f5a"
 BAD = "#b93a2f"
 OPEN = "#a86a00"
+GOOD_WASH = "#d3ecdf"
+BAD_WASH = "#f7d9d5"
+GREY_WASH = "#f3f5f7"
 # After Okabe and Ito, so that colour-blind readers can tell them apart.
-PALETTE = [ACCENT, "#e08a00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b4fa1", "#555555"]
+PALETTE = [ACCENT, "#e08a00", "#009e73", "#cc79a7", "#555555", "#56b4e9", "#8c4a1c", "#6b4fa1"]
+DARK = {
+    "white": "#14181d",
+    INK: "#e4e8ec",
+    MUTED: "#9fabb7",
+    FAINT: "#6a7683",
+    GRID: "#272e36",
+    ACCENT: "#5b9cf0",
+    WASH: "#223650",
+    GOOD: "#4cc596",
+    BAD: "#f58579",
+    OPEN: "#e8b04a",
+    GOOD_WASH: "#1b3a2e",
+    BAD_WASH: "#3d2423",
+    GREY_WASH: "#1d232a",
+    "#555555": "#c4c4c4",
+    "#56b4e9": "#9ee6f2",
+    "#8c4a1c": "#b5703d",
+    "#6b4fa1": "#a488e0",
+}
+"""What a page in the dark theme shows for each colour."""
 
 WIDTH = 640
 HEIGHT = 300
@@ -29,7 +65,7 @@ FONT = "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 
 _TITLES = {"titleColor": INK, "titleFontSize": 12, "titleFontWeight": 500}
 _LABELS = {"labelColor": MUTED, "labelFontSize": 12}
-_CONFIG: Any = {
+STYLE: Any = {
     "font": FONT,
     "background": "white",
     "view": {"stroke": None, "continuousWidth": WIDTH, "continuousHeight": HEIGHT},
@@ -45,10 +81,39 @@ _CONFIG: Any = {
 }
 
 
-def styled(chart: Chart) -> Chart:
-    """The finished chart in the house style, which `plot` and the HTML page apply."""
-    finished: Chart = chart.properties(config=_CONFIG)
+def vega_lite(chart: "Chart | Spec") -> Spec:
+    """The finished chart in the house style."""
+    spec = chart if isinstance(chart, dict) else chart.to_dict(validate=False)
+    return spec | {"config": STYLE}
+
+
+def as_altair(chart: "Chart | Spec") -> Chart:
+    """The same as an Altair chart, for users to change or save."""
+    import altair as alt
+
+    if isinstance(chart, dict):
+        kind = alt.VConcatChart if "vconcat" in chart else alt.LayerChart
+        chart = kind.from_dict(chart, validate=False)
+    finished: Chart = chart.properties(config=STYLE)
     return finished
+
+
+def layer(rows: Iterable[Mapping[str, Any]], mark: Spec, **encoding: Any) -> Spec:
+    """Marks for these rows. A channel given as text is that field, and `tip` is the tooltip."""
+    values = data(rows)
+    channels = {k: {"field": v} if isinstance(v, str) else v for k, v in encoding.items()}
+    if values["values"] and "tip" in values["values"][0]:
+        channels["tooltip"] = {"field": "tip"}
+    return {"data": values, "mark": mark, "encoding": channels}
+
+
+def stacked(charts: list[Spec]) -> Spec:
+    """One below another, each with its own legend."""
+    if len(charts) == 1:
+        return charts[0]
+    apart = dict.fromkeys(("color", "fill", "stroke", "shape"), "independent")
+    views = [{k: v for k, v in chart.items() if k != "usermeta"} for chart in charts]
+    return {"vconcat": views, "spacing": 32, "resolve": {"scale": apart}}
 
 
 def data(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
@@ -64,9 +129,22 @@ def literal(text: str) -> str:
     return f"{visible(text)} "
 
 
-def label_by_number(names: Iterable[str]) -> str:
-    """The expression that shows these names for 0, 1, 2 and so on."""
-    return f"{json.dumps([literal(name) for name in names])}[datum.value]"
+def lines(text: str, width: int, most: int = 2) -> list[str]:
+    """Users' text in a few lines. If it is too long its middle goes, since names differ at the end.
+
+    >>> lines("DQN (Adam + MSE in JAX)", 18)
+    ['DQN (Adam + MSE in ', 'JAX) ']
+    """
+    found = textwrap.wrap(visible(text), width) or [""]
+    if len(found) > most:
+        found[most - 1 :] = [f"…{visible(text)[1 - width :]}"]
+    return [literal(line) for line in found]
+
+
+def label_by_number(names: Iterable[str], width: int | None = None) -> str:
+    """The expression that shows these names for 0, 1, 2 and so on, in lines of this width."""
+    labels = [lines(name, width) if width else literal(name) for name in names]
+    return f"{json.dumps(labels)}[datum.value]"
 
 
 def legend(

@@ -1,45 +1,25 @@
-(() => {
-  const specs = JSON.parse(document.getElementById("specs").textContent);
-  const NARROW = 560;
+const data = JSON.parse(document.getElementById("data").textContent);
 
-  // A single view is laid out again for the room it has. Others shrink a little, then scroll.
-  function fitted(spec, width) {
-    if (!(spec.layer || spec.mark) || spec.width?.step || spec.usermeta?.rigid) return spec;
-    const labelLimit = width < NARROW ? width / 3.5 : 220;
-    const small = width < NARROW ? { columns: 2, labelFontSize: 10, labelLimit: width / 3 } : {};
-    const legend = { ...spec.config.legend, ...small };
-    const config = { ...spec.config, legend, axisY: { labelLimit } };
-    return { ...spec, config, width, autosize: { type: "fit-x", contains: "padding" } };
+// Buttons are made here, so that a page without JavaScript shows none.
+function addButtons(figure, actions) {
+  const bar = Object.assign(document.createElement("span"), { className: "tools" });
+  for (const [textContent, act] of Object.entries(actions)) {
+    const button = Object.assign(document.createElement("button"), { type: "button", textContent });
+    button.addEventListener("click", () => act(button));
+    bar.append(button);
   }
+  figure.querySelector("figcaption").append(bar);
+}
 
-  // Paper cannot be unfolded, so all but the longest tables are opened for it.
-  addEventListener("beforeprint", () => {
-    for (const fold of document.querySelectorAll("details:not(:has(.long))")) fold.open = true;
-  });
+function download(figure, suffix, content) {
+  const heading = figure.closest("details, section, article, main").querySelector("summary, h1, h2, h3");
+  const name = heading.firstChild.textContent.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "");
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: `${name.slice(0, 60)}.${suffix}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
 
-  for (const figure of document.querySelectorAll("figure.chart")) {
-    const menu = figure.querySelector("select");
-    const drawing = figure.querySelector(".drawing");
-    let width = 0;
-    let shown = Promise.resolve();
-    const draw = () => {
-      const chosen = specs[figure.dataset.spec][menu?.selectedIndex ?? 0];
-      const spec = fitted(structuredClone(chosen), width);
-      shown = shown.then(async (old) => {
-        old?.finalize();
-        const drawn = await vegaEmbed(drawing, spec, { actions: false, renderer: "svg" });
-        const natural = drawing.querySelector("svg").getAttribute("width");
-        drawing.style.setProperty("--least", `${Math.min(natural, NARROW)}px`);
-        return drawn;
-      });
-    };
-    const refit = () => {
-      if (Math.abs(figure.clientWidth - width) < 24) return;
-      width = figure.clientWidth;
-      draw();
-    };
-    menu?.addEventListener("change", draw);
-    addEventListener("resize", refit);
-    refit();
-  }
-})();
+// Paper cannot be unfolded, so all but the longest tables are opened for it.
+addEventListener("beforeprint", () => {
+  for (const fold of document.querySelectorAll("details:not(:has(.long))")) fold.open = true;
+});

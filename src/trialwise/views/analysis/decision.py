@@ -1,0 +1,160 @@
+"""The first sentence of a report: what to ship, or what it will take to know."""
+
+from trialwise.views.analysis import compliance
+from trialwise.views.document import Finding
+from trialwise.views.numbers import count
+from trialwise.views.sheets import rules
+from trialwise.views.sheets.metric import MetricSheet
+from trialwise.views.sheets.study import Sheet
+from trialwise.words import listing, plural
+
+MOST_NAMED = 4
+
+
+def decision(sheet: Sheet) -> Finding:
+    """It names a winner only when `selection` has one."""
+    if sheet.incomplete and sheet.analysis.gate != "violated":
+        return Finding("No decision yet: the evidence is incomplete.", tone="open")
+    if sheet.is_gate:
+        return _gate(sheet) if len(sheet.challengers) == 1 else _gates(sheet)
+    if len(sheet.candidates) == 1 or not sheet.selection:
+        return _estimate(sheet)
+    if sheet.pick is None:
+        return _no_pick(sheet)
+    metric = sheet.metric(sheet.selection["metric"])
+    return _winner(sheet, metric, sheet.winner) if sheet.winner else _no_winner(sheet, metric)
+
+
+def losses(sheet: Sheet, name: str) -> dict[str, str]:
+    """The other objectives on which it is shown worse than one that also qualifies, and that one.
+
+    A metric with a requirement is left out: the user has said how good is good enough.
+    """
+    settled = {sheet.selection.get("metric"), *sheet.analysis.requirements["metric"]}
+    found = {}
+    for metric in sheet.objectives:
+        if metric.text not in settled and metric.estimates[name]["estimate"] is not None:
+            others = (n for n in metric.estimates if sheet.compliance.get(n, "met") == "met")
+            if better := next((n for n in others if metric.verdict(name, n) == "worse"), None):
+                found[metric.text] = better
+    return found
+
+
+def _estimate(sheet: Sheet) -> Finding:
+    metric, name = sheet.first, sheet.first.leader
+    row = metric.estimates[name]
+    if row["estimate"] is None:
+        return Finding(f"There is no value of {metric.name}.", tone="open")
+    cell, whose = metric.cell(row), f" for {name}" * (not sheet.unnamed)
+    sure = f"the true value is {cell.note} ({sheet.level} confidence)"
+    return Finding(
+        f"The estimate of {metric.name}{whose} is {metric.scale.with_unit(cell.text)}; "
+        f"{sure if cell.note else 'the trials cannot say how sure that is'}."
+    )
+
+
+def _gate(sheet: Sheet) -> Finding:
+    """One candidate against the requirements."""
+    name, rows = sheet.name(sheet.focus), sheet.requirements(sheet.focus)
+    worst, rule = rows[0], rules.rule(sheet, rows[0])
+    if worst["verdict"] == "violated":
+        return Finding(f"Do not ship {name}: it breaks the requirement of {rule}.", tone="bad")
+    if worst["verdict"] == "undecided":
+        more = compliance.further(sheet, worst)
+        outlook = f"; about {more} should settle it" if more else ""
+        if worst["likely"]:
+            text = f"Likely, but not shown: {name} probably has {rule}, but the trials are too few"
+            return Finding(f"{text} to be sure{outlook}.", tone="open")
+        return Finding(f"Undecided: {name} may or may not have {rule}{outlook}.", tone="open")
+    meets = f"the requirement of {rule}" if len(rows) == 1 else "every requirement"
+    sure = f"({sheet.level} confidence)"
+    if len(sheet.candidates) == 1 or not sheet.selection:
+        return Finding(f"Ship {name}: it meets {meets} {sure}.", tone="good")
+    metric = sheet.metric(sheet.selection["metric"])
+    if sheet.winner == sheet.focus and not losses(sheet, sheet.focus):
+        return Finding(f"Ship {name}: it meets {meets} {sure}.", tone="good")
+    text = f"{name} meets {meets} {sure}"
+    if sheet.winner == sheet.baseline:
+        return Finding(f"{text}, but {sheet.baseline} is better on {metric.name}.", tone="alert")
+    if sheet.winner:
+        worse = listing([sheet.metric(loss).name for loss in losses(sheet, sheet.focus)], 2)
+        return Finding(f"{text}, but {sheet.baseline} is better on {worse}.", tone="alert")
+    return Finding(f"{text}, though it is not shown to beat {sheet.baseline}.", tone="good")
+
+
+def _gates(sheet: Sheet) -> Finding:
+    """Several candidates against the requirements, with no metric to choose by."""
+    passed = [name for name in sheet.challengers if sheet.compliance.get(name) == "met"]
+    if not passed:
+        return _no_pick(sheet)
+    what = f"{_requirements(sheet)} ({sheet.level} confidence)"
+    if len(passed) == 1:
+        return Finding(f"Ship {passed[0]}: it alone is shown to meet {what}.", tone="good")
+    who = _any_of(passed)
+    return Finding(f"Ship {who}: each meets {what}.", tone="good")
+
+
+def _no_pick(sheet: Sheet) -> Finding:
+    if not (sheet.is_gate or sheet.selection["closest"]):
+        return Finding("No winner: the candidates ran nothing in common.", tone="open")
+    if all(sheet.compliance.get(name) == "violated" for name in sheet.challengers):
+        return Finding("Ship none of these: each breaks a requirement.", tone="bad")
+    rows = sheet.requirements(sheet.focus)
+    more = rows and compliance.further(sheet, rows[0])
+    outlook = f"; about {more} should settle it for {sheet.focus}" if more else ""
+    text = f"Nothing to ship yet: no candidate is shown to meet {_requirements(sheet)}{outlook}."
+    return Finding(text, tone="open")
+
+
+def _winner(sheet: Sheet, metric: MetricSheet, name: str) -> Finding:
+    others = [n for n in sheet.candidates if n != name and sheet.compliance.get(n, "met") == "met"]
+    if not others:
+        claim = f"it alone is shown to meet {_requirements(sheet)}"
+    elif len(sheet.candidates) == 2:
+        claim = f"it is better than {others[0]} on {metric.name}"
+    elif sheet.compliance:
+        claim = f"of those shown to meet {_requirements(sheet)}, it is the best on {metric.name}"
+    else:
+        claim = f"it is the best of the {len(sheet.candidates):,} on {metric.name}"
+    if not sheet.analysis.options.pick and (lost := losses(sheet, name)):
+        text, rival = next(iter(lost.items()))
+        cost = f"{rival} is better on {sheet.metric(text).name}"
+        return Finding(f"A trade-off: {name} wins on {metric.name}, but {cost}.", tone="alert")
+    verb = "Keep" if name == sheet.baseline else "Ship"
+    return Finding(f"{verb} {name}: {claim} ({sheet.level} confidence).", tone="good")
+
+
+def _no_winner(sheet: Sheet, metric: MetricSheet) -> Finding:
+    pick, rivals, row = str(sheet.pick), sheet.rivals, sheet.selection
+    if row["provisional"]:
+        lacking = count(len(row["to_run"]), "test case")
+        text = f"No winner yet: {pick} leads on {metric.name}, but has yet to run {lacking}."
+        return Finding(text, tone="open")
+    if not sheet.has_intervals:
+        text = (
+            f"No winner: {pick} leads on {metric.name}, but one result each cannot rule out luck."
+        )
+        return Finding(text, tone="open")
+    names = [pick, *rivals]
+    if rivals and metric.estimates and all(metric.verdict(pick, n) == "equivalent" for n in rivals):
+        alike = f"they are equivalent on {metric.name}, to within {metric.margin}"
+        return Finding(f"Ship {_any_of(names)}: {alike}.", tone="good")
+    if len(names) == 2:
+        text = f"No winner yet between {pick} and {rivals[0]} on {metric.name}"
+        outlook = "about {} of each should settle it"
+    else:
+        who = _any_of(names)
+        text = f"No winner yet: {who} could be best on {metric.name}"
+        outlook = "about {} of each should separate the top two"
+    if row["needed"]:
+        return Finding(f"{text}; {outlook.format(metric.more(row['needed']))}.", tone="open")
+    return Finding(f"{text}.", tone="open")
+
+
+def _any_of(names: list[str]) -> str:
+    few = len(names) <= MOST_NAMED
+    return listing(names, word="or") if few else f"any of {len(names):,} candidates"
+
+
+def _requirements(sheet: Sheet) -> str:
+    return "the " + plural("requirement", sheet.analysis.requirements["requirement"].n_unique())

@@ -1,0 +1,174 @@
+"""Why the decision is what it is, and what it hides: the most telling first."""
+
+import math
+from collections.abc import Iterator
+
+from trialwise.views.analysis import compliance, failures, tasks
+from trialwise.views.analysis.decision import MOST_NAMED, losses
+from trialwise.views.document import Finding
+from trialwise.views.numbers import count
+from trialwise.views.sheets.metric import OPPOSITE, MetricSheet
+from trialwise.views.sheets.study import Sheet
+from trialwise.words import listing, sentences
+
+_MOST_METRICS = 3
+_TELLING = 0.1
+"""The share of an interval's width from which a held-out score is worth a mention."""
+
+
+def reasons(sheet: Sheet) -> Iterator[Finding]:
+    """They speak of the candidate in focus and its real rivals alone."""
+    yield from (Finding(sentence, tone="alert") for sentence in sheet.incomplete[:1])
+    if sheet.is_gate or not sheet.pick:
+        yield from compliance.reasons(sheet)
+        yield from _lead(sheet)
+    else:
+        yield from _lead(sheet)
+        yield from _to_run(sheet)
+        yield from compliance.reasons(sheet)
+    yield from _other_metrics(sheet, alert=True)
+    yield from tasks.reversals(sheet, "worse")
+    yield from failures.reasons(sheet)
+    yield from _against_baseline(sheet)
+    yield from _other_metrics(sheet, alert=False)
+    yield from _luck(sheet)
+    yield from _field(sheet)
+    yield from tasks.reversals(sheet, "better")
+    yield from failures.absences(sheet)
+
+
+def runner_up(sheet: Sheet) -> str | None:
+    """The one to set against the candidate in focus."""
+    if len(sheet.challengers) == 1:
+        return sheet.baseline if sheet.baseline != sheet.focus else None
+    others = [name for name in sheet.by_standing if name != sheet.pick] if sheet.pick else []
+    return next((name for name in others if sheet.compliance.get(name, "met") == "met"), None)
+
+
+def _lead(sheet: Sheet) -> Iterator[Finding]:
+    """The candidate in focus against the next, on the metric that decides."""
+    a, b = sheet.focus, runner_up(sheet)
+    if not sheet.selection or b is None:
+        return
+    metric = sheet.metric(sheet.selection["metric"])
+    if not metric.estimates:  # A weighted sum, which only the pick has a figure for.
+        if sheet.pick:
+            score = metric.phrase(metric.cell(sheet.selection, "apparent"))
+            yield Finding(f"{sheet.pick} scores {score} on {metric.name}.")
+        return
+    if None in (metric.estimates[a]["estimate"], metric.estimates[b]["estimate"]):
+        return
+    other = f"the runner-up, {b}" if sheet.winner and len(sheet.challengers) > 2 else b
+    opening = f"On {metric.name}, " * (len(sheet.metrics) > 1)
+    ours = metric.scale.with_unit(metric.value(a))
+    figures = f"{opening}{a} is at {ours}, against {metric.value(b)} for {other}."
+    yield Finding(sentences(figures, _true_gap(sheet, metric, a, b), _open_margin(metric, a, b)))
+
+
+def _true_gap(sheet: Sheet, metric: MetricSheet, a: str, b: str) -> str:
+    """What the difference could be. It never seems to contradict the decision."""
+    value, low, high = metric.difference(a, b)
+    verdict, scale = metric.verdict(a, b), metric.scale.differences
+    if value is None or low is None or high is None or verdict == "equivalent":
+        return ""
+    unit = " points" * (scale.unit == "points")  # Any other has just been said.
+    if verdict in OPPOSITE:
+        return (
+            f"The true gap is {scale.cell(abs(value), *sorted([abs(low), abs(high)])).note}{unit}."
+        )
+    # The search for the best is a sharper test than that of every pair.
+    if sheet.winner or not -math.inf < low < 0 < high < math.inf:
+        return ""
+    ends = (low, high) if metric.measure.maximize else (high, low)
+    worse, better = (scale.number(abs(end), 2) for end in ends)
+    return f"Allowing for luck, it could be anywhere from {worse}{unit} worse to {better} better."
+
+
+def _open_margin(metric: MetricSheet, a: str, b: str) -> str:
+    row = metric.pair(a, b)
+    if row and row["likely_equivalent"]:
+        return f"That they are within {metric.margin} of each other is likely, but not shown."
+    return ""
+
+
+def _to_run(sheet: Sheet) -> Iterator[Finding]:
+    if sheet.selection["provisional"]:
+        yield Finding(f"Run {sheet.pick} on {listing(sheet.selection['to_run'], 3)}.", tone="open")
+
+
+def _other_metrics(sheet: Sheet, *, alert: bool) -> Iterator[Finding]:
+    """Where the candidate in focus loses to one that qualifies, or else where it beats a rival."""
+    name = sheet.focus
+    if len(sheet.candidates) == 1:
+        others = [m for m in sheet.metrics.values() if m is not sheet.first] * (not sheet.is_gate)
+        parts = [f"{m.name} is {m.phrase(m.cell(m.estimates[name]))}" for m in others]
+        if parts and alert:
+            yield Finding(f"The estimate of {listing(parts, _MOST_METRICS, rest='more')}.")
+        return
+    if not sheet.pick:
+        return
+    if alert:
+        found = [(sheet.metric(text), other) for text, other in losses(sheet, name).items()]
+        parts = [f"than {n} on {m.name} ({m.against(name, n)})" for m, n in found]
+        if parts:
+            text = f"{name} is worse {listing(parts, _MOST_METRICS, rest='more')}."
+            yield Finding(text, tone="alert")
+        return
+    rivals, parts = sheet.rivals or [*filter(None, [runner_up(sheet)])], []
+    for metric in sheet.objectives:
+        beaten = [rival for rival in rivals if metric.verdict(name, rival) == "better"]
+        if beaten and metric.text != sheet.selection["metric"]:
+            parts.append(f"than {listing(beaten, 3)} on {metric.name}")
+    if parts:
+        yield Finding(f"{name} is better {listing(parts, _MOST_METRICS, rest='more')}.")
+
+
+def _against_baseline(sheet: Sheet) -> Iterator[Finding]:
+    metric, baseline = sheet.first, sheet.baseline
+    if baseline is None or len(sheet.challengers) == 1 or not metric.comparisons:
+        return
+    words = {"undecided": "not told apart"}
+    groups: dict[str, list[str]] = {"better": [], "worse": [], "equivalent": [], "undecided": []}
+    for name in sheet.challengers:
+        if sheet.compliance.get(name) != "violated":
+            groups[metric.verdict(name, baseline)].append(name)
+    clauses = [
+        f"{listing(names) if len(names) <= 3 else count(len(names), 'candidate')} "
+        f"{'is' if len(names) == 1 else 'are'} {words.get(verdict, verdict)}"
+        for verdict, names in groups.items()
+        if names
+    ]
+    if clauses:
+        yield Finding(f"Against {baseline} on {metric.name}, {'; '.join(clauses)}.")
+
+
+def _luck(sheet: Sheet) -> Iterator[Finding]:
+    """The held-out score, if it is worse than the plain one by enough to matter."""
+    row = sheet.selection
+    if not sheet.pick or None in (row["held_out"], row["low"], row["high"]):
+        return
+    metric = sheet.metric(row["metric"])
+    own, held_out = (metric.cell(row, column).text for column in ("apparent", "held_out"))
+    shortfall = (row["apparent"] - row["held_out"]) * (
+        -1 if metric.measure.maximize is False else 1
+    )
+    if own != held_out and shortfall > _TELLING * (row["high"] - row["low"]):
+        yield Finding(
+            f"Luck flatters whichever leads: on fresh trials expect about "
+            f"{metric.scale.with_unit(held_out)} from {sheet.pick}, not {own}."
+        )
+
+
+def _field(sheet: Sheet) -> Iterator[Finding]:
+    """Who is left, if they are too many for the decision to name, and who is not."""
+    if not sheet.rivals or sheet.is_gate:
+        return
+    kept = [str(sheet.pick), *sheet.rivals]
+    out = [n for n in sheet.candidates if n not in kept and sheet.compliance.get(n, "met") == "met"]
+    who = listing(out) if len(out) <= 3 else f"The other {len(out):,}"
+    text = sentences(
+        len(kept) > MOST_NAMED and f"Still in the running: {listing(kept)}.",
+        out and f"{who} {'is' if len(out) == 1 else 'are'} shown not to be the best.",
+    )
+    if text:
+        yield Finding(text)

@@ -1,0 +1,65 @@
+"""A requirement in words, and a candidate's figures on it, in the units of its metric."""
+
+import math
+
+from trialwise.views.numbers import number
+from trialwise.views.sheets.metric import Row
+from trialwise.views.sheets.study import Sheet
+
+_TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def rule(sheet: Sheet, row: Row) -> str:
+    """Such as `alert below 30%`, or `success no more than 2 points below v1`."""
+    metric, limit, below = sheet.metric(row["metric"]), row["limit"], row["below"]
+    side = "below" if below else "above"
+    if "<=" in row["requirement"] or ">=" in row["requirement"]:
+        side = f"at or {side}"
+    if not row["scale"]:
+        return f"{metric.name} {side} {metric.scale.amount(limit, 9)}"
+    reference = f"{number(row['scale'], 9)} {_TIMES} " * (row["scale"] != 1) + str(sheet.baseline)
+    if not limit:
+        return f"{metric.name} {side} {reference}"
+    extent = "no more than" if (limit > 0) == below else "at least"
+    offset = f"{metric.gap(limit, 9)} {'above' if limit > 0 else 'below'}"
+    return f"{metric.name} {extent} {offset} {reference}"
+
+
+def headroom(row: Row, value: float) -> float:
+    """How far a value is on the right side of the limit."""
+    return float(row["limit"] - value if row["below"] else value - row["limit"])
+
+
+def figures(sheet: Sheet, row: Row) -> tuple[str, str]:
+    """The estimate and the deciding bound, with digits enough to tell the bound from the limit.
+
+    Against the baseline both are given as headroom. The bound is empty if there is none.
+    """
+    metric, bound = sheet.metric(row["metric"]), row["bound"]
+
+    def shown(value: float | None, digits: int) -> str:
+        if value is None or not row["scale"]:
+            return metric.scale.amount(value, digits)
+        room = headroom(row, value)
+        return f"{metric.gap(room, digits)} {'short' if room < 0 else 'to spare'}"
+
+    least = 2 if row["scale"] else 3
+    estimate = shown(row["estimate"], least)
+    if not row["scale"] and row["estimate"] is not None:
+        as_in_tables = metric.scale.with_unit(metric.value(row["candidate"]))
+        estimate = as_in_tables if as_in_tables != shown(row["limit"], least) else estimate
+    if bound is None or math.isinf(bound):
+        return estimate, ""
+    digits = next((n for n in range(least, 9) if shown(bound, n) != shown(row["limit"], n)), 9)
+    if row["scale"]:
+        side = "at best" if row["verdict"] == "violated" else "at worst"
+    elif row["verdict"] == "undecided":
+        side = "could be"
+    else:
+        side = "at most" if row["below"] == (row["verdict"] == "met") else "at least"
+    return estimate, f"{side} {shown(bound, digits)}"
+
+
+def status(row: Row) -> str:
+    """The verdict, telling apart the undecided that are likely to hold."""
+    return "likely, but not shown" if row["likely"] else str(row["verdict"])

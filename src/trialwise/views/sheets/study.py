@@ -1,0 +1,160 @@
+"""An analysis as a whole: its candidates in order, and the part that each plays."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from trialwise.metrics import Measure
+from trialwise.study.analysis import WORST_FIRST, Analysis
+from trialwise.views import numbers
+from trialwise.views.sheets.columns import with_new_columns
+from trialwise.views.sheets.metric import MetricSheet, Row
+
+
+def shared_start(texts: list[str]) -> str:
+    return os.path.commonprefix(texts)  # noqa: RUF071 (characters are what is wanted)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """An analysis, metric by metric."""
+
+    analysis: Analysis
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "analysis", with_new_columns(self.analysis))
+
+    @cached_property
+    def metrics(self) -> dict[str, MetricSheet]:
+        return {
+            measure.text: MetricSheet(self.analysis, measure) for measure in self.analysis.measures
+        }
+
+    def metric(self, text: str) -> MetricSheet:
+        """Also for a weighted sum or the mean behind a statistic, which have no estimates."""
+        return self.metrics.get(text) or MetricSheet(self.analysis, Measure(text, "mean", None))
+
+    @cached_property
+    def selection(self) -> Row:
+        return next(self.analysis.selection.iter_rows(named=True), {})
+
+    @cached_property
+    def objectives(self) -> list[MetricSheet]:
+        """The metrics to maximize or minimize, starting with the one that is picked by."""
+        directed = [m for m in self.metrics.values() if m.measure.maximize is not None]
+        return sorted(directed, key=lambda metric: metric.text != self.selection.get("metric"))
+
+    @property
+    def first(self) -> MetricSheet:
+        return [*self.objectives, *self.metrics.values()][0]
+
+    @cached_property
+    def candidates(self) -> list[str]:
+        """Best first, on the first metric."""
+        return list(self.first.estimates)
+
+    @cached_property
+    def by_standing(self) -> list[str]:
+        """The pick and its rivals, then the others, and last those that break a requirement."""
+        leading = {self.pick: 0} | dict.fromkeys(self.rivals, 1)
+        trailing = {"undecided": 3, "violated": 4}
+        return sorted(
+            self.candidates,
+            key=lambda name: leading.get(name, trailing.get(self.compliance.get(name, ""), 2)),
+        )
+
+    @property
+    def baseline(self) -> str | None:
+        name = self.analysis.options.baseline
+        return name if name in self.first.estimates else None
+
+    @property
+    def challengers(self) -> list[str]:
+        """Those that the gate judges."""
+        return [name for name in self.candidates if name != self.baseline] or self.candidates
+
+    @property
+    def pick(self) -> str | None:
+        """The best estimate among those that qualify, which need not be a winner."""
+        return self.selection.get("pick")
+
+    @property
+    def winner(self) -> str | None:
+        return self.pick if self.selection.get("winner") and not self.incomplete else None
+
+    @cached_property
+    def rivals(self) -> list[str]:
+        """The others that qualify and could still be best, the closest first."""
+        rivals = set(self.selection.get("rivals") or ())
+        return [name for name in self.candidates if name in rivals]
+
+    @property
+    def incomplete(self) -> list[str]:
+        """Sentences that say which evidence is lacking."""
+        return list(self.analysis.provenance.get("incomplete", ()))
+
+    @property
+    def is_gate(self) -> bool:
+        """Whether the question is who meets the requirements, and not who is best."""
+        return bool(self.compliance) and (len(self.challengers) == 1 or not self.selection)
+
+    @cached_property
+    def focus(self) -> str:
+        """The candidate that a reader most wants to hear about."""
+        if len(self.challengers) == 1:
+            return self.challengers[0]
+        return self.pick or self.selection.get("closest") or self.challengers[0]
+
+    def requirements(self, name: str) -> list[Row]:
+        """A candidate's, the worst verdict first."""
+        rows = self.analysis.requirements.filter(candidate=name).to_dicts()
+        return sorted(rows, key=lambda row: (WORST_FIRST.index(row["verdict"]), row["likely"]))
+
+    @cached_property
+    def frontier(self) -> dict[str, Row]:
+        return {row["candidate"]: row for row in self.analysis.frontier.iter_rows(named=True)}
+
+    @property
+    def has_frontier(self) -> bool:
+        return len(self.objectives) > 1 and len(self.candidates) > 1
+
+    @property
+    def has_intervals(self) -> bool:
+        return bool(self.analysis.estimates["low"].count())
+
+    @cached_property
+    def compliance(self) -> dict[str, str]:
+        """Each candidate's worst verdict on the requirements."""
+        pairs = self.analysis.requirements.select("candidate", "verdict").rows()
+        return dict(sorted(pairs, key=lambda pair: -WORST_FIRST.index(pair[1])))
+
+    @property
+    def level(self) -> str:
+        return numbers.confidence(self.analysis.options.level)
+
+    def in_order(self, rows: list[Row]) -> list[Row]:
+        """Rows by candidate, starting with the one in focus."""
+        places = {name: place for place, name in enumerate(self.by_standing)} | {self.focus: -1}
+        return sorted(rows, key=lambda row: places[row["candidate"]])
+
+    @cached_property
+    def _stem(self) -> str:
+        """The start that all names share, if it is long, up to a slash or else a word's end."""
+        shared = shared_start([name[:-1] for name in self.candidates])
+        stem = re.match(r".{16,}[/\\]|.{16,}[\W_]", shared)
+        return stem[0] if stem and len(self.candidates) > 1 else ""
+
+    def short(self, text: str) -> str:
+        """A sentence or label without the long start that all candidates' names share."""
+        gap = "" if self._stem[-1:] in "/\\" else "…"
+        return text.replace(self._stem, gap) if self._stem else text
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether the table has no candidate column, and so one candidate called `all`."""
+        return self.candidates == ["all"]
+
+    def name(self, candidate: str) -> str:
+        """A candidate in a sentence."""
+        return "the system" if self.unnamed else candidate
