@@ -233,7 +233,7 @@ def _is_settled(component: Component, share: float) -> bool:
     """Whether it has enough failures for its share of the risk, or has stopped mattering."""
     if not component.size:
         return component.stalls >= 3
-    if share < 0.003 and component.age >= 4:
+    if component.age >= (4 if share < 0.003 else 11):
         return True
     dimensions = len(component.mean)
     is_flat = component.plane is not None and component.plane.roughness < 0.1

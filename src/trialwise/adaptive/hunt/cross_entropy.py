@@ -63,7 +63,7 @@ def fit_shape(points: Array, weights: Array, mean: Array) -> Gaussian:
     deviations = points - weights @ points
     variances = weights @ deviations**2 + 1e-6
     typical = float(np.median(variances)) * (1 + 2 / size)
-    is_common = dimensions > 4 and abs(np.log(typical)) > 0.1 + 4 * error / np.sqrt(dimensions)
+    is_common = dimensions >= 8 and abs(np.log(typical)) > 0.1 + 4 * error / np.sqrt(dimensions)
     common = 1.1 * typical if is_common else 1.0
     differs = np.abs(np.log(variances / common)) > 4 * error
     scales = np.sqrt(np.where(differs, widen * variances, common))

@@ -11,8 +11,8 @@ from trialwise.stats.arrays import Array
 
 WIDE = 3.0
 """At three times the inputs' spread, 1 draw in 18 is behind a plane that 1 in a million reach."""
-NEAR_MISSES = 20
-"""How many times as likely as a failure a near miss is."""
+NEAR_MISSES = {20: 0.6, 300: 0.4}
+"""Two rings of near misses: how many times as likely as a failure each is, and its weight."""
 
 
 def wide_start(dimensions: int, categories: Mapping[int, Array], rng: np.random.Generator) -> Parts:
@@ -45,23 +45,27 @@ def defensive(region: FailureRegion) -> Parts:
         guards = centred(dimensions, [1], 0.8) + centred(dimensions, [2, WIDE], 0.1)
         return scaled(guards + scaled(unit, 0.1), 1)
     fitted = [(s**0.8, c.gaussian) for s, c in zip(shares, components, strict=True)]
-    near = _near_misses(region) or unit
-    guards = scaled(unit, 0.25) + centred(dimensions, [1, 1.5, 2.5], 0.09)
+    rings = (scaled(_near_misses(region, times), weight) for times, weight in NEAR_MISSES.items())
+    near = [part for ring in rings for part in ring] or unit
 
     def blend(trust: float) -> Parts:
-        return guards + scaled(fitted, 0.08 + 0.48 * trust) + scaled(near, 0.58 - 0.48 * trust)
+        own = scaled(fitted, 0.06 + 0.48 * trust) + scaled(unit, 0.1 + 0.13 * trust)
+        guards = centred(dimensions, [1], 0.03) + centred(
+            dimensions, [1.5, 2.5], 0.02 + 0.04 * trust
+        )
+        return own + scaled(near, 0.79 - 0.65 * trust) + guards
 
     # Where failures are scattered among passes, as by noise, near misses map them better.
     variance = region.sample.relative_variance(Mixture(blend(1)))
     return blend(1 / (1 + (variance / 12) ** 2))
 
 
-def _near_misses(region: FailureRegion) -> Parts:
+def _near_misses(region: FailureRegion, times: float) -> Parts:
     """For each component, a Gaussian on its lowest margins, whether they failed or not."""
     sample = region.sample
     order = np.argsort(sample.margins)[: (sample.margins < np.inf).sum()]
     log_masses = np.logaddexp.accumulate(sample.log_weights[order])
-    order = order[log_masses <= region.log_risk + np.log(NEAR_MISSES)]
+    order = order[log_masses <= region.log_risk + np.log(times)]
     points, log_weights = sample.points[order], sample.log_weights[order]
     cells = nearest(points, np.array([component.mean for component in region.components]))
     parts: Parts = []

@@ -91,14 +91,15 @@ class Search:
         return scaled(self._wide, missing) if missing >= 1 else []
 
     def _refinement(self, within: float) -> Parts:
-        """Another round, for as long as the second stage looks dearer than the first."""
+        """Another round, for as long as that looks cheap beside the second stage."""
         spent = len(self.points)
         if not all(region.has_failures for region in self.regions):
             return scaled(self._wide, spent / 2) + scaled(self._design(), spent / 4)
         parts = self._design()
         proposal = Mixture(parts)
         variance = max(region.sample.relative_variance(proposal) for region in self.regions)
-        return scaled(parts, spent / 2) if variance / within**2 > spent else []
+        needed = variance / within**2
+        return scaled(parts, spent / 2) if spent < min(needed, 4000 + needed / 8) else []
 
     def _design(self) -> Parts:
         """An equal share for each candidate, so that no failure of any is neglected."""
