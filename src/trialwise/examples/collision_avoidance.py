@@ -67,25 +67,44 @@ def _favour_small(
 def simulate(
     settings: Mapping[str, float], encounter: Mapping[str, Floats], rng: np.random.Generator
 ) -> dict[str, Any]:
-    """Fly a batch of encounters with the alerting threshold in `settings`."""
+    """Fly a batch of encounters with the alerting threshold in `settings`.
+
+    The margin is how far an encounter stays outside a near mid-air collision: below 0 within one.
+    """
     speed = encounter["closing_speed_kt"] * KNOT
     rate = encounter["vertical_rate_fpm"] / 60
     across, above = encounter["miss_across_ft"], encounter["miss_above_ft"]
     warning, sense = _alerts(settings["threshold"], speed, rate, across, above, rng)
 
-    flown = np.maximum(warning - encounter["pilot_delay_s"], 0)
-    pulling = np.minimum(flown, CLIMB_RATE / ACCELERATION)
-    climb_rate = sense * ACCELERATION * pulling
-    climbed = climb_rate * (flown - pulling / 2)
+    response = warning - encounter["pilot_delay_s"]  # how long before closest approach
+    climbed, climb_rate = _manoeuvre(response, sense)
 
     # The vertical gap keeps changing for as long as the two are near across.
     near_for = np.sqrt(np.maximum(NEAR_ACROSS**2 - across**2, 0)) / speed
-    gap = np.abs(above - climbed) - np.abs(rate - climb_rate) * near_for
+    gap = np.maximum(np.abs(above - climbed) - np.abs(rate - climb_rate) * near_for, 0)
+    margin = np.maximum(across - NEAR_ACROSS, gap - NEAR_VERTICALLY)
+
+    time = np.arange(-DURATION, 11.0, 2)[:, None]  # 0 is the closest approach
+    own_altitude, _ = _manoeuvre(response + time, sense)
     return {
-        "collision": (across < NEAR_ACROSS) & (gap < NEAR_VERTICALLY),
+        "collision": margin < 0,
         "alert": warning > 0,
         "warning_s": warning,
+        "margin_ft": margin,
+        # Arrays with a row for each encounter stay out of the table, for `tw.replay` to return.
+        "time_s": np.broadcast_to(time.T, own_altitude.T.shape),
+        "own_altitude_ft": own_altitude.T,
+        "intruder_above_ft": (above + rate * time - own_altitude).T,
+        "range_ft": np.sqrt(across**2 + (speed * time) ** 2).T,
     }
+
+
+def _manoeuvre(seconds: Floats, sense: Floats) -> tuple[Floats, Floats]:
+    """The height gained and the rate of climb, this long after the pilot began to respond."""
+    flown = np.maximum(seconds, 0)
+    pulling = np.minimum(flown, CLIMB_RATE / ACCELERATION)
+    climb_rate = sense * ACCELERATION * pulling
+    return climb_rate * (flown - pulling / 2), climb_rate
 
 
 def _alerts(

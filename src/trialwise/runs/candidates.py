@@ -1,14 +1,18 @@
 """Candidates as users give them, turned into settings by name."""
 
 import copy
+import pickle
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.runs.policies import without_training
 from trialwise.runs.settings import digest, is_secret
 
 
@@ -70,8 +74,14 @@ def _is_grid(given: Mapping[Any, Any]) -> bool:
 
 
 def _copied(name: str, settings: Any) -> Any:
-    try:
+    """A copy that can be copied again for each trial."""
+    if type(settings) is dict:
+        settings = {key: without_training(value) for key, value in settings.items()}
+    settings = without_training(settings)
+    with suppress(Exception):
         return copy.deepcopy(settings)
+    try:  # PyTorch will not copy what a gradient has passed through, but it pickles it.
+        return copy.deepcopy(pickle.loads(cloudpickle.dumps(settings)))
     except Exception as error:
         raise InputError(
             f"Each trial gets its own copy of the settings, but those of {name!r} cannot be copied:"

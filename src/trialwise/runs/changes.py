@@ -14,6 +14,7 @@ import xxhash
 from trialwise.errors import InputError
 from trialwise.runs.command import Command
 from trialwise.runs.fingerprint import Fingerprint
+from trialwise.runs.packing import own_modules
 from trialwise.runs.settings import difference, digest, encode, is_secret
 from trialwise.runs.trials import Simulator
 from trialwise.tables.run_folder import MANIFEST, Manifest
@@ -213,16 +214,13 @@ def entry_of(simulate: Simulator) -> list[str]:
             for word in simulate.words
         )
         return ["--command", "COMMAND" if is_private else shlex.join(simulate.words)]
-    module = sys.modules.get(getattr(simulate, "__module__", ""))
-    name = getattr(simulate, "__name__", "")
-    file = getattr(module, "__file__", None)
-    if module is None or file is None or getattr(module, name, None) is not simulate:
-        return []
-    home = Path(file).resolve()
-    is_here = home.parent == Path.cwd()
-    if "." in module.__name__ or (is_here and module.__name__ != "__main__"):
-        return [f"{module.__name__}:{name}"]
-    return [f"{os.path.relpath(home)}:{name}"]
+    home = sys.modules.get(getattr(simulate, "__module__", ""))
+    for module in [home, *own_modules()]:
+        names = [name for name, value in getattr(module, "__dict__", {}).items() if value is simulate]
+        if module and names and (file := getattr(module, "__file__", None)):
+            is_importable = "." in module.__name__ or Path(f"{module.__name__}.py").resolve() == Path(file)
+            return [f"{module.__name__ if is_importable else os.path.relpath(file)}:{names[0]}"]
+    return []
 
 
 def _is_content(name: str) -> bool:

@@ -111,6 +111,9 @@ class Fingerprint:
         is_given = self._is_settings and not self._in_globals
         if os.path.isfile(text) or (is_given and os.path.isdir(text)):  # noqa: PTH112, PTH113
             self.files[f"file {label}"] = Path(text)
+        elif entry := re.fullmatch(r"([^\W\d]\w*(\.[^\W\d]\w*)*):\w+", text):  # as Gymnasium's
+            for module, file in sources.own_files([entry[1]]).items():
+                self.add_module(module, file)
         # The paths of logs and scratch folders come and go. What counts is a file's content.
         return "a path" if not is_given and re.fullmatch(r"\S*[/\\]\S*", text) else text
 
@@ -133,7 +136,7 @@ class Fingerprint:
         if hasattr(kind, "state_dict"):  # a network
             return [kind, value.state_dict()]
         if hasattr(kind, "get_parameters") and hasattr(value, "policy"):  # Stable-Baselines3
-            return [value.policy]
+            return [value.policy, getattr(value, "normalization", None)]
         if isinstance(value, np.random.Generator | np.random.RandomState):
             return []  # The simulator's own randomness, which a rerun shows.
         is_plain = is_dataclass(value) or isinstance(value, SimpleNamespace) or _is_users(kind)

@@ -6,7 +6,7 @@ import linecache
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
@@ -110,8 +110,13 @@ def names_in(node: ast.AST) -> set[str]:
 
 def imports(node: ast.AST, package: str, path: list[str] | None = None) -> dict[str, str]:
     """The user's files that a piece of source imports, by module name. Nothing is executed."""
+    return own_files(_imported_names(node, package), path)
+
+
+def own_files(names: Iterable[str], path: list[str] | None = None) -> dict[str, str]:
+    """The user's files among these modules and their packages, sought on `path` or Python's."""
     found: dict[str, str] = {}
-    for name in _imported_names(node, package):
+    for name in names:
         search, parts = path, name.split(".")
         for depth in range(1, len(parts) + 1):
             module = ".".join(parts[:depth])

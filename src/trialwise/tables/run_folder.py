@@ -90,6 +90,8 @@ class RunFolder:
         words = ["trialwise", "replay", *flag, simulator, _relative(str(self.folder))]
         for name, value in (("--candidate", candidate), ("--scenario", str(scenario))):
             words += [f"{name}={value}"] if value.startswith("-") else [name, value]
+        if re.search(r'"\$(object|secret)"', json.dumps(self.manifest.candidates.get(candidate))):
+            words += ["--candidates", "MODULE:NAME"]
         return shlex.join(words)
 
 
