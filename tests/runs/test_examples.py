@@ -22,7 +22,7 @@ def fly(threshold, count=400, **changes):
     flown = collision_avoidance.simulate(
         {"threshold": threshold}, columns, np.random.default_rng(0)
     )
-    return {name: values.mean() for name, values in flown.items()}
+    return {name: values.mean() for name, values in flown.items() if values.ndim == 1}
 
 
 def test_weights_recover_the_airspace():
@@ -33,7 +33,7 @@ def test_weights_recover_the_airspace():
 
 
 def test_the_physics():
-    assert fly(0) == {"collision": 1, "alert": 0, "warning_s": 0}
+    assert fly(0) == {"collision": 1, "alert": 0, "warning_s": 0, "margin_ft": -100}
     assert fly(0, miss_across_ft=501)["collision"] == fly(0, miss_above_ft=101)["collision"] == 0
     assert fly(20)["warning_s"] == pytest.approx(19.5, abs=1)
     # Climbing 100 ft takes 5.6 seconds.

@@ -21,11 +21,15 @@ MOST_PANELS = 8
 MOST_POINTS = 2000
 
 
-def chart(
-    result: "Replay | tuple[Replay, ...]", x: str | None = None, y: str | Sequence[str] = ()
-) -> Chart:
-    """A panel for each array in `y`, or for all, against `x`: by default the time or the step."""
+def chart(result: Any, **options: Any) -> Chart | None:
+    """The chart of a replay, or of several in a tuple. None for anything else."""
     given = result if isinstance(result, tuple) else (result,)
+    is_ours = given and all(type(it).__name__ == "Replay" for it in given)
+    return _tracks_chart(given, **options) if is_ours else None
+
+
+def _tracks_chart(given: Sequence["Replay"], x: str | None = None, y: str | Sequence[str] = ()) -> Chart:
+    """A panel for each array in `y`, or for all, against `x`: by default the time or the step."""
     trials = [trial for replay in given for trial in replay.trials]
     tracks = [_numeric(trial.tracks) for trial in trials]
     known = list(dict.fromkeys(name for columns in tracks for name in columns))
