@@ -2,6 +2,7 @@ from .adaptive.hunt.hunting import hunt as hunt
 from .errors import InputError as InputError
 from .runs.command import Command as Command
 from .runs.gym import Episodes as Episodes
+from .runs.replay import replay as replay
 from .runs.runner import run as run
 from .stats.bayes.conjugate import proportion as proportion
 from .stats.bayes.conjugate import rate as rate

@@ -104,3 +104,15 @@ def test_equal_random_policies_meet_equal_episodes(tmp_path):
 def test_a_bad_environment_is_explained(tmp_path, env, message):
     with pytest.raises(tw.InputError, match=message):
         run_here(tw.Episodes(env), {"a": int}, 1, tmp_path)
+
+
+class Touch(Countdown):
+    def step(self, action):
+        *rest, _ = super().step(action)
+        return *rest, {"success": self.left == 2}
+
+
+@pytest.mark.parametrize(("success", "found"), [("last", [False, False]), ("any", [True, False])])
+def test_success_at_the_last_step_or_at_any(tmp_path, success, found):
+    table = run_here(tw.Episodes(Touch, success=success), {"a": int}, {"start": [4, 2]}, tmp_path)
+    assert table["is_success"].to_list() == found

@@ -21,6 +21,7 @@ _COMMANDS = {
     "fidelity:fidelity": "Say how far a simulator is from reality.",
     "describe:describe": "Describe one column: its location, spread and density.",
     "run:run": "Run candidates on scenarios and keep the trials in a folder.",
+    "replay:replay": "Run one stored trial again, and draw it.",
     "hunt:hunt": "Measure a rare failure's probability, and find how it happens.",
     "demo:demo": "Simulate a collision-avoidance study and report on it.",
 }

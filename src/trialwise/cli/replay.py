@@ -76,7 +76,9 @@ def replay(
     for warning in caught:
         print(f"warning: {warning.message}", file=sys.stderr)
     for path in out:
-        tw.plot(trial).save(path.expanduser(), path.suffix.lower()[1:], inline=path.suffix == ".html")
+        tw.plot(trial).save(
+            path.expanduser(), path.suffix.lower()[1:], inline=path.suffix == ".html"
+        )
         print(f"Saved {path}", file=sys.stderr)
     if trial.tracks and not out:
         print("To draw the arrays, add --out replay.png.", file=sys.stderr)

@@ -12,7 +12,7 @@ from enum import Enum
 from functools import cached_property, partial, partialmethod
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,18 +28,27 @@ SURROUNDINGS = {
 DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
+class Label(NamedTuple):
+    """What a hash is of. Its name is a chain of the names that lead to it, such as `.step.DRAG`."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
 class Fingerprint:
     """Follows the names in a function's source to the values, functions and modules behind them.
 
-    A label is the chain of names that leads to a thing, such as `step.DRAG`. It does not depend
-    on the file, so a script and a notebook agree.
+    No label holds the calling script's name, so a script and a notebook agree.
     """
 
     def __init__(self, candidates: Collection[str] = (), *, is_settings: bool = False) -> None:
-        self.digests: dict[str, str] = {}
-        self.places: dict[str, str] = {}
+        self.digests: dict[Label, str] = {}
+        self.places: dict[Label, str] = {}
         """The source file in which each label was met."""
-        self.files: dict[str, Path] = {}
+        self.files: dict[Label, Path] = {}
         """The files and folders that a text names. The caller hashes them."""
         self._candidates = candidates
         self._is_settings = is_settings
@@ -56,11 +65,11 @@ class Fingerprint:
                     f"{label}[{name if name in self._candidates else digest(name)}]", value[name]
                 )
         else:
-            self._note(label, self._state(label, value, 0))
+            self._note(Label("value", label), self._state(label, value, 0))
 
     def add_module(self, name: str, file: str, path: list[str] | None = None) -> None:
         """Hash a whole source file, and the user's files that it imports."""
-        if (label := f"module {name}") in self.digests or file in self._scripts:
+        if (label := Label("module", name)) in self.digests or file in self._scripts:
             return
         tree = sources.read_source(file)
         self._note(label, sources.syntax(tree.body), file)
@@ -68,7 +77,7 @@ class Fingerprint:
         for other, other_file in sources.imports(tree, package, path).items():
             self.add_module(other, other_file, path)
 
-    def _note(self, label: str, state: Any, place: str | None = None) -> None:
+    def _note(self, label: Label, state: Any, place: str | None = None) -> None:
         self.digests[label] = digest(state)
         self.places[label] = place or self._place
 
@@ -110,7 +119,7 @@ class Fingerprint:
     def _text(self, label: str, text: str) -> str:
         is_given = self._is_settings and not self._in_globals
         if os.path.isfile(text) or (is_given and os.path.isdir(text)):  # noqa: PTH112, PTH113
-            self.files[f"file {label}"] = Path(text)
+            self.files[Label("file", label)] = Path(text)
         elif entry := re.fullmatch(r"([^\W\d]\w*(\.[^\W\d]\w*)*):\w+", text):  # as Gymnasium's
             for module, file in sources.own_files([entry[1]]).items():
                 self.add_module(module, file)
@@ -171,7 +180,7 @@ class Fingerprint:
         code, space = function.__code__, function.__globals__
         names = variables = {name for it in _nested(code) for name in it.co_names}
         if node := sources.definition(code):
-            self._note(f"code {label}", sources.syntax([node.args, node.body]))
+            self._note(Label("code", label), sources.syntax([node.args, node.body]))
             variables = names & {it.id for it in ast.walk(node) if isinstance(it, ast.Name)}
             for module, file in sources.imports(node, space.get("__package__") or "").items():
                 self.add_module(module, file)
@@ -179,18 +188,19 @@ class Fingerprint:
             constants = [
                 [c for c in it.co_consts if type(c) in (int, float)] for it in _nested(code)
             ]
-            self._note(f"code{sys.version_info.minor} {label}", [sorted(names), constants])
+            self._note(
+                Label("constants", f"{label} (Python 3.{sys.version_info.minor})"),
+                [sorted(names), constants],
+            )
         self._file_of(function)
         outside = {name: space[name] for name in sorted(variables) if name in space}
         for name, value in list(outside.items()):
             written = sources.assignments(code.co_filename, name)
             if any(SURROUNDINGS & sources.names_in(it) for it in written):
-                self._note(f"code {label}.{name}", sources.syntax(written))
+                self._note(Label("code", f"{label}.{name}"), sources.syntax(written))
                 del outside[name]
-            elif sources.is_own(value):  # The calling script may have set the module's globals.
-                outside |= {
-                    f"{name}.{it}": vars(value)[it] for it in sorted(names & {*vars(value)})
-                }
+            else:
+                outside |= _attributes(name, value, names)
         outside["defaults"] = [function.__defaults__, function.__kwdefaults__]
         for name, value in (outside | _closure(function) | vars(function)).items():
             if not name.startswith("__"):
@@ -208,11 +218,23 @@ class Fingerprint:
         """
         file = function.__code__.co_filename
         name = function.__globals__.get("__name__", "")
-        label = f"definitions {name}"
+        label = Label("definitions", name)
         is_module = sources.is_own(sys.modules.get(name)) and file not in self._scripts
         if is_module and not self._is_settings and label not in self.digests:
             body = [it for it in sources.read_source(file).body if isinstance(it, DEFINITIONS)]
-            self._note(label, sources.syntax(body))
+            self._note(label, sources.syntax(body), file)
+
+
+def _attributes(label: str, module: Any, names: set[str]) -> dict[str, Any]:
+    """What these names reach in one of the user's modules. The calling script may have set it."""
+    is_folder = isinstance(module, ModuleType) and "__path__" in vars(module)
+    if not (sources.is_own(module) or (is_folder and not vars(module).get("__file__"))):
+        return {}
+    found = {}
+    for name in sorted(names.intersection(vars(module))):
+        value = found[f"{label}.{name}"] = vars(module)[name]
+        found |= _attributes(f"{label}.{name}", value, names - {name})
+    return found
 
 
 def _is_users(value: FunctionType | type) -> bool:

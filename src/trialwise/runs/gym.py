@@ -170,4 +170,6 @@ class _FirstOfVector:
 
     def _observation(self) -> Any:
         every = self._observations
-        return {key: part[0] for key, part in every.items()} if isinstance(every, dict) else every[0]
+        return (
+            {key: part[0] for key, part in every.items()} if isinstance(every, dict) else every[0]
+        )

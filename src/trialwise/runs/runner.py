@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from trialwise.runs.arguments import checked_defaults
 from trialwise.runs.candidates import grid_columns, name_candidates, refuse_ranges
 from trialwise.runs.extending import merge_scenarios
 from trialwise.runs.scenarios import scenario_table
-from trialwise.runs.session import checked_defaults, open_run
+from trialwise.runs.session import open_run
 from trialwise.runs.trials import Simulator
 
 

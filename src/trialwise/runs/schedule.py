@@ -71,6 +71,7 @@ class Schedule:
         self._waiting: list[Stretch] = []
         self._survived = self._dead_in_a_row = 0
         self._death = ""
+        self.has_lost_a_worker = False
 
     def add(self, calls: Calls, part: TrialFile, *, is_rerun: bool = False) -> None:
         """Queue the calls that hold these trials. `work` may be under way."""
@@ -128,7 +129,8 @@ class Schedule:
 
     def _settle(self, calls: Calls, stretch: Stretch, result: Result) -> Iterator[Done]:
         """Hand on a job's outcomes, and queue the calls that it did not get to."""
-        outcomes, death = result
+        outcomes, death, is_killed = result
+        self.has_lost_a_worker |= is_killed or death is not None
         if outcomes:
             self._survived += len(outcomes)
             self._dead_in_a_row = 0

@@ -1,13 +1,11 @@
 """An open run folder with its workers, for `run` and for callers that choose their own trials."""
 
-import json
 import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +14,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from trialwise.errors import InputError, suggest
-from trialwise.options import Options
-from trialwise.runs.changes import Changes, watched_paths
+from trialwise.errors import InputError
+from trialwise.runs.arguments import as_json, checked_defaults, time_limit, whole_number
+from trialwise.runs.changes import Changes
+from trialwise.runs.contents import watched_paths
 from trialwise.runs.extending import append_scenarios, open_ledger
 from trialwise.runs.files import locked
 from trialwise.runs.packing import Payload
@@ -76,13 +75,10 @@ def open_run(
         )
     if workers is not None and scheduler is not None:
         raise InputError("Give workers or a scheduler, not both: a cluster has its own workers.")
-    workers = _whole("workers", loky.cpu_count() if workers is None else workers, 1)
-    if timeout is not None:
-        if isinstance(timeout, bool) or not isinstance(timeout, Real) or not timeout > 0:
-            raise InputError(f"timeout is {timeout!r}. Give a number of seconds above 0.")
-        timeout = None if np.isinf(timeout) else float(timeout)
-    batch = None if batch is None else _whole("batch", batch, 1)
-    asked = Manifest(kind=kind, rng=_whole("rng", rng, 0), batch=batch, hidden=list(hidden))
+    workers = whole_number("workers", loky.cpu_count() if workers is None else workers, 1)
+    timeout = time_limit(timeout)
+    batch = None if batch is None else whole_number("batch", batch, 1)
+    asked = Manifest(kind=kind, rng=whole_number("rng", rng, 0), batch=batch, hidden=list(hidden))
     paths, token = watched_paths(watch), uuid.uuid4().hex
     with (
         closing(open_pool(simulate, workers, scheduler, timeout, token)) as pool,
@@ -159,7 +155,7 @@ class Session:
         """
         manifest, self._is_admitted = self._manifest, False
         self._changes.admit(candidates, self._stored, self._is_old)
-        manifest.columns |= _as_json(columns or {}, "The candidates' columns")
+        manifest.columns |= as_json(columns or {}, "The candidates' columns")
         for number, name in enumerate(manifest.candidates):
             if name in candidates:
                 self._numbers[name] = number
@@ -250,7 +246,7 @@ class Session:
         if defaults is not None:
             self._manifest.defaults = checked_defaults(defaults)
         if record is not None:
-            self._manifest.record = _as_json(record, "The record")
+            self._manifest.record = as_json(record, "The record")
         if note is not None:
             self._manifest.note = note
 
@@ -302,7 +298,7 @@ class Session:
         if not self._is_admitted:
             return
         with self.refusing():
-            self._changes.check_files()
+            self._changes.check_files(and_source=self._schedule.has_lost_a_worker)
         given = self._manifest.defaults
         weights = ("scenario", given.get("weight"), given.get("likelihood_ratio"))
         conditions = [
@@ -313,29 +309,6 @@ class Session:
             self._manifest.defaults = implied | given
         self.ledger.save()
         self._last_saved = time.monotonic()
-
-
-def checked_defaults(defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """Options of `analyze`, as the manifest will hold them."""
-    known = [field.name for field in fields(Options)]
-    for name in defaults:
-        if name not in known:
-            raise InputError(f"defaults has {name!r}, which is no option. {suggest(name, known)}")
-    return _as_json(defaults, "defaults")
-
-
-def _as_json(values: Mapping[str, Any], what: str) -> dict[str, Any]:
-    try:
-        stored: dict[str, Any] = json.loads(json.dumps(dict(values)))
-    except TypeError as error:
-        raise InputError(f"{what} cannot be stored: {error}. Use text and numbers.") from None
-    return stored
-
-
-def _whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-    return int(value)
 
 
 def _spans(positions: ArrayLike) -> list[tuple[int, int]]:

@@ -6,6 +6,7 @@ import linecache
 import site
 import sys
 import sysconfig
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.machinery import PathFinder
@@ -47,10 +48,11 @@ def read_source(file: str) -> ast.Module:
     return _parse("".join(linecache.getlines(file)))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _parse(text: str) -> ast.Module:
     try:
-        return ast.parse(text)
+        with warnings.catch_warnings(action="ignore"):  # The user has had them once.
+            return ast.parse(text)
     except SyntaxError:
         return ast.parse(repr(text.encode()))
 
@@ -94,13 +96,23 @@ def _functions(tree: ast.Module) -> dict[tuple[str, int], list[Function]]:
 
 
 def assignments(file: str, name: str) -> list[ast.expr]:
-    """The expressions that a file assigns to a global at its top level."""
-    return [
-        node.value
-        for node in read_source(file).body
-        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
-        if name in names_in(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-    ]
+    """What a file, or else the latest cell of a notebook to do so, assigns to a global."""
+    cells = [] if Path(file).is_file() else reversed(list(linecache.cache))
+    for place in [file, *(cell for cell in cells if not Path(cell).is_file())]:
+        if found := _assigned(read_source(place)).get(name):
+            return found
+    return []
+
+
+@lru_cache(maxsize=4096)
+def _assigned(tree: ast.Module) -> dict[str, list[ast.expr]]:
+    found: dict[str, list[ast.expr]] = {}
+    for node in tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            for part in target.elts if isinstance(target, ast.Tuple) else [target]:
+                found.setdefault(getattr(part, "id", ""), []).append(node.value)
+    return found
 
 
 def names_in(node: ast.AST) -> set[str]:

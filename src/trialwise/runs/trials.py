@@ -18,6 +18,7 @@ from trialwise.runs.children import children_of
 from trialwise.runs.command import Command, CommandError, SetupError
 from trialwise.runs.returned import split_returned
 
+IMMUTABLE = {bool, int, float, str, type(None)}
 Simulator = Callable[[Any, Any, np.random.Generator], Any]
 Outcome = dict[str, Any]
 """The metrics of one call of the simulator, or else its `error`."""
@@ -44,6 +45,8 @@ class Result(NamedTuple):
     outcomes: list[Outcome]
     death: str | None = None
     """How the worker ended, if the call after those killed it."""
+    is_killed: bool = False
+    """Whether the worker was killed because the last of them took too long."""
 
 
 def perform(job: Job, simulate: Simulator, settings: Any) -> Result:
@@ -58,7 +61,7 @@ def outcomes_of(job: Job, simulate: Simulator, settings: Any) -> Iterator[Outcom
         simulate = partial(simulate.call, timeout=job.timeout, children=children_of(job.run))
     for label, scenario in job.calls:
         # Copies, so that what one call changes cannot reach the next.
-        arguments = copy.deepcopy((settings, scenario))
+        arguments = _copy(settings), _copy(scenario)
         try:
             returned = simulate(*arguments, generator(job.seed, label))
         except SetupError:
@@ -93,6 +96,11 @@ def generator(seed: int, label: str) -> np.random.Generator:
     """Random numbers that depend on the scenario's label, and on no candidate or worker."""
     digest = hashlib.blake2b(f"{seed}:{label}".encode(), digest_size=16).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(digest)))
+
+
+def _copy(value: Any) -> Any:
+    is_flat = type(value) is dict and IMMUTABLE.issuperset(map(type, value.values()))
+    return dict(value) if is_flat else copy.deepcopy(value)
 
 
 def _explain(error: BaseException) -> str:

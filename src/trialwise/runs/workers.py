@@ -42,7 +42,7 @@ class Worker:
                 outcomes.append(outcome)
         except TimeoutError:
             self.close(wait=0)
-            return Result([*outcomes, {"error": timed_out(job.timeout)}])
+            return Result([*outcomes, {"error": timed_out(job.timeout)}], is_killed=True)
         except (EOFError, OSError):
             return Result(outcomes, explain_exit(self.close()))
         return Result(outcomes)

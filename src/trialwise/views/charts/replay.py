@@ -28,7 +28,9 @@ def chart(result: Any, **options: Any) -> Chart | None:
     return _tracks_chart(given, **options) if is_ours else None
 
 
-def _tracks_chart(given: Sequence["Replay"], x: str | None = None, y: str | Sequence[str] = ()) -> Chart:
+def _tracks_chart(
+    given: Sequence["Replay"], x: str | None = None, y: str | Sequence[str] = ()
+) -> Chart:
     """A panel for each array in `y`, or for all, against `x`: by default the time or the step."""
     trials = [trial for replay in given for trial in replay.trials]
     tracks = [_numeric(trial.tracks) for trial in trials]
@@ -48,12 +50,16 @@ def _tracks_chart(given: Sequence["Replay"], x: str | None = None, y: str | Sequ
 
     labels = list(dict.fromkeys(str(trial.scenario["scenario"]) for trial in trials))
     names = [
-        f"{trial.candidate}, scenario {trial.scenario['scenario']}" if labels[1:] else trial.candidate
+        f"{trial.candidate}, scenario {trial.scenario['scenario']}"
+        if labels[1:]
+        else trial.candidate
         for trial in trials
     ]
     height = max(theme.HEIGHT // len(shown), 130)
     cut = f"{len(shown)} of {len(panels)} arrays are drawn. Choose others with y=."
-    title = alt.Title(theme.literal(f"Scenario {', '.join(labels)}"), subtitle=[cut] * (shown != panels))
+    title = alt.Title(
+        theme.literal(f"Scenario {', '.join(labels)}"), subtitle=[cut] * (shown != panels)
+    )
     charts = [_panel(dict(zip(names, tracks, strict=True)), x, name, height) for name in shown]
     return alt.VConcatChart(vconcat=charts, title=title)
 
@@ -85,7 +91,9 @@ def _panel(trials: dict[str, Tracks], x: str | None, y: str, height: int) -> alt
         alt.Chart(theme.data(rows), width=theme.WIDTH, height=height)
         .mark_line()
         .encode(
-            x=alt.X("x:Q", title=theme.literal(x or "step"), scale=alt.Scale(zero=False, nice=False)),
+            x=alt.X(
+                "x:Q", title=theme.literal(x or "step"), scale=alt.Scale(zero=False, nice=False)
+            ),
             y=alt.Y("y:Q", title=theme.literal(y), scale=alt.Scale(zero=False)),
             order="step:Q",
             color=theme.legend("trial", colours, rows),
