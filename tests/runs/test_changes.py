@@ -3,17 +3,19 @@
 Each edit is made to alter only scenarios that have not been run, so the hashes alone must catch it.
 """
 
+import argparse
 import json
+import logging
 import os
 import runpy
 import shutil
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import trialwise as tw
 from tests.runs.support import run_here, trials
@@ -101,21 +103,25 @@ EDITS = {
     109: "CAR.mass has changed",
     110: "code of .*cached",
     111: "code of .*cached",
-    112: "scaled.factor has changed",
+    112: "factor has changed",
     113: "code of .*function has changed, in study.py",
     114: "candidate 'v1': the code of law",
     115: "candidate 'v1': gain was 115 and is now 9",
     116: "bias has changed",
-    117: "FLAPS has changed, in helpers.py",
+    117: "FLAPS has changed .used in helpers.py",
     118: "code of .*lift has changed, in helpers.py",
     119: "late.py has changed",
-    120: "physics.py has changed",
-    121: "deep.py has changed",
+    120: "gravity has changed, in pkg/physics.py",
+    121: "deep.G has changed",
     122: "model.txt has changed",
     123: "town.txt has changed",
     124: "WEIGHTS has changed",
     125: "candidate 'v1' on scenario 3 now gives x",
 }
+
+
+def as_script(script):
+    runpy.run_path(script, run_name="__main__")
 
 
 @pytest.fixture
@@ -125,7 +131,7 @@ def study(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
-    def run(count, old="", new="", how=partial(runpy.run_path, run_name="__main__")):
+    def run(count, old="", new="", how=as_script):
         for name, text in PROJECT.items():
             Path(name).parent.mkdir(exist_ok=True)
             Path(name).write_text(text.replace(old, new))
@@ -204,7 +210,7 @@ def test_another_python_resumes_and_still_sees_an_edit(study):
 
     study(2)
     assert len(study(4, how=elsewhere)) == 4
-    with pytest.raises(tw.InputError, match="code of .*grip"):
+    with pytest.raises(tw.InputError, match=r"code of .*grip"):
         study(6, "107", "9", how=elsewhere)
     assert len(study(6)) == 6
 
@@ -228,6 +234,35 @@ def test_a_secret_stays_out_of_names_and_columns(tmp_path):
 
 OWN = np.random.default_rng()
 TUNED = {"v1": 1}
+MEMO = {}
+ARGUMENTS = argparse.Namespace(drag=1, count=2)
+NOISE = stats.norm(0, 1)
+LOGGER = logging.getLogger("simulator")
+
+
+def test_of_a_library_s_objects_only_the_parameters_count(tmp_path, monkeypatch):
+    def simulate(settings, scenario, rng):
+        LOGGER.debug("trial")
+        return {"x": 0.5 + (scenario > 5) * (MEMO.get("x", 1) + ARGUMENTS.drag + NOISE.std())}
+
+    run_here(simulate, ["a"], 1, tmp_path)
+    monkeypatch.setattr(ARGUMENTS, "count", 3)
+    monkeypatch.setattr(LOGGER, "level", logging.ERROR)
+    monkeypatch.setitem(MEMO, "x", 1)  # as a replay would fill it
+    run_here(simulate, ["a"], 2, tmp_path)
+    for owner, name, value in [(ARGUMENTS, "drag", 2), (NOISE, "args", (0, 2))]:
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, value)
+            with pytest.raises(tw.InputError, match="has changed"):
+                run_here(simulate, ["a"], 9, tmp_path)
+
+
+def test_settings_that_refer_to_themselves(tmp_path):
+    graph = {node: [] for node in range(9)}
+    for neighbours in graph.values():
+        neighbours += graph.values()
+    for count in (1, 2):
+        assert len(run_here(lambda *_: {"x": 1}, {"a": {"graph": graph}}, count, tmp_path)) == count
 
 
 def test_a_table_of_the_candidates_may_gain_one(tmp_path, monkeypatch):
@@ -271,7 +306,7 @@ def test_a_coin_that_repeated_by_chance_resumes(tmp_path, monkeypatch):
 
 
 def test_files_that_the_trials_write_are_no_inputs(tmp_path):
-    def logging(settings, scenario, rng):
+    def writing(settings, scenario, rng):
         with Path(settings["log"]).open("a") as log:
             print(scenario, file=log)
         Path(settings["videos"], f"{scenario}.mp4").touch()
@@ -280,7 +315,7 @@ def test_files_that_the_trials_write_are_no_inputs(tmp_path):
     (tmp_path / "videos").mkdir()
     settings = {"log": str(tmp_path / "log"), "videos": tmp_path / "videos"}
     for count in range(1, 5):
-        assert len(run_here(logging, {"a": settings}, count, tmp_path / "runs")) == count
+        assert len(run_here(writing, {"a": settings}, count, tmp_path / "runs")) == count
 
 
 def test_a_file_that_is_replaced_during_the_run_stops_it(tmp_path):

@@ -1,8 +1,11 @@
 import json
+import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
+import trialwise as tw
 from tests.runs.support import SIMULATOR, trials
 from trialwise.cli import main
 
@@ -59,6 +62,21 @@ def test_run_expands_a_grid_of_typed_values(tmp_path):
 def test_bad_usage_exits_2(capsys, words, message):
     assert run(words) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_replay_command_of_a_report_works(capsys):
+    for simulator in (["toy:noisy"], ["--command", """printf '{"score": %s}' {seed}"""]):
+        out = simulator[0].strip("-")[:3]
+        arguments = ["--grid", "gain=1,2", "--scenarios", "5", "--workers", "1", "--out", out]
+        assert main(["run", *simulator, *arguments]) == 0
+        worst = tw.analyze(Path(out).absolute(), maximize="score").worst.row(0, named=True)
+        capsys.readouterr()
+        assert main(shlex.split(worst["replay"])[1:]) == 0
+        shown = capsys.readouterr()
+        assert f"{worst['value']:.6g}" in shown.out or f"{worst['value']:.0f}" in shown.out
+        assert not shown.err
+    assert main(["replay", "toy", "--scenario", "1"]) == 2
+    assert "trialwise replay toy:noisy toy --candidate gain=1" in capsys.readouterr().err
 
 
 def test_the_demo_picks_a_threshold_and_finds_the_slow_pilots(tmp_path, capsys):

@@ -1,15 +1,18 @@
+import errno
+import json
+import os
 import shutil
 from functools import partial
 from pathlib import Path
 
 import polars as pl
-import psutil
 import pytest
 from polars.testing import assert_frame_equal
 
 import trialwise as tw
-from tests.runs.support import SIMULATOR, run_here, started, trials, wait_for
-from trialwise.tables.run_folder import read_run
+from tests.runs.support import SIMULATOR, is_alive, run_here, started, trials, wait_for
+from trialwise.cli import main
+from trialwise.tables.run_folder import VERSION, read_run
 
 GRID = {"gain": [1, 2]}
 VERSION_1 = Path(__file__).with_name("version-1")
@@ -24,13 +27,6 @@ def logged():
         return {"x": rng.random()}
 
     return simulate, calls
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_a_killed_run_resumes_to_the_table_of_an_unbroken_one(tmp_path):
@@ -145,29 +141,65 @@ def test_a_folder_of_other_data_is_left_alone(tmp_path, logged):
     assert len(list(tmp_path.iterdir())) == 1
 
 
-def test_a_failed_write_leaves_no_part_of_a_file(tmp_path, logged, monkeypatch):
-    def full_disk(rows, file, **_):
-        file.write(b"PAR1")
-        raise OSError("No space left on device")
+def test_a_full_disk_exits_2_and_the_run_resumes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    command = ["run", "--command", """printf '{"x": %s}' {seed}""", "--grid", "a=1,2,3"]
+    command += ["--scenarios", "4", "--workers", "1", "--out"]
+    sync = os.fsync
 
-    monkeypatch.setattr(pl.DataFrame, "write_parquet", full_disk)
-    with pytest.raises(OSError, match="No space"):
-        run_here(logged[0], GRID, 2, tmp_path)
-    assert not list(tmp_path.glob("*.parquet"))
+    def full(file):
+        if list(Path("runs").glob("*.parquet")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        sync(file)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        assert main([*command, "runs"]) == 2
+    assert "The disk is full" in capsys.readouterr().err
+    assert len(trials("runs")) == 4
+    assert not Path("runs/_draft").exists()
+    assert main([*command, "runs"]) == main([*command, "unbroken"]) == 0
+    assert_frame_equal(trials("runs"), trials("unbroken"))
 
 
-def test_a_stored_version_1_folder_opens_and_grows(tmp_path):
-    analysis = tw.analyze(VERSION_1, maximize="success")
+def skilled(settings, scenario, rng):
+    """The simulator of the stored folders."""
+    if scenario["speed"] == 0:
+        raise ZeroDivisionError
+    return {"success": scenario["speed"] <= settings["skill"], "luck": rng.random()}
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_stored_folder_of_each_version_opens_resumes_and_replays(tmp_path, version):
+    stored = Path(__file__).with_name(f"version-{version}")
+    analysis = tw.analyze(stored, maximize="success")
     assert dict(analysis.estimates["candidate", "events"].rows()) == {"skill=3": 3, "skill=5": 5}
     assert analysis.estimates["empty"].to_list() == [1, 1]
+    assert not tw.replay(skilled, stored, candidate="skill=5", scenario=4).differences
 
-    def simulate(settings, scenario, rng):
-        return {"success": scenario["speed"] <= settings["skill"], "luck": rng.random()}
+    folder = shutil.copytree(stored, tmp_path / "copy")
+    grid, speeds = {"skill": [3, 5, 4]}, {"speed": range(9)}
+    with pytest.raises(tw.InputError, match="different simulator"):
+        run_here(lambda *given: skilled(*given) | {"luck": 0.5}, grid, speeds, folder)
+    grown, fresh = (run_here(skilled, grid, speeds, out) for out in (folder, tmp_path / "fresh"))
+    assert_frame_equal(grown.drop("error"), fresh.drop("error"))
+    assert read_run(folder).manifest.version == VERSION
 
+
+def test_version_1_is_cleared_of_globals_and_secrets_and_still_checks_settings(tmp_path):
     folder = shutil.copytree(VERSION_1, tmp_path / "copy")
-    table = run_here(simulate, {"skill": [3, 4]}, {"speed": range(8)}, folder, force=True)
-    luck = table.filter(pl.col("speed") > 0)["luck"].to_numpy().reshape(3, -1)
-    assert (luck == luck[0]).all()
+    manifest = json.loads((folder / "_run.json").read_text())
+    manifest["simulator"]["PASSWORD"] = "hunter2"
+    for settings in manifest["candidates"].values():
+        settings |= {"token": "hunter2", "size": [1, 2], "law": {"code": "0", "defaults": []}}
+    (folder / "_run.json").write_text(json.dumps(manifest))
+    settings = {"skill": 3, "token": "hunter2", "size": (1, 2), "law": abs}
+    resume = partial(run_here, skilled, scenarios={"speed": range(8)}, out=folder)
+    with pytest.raises(tw.InputError, match=r"size\.1 was 2 and is now 3"):
+        resume({"skill=3": settings | {"size": (1, 3)}})
+    resume({"skill=3": settings})
+    assert "hunter2" not in (folder / "_run.json").read_text()
+    resume({"skill=5": settings | {"skill": 5}})
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import trialwise as tw
-from tests.runs.support import run_here, trials
+from tests.runs.support import check_unruly_function, run_here, trials
 from trialwise.runs import schedule
 from trialwise.runs.candidates import name_candidates
 
@@ -72,13 +72,30 @@ def test_batches_pair_candidates_and_do_not_depend_on_workers(tmp_path):
     assert one.drop_nulls("error")["scenario"].to_list() == list(range(20, 30))
 
 
-def test_a_trial_that_kills_its_worker_is_found_and_costs_no_other(tmp_path):
-    def fatal(settings, scenario, rng):
-        return os._exit(1) if scenario == 2 else {"x": scenario}
+def test_a_trial_that_hangs_or_kills_its_worker_is_named_and_costs_no_other(tmp_path, capsys):
+    check_unruly_function(tmp_path, progress=True)
+    said = capsys.readouterr().err
+    assert "'a' on scenario 1 raised 'TimeoutError" in said
+    assert "'a' on scenario 3 raised 'WorkerDied" in said
 
-    table = run_here(fatal, {"v1": {}}, 5, tmp_path, workers=2)
-    assert table["x"].to_list() == [0, 1, None, 3, 4]
-    assert table["error"][2].startswith("WorkerDied")
+
+def test_a_simulator_that_kills_every_worker_ends_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(schedule, "MOST_DEATHS", 1)
+    with pytest.raises(tw.InputError, match="all killed their worker, which exited with code 3"):
+        run_here(lambda *_: os._exit(3), GRID, 10_000, tmp_path, workers=2)
+    assert len(trials(tmp_path)) < 10
+
+
+def test_a_grid_gives_columns_that_yield_to_a_metric(tmp_path):
+    def echo(settings, scenario, rng):
+        return {"speed": settings["speed"] / scenario}
+
+    grid = {"speed": [4], "gain": [1, 2.5], "law": [abs], "map": "a", "table": {"big": 1}}
+    table = run_here(echo, grid, 2, tmp_path)
+    assert table.columns == ["candidate", "scenario", "gain", "law", "map", "speed", "error"]
+    assert table["gain", "law", "speed"].rows() == [
+        (gain, "abs", speed) for gain in (1, 2.5) for speed in (None, 4)
+    ]
 
 
 def test_a_worker_that_dies_once_costs_no_row(tmp_path):
@@ -154,6 +171,10 @@ def test_scenarios_come_in_many_forms(tmp_path):
         assert_frame_equal(table.drop("candidate", "error"), expected)
 
 
+def test_mixed_numpy_scalars_are_kept_whole(tmp_path):
+    assert run_here(draw, GRID, {"v": [np.int64(0), 0.5]}, tmp_path)["v"].to_list() == [0, 0.5] * 2
+
+
 def test_nested_columns_reach_the_simulator_but_not_the_trials(tmp_path):
     table = run_here(lambda _, s, __: {"x": sum(s["route"])}, GRID, [{"route": [1, 2]}], tmp_path)
     assert table.row(0) == ("gain=1", 0, 1, 3, None)
@@ -170,6 +191,9 @@ def test_nested_columns_reach_the_simulator_but_not_the_trials(tmp_path):
         ({"scenarios": [0.5]}, "not whole numbers or text"),
         ({"scenarios": [1, 2, 1]}, "Row 3 .* repeats the label 1"),
         ({"scenarios": {"error": [1]}}, "column 'error'"),
+        ({"candidates": {"gain": (0.0, 2.0)}}, r"use tw.tune.*\[0.0, 2.0\]"),
+        ({"timeout": 0}, "timeout is 0"),
+        ({"watch": "absent/*.map"}, "no file or folder"),
         ({"workers": 0}, "workers is 0"),
         ({"batch": True}, "batch is True"),
         ({"scheduler": "somewhere"}, "not both"),

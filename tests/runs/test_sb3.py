@@ -121,7 +121,7 @@ def test_normalization_comes_with_the_model_or_with_the_environment(tmp_path):
     assert_equal(ours(normalized, model, tmp_path / "b"), model, frozen)
     raw, _ = evaluate_policy(model, make(), 1)
     assert raw != pytest.approx(evaluate_policy(model, frozen, 1)[0], rel=1e-5)
-    with pytest.raises(tw.InputError, match="VecNormalize.load"):
+    with pytest.raises(tw.InputError, match=r"VecNormalize\.load"):
         tw.Episodes(frozen)
 
 

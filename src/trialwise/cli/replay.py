@@ -10,7 +10,7 @@ from trialwise.cli.simulator import read_candidates, read_simulator
 from trialwise.errors import InputError
 from trialwise.tables.run_folder import read_run
 
-PICTURES = (".png", ".svg", ".pdf")
+ENDINGS = (".png", ".svg", ".pdf", ".html")
 
 
 def replay(
@@ -49,7 +49,7 @@ def replay(
     if folder is None:
         simulator, folder = None, Path(simulator or ".")
     for path in out:
-        if path.suffix.lower() not in (*PICTURES, ".html"):
+        if path.suffix not in ENDINGS:
             raise InputError(f"--out {path} has no known ending. Use .png, .svg, .pdf or .html.")
     # A folder may come from anyone, so the code that it names is shown and not run.
     if simulator is None and command is None and (run := read_run(folder)):
@@ -76,9 +76,7 @@ def replay(
     for warning in caught:
         print(f"warning: {warning.message}", file=sys.stderr)
     for path in out:
-        tw.plot(trial).save(
-            path.expanduser(), path.suffix.lower()[1:], inline=path.suffix == ".html"
-        )
+        tw.plot(trial).save(path.expanduser(), inline=path.suffix == ".html")
         print(f"Saved {path}", file=sys.stderr)
     if trial.tracks and not out:
         print("To draw the arrays, add --out replay.png.", file=sys.stderr)

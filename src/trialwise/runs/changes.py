@@ -10,12 +10,13 @@ from trialwise.runs.command import Command
 from trialwise.runs.contents import Contents, is_program
 from trialwise.runs.entry import entry_of
 from trialwise.runs.fingerprint import Fingerprint, Label
-from trialwise.runs.settings import difference, encode
+from trialwise.runs.settings import difference, digest, encode, is_exact
 from trialwise.runs.trials import Simulator
 from trialwise.tables.run_folder import Manifest
 
 ELSEWHERE = "Restore it, or choose another folder with --out"
 FORCE = "If the change cannot alter any result, add --force"
+BLANK = {digest(None), digest([])}
 # An edited function says more than its edited file.
 MOST_TELLING = ("code", "constants", "value", "file", "input", "definitions", "module")
 
@@ -45,7 +46,7 @@ class Changes:
         self._outputs: set[Path] = set()
         self._begun: set[str | None] = set()
 
-    def admit(self, candidates: Mapping[str, Any], stored: Iterable[str], is_old: bool) -> None:
+    def admit(self, candidates: Mapping[str, Any], stored: Iterable[str]) -> None:
         """Record these candidates. `stored` names those whose trials a change would spoil."""
         manifest, stored = self._manifest, set(stored)
         self._settings |= candidates
@@ -53,7 +54,7 @@ class Changes:
             plain = encode(settings)
             if name not in stored:
                 manifest.fingerprints[name] = {}
-            elif found := difference(manifest.candidates[name], plain, loosely=is_old):
+            elif found := difference(manifest.candidates[name], plain):
                 self._refuse(name, found)
             manifest.candidates[name] = plain
         if None not in self._taken:
@@ -114,10 +115,11 @@ class Changes:
                 now.digests[label] = self._contents.hash(path)
         stored = self._stored(key)
         for label in sorted(now.digests, key=lambda label: MOST_TELLING.index(label.kind)):
-            if (old := stored.setdefault(str(label), now.digests[label])) is not None:
-                if old != now.digests[label]:
-                    self._refuse(key, _explain(label, now))
-                stored[str(label)] = now.digests[label]
+            old, new = stored.get(str(label), now.digests[label]), now.digests[label]
+            is_state = old is None or (old != new and old in BLANK and label in now.caches)
+            if old != new and not is_state:
+                self._refuse(key, _explain(label, now))
+            stored[str(label)] = None if is_state else new
 
     def _take(self, key: str | None) -> Fingerprint:
         simulate = self._simulate
@@ -130,10 +132,11 @@ class Changes:
                     taken.files[Label("input", str(name / file.relative_to(path)))] = file
         else:
             named = settings if isinstance(settings, Mapping) else {"settings": settings}
+            taken.add("the set of its settings", sorted(map(repr, named)))
             for name, value in named.items():
                 taken.add(f".{name}", value)
-                if type(value) in (bool, int, float, str):  # The manifest holds these in full.
-                    del taken.digests[Label("value", f".{name}")]
+            if is_exact(self._manifest.candidates[key]):  # The manifest holds them in full.
+                taken.digests = {k: v for k, v in taken.digests.items() if k.kind != "value"}
         if isinstance(simulate, Command):
             shared = {} if key is None else simulate.files({})
             for position, word in simulate.files(settings).items():
@@ -183,7 +186,7 @@ def _explain(label: Label, now: Fingerprint) -> str:
     file = os.path.relpath(place) if Path(place).is_file() else ""
     if label.kind in ("module", "definitions"):
         return f"{file} has changed"
-    what = label.name.lstrip(".")
-    if label.kind != "value":
-        what = f"the code of {what or 'the function'}"
-    return f"{what or 'its name or command'} has changed" + f", in {file}" * bool(file)
+    name = label.name.rpartition(">")[2].lstrip(".")
+    if label.kind == "value":
+        return f"{name or 'its name or command'} has changed" + f" (used in {file})" * bool(file)
+    return f"the code of {name or 'the function'} has changed" + f", in {file}" * bool(file)

@@ -36,6 +36,7 @@ class Children:
     def __init__(self) -> None:
         self._living: set[int] = set()
         self._is_closed = False
+        _tell_reaper(0)  # It must be there before the first child is.
 
     def adopt(self, pid: int) -> None:
         self._living.add(pid)

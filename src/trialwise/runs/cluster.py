@@ -23,7 +23,7 @@ try:
 except ModuleNotFoundError:
     raise InputError("A scheduler needs Dask: pip install 'trialwise[dask]'.") from None
 
-RESTART_SECONDS = 10
+RESTART_SECONDS = 15
 """How long a nanny may take to replace a worker that a trial has killed."""
 IDLE_SECONDS = 20
 """How long a child process waits for its next job: the run may have been killed."""
@@ -42,7 +42,7 @@ class Cluster:
         self._run = run
         self._is_borrowed = isinstance(scheduler, distributed.Client)
         self._running: set[Any] = set()
-        self._is_deadly = self._has_results = False
+        self._is_deadly = self._has_results = self._has_children = False
         self._threads, self._counted, self._last_staffed = 0, 0.0, time.monotonic()
         self._client = scheduler
         if not self._is_borrowed:
@@ -67,7 +67,9 @@ class Cluster:
     def submit(self, job: Job, payload: Payload) -> Pending:
         pickled = payload.pickled(self._modules)
         at_risk = self._is_deadly or job.timeout is not None
-        task = _in_child if at_risk and not isinstance(payload.simulate, Command) else _in_worker
+        is_command = isinstance(payload.simulate, Command)
+        self._has_children |= at_risk or is_command
+        task = _in_child if at_risk and not is_command else _in_worker
         with self._connected():
             future: Pending = self._client.submit(task, job, pickled, pure=False)
         self._running.add(future)
@@ -89,8 +91,9 @@ class Cluster:
     def close(self) -> None:
         for future in self._running:
             future.release()
-        with suppress(InputError), self._connected():
-            self._client.run(end_children, self._run, wait=True, on_error="ignore")
+        if self._has_children:
+            with suppress(InputError), self._connected():
+                self._client.run(end_children, self._run, on_error="ignore")
         if not self._is_borrowed:
             self._client.close()
 
@@ -102,7 +105,7 @@ class Cluster:
             tasks = dask_scheduler.tasks
             return max((tasks[key].suspicious for key in keys if key in tasks), default=0)
 
-        if self._client.run_on_scheduler(most_deaths) > self._has_results:
+        if self._client.run_on_scheduler(most_deaths) >= (2 if self._has_results else 1):
             raise InputError(
                 "Every Dask worker died while it ran trials, and none has come back. Start new"
                 f" ones, and give --timeout, which keeps a crash away from them. {RESUME}"

@@ -1,6 +1,5 @@
 """How the command line names a simulator, for the replay command in a report."""
 
-import os
 import shlex
 import sys
 from pathlib import Path
@@ -28,5 +27,5 @@ def entry_of(simulate: Simulator) -> list[str]:
             is_importable = "." in module.__name__ or Path(
                 f"{module.__name__}.py"
             ).resolve() == Path(file)
-            return [f"{module.__name__ if is_importable else os.path.relpath(file)}:{names[0]}"]
+            return [f"{module.__name__ if is_importable else Path(file).absolute()}:{names[0]}"]
     return []

@@ -5,13 +5,13 @@ import hashlib
 import os
 import re
 import sys
+from argparse import Namespace
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cached_property, partial, partialmethod
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,8 @@ import numpy as np
 from trialwise.runs import sources
 from trialwise.runs.settings import digest
 
-DEEPEST = 40
+DEEPEST = 60
+BLANKS = {"None", "[]", "{}", "set()", "dict()", "list()"}
 # A global that is computed from one of these differs between processes of an unchanged program.
 SURROUNDINGS = {
     *("time", "datetime", "perf_counter", "monotonic", "environ", "getenv", "getpid"),
@@ -29,7 +30,7 @@ DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class Label(NamedTuple):
-    """What a hash is of. Its name is a chain of the names that lead to it, such as `.step.DRAG`."""
+    """What a hash is of. Its name is the chain of names that leads to it: `>step>CAR.mass`."""
 
     kind: str
     name: str
@@ -50,6 +51,8 @@ class Fingerprint:
         """The source file in which each label was met."""
         self.files: dict[Label, Path] = {}
         """The files and folders that a text names. The caller hashes them."""
+        self.caches: set[Label] = set()
+        """The globals that the source leaves blank, to be filled by whoever calls it first."""
         self._candidates = candidates
         self._is_settings = is_settings
         self._scripts = sources.calling_scripts()
@@ -77,6 +80,11 @@ class Fingerprint:
         for other, other_file in sources.imports(tree, package, path).items():
             self.add_module(other, other_file, path)
 
+    @property
+    def _is_given(self) -> bool:
+        """Whether the walk is within a candidate's own settings, all of which count."""
+        return self._is_settings and not self._in_globals
+
     def _note(self, label: Label, state: Any, place: str | None = None) -> None:
         self.digests[label] = digest(state)
         self.places[label] = place or self._place
@@ -93,8 +101,14 @@ class Fingerprint:
             return value
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return [value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()]
-        if depth > DEEPEST:
+        if len(re.findall("[.>]", label)) > DEEPEST or value is os.environ:
             return "..."
+        if isinstance(value, list | tuple) and {int, float}.issuperset(map(type, value)):
+            return list(value)
+        if not isinstance(value, tuple | frozenset):  # Python may share equal ones, or not.
+            if id(value) in self._seen:
+                return _name(value)
+            self._seen[id(value)] = value
         if isinstance(value, Mapping):
             return [
                 [_spell(key), self._state(f"{label}.{key}", value[key], depth + 1)]
@@ -103,13 +117,10 @@ class Fingerprint:
         if isinstance(value, list | tuple | set | frozenset | np.ndarray):
             items = sorted(value, key=_spell) if isinstance(value, set | frozenset) else value
             return [self._state(f"{label}.{i}", item, depth + 1) for i, item in enumerate(items)]
-        if id(value) in self._seen:
-            return _name(value)
-        self._seen[id(value)] = value
         if isinstance(value, FunctionType | type | ModuleType):
             self._code(label, value)
             return _name(value)
-        parts = self._parts(value)
+        parts = self._parts(value, is_simulator=label in ("", ".self"))
         if depth or not isinstance(parts, dict):
             return self._state(label, parts, depth + 1)
         for name, part in parts.items():  # Apart, so that a counter does not hide a parameter.
@@ -117,7 +128,7 @@ class Fingerprint:
         return _name(type(value))
 
     def _text(self, label: str, text: str) -> str:
-        is_given = self._is_settings and not self._in_globals
+        is_given = self._is_given
         if os.path.isfile(text) or (is_given and os.path.isdir(text)):  # noqa: PTH112, PTH113
             self.files[Label("file", label)] = Path(text)
         elif entry := re.fullmatch(r"([^\W\d]\w*(\.[^\W\d]\w*)*):\w+", text):  # as Gymnasium's
@@ -126,7 +137,7 @@ class Fingerprint:
         # The paths of logs and scratch folders come and go. What counts is a file's content.
         return "a path" if not is_given and re.fullmatch(r"\S*[/\\]\S*", text) else text
 
-    def _parts(self, value: Any) -> Any:
+    def _parts(self, value: Any, is_simulator: bool) -> Any:
         """What decides how an object behaves."""
         kind = type(value)
         own = getattr(value, "__dict__", {})
@@ -148,9 +159,13 @@ class Fingerprint:
             return [value.policy, getattr(value, "normalization", None)]
         if isinstance(value, np.random.Generator | np.random.RandomState):
             return []  # The simulator's own randomness, which a rerun shows.
-        is_plain = is_dataclass(value) or isinstance(value, SimpleNamespace) or _is_users(kind)
-        if self._in_globals and not is_plain:
-            return [_name(kind)]  # A logger, a lock or a connection is no parameter.
+        is_plain = (
+            is_dataclass(value) or isinstance(value, SimpleNamespace) or sources.is_users(kind)
+        )
+        if not (is_plain or is_simulator or self._is_given):
+            # Not all of a library's object is a parameter: it may be a logger or a connection.
+            data = [name for name in own if name[0] != "_" and isinstance(own[name], np.ndarray)]
+            return [kind, [own.get(name) for name in ("args", "kwds", *data)]]
         slots = [it.name for it in fields(value)] if is_dataclass(value) else _slots(kind)
         state = own | {name: getattr(value, name, None) for name in slots}
         return {"class": kind, **state} if state or is_plain else [_spell(value)]
@@ -160,25 +175,25 @@ class Fingerprint:
             if sources.is_own(value):
                 self.add_module(value.__name__, str(value.__file__))
         elif isinstance(value, type):
-            bases = [vars(base) for base in reversed(value.__mro__) if _is_users(base)]
+            bases = [vars(base) for base in reversed(value.__mro__) if sources.is_users(base)]
             for name, member in {k: v for base in bases for k, v in base.items()}.items():
                 is_written = isinstance(member, FunctionType) and sources.definition(
                     member.__code__
                 )
                 if is_written or not re.fullmatch(r"__.*__|_abc_impl|_field.*", name):
                     self._add_global(f"{label}.{name}", member)
-        elif _is_users(value):
+        elif sources.is_users(value):
             outer, self._place = self._place, value.__code__.co_filename
             self._function(label, value)
             self._place = outer
         else:  # A library's decorator may hold the user's function.
-            for name, inner in _closure(value).items():
+            for name, inner in sources.closure_of(value).items():
                 if isinstance(inner, FunctionType):
                     self.add(f"{label}.{name}", inner)
 
     def _function(self, label: str, function: FunctionType) -> None:
         code, space = function.__code__, function.__globals__
-        names = variables = {name for it in _nested(code) for name in it.co_names}
+        names = variables = {name for it in sources.nested_code(code) for name in it.co_names}
         if node := sources.definition(code):
             self._note(Label("code", label), sources.syntax([node.args, node.body]))
             variables = names & {it.id for it in ast.walk(node) if isinstance(it, ast.Name)}
@@ -186,7 +201,8 @@ class Fingerprint:
                 self.add_module(module, file)
         else:  # Typed at a prompt. Only the same Python compiles it to the same constants.
             constants = [
-                [c for c in it.co_consts if type(c) in (int, float)] for it in _nested(code)
+                [c for c in it.co_consts if type(c) in (int, float)]
+                for it in sources.nested_code(code)
             ]
             self._note(
                 Label("constants", f"{label} (Python 3.{sys.version_info.minor})"),
@@ -197,14 +213,16 @@ class Fingerprint:
         for name, value in list(outside.items()):
             written = sources.assignments(code.co_filename, name)
             if any(SURROUNDINGS & sources.names_in(it) for it in written):
-                self._note(Label("code", f"{label}.{name}"), sources.syntax(written))
+                self._note(Label("code", f"{label}>{name}"), sources.syntax(written))
                 del outside[name]
             else:
                 outside |= _attributes(name, value, names)
-        outside["defaults"] = [function.__defaults__, function.__kwdefaults__]
-        for name, value in (outside | _closure(function) | vars(function)).items():
+            if written and ast.unparse(written[-1]) in BLANKS:
+                self.caches.add(Label("value", f"{label}>{name}"))
+        self._add_global(f"{label}.defaults", [function.__defaults__, function.__kwdefaults__])
+        for name, value in (outside | sources.closure_of(function) | vars(function)).items():
             if not name.startswith("__"):
-                self._add_global(f"{label}.{name}", value)
+                self._add_global(f"{label}>{name}", value)
 
     def _add_global(self, label: str, value: Any) -> None:
         outer, self._in_globals = self._in_globals, True
@@ -225,25 +243,20 @@ class Fingerprint:
             self._note(label, sources.syntax(body), file)
 
 
-def _attributes(label: str, module: Any, names: set[str]) -> dict[str, Any]:
-    """What these names reach in one of the user's modules. The calling script may have set it."""
-    is_folder = isinstance(module, ModuleType) and "__path__" in vars(module)
-    if not (sources.is_own(module) or (is_folder and not vars(module).get("__file__"))):
+def _attributes(label: str, owner: Any, names: set[str]) -> dict[str, Any]:
+    """What these names reach in parsed arguments, or in one of the user's modules.
+
+    The calling script may have changed what a module's own source says.
+    """
+    held = getattr(owner, "__dict__", {})
+    is_folder = isinstance(owner, ModuleType) and "__path__" in held and not held.get("__file__")
+    if not (sources.is_own(owner) or is_folder or isinstance(owner, Namespace)):
         return {}
     found = {}
-    for name in sorted(names.intersection(vars(module))):
-        value = found[f"{label}.{name}"] = vars(module)[name]
-        found |= _attributes(f"{label}.{name}", value, names - {name})
+    for name in sorted(names.intersection(held)):
+        found[f"{label}.{name}"] = held[name]
+        found |= _attributes(f"{label}.{name}", held[name], names - {name})
     return found
-
-
-def _is_users(value: FunctionType | type) -> bool:
-    """Whether a function or a class comes from the user's source, a script or a notebook."""
-    name = (
-        value.__globals__.get("__name__") if isinstance(value, FunctionType) else value.__module__
-    )
-    module = sys.modules.get(name or "")
-    return name == "__main__" or module is None or sources.is_own(module)
 
 
 def _name(value: Any) -> str:
@@ -256,18 +269,5 @@ def _spell(value: Any) -> str:
 
 
 def _slots(kind: type) -> list[str]:
-    declared = (vars(base).get("__slots__", ()) for base in kind.__mro__ if _is_users(base))
+    declared = (vars(base).get("__slots__", ()) for base in kind.__mro__ if sources.is_users(base))
     return [name for slots in declared for name in ([slots] if isinstance(slots, str) else slots)]
-
-
-def _closure(function: FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # Not assigned yet.
-            found[name] = cell.cell_contents
-    return found
-
-
-def _nested(code: CodeType) -> list[CodeType]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [code, *(deeper for it in inner for deeper in _nested(it))]

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from trialwise.runs.files import read_trials, write
-from trialwise.runs.scenarios import Calls
+from trialwise.runs.scenarios import Calls, spans_of
 from trialwise.tables.run_folder import MANIFEST, SCENARIOS, Manifest, TrialFile, list_parts
 
 
@@ -66,6 +67,19 @@ class Ledger:
             for it in wanted
             for part in self._overlapping(it)
         ])  # fmt: skip
+
+    def rows(self, candidates: dict[str, int], positions: ArrayLike) -> pl.DataFrame:
+        """Held trials with their scenarios, by candidate and then in the order of `positions`."""
+        positions, count = np.asarray(positions), len(candidates)
+        spans = spans_of(positions)
+        metrics = self.metrics(TrialFile(n, *span) for n in candidates.values() for span in spans)
+        if (np.diff(positions) <= 0).any():
+            distinct, order = np.unique(positions, return_inverse=True)
+            metrics = metrics[np.add.outer(np.arange(count) * len(distinct), order).ravel()]
+        names = pl.Series("candidate", list(candidates)).gather(
+            np.arange(count).repeat(len(positions))
+        )
+        return pl.DataFrame([names, *self.plain[np.tile(positions, count)], *metrics])
 
     def sample(self, candidate: int, count: int) -> list[TrialFile]:
         """A few calls that gave a result, spread over the stored ones, the last first."""

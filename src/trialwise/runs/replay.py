@@ -71,8 +71,8 @@ class Replay(Mapping[str, Any]):
 
     def _rows(self) -> list[list[str]]:
         names = dict.fromkeys(name for trial in self.trials for name in trial)
-        rows = [[name, *(trial.get(name) for trial in self.trials)] for name in names]
-        return [[*map(_shown, row)] for row in [["", *(t.candidate for t in self.trials)], *rows]]
+        head = ["", *(_shown(trial.candidate) for trial in self.trials)]
+        return [head, *([_shown(n), *(_shown(t.get(n)) for t in self.trials)] for n in names)]
 
 
 def replay(

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
+from trialwise.tables.read.frames import as_polars
 from trialwise.tables.run_folder import Manifest
 
 FORMS = "Give a count, a list of seeds, or a table with a row for each scenario."
@@ -56,6 +58,14 @@ class Calls:
         return list(zip(map(str, labels), scenarios, strict=True))
 
 
+def spans_of(positions: ArrayLike) -> list[tuple[int, int]]:
+    """The start and stop of each unbroken stretch of these positions."""
+    ordered = np.sort(positions)
+    breaks = np.flatnonzero(np.diff(ordered) > 1)
+    starts, lasts = ordered[np.append(0, breaks + 1)], ordered[np.append(breaks, -1)]
+    return list(zip(starts.tolist(), (lasts + 1).tolist(), strict=True))
+
+
 def scenario_table(given: Any, first: int = 0) -> pl.DataFrame:
     """The scenarios, led by the column `scenario`: their labels, or numbers from `first` on."""
     table = _read(given)
@@ -78,8 +88,6 @@ def scenario_table(given: Any, first: int = 0) -> pl.DataFrame:
 def _read(given: Any) -> pl.DataFrame:
     if isinstance(given, Integral) and not isinstance(given, bool):
         return pl.select(scenario=pl.int_range(max(int(given), 0)))
-    if isinstance(given, pl.DataFrame):
-        return given
     if isinstance(given, pl.LazyFrame):
         return given.collect()
     if isinstance(given, str | os.PathLike):
@@ -87,35 +95,20 @@ def _read(given: Any) -> pl.DataFrame:
 
         return read_frame(given)
     try:
-        return _from_python(_columns(given) if hasattr(given, "columns") else given)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        return as_polars(given if hasattr(given, "columns") else _from_python(given))
+    except (TypeError, ValueError) as error:
         raise InputError(f"scenarios is {given!r:.60}: {error}. {FORMS}") from None
 
 
-def _columns(frame: Any) -> dict[str, list[Any]]:
-    """A pandas or Arrow frame by way of Python's values, which keeps types and needs no PyArrow."""
-    import narwhals
-
-    if any(getattr(getattr(frame, "index", None), "names", ())):
-        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-    return {
-        str(column.name): [
-            None if is_null else value
-            for value, is_null in zip(column.to_list(), column.is_null().to_list(), strict=True)
-        ]
-        for column in narwhals.from_native(frame, eager_only=True).iter_columns()
-    }
-
-
-def _from_python(given: Any) -> pl.DataFrame:
+def _from_python(given: Any) -> Any:
+    """Rows by their labels, and bare labels, as records and as a column."""
     if isinstance(given, Mapping):
-        if not all(isinstance(row, Mapping) for row in given.values()):
-            return pl.DataFrame(dict(given), strict=False)
-        given = [{"scenario": label, **row} for label, row in given.items()]
+        is_by_label = all(isinstance(row, Mapping) for row in given.values())
+        return [{"scenario": key, **row} for key, row in given.items()] if is_by_label else given
+    if isinstance(given, np.ndarray) and given.dtype.names:
+        return given
     rows = given.tolist() if isinstance(given, np.ndarray) else list(given)
-    if all(isinstance(row, Mapping) for row in rows):
-        return pl.DataFrame(rows, infer_schema_length=None)
-    return pl.DataFrame({"scenario": rows})
+    return rows if all(isinstance(row, Mapping) for row in rows) else {"scenario": rows}
 
 
 def _checked(labels: pl.Series) -> pl.Series:

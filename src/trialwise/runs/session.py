@@ -4,13 +4,12 @@ import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import loky
-import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
@@ -24,9 +23,9 @@ from trialwise.runs.packing import Payload
 from trialwise.runs.pools import open_pool
 from trialwise.runs.progress import Display
 from trialwise.runs.reruns import Reruns
-from trialwise.runs.scenarios import scenario_table
+from trialwise.runs.scenarios import scenario_table, spans_of
 from trialwise.runs.schedule import Crew, Done, Schedule
-from trialwise.runs.settings import decode, digest
+from trialwise.runs.settings import decode, digest, is_exact
 from trialwise.runs.trials import Simulator
 from trialwise.tables.run_folder import VERSION, Manifest, TrialFile
 
@@ -111,7 +110,6 @@ class Session:
         self.display, self.status = setup.display, setup.display.status
         self.ledger = ledger = open_ledger(folder, asked)
         self._setup, self._manifest = setup, ledger.manifest
-        self._is_old = self._manifest.version == 1
         self._stored = {ledger.names[part.candidate] for part in ledger.parts}
         self._payloads: dict[int, Payload] = {}
         self._numbers: dict[str, int] = {}
@@ -154,16 +152,15 @@ class Session:
         It raises InputError if the stored trials came from another simulator or other settings.
         """
         manifest, self._is_admitted = self._manifest, False
-        self._changes.admit(candidates, self._stored, self._is_old)
+        self._changes.admit(candidates, self._stored)
         manifest.columns |= as_json(columns or {}, "The candidates' columns")
         for number, name in enumerate(manifest.candidates):
             if name in candidates:
                 self._numbers[name] = number
                 self._payloads[number] = Payload(self._setup.simulate, candidates[name])
-            elif name in self._stored and number not in self._payloads and not self._is_old:
-                with suppress(LookupError):  # A new candidate must match the old ones too.
-                    settings = decode(manifest.candidates[name])
-                    self._payloads[number] = Payload(self._setup.simulate, settings)
+            elif number not in self._payloads and is_exact(stored := manifest.candidates[name]):
+                # The simulator of a new candidate must be that of the old ones.
+                self._payloads[number] = Payload(self._setup.simulate, decode(stored))
         due = sorted(self._payloads.keys() - self._verified)
         if self._stored and not self._setup.force:
             self._reruns.verify(due)
@@ -195,7 +192,7 @@ class Session:
     def stretches(self, names: Iterable[str], positions: ArrayLike) -> list[TrialFile]:
         """These trials as unbroken stretches of whole batches."""
         spans: list[tuple[int, int]] = []
-        for start, stop in (self.ledger.calls.whole(*span) for span in _spans(positions)):
+        for start, stop in (self.ledger.calls.whole(*span) for span in spans_of(positions)):
             spans.append((spans.pop()[0] if spans and start <= spans[-1][1] else start, stop))
         return [TrialFile(self._numbers[name], *span) for name in names for span in spans]
 
@@ -221,19 +218,7 @@ class Session:
     def trials(self, names: Sequence[str], positions: ArrayLike) -> pl.DataFrame:
         """The rows of these candidates on these scenarios, in that order. Missing ones are run."""
         self.run(self.missing(names, positions))
-        positions = np.asarray(positions)
-        spans = _spans(positions)
-        wanted = (TrialFile(self._numbers[name], *span) for name in names for span in spans)
-        metrics = self.ledger.metrics(wanted)
-        if (np.diff(positions) <= 0).any():
-            distinct, order = np.unique(positions, return_inverse=True)
-            metrics = metrics[np.add.outer(np.arange(len(names)) * len(distinct), order).ravel()]
-        candidates = pl.Series("candidate", names).gather(
-            np.arange(len(names)).repeat(len(positions))
-        )
-        return pl.DataFrame(
-            [candidates, *self.ledger.plain[np.tile(positions, len(names))], *metrics]
-        )
+        return self.ledger.rows({name: self._numbers[name] for name in names}, positions)
 
     def save(
         self,
@@ -309,11 +294,3 @@ class Session:
             self._manifest.defaults = implied | given
         self.ledger.save()
         self._last_saved = time.monotonic()
-
-
-def _spans(positions: ArrayLike) -> list[tuple[int, int]]:
-    """The start and stop of each unbroken stretch of these positions."""
-    ordered = np.sort(positions)
-    breaks = np.flatnonzero(np.diff(ordered) > 1)
-    starts, lasts = ordered[np.append(0, breaks + 1)], ordered[np.append(breaks, -1)]
-    return list(zip(starts.tolist(), (lasts + 1).tolist(), strict=True))

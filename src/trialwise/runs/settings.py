@@ -1,15 +1,17 @@
 """A candidate's settings as the manifest holds them: readable, and with no secret."""
 
 import hashlib
+import json
 import math
 import re
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
 LONGEST = 256
+UNKNOWN = {"$object": None}
 SECRET = re.compile(
     r"(^|[\W_]|api|access|auth)(key|token|secret|passw(or)?d|passphrase|credentials?)($|[\W_\d])"
 )
@@ -25,7 +27,7 @@ def digest(value: Any) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any, within: tuple[int, ...] = ()) -> Any:
     """JSON for settings. What JSON lacks gets a tag, and an object leaves only its type."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -38,14 +40,15 @@ def encode(value: Any) -> Any:
         return {"$path": str(value)}
     if kind is np.ndarray and value.size <= LONGEST and value.dtype.kind in "biuf":
         return {"$array": [encode(value.tolist()), value.dtype.name]}
-    if kind in (list, tuple) and len(value) <= LONGEST:
-        items = [encode(item) for item in value]
-        return items if kind is list else {"$tuple": items}
-    if kind is dict and all(type(key) is str and not key.startswith("$") for key in value):
-        return {
-            key: {"$secret": digest(encode(item))} if is_secret(key) else encode(item)
-            for key, item in value.items()
-        }
+    inner = partial(encode, within=(*within, id(value)))
+    if kind in (list, tuple, dict) and len(value) <= LONGEST and id(value) not in within:
+        if kind is not dict:
+            return [*map(inner, value)] if kind is list else {"$tuple": [*map(inner, value)]}
+        if all(type(key) is str and not key.startswith("$") for key in value):
+            return {
+                key: {"$secret": digest(inner(item))} if is_secret(key) else inner(item)
+                for key, item in value.items()
+            }
     return {"$object": "function" if callable(value) else kind.__name__}
 
 
@@ -60,6 +63,8 @@ def decode(stored: Any) -> Any:
             return np.array(decode(items), dtype)
         case {"$tuple": items}:
             return tuple(decode(items))
+        case {"$version1": settings}:
+            return decode(settings)
         case {"$secret": _} | {"$object": _}:
             raise LookupError
         case dict():
@@ -69,48 +74,65 @@ def decode(stored: Any) -> Any:
     return stored
 
 
-def from_version_1(stored: Any) -> Any:
-    """Version 1 held secrets, and a function's globals beside a hash of its code."""
-    if isinstance(stored, list):
-        return [from_version_1(item) for item in stored]
-    if not isinstance(stored, dict):
-        return stored
-    if {"code", "defaults"} <= stored.keys() or {"class", "function", "columns"} & stored.keys():
-        return {"$object": None}
-    return {
-        key: {"$secret": digest(item)} if is_secret(key) else from_version_1(item)
-        for key, item in stored.items()
-    }
+def is_exact(stored: Any) -> bool:
+    """Whether `decode` gives back just what was encoded."""
+    return not re.search(r'"\$(object|secret|version1)"', json.dumps(stored))
 
 
-def difference(old: Any, new: Any, path: str = "", *, loosely: bool = False) -> str | None:
-    """Say where two encoded settings first differ.
+def from_version_1(stored: Any) -> dict[str, Any]:
+    """Version 1 had no tags. It held secrets, and a function's globals beside its hash."""
 
-    `loosely` compares only what version 1 stored in the same way: it had no tags.
-    """
-    if old == new:
-        return None
-    if loosely and _tag(new) in ("$tuple", "$path", "$float", "$array"):
-        new = new["$array"][0] if "$array" in new else next(iter(new.values()))
-    if old == {"$object": None} or (loosely and _tag(new) == "$object"):
-        return None
-    if loosely and isinstance(new, list) and len(new) > 32:
+    def cleared(value: Any) -> Any:
+        if isinstance(value, list):
+            return [cleared(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if {"code", "defaults"} <= value.keys() or value.keys() & {"class", "function", "columns"}:
+            return UNKNOWN
+        return {
+            key: {"$secret": digest(item)} if is_secret(key) else cleared(item)
+            for key, item in value.items()
+        }
+
+    return {"$version1": cleared(stored)}
+
+
+def difference(old: Any, new: Any, path: str = "", *, is_old: bool = False) -> str | None:
+    """Say where two encoded settings first differ."""
+    if _tag(old) == "$version1":
+        old, is_old = old["$version1"], True
+    if is_old:
+        new = _as_version_1(new)
+    if old == new or UNKNOWN in (old, new):
         return None
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
-    if isinstance(old, Mapping) and isinstance(new, Mapping) and not (_tag(old) or _tag(new)):
-        for key in {**old, **new}:
+    if isinstance(old, dict) and isinstance(new, dict) and not (_tag(old) or _tag(new)):
+        for key in old | new:
             where = f"{path}.{key}".lstrip(".")
             if key not in old or key not in new:
                 return f"{where} {'is new' if key in new else 'is gone'}"
-            if found := difference(old[key], new[key], where, loosely=loosely):
+            if found := difference(old[key], new[key], where, is_old=is_old):
                 return found
         return None
     try:
-        said = f"was {decode(old)!r:.60} and is now {decode(new)!r:.60}"
+        return f"{path or 'it'} was {decode(old)!r:.60} and is now {decode(new)!r:.60}"
     except LookupError:
-        said = "has changed"
-    return None if old == new else f"{path or 'it'} {said}"
+        return f"{path or 'it'} has changed"
+
+
+def _as_version_1(stored: Any) -> Any:
+    """What version 1 would hold. It hashed what was long, which leaves that to the reruns."""
+    match stored:
+        case {"$float": text}:
+            return text
+        case {"$path": text}:
+            return repr(Path(text))
+        case {"$object": _} | {"$array": _}:
+            return UNKNOWN
+        case {"$tuple": items} | [*items]:
+            return items if len(items) <= 32 else UNKNOWN
+    return stored
 
 
 def _tag(stored: Any) -> str | None:

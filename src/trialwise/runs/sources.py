@@ -8,11 +8,12 @@ import sys
 import sysconfig
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 INSTALLED = {
@@ -31,6 +32,28 @@ def is_own(module: Any) -> bool:
 @lru_cache(maxsize=8192)
 def _is_own_file(name: str) -> bool:
     return name.endswith(".py") and INSTALLED.isdisjoint(Path(name).parents)
+
+
+def is_users(value: FunctionType | type) -> bool:
+    """Whether a function or a class comes from the user's source, a script or a notebook."""
+    name = (
+        value.__globals__.get("__name__") if isinstance(value, FunctionType) else value.__module__
+    )
+    module = sys.modules.get(name or "")
+    return name == "__main__" or module is None or is_own(module)
+
+
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # Not assigned yet.
+            found[name] = cell.cell_contents
+    return found
+
+
+def nested_code(code: CodeType) -> list[CodeType]:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [code, *(deeper for it in inner for deeper in nested_code(it))]
 
 
 def calling_scripts() -> set[str]:

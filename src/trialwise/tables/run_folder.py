@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trialwise.errors import InputError
+from trialwise.tables.sharing import shareable_path, shareable_text
 
 VERSION = 2
 # Readers of Parquet folders pass over names that start with an underscore.
@@ -96,10 +97,11 @@ class RunFolder:
 
 
 def _relative(word: str) -> str:
+    """A program in the working folder keeps its ./, without which it would not be found."""
     if not Path(word).is_absolute():
-        return word
-    path = os.path.relpath(word)
-    return path if os.sep in path or not Path(word).is_file() else f".{os.sep}{path}"
+        return shareable_text(word)
+    path = shareable_path(Path(word))
+    return f".{os.sep}{path}" if Path(word).parent == Path.cwd() and Path(word).is_file() else path
 
 
 def read_run(path: Path) -> RunFolder | None:
