@@ -76,6 +76,7 @@ def replay(
     for warning in caught:
         print(f"warning: {warning.message}", file=sys.stderr)
     for path in out:
+        path.expanduser().parent.mkdir(parents=True, exist_ok=True)
         tw.plot(trial).save(path.expanduser(), inline=path.suffix == ".html")
         print(f"Saved {path}", file=sys.stderr)
     if trial.tracks and not out:

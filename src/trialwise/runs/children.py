@@ -1,5 +1,6 @@
 """Child processes that end with the run, together with their own children."""
 
+import atexit
 import os
 import signal
 import subprocess
@@ -89,14 +90,14 @@ def _tell_reaper(group: int) -> None:
     if sys.platform != "win32":
         with _STARTING:
             pipe = _reaper(os.getpid()).stdin
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             pipe.write(b"%d\n" % group)  # type: ignore[union-attr]
 
 
 @cache
 def _reaper(parent: int) -> subprocess.Popen[bytes]:
     """One for each process, a forked one included."""
-    return subprocess.Popen(
+    reaper = subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", REAPER],
         bufsize=0,
         stdin=subprocess.PIPE,
@@ -104,3 +105,10 @@ def _reaper(parent: int) -> subprocess.Popen[bytes]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+
+    @atexit.register
+    def dismiss() -> None:
+        with suppress(subprocess.TimeoutExpired):
+            reaper.communicate(timeout=1)
+
+    return reaper
