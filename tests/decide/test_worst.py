@@ -44,3 +44,21 @@ def test_regressions_average_repeats_and_respect_the_margin():
         ("new", "time", "y / b", 20, 10, ["5.log"], "town=y, route=b", "row 10"),
         ("new", "time", "x / a", 14, 10, ["2.log"], "town=x, route=a", "row 7"),
     ]
+
+
+def test_every_change_is_counted_and_unsolved_scenarios_are_named():
+    old, new = np.arange(60) < 40, (np.arange(60) >= 20) & (np.arange(60) < 58)
+    trials = {"policy": ["old"] * 120 + ["new"] * 120, "map": "x", "route": [*range(60)] * 4}
+    trials = pl.DataFrame(trials | {"ok": np.concatenate([old, old, new, new])})
+    options = {"candidate": "policy", "scenario": ["map", "route"], "baseline": "old"}
+    analysis = tw.analyze(trials, maximize="ok", **options)
+    assert analysis.changes.rows() == [("new", "ok", 20, 18, 60)]
+    assert analysis.regressions["place"].to_list() == [
+        f"map=x, route={i}" for i in sorted(range(20), key=str)
+    ]
+    never = analysis.unsolved.filter("everyone", candidate="new")
+    assert never.select("place", "n").rows() == [("map=x, route=58", 2), ("map=x, route=59", 2)]
+    assert analysis.worst.filter(candidate="new").select("scenario", "row").row(0) == (
+        "map=x, route=0",
+        "row 120",
+    )

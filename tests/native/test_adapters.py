@@ -192,7 +192,7 @@ def test_a_training_log_is_called_out(tmp_path):
     ("name", "content", "message"),
     [
         ("monitor.csv", MONITOR + "1,2,3\n4,5", "line 4: 2 cells"),
-        ("monitor.csv", MONITOR + "1,2,3\n4,x,6", "line 4, column 'l'"),
+        ("monitor.csv", MONITOR + "1,2,3\nx,5,6", "line 4, column 'r'"),
         ("results.json", json.dumps(leaderboard(route("a")))[:-20], "cut short"),
         ("results.json", leaderboard({"status": "Completed"}), "lacks the field"),
         ("evaluations.npz", "not an archive", "corrupt"),
@@ -230,3 +230,47 @@ def test_a_monitor_file_saved_by_a_spreadsheet(tmp_path):
     path.write_bytes((about + "R;L;T\r\n1,5;2;3\r\n;;\r\n1.000;2;4\r\n").encode("utf-16"))
     frame = read_native(path).frame
     assert frame.select("r", "env_id").rows() == [(1.5, "Pendulum-v1"), (1000, "Pendulum-v1")]
+
+
+def test_a_simulator_crash_is_no_result_but_an_agents_is_a_zero(tmp_path):
+    crashes = [route(who, 0, 0, f"Failed - {who} crashed") for who in ("Simulation", "Agent")]
+    path = write(tmp_path / "results.json", leaderboard(route("a"), route("b", 50), *crashes))
+    analysis = tw.analyze(path)
+    assert by_candidate(analysis, "score_composed", "observed", "empty") == {"all": [50, 1]}
+    assert "simulator crashed on 1" in analysis.provenance["incomplete"][0]
+    assert not tw.analyze(path, missing={"score_composed": 0}).provenance["incomplete"]
+
+
+def test_a_leaderboards_own_totals_show_absent_routes(tmp_path):
+    records = {"_checkpoint": {"records": [route("a"), route("b", 60)]}}
+    path = write(tmp_path / "merged.json", records | {"driving score": 160 / 220})
+    assert "own totals are over 220" in tw.analyze(path).provenance["incomplete"][0]
+    zeros = {"score_composed": 0, "success": 0}
+    for missing, is_incomplete in (({}, True), (zeros, False)):
+        analysis = tw.analyze(path, planned=220, missing=missing, require="success < 0.9")
+        assert bool(analysis.provenance["incomplete"]) == is_incomplete
+    whole = write(tmp_path / "whole.json", records | {"driving score": 80, "success rate": 1})
+    assert not tw.analyze(whole).provenance["incomplete"]
+
+
+def test_a_folder_for_each_route_is_one_system(tmp_path):
+    for i in range(101, 105):
+        write(tmp_path / str(i) / "result.json", leaderboard(route(f"Route_{i}_rep0", i)))
+    assert by_candidate(tw.analyze(tmp_path), "score_composed", "observed") == {"all": 102.5}
+
+
+def test_successes_that_only_some_episodes_recorded(tmp_path):
+    path = tmp_path / "evaluations.npz"
+    np.savez(path, timesteps=[1000], results=[[1.0, 2, 3, 4, 5]], successes=[[True] * 3])
+    analysis = tw.analyze(path)
+    assert analysis.estimates.select("metric", "observed").rows() == [("r", 3)]
+    assert any("`is_success` is left out" in caveat for caveat in analysis.caveats)
+
+
+def test_environments_are_tasks(tmp_path):
+    runs = [("a", "Reach-v1", 10), ("a", "Arcade-v4", 5000), ("b", "Reach-v1", 20)]
+    for name, env, mean in runs:
+        (folder := tmp_path / name / f"{env}_1").mkdir(parents=True)
+        np.savez(folder / "evaluations.npz", timesteps=[9], results=[mean + np.linspace(-2, 2, 20)])
+    a, difference = tw.analyze(tmp_path).comparisons.select("a", "difference").row(0)
+    assert (a, difference) == ("b", pytest.approx(10))

@@ -93,7 +93,9 @@ class Collector:
         """Keep a seed as the cluster if it repeats, and an id as the name if it does not."""
         if self._plan.seed_is_tentative:
             keys = pl.concat(pl.DataFrame(trials.keys) for trials, _ in self._held)
-            if keys["cluster"].n_unique() == 1 or keys.n_unique() == keys.height:
+            are_counts = any(reader.metric.link == "of" for reader in self.measuring.readers)
+            repeats = are_counts or keys.n_unique() < keys.height
+            if keys["cluster"].n_unique() == 1 or not repeats:
                 del self.measuring.books["cluster"]
                 for trials, _ in self._held:
                     del trials.keys["cluster"]

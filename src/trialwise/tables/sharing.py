@@ -1,5 +1,6 @@
 """Paths and addresses as a report may show them: it is made to be passed on."""
 
+import os
 import re
 from pathlib import Path, PurePath, PureWindowsPath
 from urllib.parse import urlsplit
@@ -15,11 +16,12 @@ def shareable_path(path: PurePath, root: PurePath | None = None) -> str:
     >>> shareable_path(Path("/srv/ann/runs/ppo/eval.csv"), Path("/srv/ann/runs"))
     'runs/ppo/eval.csv'
     """
+    text = str(path)
     if not path.is_absolute():
-        return str(path)
-    here, above = Path.cwd(), (root or path).parent
-    is_below = here != here.parent and here != path and path.is_relative_to(here)
-    return str(path.relative_to(here if is_below else above))
+        return text
+    here = os.getcwd() + os.sep  # noqa: PTH109  (Paths are slow, and there may be many files.)
+    above = here if text.startswith(here) else os.path.dirname(root or path)  # noqa: PTH120
+    return text.removeprefix(above).lstrip(os.sep)
 
 
 def shareable_link(link: str) -> str:

@@ -44,7 +44,7 @@ def is_set_aside(name: str) -> bool:
 
 
 def walk(top: Path) -> Iterator[tuple[Path, Standing]]:
-    """Files at any depth, through links, each once. A run's folder stands for its files."""
+    """Files at any depth, through links, each once. A run's manifest stands for its files."""
     seen: set[object] = set()
     links: list[tuple[Path, bool]] = []
 
@@ -56,7 +56,7 @@ def walk(top: Path) -> Iterator[tuple[Path, Standing]]:
         if not is_folder:
             yield path, standing
         elif (path / MANIFEST).is_file() and not is_aside:
-            yield path, "swept"
+            yield path / MANIFEST, "swept"
         else:
             with os.scandir(path) as found:
                 items = sorted(found, key=lambda item: item.name)

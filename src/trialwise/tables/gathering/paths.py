@@ -172,7 +172,7 @@ def _matching(pattern: str) -> list[Entry]:
 def _in_folder(folder: Path, root: Path) -> list[Entry]:
     entries = []
     for path, standing in sorted(walk(folder), key=lambda found: found[0].parts):
-        run = read_run(path) if not path.suffix or path.is_dir() else None
+        run = read_run(path.parent) if path.name == MANIFEST else None
         entries += [
             e for file in (run.files if run else [path]) for e in _swept(file, root, standing)
         ]

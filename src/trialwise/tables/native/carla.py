@@ -1,6 +1,8 @@
 """Results of the CARLA leaderboard, versions 1 and 2, and of Bench2Drive."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +17,7 @@ _LABELS = {"scenario_name": "scenario_name", "town_name": "town", "weather_id": 
 _META = ("route_length", "duration_game", "duration_system")
 _REPETITION = re.compile(r"_rep\d+$")
 _LEAST_KM = 0.001
-_CRASHED = "Failed - Simulation crashed"
+_CRASHED = "failed - simulation crashed"
 """The simulator's fault, unlike "Agent crashed"."""
 
 
@@ -24,7 +26,7 @@ def read(file: File, options: Options) -> Native | None:
     if (results := json_with(file, "_checkpoint")) is None:
         return None
     records = results["_checkpoint"]["records"]
-    routes = [_route(record) for record in records if record["status"] != "Started"]
+    routes = [_route(record) for record in records if _status(record) != "started"]
     defaults: dict[str, Any] = {
         "maximize": ("score_composed", "success"),
         "minimize": ("collisions per km",),
@@ -43,7 +45,7 @@ def read(file: File, options: Options) -> Native | None:
     started = tuple(
         f"{record['route_id']} was started but never finished, so it is left out. Run it again."
         for record in records
-        if record["status"] == "Started"
+        if _status(record) == "started"
     )
     notes, incomplete = (started, lacks) if options.planned else ((), started + lacks)
     return Native(frame.with_columns(labels), defaults, notes, incomplete, gives_way)
@@ -56,8 +58,9 @@ def _absent(
     planned = [int((results["_checkpoint"].get("progress") or [0])[-1])]
     for total, column in (("driving score", "score_composed"), ("success rate", "success")):
         # Bench2Drive divides by the number of routes planned, however many were driven.
-        if results.get(total) and (summed := sum(route[column] or 0 for route in routes)):
-            implied = summed / results[total]
+        summed = math.fsum(route[column] for route in routes if (route[column] or 0) > 0)
+        if summed and float(results.get(total) or 0) > 0:
+            implied = summed / float(results[total])
             planned += [round(implied)] * (implied > 1.02 * len(routes))
     if not routes or max(planned) <= max(len(routes), options.planned or 0):
         return ()
@@ -69,7 +72,7 @@ def _absent(
 
 
 def _crashed(file: File, routes: list[dict[str, Any]], options: Options) -> tuple[str, ...]:
-    crashed = [route["route_id"] for route in routes if route["status"] == _CRASHED]
+    crashed = [route["route_id"] for route in routes if _status(route) == _CRASHED]
     if not crashed or options.missing:
         return ()
     return (
@@ -79,10 +82,20 @@ def _crashed(file: File, routes: list[dict[str, Any]], options: Options) -> tupl
     )
 
 
+def _status(record: dict[str, Any]) -> str:
+    if not record["status"]:
+        raise ValueError(f"{record['route_id']} has no status")
+    return unicodedata.normalize("NFKC", record["status"]).casefold().strip(" .")
+
+
+def _number(value: Any) -> float:
+    return math.nan if value is None else float(value)
+
+
 def _route(record: dict[str, Any]) -> dict[str, Any]:
     counts = {kind: len(events) for kind, events in record["infractions"].items()}
-    scores = {name: float(score) for name, score in record["scores"].items()}
-    meta = {name: float(record["meta"].get(name, "nan")) for name in _META}
+    scores = {name: _number(score) for name, score in record["scores"].items()}
+    meta = {name: _number(record["meta"].get(name)) for name in _META}
     km = meta["route_length"] / 1000 * scores["score_route"] / 100
     clean = not any(count for kind, count in counts.items() if kind != "min_speed_infractions")
     labels = {
@@ -92,7 +105,7 @@ def _route(record: dict[str, Any]) -> dict[str, Any]:
         "status": record["status"],
     }
     outcomes = {
-        "success": clean and record["status"] in ("Completed", "Perfect"),
+        "success": clean and _status(record) in ("completed", "perfect"),
         **scores,
         **meta,
         # A car that is hit before it moves still needs some exposure for the event to count in.
@@ -100,4 +113,4 @@ def _route(record: dict[str, Any]) -> dict[str, Any]:
         "collisions": sum(count for kind, count in counts.items() if kind.startswith("collisions")),
         **counts,
     }
-    return labels | (dict.fromkeys(outcomes) if record["status"] == _CRASHED else outcomes)
+    return labels | (dict.fromkeys(outcomes) if _status(record) == _CRASHED else outcomes)

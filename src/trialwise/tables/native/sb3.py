@@ -17,16 +17,16 @@ from trialwise.tables.read.text import File
 
 # Spreadsheets double the quotes of the first line.
 _ENVIRONMENT = re.compile(r'env_id"+: *"+(?!None")([^"]+)"')
+_MONITOR = re.compile(rb'(sep=.\s+)?"?#\{.*"t_start"')
 _STANDARD = Names(["r", "l", "t"])
 _ARRAYS = {"results": "r", "ep_lengths": "l", "successes": "is_success"}
 
 
 def read_monitor(file: File, options: Options) -> Native | None:
     """A line of JSON, then an episode a row: reward `r`, length `l`, time `t` and any extras."""
-    start = opening(file, 4096)
-    if not start.lstrip(b'"').startswith(b"#{") or b'"t_start"' not in start:
+    if not _MONITOR.match(opening(file, 4096)):
         return None
-    about, _, below = file.head().decode().strip().partition("\n")
+    about, _, below = file.head().decode().partition("#{")[2].strip().partition("\n")
     if not below:
         return Native(pl.DataFrame(), {})
     source = Delimited(file, lambda header: Names(header).get("r") is not None)
@@ -35,9 +35,10 @@ def read_monitor(file: File, options: Options) -> Native | None:
     for cells, lines in source.read(source.columns):
         named = {name: cells[own] for name, own in spelling.items()}
         batch = Batch(source, spelling, named, lines, options.decimal)
-        numbers = {name: batch.numbers(name) for name in _STANDARD.all if name in named}
+        read = (n for n in _STANDARD.all if n == "r" or (n in named and _is_numeric(batch, n)))
+        numbers = {name: batch.numbers(name) for name in read}
         parts.append(pl.DataFrame(named | numbers, nan_to_null=True))
-    if (frame := pl.concat(parts, how="diagonal")).is_empty():
+    if (frame := pl.concat(parts, how="diagonal_relaxed")).is_empty():
         return Native(frame, {})
 
     environment = found[1] if (found := _ENVIRONMENT.search(about)) else None
@@ -50,6 +51,11 @@ def read_monitor(file: File, options: Options) -> Native | None:
     )
     drifts = _drifts(frame["r"].to_numpy())
     return Native(frame, defaults, notes if drifts else (), gives_way=_beside_evaluations)
+
+
+def _is_numeric(batch: Batch, column: str) -> bool:
+    """Else it stays text, to be refused only if it is used."""
+    return batch.try_numbers(column)[1] is None
 
 
 def _beside_evaluations(names: Sequence[str]) -> bool:

@@ -27,6 +27,7 @@ def tidy(cells: pl.Series) -> pl.Series:
     """Lower-case text with plain spaces and dashes, and null for every way to write no value."""
     odd = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"}
     odd |= dict.fromkeys("\u2212\u2013\u2014", "-")
+    odd |= {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,-%"}  # Full width.
     text = cells.cast(pl.String).str.replace_many(odd).str.strip_chars().str.to_lowercase()
     return text.set(text.is_in(EMPTY).fill_null(False), None)
 

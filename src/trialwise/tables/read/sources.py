@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -36,8 +37,8 @@ class Source(ABC):
     """The number of rows, if that is known before they are read."""
 
     def __init__(self, name: str, columns: Iterable[str]) -> None:
-        header = list(columns)
-        self.name, self.columns, self.repeated = name, column_names(header), repeated(header)
+        self.name = name
+        self.columns, self.repeated = _read_header(tuple(columns))
         self.merged: dict[str, int] = {}
         """The columns that have merged cells, and the line of the first."""
         self.files: list[File] = []
@@ -78,6 +79,11 @@ class Source(ABC):
             marks = map(decimal_mark, chain([at_hand], rest))
             self._marks[column] = next(filter(None, marks), None)
         return self._marks[column]
+
+
+@lru_cache(maxsize=16)
+def _read_header(header: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, int]]:
+    return column_names(header), repeated(header)
 
 
 def column_names(header: Iterable[str]) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ def _statistics(values: Floats, label: str | None, weights: list[Floats]) -> Ite
     yield from (total, total / size)
     if label is None:
         return
-    if size > 1:
+    if size > 1 and not re.search(r"(?i)total|sum|all|mean|av|med|min|max", label):
         variances = np.square(values - total / size).sum() / np.array([size - 1, size])
         yield from (*np.sqrt(variances), *variances, math.sqrt(variances[0] / size))
     if values.min() >= 0 and values.max() <= 1:

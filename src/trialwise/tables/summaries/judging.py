@@ -13,7 +13,7 @@ from operator import and_
 
 import numpy as np
 
-from trialwise.tables.batches import Mask
+from trialwise.tables.batches import Floats, Mask
 from trialwise.tables.numbering import Codes
 from trialwise.tables.summaries.figures import Match, match
 from trialwise.tables.summaries.sheet import Oddity, Sheet
@@ -85,9 +85,10 @@ class Judge:
         matches = {int(r): self._best(r, oddity) for r in oddity.rows if not self._gone[r]}
         if found := {row: each for row, each in matches.items() if each}:
             is_trial = not oddity.is_misfit and sheet.has_own_id(oddity.rows[0], oddity.column)
-            is_plain = oddity.is_word and oddity.is_misfit
+            is_placed = all(map(self._ends_block, list(found)[:_SAMPLE]))
+            is_plain = oddity.is_word and oddity.is_misfit and is_placed
             whole = reduce(and_, found.values())
-            if is_plain or _is_proof(whole, "unusual" if is_trial else "odd"):
+            if is_plain or _is_proof(whole, "odd" if is_placed and not is_trial else "unusual"):
                 for row in found:
                     label = sheet.label(oddity.column, row)
                     mark = f"{label!r} in" if label else "an empty"
@@ -108,7 +109,8 @@ class Judge:
             is_trial = not oddity.is_misfit and sheet.has_own_id(row, column)
             claims = oddity.is_word and column in sheet.naming
             claims = claims and (oddity.is_misfit or sheet.claims_summary(row, column))
-            is_placed = (oddity.is_misfit and oddity.is_word) or self._closes(row)
+            is_apart = row == 0 or self._ends_block(row) or self._is_far_beyond(row)
+            is_placed = (oddity.is_misfit and is_apart) or self._closes(row)
             has_figures = any(math.isfinite(values[row]) for values in sheet.measured.values())
             in_company = self._follows_summary(row) or bool(self._gone[oddity.rows].any())
             if found and not oddity.is_word and not in_company and found.chance >= _PROOF["odd"][0]:
@@ -174,7 +176,7 @@ class Judge:
             why = "this row has the total or mean of other rows, but that could be chance"
             if _is_proof(whole, kind):
                 self._drop(row, "the total or mean of other rows")
-            elif _is_doubt(whole):
+            elif _is_doubt(whole) or (kind == "unusual" and whole.chance < _REMARK):
                 self._verdicts.doubts[row] = why
             elif whole.chance < _REMARK or (whole.stands_out and tries == 1):
                 self._verdicts.remarks[row] = why
@@ -211,16 +213,20 @@ class Judge:
         """Every measured figure that the row has must match; further ones add to the evidence."""
         sheet, found = self._sheet, []
         figures = [*sheet.measured.values(), *sheet.further.values()] if label is not None else []
-        weights = [np.nan_to_num(values[others]) for values in figures[:_SAMPLE]]
+
+        def match_in(values: Floats) -> Match | None:
+            weights = [np.nan_to_num(w[others]) for w in figures[:_SAMPLE] if w is not values]
+            return match(values[row], values[others], label, weights)
+
         for values in sheet.measured.values():
             if math.isfinite(values[row]):
-                if (each := match(values[row], values[others], label, weights)) is None:
+                if (each := match_in(values)) is None:
                     return None
                 found.append(each)
         if not found and label is None:
             return None
         given = [values for values in sheet.further.values() if math.isfinite(values[row])]
-        further = [m for v in given if (m := match(v[row], v[others], label, weights))]
+        further = list(filter(None, map(match_in, given)))
         if label is None and 2 * len(further) < len(given) and not reduce(and_, found).stands_out:
             return None
         return reduce(and_, found + further) if found or further else None
@@ -237,6 +243,12 @@ class Judge:
     def _closes(self, row: int) -> bool:
         """Whether only odd rows follow it, in the table."""
         return bool((self._odd | self._gone)[row:].all())
+
+    def _ends_block(self, row: int) -> bool:
+        """Whether it stands where summaries do: last in the table or in a group."""
+        plain = np.flatnonzero(self._plain_but(row)[row:])
+        starts = self._sheet.run_starts.values()
+        return not len(plain) or any(row + plain[0] in each for each in starts)
 
     def _follows_summary(self, row: int) -> bool:
         plain = np.flatnonzero(self._plain_but(row)[:row])
@@ -259,10 +271,11 @@ class Judge:
         for name, values in self._sheet.measured.items():
             others = values[plain & np.isfinite(values)]
             if len(others) and math.isfinite(values[row]) and not match(values[row], others, ""):
+                lacking = int(plain.sum()) - len(others)
                 return (
                     f"its {name}, {values[row]:g}, is neither the total ({others.sum():g}) nor the "
                     f"mean ({others.mean():g}) of the {len(others):,} other rows"
-                )
+                ) + f" that have a number ({lacking:,} more do not)" * bool(lacking)
         return "it has no figure that shows it to be one"
 
 

@@ -97,7 +97,11 @@ class Sheet:
         return bool(_WHOLE_LABEL.fullmatch(label) or re.search(self._metric_names, fold(label)))
 
     def is_unusual(self, row: int) -> bool:
-        """Whether one of the row's labels is alone in a column where the others repeat."""
+        """Whether one of the row's labels is alone: the others repeat, or else have digits."""
+        for name in self.naming:
+            plain = ~self._labels[name].str.contains(r"\d")
+            if plain[int(row)] and 4 * plain.sum() <= self.size:
+                return True
         return any(
             (text == text[int(row)]).sum() == 1 and 3 * (text.n_unique() - 1) < self.size
             for text in self._labels.values()
