@@ -194,7 +194,7 @@ def test_one_record_files_are_trials(write):
         record = {
             "ok": i != 7,
             "time": "slow" if i == 9 else i,
-            **{"extra": 1 for _ in range(i % 2)},
+            f"extra {i % 2}": 1,
         }
         write(json.dumps(record), f"logs/{'ab'[i % 2]}/result_{i}.json")
     analysis = tw.analyze("logs", maximize="ok")
