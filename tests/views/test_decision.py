@@ -60,6 +60,44 @@ def test_no_pick_is_named_without_a_winner():
     assert "(winner" not in text
 
 
+def test_a_candidate_called_by_a_number_does_not_read_as_a_figure():
+    assert said(of_counts(**{"0.5": 95, "2": 60}))[0].startswith(
+        "Ship policy 0.5: it is better than policy 2"
+    )
+
+
+def test_a_better_candidate_that_may_yet_qualify_is_named():
+    table = pl.DataFrame({"p": ["new", "old"], "won": [19, 700], "hit": [0, 5], "n": [20, 1000]})
+    lines = said(tw.analyze(table, candidate="p", maximize="won of n", require="hit of n < 0.05"))
+    assert lines[0].startswith("Ship old: it alone is shown to meet")
+    assert lines[-1].startswith("More trials of new could change this: it is ahead, at 95%")
+
+
+def test_regressions_are_counted_and_all_listed():
+    routes = np.arange(100)
+    outcomes = {"old": routes >= 18, "new": (routes < 18) | (routes >= 38)}
+    table = pl.concat(
+        pl.DataFrame({"p": p, "route": routes, "ok": ok}) for p, ok in outcomes.items()
+    )
+    analysis = tw.analyze(table, candidate="p", scenario="route", maximize="ok", baseline="old")
+    assert "20 broke, 18 fixed" in said(analysis)[2]
+    text = str(tw.report(analysis, details=True))
+    assert all(f"route={route} " in text for route in range(18, 38))
+
+
+def test_a_scenario_with_no_success_is_called_out():
+    table = pl.DataFrame({"map": ["maze", "field", "field"] * 4, "ok": [0, 1, 1] * 4})
+    assert (
+        "no success at all with map=maze"
+        in said(tw.analyze(table, scenario="map", maximize="ok"))[1]
+    )
+
+
+def test_incomplete_evidence_names_no_winner(trials):
+    options = {"candidate": "policy", "scenario": "route", "maximize": "success", "planned": 90}
+    assert said(tw.analyze(trials([*"ab"], 60), **options))[0].startswith("No decision yet")
+
+
 def test_a_baseline_sorts_the_others_by_verdict():
     lines = said(of_counts(old=60, up=95, down=20, same=62, options={"baseline": "old"}))
     assert "Against old on wins, up is better; down is worse; same is not told apart." in lines

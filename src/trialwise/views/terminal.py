@@ -11,9 +11,10 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Table, visible
+from trialwise.views.numbers import count
 
 WIDTH = 100
-MOST_ROWS = 25
+MOST_ROWS, MOST_COLUMNS = 25, 14
 """Of a table, unless the details are asked for."""
 STYLES = {"plain": "", "good": "green", "bad": "red", "open": "yellow", "alert": "yellow"}
 
@@ -62,7 +63,7 @@ def _blocks(blocks: Sequence[Block], width: int, details: bool) -> Iterator[Rend
             yield from [Text()] * (not in_list)
             yield _finding(block)
         elif isinstance(block, Table):
-            yield from _table(block, width, len(block.rows) if details else MOST_ROWS)
+            yield from _table(block, width, details)
         elif isinstance(block, str):
             yield Text("\n" + visible(block))
         in_list = isinstance(block, Finding)
@@ -79,9 +80,12 @@ def _finding(finding: Finding, style: str = "") -> Grid:
     return grid
 
 
-def _table(table: Table, width: int, most: int) -> Iterator[RenderableType]:
+def _table(table: Table, width: int, whole: bool) -> Iterator[RenderableType]:
     """The table in as many pieces as it takes, each with the names of the rows."""
-    first, *others = zip(*replace(table, rows=table.rows[:most]).cells, strict=True)
+    rows = table.rows if whole else table.rows[:MOST_ROWS]
+    first, *others = [*zip(*replace(table, rows=rows).cells, strict=True)][
+        : None if whole else MOST_COLUMNS
+    ]
     names = [_heading(first[0])]
     names += [
         Text.assemble(visible(c.text), (c.note and f" ({visible(c.note)})", "dim"))
@@ -106,29 +110,38 @@ def _table(table: Table, width: int, most: int) -> Iterator[RenderableType]:
             grid.add_row(*row)
         yield from [Text()] * bool(position)
         yield grid
-    if (more := len(table.rows) - most) > 0:
-        yield Text(f"... and {more:,} more rows.", "dim")
+    cut = {"row": len(table.rows) - len(rows), "column": len(table.header) - len(others) - 1}
+    if more := [count(size, f"more {noun}") for noun, size in cut.items() if size]:
+        yield Text(f"... and {' and '.join(more)}.", "dim")
     if table.caption:
         yield Text(visible(table.caption), "dim")
 
 
 def _columns(columns: Sequence[Sequence[Cell]], room: int, gap: int) -> list[Column]:
-    """With every bar if they fit; else with the first alone; else with notes below their values."""
+    """All of each cell if that fits.
+
+    Else only the first metric keeps its bars and ranks, and then notes go below their values.
+    """
     first = next((cells for cells in columns if any(cell.bar for cell in cells)), None)
+    lean = [
+        cells if cells is first else [replace(cell, bar=None, tag="") for cell in cells]
+        for cells in columns
+    ]
     layouts = []
-    for every_bar, stacked in ((True, False), (False, False), (False, True)):
-        layouts.append([_column(cells, every_bar or cells is first, stacked) for cells in columns])
+    for version, stacked in ((columns, False), (lean, False), (lean, True)):
+        layouts.append([_column(cells, stacked) for cells in version])
         if sum(_width(column) + gap for column in layouts[-1]) <= room:
             return layouts[-1]
     return layouts[1]
 
 
-def _column(column: Sequence[Cell], bars: bool, stacked: bool) -> Column:
+def _column(column: Sequence[Cell], stacked: bool) -> Column:
     """Bars, values, notes, ranks and counts, each below its like."""
     heading, *cells = column
+    notes = [f"({c.note})" if c.text and c.note else c.note for c in cells]
     rows = [
-        [c.bar_text() * bars, *map(visible, (c.text, c.note * (not stacked), c.tag, c.aside))]
-        for c in cells
+        [c.bar_text(), *map(visible, (c.text, note * (not stacked), c.tag, c.aside))]
+        for c, note in zip(cells, notes, strict=True)
     ]
     widths = [max(map(cell_len, part)) for part in zip(*rows, strict=True)]
     texts = [_heading(heading)]

@@ -1,5 +1,6 @@
 """Requirements in words: who meets each, by how much, and what would settle the rest."""
 
+import re
 from collections.abc import Iterator
 
 from trialwise.study.analysis import WORST_FIRST, Analysis
@@ -59,24 +60,20 @@ def _figures(sheet: Sheet, row: Row) -> str:
     if row["estimate"] is None:
         return "The trials give nothing to judge it by."
     (estimate, bound), metric = rules.figures(sheet, row), sheet.metric(row["metric"])
-    seen = f"In the trials it has {estimate}" if row["scale"] else f"The estimate is {estimate}"
-    if row["scale"] and "short" in estimate:
-        seen = f"In the trials it falls {estimate}"
+    seen = f"The estimate is {estimate}"
+    truth = f"the true value {'is ' * (row['verdict'] != 'undecided')}{bound}"
+    if row["scale"]:
+        verbs = ["falls" if text.endswith("short") else "has" for text in (estimate, bound)]
+        seen = f"In the trials it {verbs[0]} {estimate}"
+        truth = re.sub("at (worst|best)", rf"\g<0> it {verbs[1]}", bound)
     if row["likely"]:
-        tried = count(row["units"], sheet.analysis.unit)
-        missed = f"{tried} could well have missed a rare bad one"
+        missed = f"{count(row['units'], sheet.analysis.unit)} could well have missed a rare bad one"
         if row["worst"] is not None and not row["scale"] and metric.measure.kind == "mean":
             missed += f", as bad as {metric.scale.amount(row['worst'])}"
-        return f"{seen}, but {missed}." + (bound and f" Allowing for that, it {_is(bound)}.")
+        return f"{seen}, but {missed}." + (bound and f" Allowing for that, {truth}.")
     if not bound:
-        return f"{seen}, but they are too few to bound the true value."
-    return (
-        f"{seen}, {'but' if row['verdict'] == 'undecided' else 'and'} the true value {_is(bound)}."
-    )
-
-
-def _is(bound: str) -> str:
-    return bound if bound.startswith("could") else f"is {bound}"
+        return f"{seen}, but the trials are too few to bound the true value."
+    return f"{seen}, {'but' if row['verdict'] == 'undecided' else 'and'} {truth}."
 
 
 def further(sheet: Sheet, row: Row) -> str:

@@ -13,7 +13,7 @@ MOST_NAMED = 4
 
 def decision(sheet: Sheet) -> Finding:
     """It names a winner only when `selection` has one."""
-    if sheet.incomplete and sheet.analysis.gate != "violated":
+    if sheet.incomplete and not _all_violate(sheet):
         return Finding("No decision yet: the evidence is incomplete.", tone="open")
     if sheet.is_gate:
         return _gate(sheet) if len(sheet.challengers) == 1 else _gates(sheet)
@@ -34,7 +34,7 @@ def losses(sheet: Sheet, name: str) -> dict[str, str]:
     found = {}
     for metric in sheet.objectives:
         if metric.text not in settled and metric.estimates[name]["estimate"] is not None:
-            others = (n for n in metric.estimates if sheet.compliance.get(n, "met") == "met")
+            others = (n for n in metric.estimates if sheet.qualifies(n))
             if better := next((n for n in others if metric.verdict(name, n) == "worse"), None):
                 found[metric.text] = better
     return found
@@ -45,7 +45,7 @@ def _estimate(sheet: Sheet) -> Finding:
     row = metric.estimates[name]
     if row["estimate"] is None:
         return Finding(f"There is no value of {metric.name}.", tone="open")
-    cell, whose = metric.cell(row), f" for {name}" * (not sheet.unnamed)
+    cell, whose = metric.cell(row), f" for {sheet.name(name)}" * (not sheet.unnamed)
     sure = f"the true value is {cell.note} ({sheet.level} confidence)"
     return Finding(
         f"The estimate of {metric.name}{whose} is {metric.scale.with_unit(cell.text)}; "
@@ -68,18 +68,18 @@ def _gate(sheet: Sheet) -> Finding:
         return Finding(f"Undecided: {name} may or may not have {rule}{outlook}.", tone="open")
     meets = f"the requirement of {rule}" if len(rows) == 1 else "every requirement"
     sure = f"({sheet.level} confidence)"
-    if len(sheet.candidates) == 1 or not sheet.selection:
-        return Finding(f"Ship {name}: it meets {meets} {sure}.", tone="good")
-    metric = sheet.metric(sheet.selection["metric"])
-    if sheet.winner == sheet.focus and not losses(sheet, sheet.focus):
-        return Finding(f"Ship {name}: it meets {meets} {sure}.", tone="good")
-    text = f"{name} meets {meets} {sure}"
-    if sheet.winner == sheet.baseline:
-        return Finding(f"{text}, but {sheet.baseline} is better on {metric.name}.", tone="alert")
-    if sheet.winner:
-        worse = listing([sheet.metric(loss).name for loss in losses(sheet, sheet.focus)], 2)
-        return Finding(f"{text}, but {sheet.baseline} is better on {worse}.", tone="alert")
-    return Finding(f"{text}, though it is not shown to beat {sheet.baseline}.", tone="good")
+    text, baseline = f"{name} meets {meets} {sure}", sheet.name(sheet.baseline)
+    if sheet.selection and not sheet.winner:
+        return Finding(f"{text}, though it is not shown to beat {baseline}.", tone="good")
+    if sheet.selection:
+        lost = (
+            losses(sheet, sheet.focus)
+            if sheet.winner == sheet.focus
+            else [sheet.selection["metric"]]
+        )
+        if metrics := listing([sheet.metric(metric).name for metric in lost], 2):
+            return Finding(f"{text}, but {baseline} is better on {metrics}.", tone="alert")
+    return Finding(f"Ship {name}: it meets {meets} {sure}.", tone="good")
 
 
 def _gates(sheet: Sheet) -> Finding:
@@ -88,62 +88,66 @@ def _gates(sheet: Sheet) -> Finding:
     if not passed:
         return _no_pick(sheet)
     what = f"{_requirements(sheet)} ({sheet.level} confidence)"
-    if len(passed) == 1:
-        return Finding(f"Ship {passed[0]}: it alone is shown to meet {what}.", tone="good")
-    who = _any_of(passed)
-    return Finding(f"Ship {who}: each meets {what}.", tone="good")
+    claim = "it alone is shown to meet" if len(passed) == 1 else "each meets"
+    return Finding(f"Ship {_any_of(sheet, passed)}: {claim} {what}.", tone="good")
+
+
+def _all_violate(sheet: Sheet) -> bool:
+    return all(sheet.compliance.get(name) == "violated" for name in sheet.challengers)
 
 
 def _no_pick(sheet: Sheet) -> Finding:
     if not (sheet.is_gate or sheet.selection["closest"]):
         return Finding("No winner: the candidates ran nothing in common.", tone="open")
-    if all(sheet.compliance.get(name) == "violated" for name in sheet.challengers):
+    if _all_violate(sheet):
         return Finding("Ship none of these: each breaks a requirement.", tone="bad")
     rows = sheet.requirements(sheet.focus)
     more = rows and compliance.further(sheet, rows[0])
-    outlook = f"; about {more} should settle it for {sheet.focus}" if more else ""
+    outlook = f"; about {more} should settle it for {sheet.name(sheet.focus)}" if more else ""
     text = f"Nothing to ship yet: no candidate is shown to meet {_requirements(sheet)}{outlook}."
     return Finding(text, tone="open")
 
 
 def _winner(sheet: Sheet, metric: MetricSheet, name: str) -> Finding:
-    others = [n for n in sheet.candidates if n != name and sheet.compliance.get(n, "met") == "met"]
+    others = [n for n in sheet.candidates if n != name and sheet.qualifies(n)]
     if not others:
         claim = f"it alone is shown to meet {_requirements(sheet)}"
     elif len(sheet.candidates) == 2:
-        claim = f"it is better than {others[0]} on {metric.name}"
+        claim = f"it is better than {sheet.name(others[0])} on {metric.name}"
     elif sheet.compliance:
         claim = f"of those shown to meet {_requirements(sheet)}, it is the best on {metric.name}"
     else:
         claim = f"it is the best of the {len(sheet.candidates):,} on {metric.name}"
     if not sheet.analysis.options.pick and (lost := losses(sheet, name)):
         text, rival = next(iter(lost.items()))
-        cost = f"{rival} is better on {sheet.metric(text).name}"
-        return Finding(f"A trade-off: {name} wins on {metric.name}, but {cost}.", tone="alert")
+        cost = f"{sheet.name(rival)} is better on {sheet.metric(text).name}"
+        gain = f"{sheet.name(name)} wins on {metric.name}"
+        return Finding(f"A trade-off: {gain}, but {cost}.", tone="alert")
     verb = "Keep" if name == sheet.baseline else "Ship"
-    return Finding(f"{verb} {name}: {claim} ({sheet.level} confidence).", tone="good")
+    return Finding(f"{verb} {sheet.name(name)}: {claim} ({sheet.level} confidence).", tone="good")
 
 
 def _no_winner(sheet: Sheet, metric: MetricSheet) -> Finding:
     pick, rivals, row = str(sheet.pick), sheet.rivals, sheet.selection
+    leads = f"{sheet.name(pick)} leads on {metric.name}"
     if row["provisional"]:
-        lacking = count(len(row["to_run"]), "test case")
-        text = f"No winner yet: {pick} leads on {metric.name}, but has yet to run {lacking}."
-        return Finding(text, tone="open")
-    if not sheet.has_intervals:
-        text = (
-            f"No winner: {pick} leads on {metric.name}, but one result each cannot rule out luck."
+        lacking = count(
+            len(row["to_run"]), "scenario" if sheet.analysis.options.scenario else "task"
         )
-        return Finding(text, tone="open")
+        return Finding(f"No winner yet: {leads}, but has yet to run {lacking}.", tone="open")
+    if not sheet.has_intervals:
+        return Finding(
+            f"No winner: {leads}, but one result each cannot rule out luck.", tone="open"
+        )
     names = [pick, *rivals]
     if rivals and metric.estimates and all(metric.verdict(pick, n) == "equivalent" for n in rivals):
         alike = f"they are equivalent on {metric.name}, to within {metric.margin}"
-        return Finding(f"Ship {_any_of(names)}: {alike}.", tone="good")
+        return Finding(f"Ship {_any_of(sheet, names)}: {alike}.", tone="good")
     if len(names) == 2:
-        text = f"No winner yet between {pick} and {rivals[0]} on {metric.name}"
+        text = f"No winner yet between {sheet.names(names)} on {metric.name}"
         outlook = "about {} of each should settle it"
     else:
-        who = _any_of(names)
+        who = _any_of(sheet, names)
         text = f"No winner yet: {who} could be best on {metric.name}"
         outlook = "about {} of each should separate the top two"
     if row["needed"]:
@@ -151,9 +155,9 @@ def _no_winner(sheet: Sheet, metric: MetricSheet) -> Finding:
     return Finding(f"{text}.", tone="open")
 
 
-def _any_of(names: list[str]) -> str:
+def _any_of(sheet: Sheet, names: list[str]) -> str:
     few = len(names) <= MOST_NAMED
-    return listing(names, word="or") if few else f"any of {len(names):,} candidates"
+    return sheet.names(names, word="or") if few else f"any of {len(names):,} candidates"
 
 
 def _requirements(sheet: Sheet) -> str:

@@ -175,4 +175,4 @@ def _ratio(row: Row, turned: bool, alone: bool) -> Cell:
     if alone:
         return estimate(row["ratio"], row["ratio_low"], row["ratio_high"])
     ratio = 1 / row["ratio"] if turned else row["ratio"]
-    return Cell(number(ratio, 2), values=(ratio,))
+    return Cell(number(ratio), values=(ratio,))

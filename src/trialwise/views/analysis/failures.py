@@ -25,17 +25,16 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
     if rows and rows[0]["broke"]:
         row, on = rows[0], _on(sheet, metric)
         yield Finding(
-            f"Of {count(row['shared'], 'scenario')} that {sheet.baseline} also ran, "
-            f"{_changes(metric, row)}{on}.",
-            _induced(sheet, metric),
-            "alert" if metric.measure.kind == "probability" else "plain",
+            f"Of {count(row['shared'], 'scenario')} that {sheet.name(sheet.baseline)} also ran, "
+            f"{_changes(metric, row)}{on}.{_induced(sheet, metric)}",
+            tone="alert" if metric.measure.kind == "probability" else "plain",
         )
     metric, rows = _first(sheet, analysis.unsolved)
     if rows:
-        places = listing([f"({row['place']})" for row in rows], _MOST_NAMED, rest="more")
+        places = listing([row["place"] for row in rows], _MOST_NAMED, rest="more")
         shared = all(row["everyone"] for row in rows) and len(sheet.candidates) > 1
         yield Finding(
-            f"{name} had no success at all{_on(sheet, metric)} in {places}"
+            f"{name} had no success at all{_on(sheet, metric)} with {places}"
             f"{', and nor had any other candidate' * shared}.",
             tone="alert",
         )
@@ -83,7 +82,7 @@ def _induced(sheet: Sheet, metric: MetricSheet) -> str:
     if not (row and row["induced"] and row["ratio"] and metric.weighted):
         return ""
     share = min(row["induced"] / row["ratio"], 1)
-    return f"By weight, those that broke are {share:.0%} of its failures."
+    return f" By weight, those that broke are {share:.0%} of its failures."
 
 
 def blocks(sheet: Sheet, share: float = 1) -> Iterator[Block]:
@@ -163,12 +162,14 @@ def _worst(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
 
 
 def _values(sheet: Sheet, rows: list[Row], column: str) -> list[Cell]:
-    """One trial's outcome is no rate per million: a probability stays in per cent."""
+    """The outcome of a trial or two is no rate per million: it is yes, no or a percentage."""
     cells = []
     for row in rows:
         metric, value = sheet.metric(row["metric"]), row[column]
-        scale = PERCENT if metric.measure.kind == "probability" else metric.scale
-        cells.append(Cell(scale.amount(value, 4), values=(value,)))
+        text = metric.scale.amount(value, 4)
+        if metric.measure.kind == "probability":
+            text = {0: "no", 1: "yes"}.get(value) or PERCENT.number(value)
+        cells.append(Cell(text, values=(value,)))
     return cells
 
 
@@ -189,7 +190,7 @@ def _rules(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
             for metric, cell in zip(metrics, inside, strict=True)
         ],
         "Elsewhere": [
-            Cell(metric.scale.number(row["outside"], 2), values=(row["outside"],))
+            Cell(metric.scale.amount(row["outside"], 2), values=(row["outside"],))
             for metric, row in zip(metrics, rows, strict=True)
         ],
         "Example trials": [Cell("", ", ".join(row["examples"])) for row in rows],
@@ -203,12 +204,13 @@ def _rules(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
 
 def _listing(sheet: Sheet, rows: list[Row], columns: Columns, title: str, caption: str) -> Table:
     """These columns after the candidate and the metric, without those that hold nothing."""
-    others = any(row["candidate"] != sheet.focus for row in rows)
+    others, metrics = any(row["candidate"] != sheet.focus for row in rows), len(sheet.metrics) > 1
     columns = {
         "Candidate": [Cell(row["candidate"] * others) for row in rows],
-        "Metric": [Cell(sheet.metric(r["metric"]).name * (len(sheet.metrics) > 1)) for r in rows],
+        "Metric": [Cell(sheet.metric(row["metric"]).name * metrics) for row in rows],
     } | columns
     kept = {
         k: cells for k, cells in columns.items() if any(c.text or c.note or c.links for c in cells)
     }
-    return Table(list(kept), list(zip(*kept.values(), strict=True)), caption, title)
+    header = [sheet.first.name if key == "Value" and not metrics else key for key in kept]
+    return Table(header, list(zip(*kept.values(), strict=True)), caption, title)

@@ -65,7 +65,7 @@ def frontier_figure(sheet: Sheet, across: MetricSheet, up: MetricSheet) -> Figur
     caption = sentences(
         "Each point is a candidate.",
         sheet.has_intervals and f"Its bars are {sheet.level} intervals.",
-        len(sheet.candidates) > frontier.MOST_WITH_BARS and "Only the likeliest are named.",
+        len(sheet.candidates) > frontier.MOST_WITH_BARS and "Only the best trade-offs are named.",
         "In the shaded area, some candidate is better on both of these metrics.",
     )
     return Figure(partial(frontier.frontier, sheet, across, up), caption)

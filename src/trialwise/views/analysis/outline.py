@@ -54,10 +54,7 @@ def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> D
     analysis = sheet.analysis
     unmatched = analysis.provenance.get("unmatched_labels", ())
     said = [*unmatched, *sheet.incomplete[:1]]
-    first, *others = (
-        replace(finding, text=sheet.short(finding.text))
-        for finding in [replace(decision(sheet), detail=sentences(*unmatched)), *reasons(sheet)]
-    )
+    first, others = replace(decision(sheet), detail=sentences(*unmatched)), [*reasons(sheet)]
     figure, drawn = deciding(sheet) if place < _MOST_WITH_A_CHART else (None, False)
     scope = sentences(
         analysis.scope,
@@ -150,10 +147,9 @@ def _overall(analysis: Analysis, sheets: dict[str, Sheet]) -> Finding:
         return Finding(f"No winner yet for any {by}.", tone="open")
     if list(wins.values()) == [len(sheets)]:
         return Finding(f"{next(iter(wins))} wins for every {by}.", tone="good")
-    tally = listing([f"{name} wins {n:,}" for name, n in wins.most_common()], 3, rest="others some")
-    undecided = len(sheets) - wins.total()
-    rest = f"; {undecided:,} {'has' if undecided == 1 else 'have'} no winner yet" * bool(undecided)
-    return Finding(f"Of {count(len(sheets), 'experiment')}, {tally}{rest}.", tone="open")
+    tally = [f"{name} wins in {size:,}" for name, size in wins.most_common()]
+    tally += [f"none yet in {len(sheets) - wins.total():,}"] * (wins.total() < len(sheets))
+    return Finding(f"No one winner for every {by}: {listing(tally, 3, rest='more')}.", tone="open")
 
 
 def _title(sheet: Sheet) -> str:

@@ -26,11 +26,13 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
         yield from _lead(sheet)
         yield from _to_run(sheet)
         yield from compliance.reasons(sheet)
-    yield from _other_metrics(sheet, alert=True)
+        yield from _passed_over(sheet)
+    yield from _other_estimates(sheet)
+    yield from _losses(sheet)
     yield from tasks.reversals(sheet, "worse")
     yield from failures.reasons(sheet)
     yield from _against_baseline(sheet)
-    yield from _other_metrics(sheet, alert=False)
+    yield from _gains(sheet)
     yield from _luck(sheet)
     yield from _field(sheet)
     yield from tasks.reversals(sheet, "better")
@@ -42,7 +44,25 @@ def runner_up(sheet: Sheet) -> str | None:
     if len(sheet.challengers) == 1:
         return sheet.baseline if sheet.baseline != sheet.focus else None
     others = [name for name in sheet.by_standing if name != sheet.pick] if sheet.pick else []
-    return next((name for name in others if sheet.compliance.get(name, "met") == "met"), None)
+    passed_over = _ahead(sheet)
+    return next((n for n in others if sheet.qualifies(n) and n not in passed_over), None)
+
+
+def _ahead(sheet: Sheet) -> list[str]:
+    """Those with a better estimate than the pick, which more trials could yet qualify."""
+    if not sheet.pick or sheet.selection["metric"] != sheet.first.text:
+        return []
+    ahead = sheet.candidates[: sheet.candidates.index(sheet.pick)]
+    return [name for name in ahead if sheet.compliance.get(name) in ("met", "undecided")]
+
+
+def _passed_over(sheet: Sheet) -> Iterator[Finding]:
+    for name in _ahead(sheet)[:1]:
+        yield Finding(
+            f"More trials of {sheet.name(name)} could change this: it is ahead, at "
+            f"{sheet.first.value(name)}, but is not yet surely within the requirements.",
+            tone="alert",
+        )
 
 
 def _lead(sheet: Sheet) -> Iterator[Finding]:
@@ -54,14 +74,14 @@ def _lead(sheet: Sheet) -> Iterator[Finding]:
     if not metric.estimates:  # A weighted sum, which only the pick has a figure for.
         if sheet.pick:
             score = metric.phrase(metric.cell(sheet.selection, "apparent"))
-            yield Finding(f"{sheet.pick} scores {score} on {metric.name}.")
+            yield Finding(f"{sheet.name(sheet.pick)} scores {score} on {metric.name}.")
         return
     if None in (metric.estimates[a]["estimate"], metric.estimates[b]["estimate"]):
         return
-    other = f"the runner-up, {b}" if sheet.winner and len(sheet.challengers) > 2 else b
+    other = "the runner-up, " * bool(sheet.winner and len(sheet.challengers) > 2) + sheet.name(b)
     opening = f"On {metric.name}, " * (len(sheet.metrics) > 1)
     ours = metric.scale.with_unit(metric.value(a))
-    figures = f"{opening}{a} is at {ours}, against {metric.value(b)} for {other}."
+    figures = f"{opening}{sheet.name(a)} is at {ours}, against {metric.value(b)} for {other}."
     yield Finding(sentences(figures, _true_gap(sheet, metric, a, b), _open_margin(metric, a, b)))
 
 
@@ -93,34 +113,39 @@ def _open_margin(metric: MetricSheet, a: str, b: str) -> str:
 
 def _to_run(sheet: Sheet) -> Iterator[Finding]:
     if sheet.selection["provisional"]:
-        yield Finding(f"Run {sheet.pick} on {listing(sheet.selection['to_run'], 3)}.", tone="open")
+        lacking = listing(sheet.selection["to_run"], 3)
+        yield Finding(f"Run {sheet.name(sheet.pick)} on {lacking}.", tone="open")
 
 
-def _other_metrics(sheet: Sheet, *, alert: bool) -> Iterator[Finding]:
-    """Where the candidate in focus loses to one that qualifies, or else where it beats a rival."""
-    name = sheet.focus
-    if len(sheet.candidates) == 1:
-        others = [m for m in sheet.metrics.values() if m is not sheet.first] * (not sheet.is_gate)
-        parts = [f"{m.name} is {m.phrase(m.cell(m.estimates[name]))}" for m in others]
-        if parts and alert:
+def _other_estimates(sheet: Sheet) -> Iterator[Finding]:
+    """For a lone candidate, whose first metric the decision gives."""
+    if len(sheet.candidates) == 1 and not sheet.is_gate:
+        others = [m for m in sheet.metrics.values() if m is not sheet.first]
+        if parts := [f"{m.name} is {m.phrase(m.cell(m.estimates[sheet.focus]))}" for m in others]:
             yield Finding(f"The estimate of {listing(parts, _MOST_METRICS, rest='more')}.")
-        return
-    if not sheet.pick:
-        return
-    if alert:
-        found = [(sheet.metric(text), other) for text, other in losses(sheet, name).items()]
-        parts = [f"than {n} on {m.name} ({m.against(name, n)})" for m, n in found]
-        if parts:
-            text = f"{name} is worse {listing(parts, _MOST_METRICS, rest='more')}."
-            yield Finding(text, tone="alert")
-        return
-    rivals, parts = sheet.rivals or [*filter(None, [runner_up(sheet)])], []
+
+
+def _losses(sheet: Sheet) -> Iterator[Finding]:
+    """The other metrics on which the candidate in focus is worse than one that qualifies."""
+    name, parts = sheet.focus, []
+    for text, other in losses(sheet, name).items() if sheet.selection else ():
+        metric = sheet.metric(text)
+        parts.append(f"than {sheet.name(other)} on {metric.name} ({metric.against(name, other)})")
+    if parts:
+        worse = listing(parts, _MOST_METRICS, rest="more")
+        yield Finding(f"{sheet.name(name)} is worse {worse}.", tone="alert")
+
+
+def _gains(sheet: Sheet) -> Iterator[Finding]:
+    """Those on which it is better than its rivals."""
+    name, parts = sheet.focus, []
+    rivals = [other for other in sheet.rivals or [runner_up(sheet)] if other and other != name]
     for metric in sheet.objectives:
         beaten = [rival for rival in rivals if metric.verdict(name, rival) == "better"]
-        if beaten and metric.text != sheet.selection["metric"]:
-            parts.append(f"than {listing(beaten, 3)} on {metric.name}")
+        if beaten and metric.text != sheet.selection.get("metric"):
+            parts.append(f"than {sheet.names(beaten, 3)} on {metric.name}")
     if parts:
-        yield Finding(f"{name} is better {listing(parts, _MOST_METRICS, rest='more')}.")
+        yield Finding(f"{sheet.name(name)} is better {listing(parts, _MOST_METRICS, rest='more')}.")
 
 
 def _against_baseline(sheet: Sheet) -> Iterator[Finding]:
@@ -133,13 +158,13 @@ def _against_baseline(sheet: Sheet) -> Iterator[Finding]:
         if sheet.compliance.get(name) != "violated":
             groups[metric.verdict(name, baseline)].append(name)
     clauses = [
-        f"{listing(names) if len(names) <= 3 else count(len(names), 'candidate')} "
+        f"{sheet.names(names) if len(names) <= 3 else count(len(names), 'candidate')} "
         f"{'is' if len(names) == 1 else 'are'} {words.get(verdict, verdict)}"
         for verdict, names in groups.items()
         if names
     ]
     if clauses:
-        yield Finding(f"Against {baseline} on {metric.name}, {'; '.join(clauses)}.")
+        yield Finding(f"Against {sheet.name(baseline)} on {metric.name}, {'; '.join(clauses)}.")
 
 
 def _luck(sheet: Sheet) -> Iterator[Finding]:
@@ -149,13 +174,12 @@ def _luck(sheet: Sheet) -> Iterator[Finding]:
         return
     metric = sheet.metric(row["metric"])
     own, held_out = (metric.cell(row, column).text for column in ("apparent", "held_out"))
-    shortfall = (row["apparent"] - row["held_out"]) * (
-        -1 if metric.measure.maximize is False else 1
-    )
+    sign = -1 if metric.measure.maximize is False else 1
+    shortfall = sign * (row["apparent"] - row["held_out"])
     if own != held_out and shortfall > _TELLING * (row["high"] - row["low"]):
         yield Finding(
             f"Luck flatters whichever leads: on fresh trials expect about "
-            f"{metric.scale.with_unit(held_out)} from {sheet.pick}, not {own}."
+            f"{metric.scale.with_unit(held_out)} from {sheet.name(sheet.pick)}, not {own}."
         )
 
 
@@ -164,11 +188,12 @@ def _field(sheet: Sheet) -> Iterator[Finding]:
     if not sheet.rivals or sheet.is_gate:
         return
     kept = [str(sheet.pick), *sheet.rivals]
-    out = [n for n in sheet.candidates if n not in kept and sheet.compliance.get(n, "met") == "met"]
-    who = listing(out) if len(out) <= 3 else f"The other {len(out):,}"
+    left = {*kept, *_ahead(sheet)}
+    out = [n for n in sheet.candidates if n not in left and sheet.qualifies(n)]
+    who = sheet.names(out) if len(out) <= 3 else f"The other {len(out):,}"
     text = sentences(
-        len(kept) > MOST_NAMED and f"Still in the running: {listing(kept)}.",
-        out and f"{who} {'is' if len(out) == 1 else 'are'} shown not to be the best.",
+        len(kept) > MOST_NAMED and f"Still in the running: {sheet.names(kept)}.",
+        out and f"{who} {'is' if len(out) == 1 else 'are'} out of the running.",
     )
     if text:
         yield Finding(text)

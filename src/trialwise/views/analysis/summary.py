@@ -24,13 +24,15 @@ def summary(sheet: Sheet, share: float = 1) -> Table:
     columns = [(Cell(m.name, m.reading), _column(m, names)) for m in metrics]
     cells = [cell for _, column in columns for cell in column]
     trials = [max(metric.estimates[name]["n"] or 0 for metric in metrics) for name in names]
-    if not any(cell.aside[:1].isdigit() for cell in cells) and max(trials) > 1:
+    uncounted = max(trials) > 1 and not any(cell.aside[:1].isdigit() for cell in cells)
+    if uncounted and len(set(trials)) > 1:
         columns.append((Cell("Trials"), [Cell(f"{n:,}", values=(n,)) for n in trials]))
     if sheet.compliance:
         verdicts = [compliance.verdict_cell(sheet, name) for name in names]
         columns.insert(0, (Cell("Requirements"), verdicts))
     caption = sentences(
         sheet.has_intervals and f"Estimates with {sheet.level} intervals.",
+        uncounted and len(set(trials)) == 1 and f"Each row rests on {trials[0]:,} trials.",
         any("-" in cell.tag for cell in cells) and "Ranks run over the places that are still open.",
         any("reweighted" in cell.aside for cell in cells)
         and "Reweighted: put on the same mix of test cases as the others.",

@@ -27,15 +27,15 @@ def reversals(sheet: Sheet, verdict: str) -> Iterator[Finding]:
             elif row["verdict"] == OPPOSITE[verdict] and row["against"] == name:
                 found[row["candidate"]].append(row["task"])
         cases = [
-            f"than {other} on {listing(tasks, 3)}"
+            f"than {sheet.name(other)} on {listing(tasks, 3)}"
             for other, tasks in found.items()
             if metric.verdict(name, other) != verdict and sheet.compliance.get(other) != "violated"
         ]
         if cases:
             which = f" on {metric.name}" * sheet.has_frontier
             yield Finding(
-                f"Some tasks depart from the overall result{which}: {name} is {verdict} "
-                f"{listing(cases, _MOST_RIVALS, rest='more')}.",
+                f"Some tasks depart from the overall result{which}: {sheet.name(name)} is "
+                f"{verdict} {listing(cases, _MOST_RIVALS, rest='more')}.",
                 tone="alert" if verdict == "worse" else "plain",
             )
             return

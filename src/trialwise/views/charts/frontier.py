@@ -14,6 +14,7 @@ from trialwise.views.sheets.study import Sheet
 MOST_WITH_BARS = 25
 _MOST_IN_A_CROWD = 10
 """Points with bars and a name, once there are too many for all to have them."""
+_MOST_AVOIDED = 200
 _WIDTHS, _HEIGHT = (280, 780), 320
 _NOTE = (0.45, 0.08)
 """The size of a note in a corner, as shares of the narrower plot."""
@@ -34,14 +35,17 @@ def frontier(sheet: Sheet, across: MetricSheet, up: MetricSheet) -> Spec:
         for name in _by_interest(sheet)
         if None not in (across.estimates[name]["estimate"], up.estimates[name]["estimate"])
     ]
-    canvas = Canvas(Ruler.of(across, names), Ruler.of(up, names), _WIDTHS, _HEIGHT)
+    crowded, shown = len(names) > MOST_WITH_BARS, names
+    if crowded:
+        roles = sheet.pick, sheet.baseline
+        shown = [n for n in names[:_MOST_IN_A_CROWD] if n in roles or sheet.frontier[n]["optimal"]]
+    canvas = Canvas(Ruler.of(across, shown, names), Ruler.of(up, shown, names), _WIDTHS, _HEIGHT)
     points = [_point(sheet, name, across, up, canvas) for name in names]
     color = legend("state", {state: look[0] for state, look in _STATES.items()}, points)
     shapes = [_STATES[state][1] for state in color["scale"]["domain"]]
     shape = color | {"scale": color["scale"] | {"range": shapes}}
 
-    crowded = len(points) > MOST_WITH_BARS
-    featured = points[:_MOST_IN_A_CROWD] if crowded else points
+    featured, crowd = points[: len(shown)], points[len(shown) : _MOST_AVOIDED]
     bars = [*_bars(featured, names, across, up, canvas)]
     senses = bool(across.measure.maximize), bool(up.measure.maximize)
     notes = [*_notes([*points, *bars], senses, canvas)]
@@ -59,7 +63,7 @@ def frontier(sheet: Sheet, across: MetricSheet, up: MetricSheet) -> Spec:
         *limit_lines(up, canvas.up, "y"),
         layer(bars, rule, x2="x2", y2="y2", stroke=color | {"legend": None}, **canvas.axes),
         layer(points[::-1], dots, fill=color, shape=shape, **canvas.axes),
-        *canvas.names(featured, [*bars, *notes, *limits]),
+        *canvas.names(featured, [*bars, *notes, *limits, *crowd]),
     ]
     return canvas.chart(layers) | {"resolve": {"legend": {"stroke": "independent"}}}
 

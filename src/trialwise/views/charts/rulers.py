@@ -35,9 +35,10 @@ class Ruler:
         return cls(title, low - room, high + room, scale)
 
     @classmethod
-    def of(cls, metric: MetricSheet, names: Iterable[str]) -> "Ruler":
-        """An axis that holds these candidates' intervals, and the limits of any requirements."""
+    def of(cls, metric: MetricSheet, names: Iterable[str], more: Iterable[str] = ()) -> "Ruler":
+        """An axis for these candidates' intervals, the estimates of `more`, and any limits."""
         rows = [metric.estimates[name] for name in names]
+        rows += [metric.estimates[name] | {"low": None, "high": None} for name in more]
         title = metric.name + (metric.reading and f" ({metric.reading})")
         values = _finite(
             [*(row[key] for row in rows for key in ("estimate", "low", "high")), *metric.limits]

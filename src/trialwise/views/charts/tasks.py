@@ -74,8 +74,8 @@ def profiles(sheet: Sheet, metric: MetricSheet) -> Spec:
     key = {"labelExpr": label_by_number(map(sheet.short, names)), "symbolOpacity": 1}
     color = {"field": "curve", "type": "nominal", "title": None, "legend": key}
     score = ", ".join(metric.measure.columns) if metric.measure.statistic else metric.name
-    x = Ruler.around(f"{score or metric.name} of one run", bulk, metric.scale).encoding("x")
-    y = Ruler("share of runs above that", 0, 1, PERCENT).encoding("share")
+    x = Ruler.around(f"{score or metric.name}, in one run", bulk, metric.scale).encoding("x")
+    y = Ruler("share of runs that score higher", 0, 1, PERCENT).encoding("share")
     steps = {"interpolate": "step-after", "clip": True}
     band, line = {"type": "area", "opacity": 0.14}, {"type": "line", "strokeWidth": 1.8}
     low = y | {"field": "low", "stack": None}

@@ -17,7 +17,9 @@ def rule(sheet: Sheet, row: Row) -> str:
         side = f"at or {side}"
     if not row["scale"]:
         return f"{metric.name} {side} {metric.scale.amount(limit, 9)}"
-    reference = f"{number(row['scale'], 9)} {_TIMES} " * (row["scale"] != 1) + str(sheet.baseline)
+    reference = f"{number(row['scale'], 9)} {_TIMES} " * (row["scale"] != 1) + sheet.name(
+        sheet.baseline
+    )
     if not limit:
         return f"{metric.name} {side} {reference}"
     extent = "no more than" if (limit > 0) == below else "at least"

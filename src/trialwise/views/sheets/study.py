@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from trialwise.study.analysis import WORST_FIRST, Analysis
 from trialwise.views import numbers
 from trialwise.views.sheets.columns import with_new_columns
 from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.words import listing
 
 
 def shared_start(texts: list[str]) -> str:
@@ -155,6 +157,17 @@ class Sheet:
         """Whether the table has no candidate column, and so one candidate called `all`."""
         return self.candidates == ["all"]
 
-    def name(self, candidate: str) -> str:
-        """A candidate in a sentence."""
-        return "the system" if self.unnamed else candidate
+    def name(self, candidate: str | None) -> str:
+        """A candidate in a sentence, where a bare number would read as a figure."""
+        if self.unnamed or candidate is None:
+            return "the system"
+        if re.fullmatch(r"[-+.\d][\d.e-]*", candidate):
+            return f"{self.analysis.options.candidate or 'candidate'} {candidate}"
+        return self.short(candidate)
+
+    def names(self, candidates: Iterable[str], most: int = 5, word: str = "and") -> str:
+        return listing([*map(self.name, candidates)], most, word)
+
+    def qualifies(self, name: str) -> bool:
+        """Whether it is shown to meet every requirement that it has."""
+        return self.compliance.get(name, "met") == "met"
