@@ -1,16 +1,18 @@
-"""A whole analysis of a large table, beside pandas loading the file and taking group means."""
+"""A whole analysis of a large table, beside peers that give intervals or covariances."""
 
+import json
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import polars as pl
 import pyarrow.parquet
+import tea_tasting
 
 import trialwise as tw
 from benchmarks.speed.harness import best_time, race, record
@@ -18,7 +20,7 @@ from benchmarks.speed.harness import best_time, race, record
 ROWS = 10_000_000
 METRICS = ["success", "collisions", "time"]
 STUDY = {"candidate": "policy", "maximize": METRICS[:1], "minimize": METRICS[1:]}
-ALLOWED = {("parquet", False): 0.5, ("csv", False): 1, ("parquet", True): 1, ("csv", True): 1.5}
+FILES = 10_000
 
 
 def trials(rows: int, candidates: int = 20, paired: bool = False, seed: int = 0) -> pl.DataFrame:
@@ -45,41 +47,57 @@ def ours(path: Path, paired: bool) -> np.ndarray:
     return means.select(METRICS).to_numpy()
 
 
-def with_pandas(path: Path, **settings: str) -> np.ndarray:
-    load = pd.read_parquet if path.suffix == ".parquet" else pd.read_csv
-    return load(path, **settings).groupby("policy")[METRICS].mean().to_numpy()
+def scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path) if path.suffix == ".parquet" else pl.scan_csv(path)
 
 
-def with_polars(path: Path) -> pl.DataFrame:
-    """The least that any analysis on Polars could take."""
-    scan = pl.scan_parquet if path.suffix == ".parquet" else pl.scan_csv
-    return scan(path).group_by("policy").agg(pl.col(METRICS).mean()).collect(engine="streaming")
+def with_tea_tasting(path: Path) -> np.ndarray:
+    """Every pair of candidates on every metric, with intervals."""
+    experiment = tea_tasting.Experiment({m: tea_tasting.Mean(m) for m in METRICS}, variant="policy")
+    means = {}
+    for (control, treatment), result in experiment.analyze(scan(path), all_variants=True).items():
+        means[control] = [result[metric].control for metric in METRICS]
+        means[treatment] = [result[metric].treatment for metric in METRICS]
+    return np.array([means[name] for name in sorted(means)])
 
 
-def against_pandas(folder: Path) -> None:
-    for paired in (False, True):
+def with_pivot(path: Path) -> np.ndarray:
+    """A column for each metric and candidate, and the covariances that paired intervals need."""
+    wide = scan(path).collect().pivot("policy", index="scenario", values=METRICS, sort_columns=True)
+    values = wide.drop("scenario").to_numpy()
+    np.cov(values, rowvar=False)
+    return values.mean(axis=0).reshape(len(METRICS), -1).T
+
+
+def against_peers(folder: Path) -> None:
+    for paired, name, peer, factor in (
+        (False, "tea-tasting, all pairs", with_tea_tasting, 1.5),
+        (True, "Polars pivot and np.cov", with_pivot, 3),
+    ):
         frame = trials(ROWS, paired=paired)
         for kind in ("parquet", "csv"):
             path = folder / f"trials.{kind}"
             getattr(frame, f"write_{kind}")(path)
-            work = f"1e7 {'paired' if paired else 'independent'} rows of {path.suffix}"
-            peers = {"pandas": partial(with_pandas, path)}
-            if kind == "csv":
-                peers["pandas, pyarrow engine"] = partial(with_pandas, path, engine="pyarrow")
-            for name, peer in peers.items():
-                factor = 1 / ALLOWED[kind, paired]
-                race(
-                    work,
-                    partial(ours, path, paired),
-                    {name: peer},
-                    faster_by=factor,
-                    agree=np.allclose,
-                )
-            floor = best_time(partial(with_polars, path))[0]
-            share = f"{floor / best_time(peers['pandas'])[0]:.2g}x the time of pandas"
-            record(
-                f"{work}: Polars' bare group means", "", f"Polars: {floor:.3g} s", share, "", True
+            race(
+                f"1e7 {'paired' if paired else 'independent'} rows of {path.suffix}",
+                partial(ours, path, paired),
+                {name: partial(peer, path)},
+                faster_by=factor,
+                agree=np.allclose,
             )
+
+
+def many_files(folder: Path) -> None:
+    frame = trials(FILES, candidates=4)
+    for i, row in enumerate(frame.iter_rows(named=True)):
+        (own := folder / "records" / row.pop("policy")).mkdir(parents=True, exist_ok=True)
+        (own / f"result_{i}.json").write_text(json.dumps(row))
+    start = time.process_time()
+    analysis = tw.analyze(folder / "records", maximize=METRICS[0], minimize=METRICS[1:])
+    seconds = time.process_time() - start
+    assert analysis.estimates.filter(metric="success")["events"].sum() == frame["success"].sum()
+    work, result = f"{FILES:,} JSON files of one record", f"{seconds:.2g} s of processor time"
+    record(work, f"{seconds:.3g} s", "none", result, "3 s", seconds <= 3)
 
 
 def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> Path:
@@ -134,5 +152,6 @@ def at_scale(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        against_pandas(Path(scratch))
+        against_peers(Path(scratch))
+        many_files(Path(scratch))
         at_scale(Path(scratch))

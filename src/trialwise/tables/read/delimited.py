@@ -180,6 +180,15 @@ def _find_header(head: list[str], fits: Fits | None) -> tuple[str, int, list[lis
     # Under a separator that does not occur, the file is one column, decimal commas and all.
     marks = [mark for mark in SEPARATORS if mark not in present][:1] + present
     tables = {mark: list(_reader(head, mark)) for mark in marks}
+    for mark in present:  # The usual file spares a search of every row.
+        header, *below = tables[mark]
+        if (
+            fits
+            and {len(header)} == set(map(len, filter(None, below))) != {1}
+            and named(header, fits)
+        ):
+            tables = {mark: tables[mark]}
+            break
     found = {mark: first_fit(rows, fits) for mark, rows in tables.items()} if fits else {}
     starts = {mark: at for mark, at in found.items() if at is not None}
     starts = starts or {mark: likeliest(rows) for mark, rows in tables.items()}

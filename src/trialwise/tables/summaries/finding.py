@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.tables.batches import Batch, stacked
+from trialwise.tables.batches import Batch, Floats, stacked
 from trialwise.tables.gathering.inputs import Part
 from trialwise.tables.labels import Codebook
 from trialwise.tables.plan import Plan
@@ -108,7 +108,7 @@ class Summaries:
     def _ends_in_summary(self, batch: Batch) -> bool:
         """Whether a closing row has the total or mean of all so far, as no other row of it does."""
         hits = np.ones(min(_CLOSING_ROWS, len(batch)), bool)
-        is_unique = np.zeros(len(hits), bool)
+        columns = []
         for name, totals in self._totals.items():
             values = batch.try_numbers(name, lenient=True)[0]
             total, count = values.sum(), len(values)
@@ -121,6 +121,11 @@ class Summaries:
             within = [last_digit(value) / 2 for value in np.nan_to_num(closing).tolist()]
             close = (np.abs(closing - sums) <= within) | (np.abs(closing - means) <= within)
             hits &= close | np.isnan(closing)
-            if hits.any():
-                is_unique |= [np.count_nonzero(values == value) == 1 for value in closing]
-        return bool((hits & is_unique).any())
+            columns.append(values)
+        rows = len(batch) - len(hits) + np.flatnonzero(hits)
+        return any(_is_unique(values, row) for values in columns for row in rows)
+
+
+def _is_unique(values: Floats, row: int) -> bool:
+    is_common = np.count_nonzero(values[:256] == values[row]) > 1
+    return not is_common and np.count_nonzero(values == values[row]) == 1
