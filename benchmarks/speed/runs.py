@@ -1,5 +1,7 @@
 """What the runner adds to a bare loop, and what a second worker gives."""
 
+import json
+import subprocess
 import tempfile
 import time
 from itertools import count
@@ -67,9 +69,52 @@ def overhead(folders, size):
     )
 
 
+def command(folders, count):
+    words = ["sh", "-c", """sleep 0.01; echo '{"x": 1}'"""]
+
+    def bare_loop():
+        for scenario in range(count):
+            sent = json.dumps({"scenario": scenario}).encode()
+            done = subprocess.run(words, input=sent, capture_output=True, check=True)
+            yield json.loads(done.stdout.splitlines()[-1])["x"]
+
+    race(
+        f"{count:,} trials of a program that takes 10 ms",
+        lambda: tw.run(
+            tw.Command(words), ["a"], count, out=next(folders), workers=1, progress=False
+        ),
+        {"bare loop of subprocess.run": lambda: sum(bare_loop())},
+        faster_by=1 / 1.1,
+        agree=lambda folder, total: pl.read_parquet(folder / "*.parquet")["x"].sum() == total,
+    )
+
+
+def resuming(folder):
+    """With nothing left to run, a resumed run is the checks alone."""
+    model = folder.with_suffix(".weights")
+    model.write_bytes(np.random.default_rng(0).bytes(100_000_000))
+
+    def run():
+        grid = {"gain": list(range(10)), "model": str(model)}
+        return tw.run(busy, grid, 10, out=folder, workers=1, progress=False)
+
+    run()
+    seconds, _ = best_time(run)
+    record(
+        "Checks on resuming: 10 candidates, trials of 10 ms, a model of 100 MB",
+        f"{seconds:.3g} s",
+        "a run of 60 s",
+        f"{seconds / 60:.1%} more",
+        "5% more",
+        seconds < 3,
+    )
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folders = (Path(scratch, str(number)) for number in count())
         second_worker(folders)
+        resuming(next(folders))
+        command(folders, 300)
         overhead(folders, 16_000)
         overhead(folders, 200_000)

@@ -32,5 +32,9 @@ def demo(*, out: tuple[Path, ...] = ()) -> None:
         for part in list_parts(trials):
             (trials / part.name).unlink()
     run_study(trials)
-    deliver(tw.analyze(trials), reports or [trials.parent / "report.html"])
+    analysis = tw.analyze(trials)
+    deliver(analysis, reports or [trials.parent / "report.html"])
+    of_pick = analysis.worst.filter(candidate=analysis.selection["pick"][0], metric="collision")
+    for command in of_pick["replay"].head(1):
+        print(f"Look at a collision: {command} --out collision.png", file=sys.stderr)
     print(f"Ask your own questions of the trials: trialwise report {trials} ...", file=sys.stderr)

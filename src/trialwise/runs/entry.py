@@ -1,6 +1,5 @@
 """How the command line names a simulator, for the replay command in a report."""
 
-import shlex
 import sys
 from pathlib import Path
 
@@ -17,7 +16,7 @@ def entry_of(simulate: Simulator) -> list[str]:
             "://" in word or (is_secret(word.partition("=")[0]) and not word.startswith("{"))
             for word in simulate.words
         )
-        return ["--command", "COMMAND" if is_private else shlex.join(simulate.words)]
+        return ["--command", *(["COMMAND"] if is_private else simulate.words)]
     home = sys.modules.get(getattr(simulate, "__module__", ""))
     for module in [home, *own_modules()]:
         names = [

@@ -118,7 +118,7 @@ def _joined(ledger: Ledger, asked: pl.DataFrame) -> pl.DataFrame:
 
 
 def _compare(ledger: Ledger, before: pl.DataFrame, now: pl.DataFrame) -> None:
-    for name, (row, old, new) in ({} if before.equals(now) else differences(before, now)).items():
+    for name, (row, old, new) in differences(before, now).items():
         raise InputError(
             f"{ledger.folder} was run with {name} = {old!r} in scenario"
             f" {before['scenario'][row]}, not {new!r}. {ELSEWHERE}."

@@ -130,6 +130,7 @@ class Ledger:
         kept = self._load(part).head(keep) if keep else None
         (self.folder / part.name).unlink()  # first, so that no trial is ever in two files
         self._parts[part.candidate].remove(part)
+        self._kept.pop(part, None)
         if kept is not None:
             self.store(part._replace(stop=part.start + keep), kept)
 
@@ -192,8 +193,9 @@ class Ledger:
             return self._kept[part]
         self._writing.result()
         metrics = stored_metrics(self.folder / part.name, self.manifest, self.scenarios)
-        if self.manifest.kind != "run":
-            self._kept[part] = metrics
+        if self.manifest.kind == "run":  # It may not fit in memory, and only reruns read it.
+            self._kept.clear()
+        self._kept[part] = metrics
         return metrics
 
     def _errors(self, part: TrialFile) -> pl.Series:

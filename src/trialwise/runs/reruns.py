@@ -117,7 +117,9 @@ def differences(
 
     The last digits of a float vary between processors and versions of a library.
     """
-    found = {}
+    found: dict[str, tuple[int, Any, Any]] = {}
+    if old.equals(new):
+        return found
     for column in pl.concat([old, new], how="diagonal_relaxed"):
         before, after = column[: len(old)], column[len(old) :]
         unequal = before.ne_missing(after)

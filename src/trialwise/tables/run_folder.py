@@ -42,7 +42,7 @@ class Manifest:
     unrepeatable: list[str] = field(default_factory=list)
     """The metrics that came out otherwise when a trial was run again."""
     entry: list[str] = field(default_factory=list)
-    """The command line's words for the simulator, if it has any."""
+    """The simulator on the command line: MODULE:NAME, or --command and the program's words."""
     simulator: Any = field(default_factory=dict)
     """Hashes of what the simulator depends on, by name. Null marks what the trials change."""
     fingerprints: dict[str, dict[str, str | None]] = field(default_factory=dict)
@@ -84,11 +84,18 @@ class RunFolder:
 
     def replay_command(self, candidate: str, scenario: object) -> str:
         """The command that reruns one trial, from the current folder. It has no absolute path."""
-        *flag, simulator = self.manifest.entry or ["MODULE:FUNCTION"]
-        simulator = (
-            shlex.join(map(_relative, shlex.split(simulator))) if flag else _relative(simulator)
+        simulator, *program = map(_relative, self.manifest.entry or ["MODULE:FUNCTION"])
+        # No shell sees the program's words, so only spaces and quotes need quoting.
+        text = " ".join(
+            w if re.fullmatch(r"[^\s'\"\\|<>&]+", w) else shlex.quote(w) for w in program
         )
-        words = ["trialwise", "replay", *flag, simulator, _relative(str(self.folder))]
+        words = [
+            "trialwise",
+            "replay",
+            simulator,
+            *filter(None, [text]),
+            _relative(str(self.folder)),
+        ]
         for name, value in (("--candidate", candidate), ("--scenario", str(scenario))):
             words += [f"{name}={value}"] if value.startswith("-") else [name, value]
         if re.search(r'"\$(object|secret)"', json.dumps(self.manifest.candidates.get(candidate))):
