@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from trialwise.errors import InputError
-from trialwise.formulas import Apply, Column, Formula, Names, Parser, UnknownColumnError, columns_of
+from trialwise.formulas import Apply, Column, Formula, Names, UnknownColumnError, columns_of
 from trialwise.metrics import Requirement, Statistic
+from trialwise.parsing import Parser
 
 BASELINE = Names(["baseline"])
 ORDER = re.compile(r"[<>]=?|[≤≥]")

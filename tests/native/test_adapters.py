@@ -238,7 +238,9 @@ def test_a_simulator_crash_is_no_result_but_an_agents_is_a_zero(tmp_path):
     analysis = tw.analyze(path)
     assert by_candidate(analysis, "score_composed", "observed", "empty") == {"all": [50, 1]}
     assert "simulator crashed on 1" in analysis.provenance["incomplete"][0]
-    assert not tw.analyze(path, missing={"score_composed": 0}).provenance["incomplete"]
+    assert not tw.analyze(path, missing={"success": 0}, require="success > 0.1").provenance[
+        "incomplete"
+    ]
 
 
 def test_a_leaderboards_own_totals_show_absent_routes(tmp_path):

@@ -226,6 +226,7 @@ def test_a_runs_files_keep_their_weights_by_any_path(run):
         assert analysis.estimates["estimate"].to_list() == pytest.approx([0.01, 0.01])
         assert analysis.options.scenario == ("scenario",)
         assert not analysis.provenance["incomplete"]
+    assert sorted(tw.analyze("old=demo").estimates["candidate"]) == ["old / a", "old / b"]
     assert tw.analyze("link.parquet").options.weight == "weight"
 
 

@@ -124,6 +124,20 @@ def test_planned_adds_what_nobody_ran(read, totals, scenario):
         read(GAPS, planned=2, **keywords)
 
 
+@pytest.mark.parametrize(
+    ("keywords", "reasons"),
+    [
+        ({}, []),
+        ({"planned": 3}, ["1 of the planned trials have no row", "no value of 'ok'"]),
+        ({"planned": 3, "missing": {"t": 9}}, ["have no row", "no value of 'ok'"]),
+        ({"planned": 3, "missing": {"ok": 0}}, []),
+    ],
+)
+def test_fewer_results_than_planned_are_incomplete(read, keywords, reasons):
+    found = read(GAPS, require="ok > 0.1", **BY_ROUTE, **keywords).incomplete
+    assert all(part in reason for part, reason in zip(reasons, found, strict=True))
+
+
 def test_normalize_rescales_scores_but_not_probabilities(write, read):
     path = write("game,score,won\npong,0,1\npong,1,0\nqbert,150,1\n")
     keywords = {"task": "game", "maximize": ["iqm(score)", "score", "won"]}

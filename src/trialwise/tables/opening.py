@@ -44,6 +44,8 @@ def open_planned(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
     except UnknownColumnError as error:
         raise InputError(f"{inputs.name}: {error}") from None
     inputs.require(plan.columns, plan.measured)
+    if not plan.fills_gaps:
+        inputs = replace(inputs, incomplete=inputs.incomplete + inputs.no_result)
     return *_with_seed(inputs.bundled(), plan), Account()
 
 

@@ -70,8 +70,12 @@ class Plan:
     @property
     def fills_gaps(self) -> bool:
         """Whether `missing` says what an absent trial is worth, for every metric that is judged."""
-        judged = [need.metric for need in self.requirements] or [m.text for m in self.metrics]
-        return all(text in self.options.missing for text in judged)
+        return all(text in self.options.missing for text in self.judged)
+
+    @property
+    def judged(self) -> list[str]:
+        """The metrics of the requirements; all metrics, if there is no requirement."""
+        return [need.metric for need in self.requirements] or [m.text for m in self.metrics]
 
     def direction(self, metric: Metric) -> bool | None:
         """Whether higher is better: as it was named, else by its requirements or the pick."""

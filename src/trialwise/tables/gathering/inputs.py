@@ -72,6 +72,8 @@ class Inputs:
     roles: tuple[str, ...] = ()
     """What was taken for what, such as "seed as cluster"."""
     incomplete: tuple[str, ...] = ()
+    no_result: tuple[str, ...] = ()
+    """Further reasons for being incomplete, unless `missing` fills empty cells."""
     run: RunFolder | None = None
     """The run that all files belong to, if there is one."""
 
@@ -185,6 +187,7 @@ def open_inputs(entries: list[Entry], options: Options, fits: Fits | None) -> In
         "error" if "error" in columns and members.runs else None,
         (*layout.roles, *roles),
         tuple(members.incomplete),
+        tuple(reason for native in members.natives for reason in native.no_result),
         members.runs[0] if is_one_run else None,
     )
 

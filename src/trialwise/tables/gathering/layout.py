@@ -83,6 +83,8 @@ class _Reader:
         column = "given name" if self._own.get(column) else column
         pairs = zip(self._entries, self._members.sources, strict=True)
         self._layout.columns[column] = [e.name or Path(source.name).stem for e, source in pairs]
+        if any(len(run.manifest.candidates) > 1 for run in self._members.runs):
+            column += f",{self._layout.options.candidate}"
         self._layout.options = replace(self._layout.options, candidate=column)
         self._needs_candidate = False
 
@@ -182,7 +184,10 @@ class _Reader:
             self._layout.options = replace(options, **{role: (FILE if is_episode else name,)})  # type: ignore[arg-type]
             self._layout.roles.append(f"{'each file' if is_episode else name} as {role}")
         elif not self._busy.get(FILE) and _varies_within(values, self._candidates):
-            self._announce(values, "parts of one table")
+            self._announce(
+                [f"{name} {v}" if kind != "date" and v.isdecimal() else v for v in values],
+                "parts of one table",
+            )
 
     def _tells_apart(self, name: str) -> bool:
         """Whether no value of the column repeats within a candidate."""

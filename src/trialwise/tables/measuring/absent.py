@@ -7,7 +7,7 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.tables.batches import Floats
+from trialwise.tables.batches import Floats, Mask
 from trialwise.tables.labels import Levels
 from trialwise.tables.measuring.measuring import Measuring
 from trialwise.tables.numbering import Codes
@@ -48,6 +48,11 @@ class _Gaps:
     which: Codes
     """The candidate and the unit of each gap."""
 
+    def all_empty(self, empty: Mask) -> int:
+        """How many of the candidates' units have only empty rows."""
+        pairs = self.candidate.astype(np.int64) * len(self.example) + self.unit
+        return len(np.setdiff1d(pairs[empty], pairs[~empty]))
+
     def usual(self, values: Floats) -> Floats:
         """For each gap, the mean over the rows of its unit, or else over all rows."""
         known = ~np.isnan(values)
@@ -67,6 +72,13 @@ def absent_trials(trials: Trials, levels: dict[str, Levels], measuring: Measurin
             f"{count:,} of the planned trials have no row. Run them, or say what each metric is "
             "worth there with --missing."
         )
+    for reader, given in zip(measuring.readers, trials.outcomes, strict=True):
+        is_judged = options.planned and reader.metric.text in measuring.plan.judged
+        if is_judged and given.empty is not None and (blank := gaps.all_empty(given.empty)):
+            account.incomplete.append(
+                f"{blank:,} of the planned trials have no value of {reader.metric.text!r}. Run "
+                "them, or say what they are worth with --missing."
+            )
     if not count or not options.missing:
         return None
     outcomes = []

@@ -41,14 +41,16 @@ def read(file: File, options: Options) -> Native | None:
         """Bench2Drive merges the routes' files into one beside them."""
         return file.name.endswith("merged.json") and len(names) > 1
 
-    lacks = _absent(file, results, routes, options) + _crashed(file, routes, options)
+    lacks = _absent(file, results, routes, options)
     started = tuple(
         f"{record['route_id']} was started but never finished, so it is left out. Run it again."
         for record in records
         if _status(record) == "started"
     )
     notes, incomplete = (started, lacks) if options.planned else ((), started + lacks)
-    return Native(frame.with_columns(labels), defaults, notes, incomplete, gives_way)
+    return Native(
+        frame.with_columns(labels), defaults, notes, incomplete, _crashed(file, routes), gives_way
+    )
 
 
 def _absent(
@@ -71,9 +73,9 @@ def _absent(
     )
 
 
-def _crashed(file: File, routes: list[dict[str, Any]], options: Options) -> tuple[str, ...]:
+def _crashed(file: File, routes: list[dict[str, Any]]) -> tuple[str, ...]:
     crashed = [route["route_id"] for route in routes if _status(route) == _CRASHED]
-    if not crashed or options.missing:
+    if not crashed:
         return ()
     return (
         f"The simulator crashed on {len(crashed):,} of the routes in {file.name} "

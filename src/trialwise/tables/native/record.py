@@ -21,6 +21,8 @@ class Native:
     notes: tuple[str, ...] = ()
     incomplete: tuple[str, ...] = ()
     """Why trials that the file should hold are not in it."""
+    no_result: tuple[str, ...] = ()
+    """Why some of its rows have no values, which is incomplete unless `missing` fills them."""
     gives_way: Callable[[Sequence[str]], bool] = lambda _: False
     """Given the names of the results in its folder, whether it only repeats or precedes them."""
 

@@ -41,11 +41,14 @@ class Summaries:
         """The lines of the summaries, by what marks them."""
         if self._verdicts is None and self._is_on and len(batch):
             columns = list(dict.fromkeys(self.columns + self._measured))
+            own = replace(batch, cells={name: batch.cells[name] for name in columns})
             if self.is_one_batch:
-                self._judge(replace(batch, cells={name: batch.cells[name] for name in columns}))
-            elif self._has_odd_label(batch, books) or self._ends_in_summary(batch):
+                self._verdicts = self._judge(own)
+            elif self._ends_in_summary(own) or (
+                self._has_odd_label(batch, books) and self._judge(own) != Verdicts()
+            ):
                 again = self._part.batches(columns, self._measured, batch.decimal)
-                self._judge(stacked(list(again))[0])
+                self._verdicts = self._judge(stacked(list(again))[0])
         found: dict[str, list[int]] = {}
         for line, reason in self._verdicts.summaries.items() if self._verdicts else ():
             found.setdefault(reason, []).append(line)
@@ -69,11 +72,11 @@ class Summaries:
             for row in np.flatnonzero(np.isin(batch.lines, list(remarks)))[:3]
         ]
 
-    def _judge(self, batch: Batch) -> None:
-        self._verdicts = Verdicts()
+    def _judge(self, batch: Batch) -> Verdicts:
+        """By line."""
         # Bare numbers in memory were computed; nobody typed a total below them.
         if len(batch) < 2 or not (self._naming or batch.source.files):
-            return
+            return Verdicts()
         sheet = Sheet(batch, self._measured, self._naming)
         found = Judge(sheet, self._plan.options.baseline).verdicts()
         summaries, doubts, remarks = (
@@ -82,7 +85,7 @@ class Summaries:
         )
         if self._plan.options.drop_summaries:
             summaries |= dict.fromkeys(doubts | remarks, "the look of a summary")
-        self._verdicts = Verdicts(summaries, doubts, remarks)
+        return Verdicts(summaries, doubts, remarks)
 
     def _has_odd_label(self, batch: Batch, books: Iterable[Codebook]) -> bool:
         """Whether a few rows, but not many, have a blank or a summary word for a name."""
@@ -123,7 +126,7 @@ class Summaries:
             hits &= close | np.isnan(closing)
             columns.append(values)
         rows = len(batch) - len(hits) + np.flatnonzero(hits)
-        return any(_is_unique(values, row) for values in columns for row in rows)
+        return any(_is_unique(values, row) for values in columns for row in rows.tolist())
 
 
 def _is_unique(values: Floats, row: int) -> bool:
