@@ -35,12 +35,8 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
         else:
             yield Finding(_figures(sheet, rows[0]))
         return
-    if len(sheet.challengers) > 1:
-        yield Finding(
-            f"{name} comes closest to {rules.rule(sheet, rows[0])}: {evidence(sheet, rows[0])}."
-        )
-    else:
-        yield Finding(_figures(sheet, rows[0]))
+    closest = f"{name} comes closest, but is not shown to have {rules.rule(sheet, rows[0])}."
+    yield Finding(sentences(len(sheet.challengers) > 1 and closest, _figures(sheet, rows[0])))
     if rows[0]["likely"]:
         yield Finding(_ways_on(sheet, rows[0]))
     if unmet := [row for row in rows[1:] if row["verdict"] != "met"]:
@@ -66,6 +62,8 @@ def _figures(sheet: Sheet, row: Row) -> str:
         verbs = ["falls" if text.endswith("short") else "has" for text in (estimate, bound)]
         seen = f"In the trials it {verbs[0]} {estimate}"
         truth = re.sub("at (worst|best)", rf"\g<0> it {verbs[1]}", bound)
+    if rules.looks_broken(row):
+        return f"{seen}, but that could be bad luck."
     if row["likely"]:
         missed = f"{count(row['units'], sheet.analysis.unit)} could well have missed a rare bad one"
         if row["worst"] is not None and not row["scale"] and metric.measure.kind == "mean":

@@ -65,6 +65,9 @@ def _gate(sheet: Sheet) -> Finding:
         if worst["likely"]:
             text = f"Likely, but not shown: {name} probably has {rule}, but the trials are too few"
             return Finding(f"{text} to be sure{outlook}.", tone="open")
+        if rules.looks_broken(worst):
+            text = f"Undecided: {name} seems to break the requirement of {rule}{outlook}."
+            return Finding(text, tone="open")
         return Finding(f"Undecided: {name} may or may not have {rule}{outlook}.", tone="open")
     meets = f"the requirement of {rule}" if len(rows) == 1 else "every requirement"
     sure = f"({sheet.level} confidence)"
@@ -110,6 +113,9 @@ def _no_pick(sheet: Sheet) -> Finding:
 
 def _winner(sheet: Sheet, metric: MetricSheet, name: str) -> Finding:
     others = [n for n in sheet.candidates if n != name and sheet.qualifies(n)]
+    if not others and name == sheet.baseline:
+        keep = f"Keep {sheet.name(name)}{' for now' * (not _all_violate(sheet))}"
+        return Finding(f"{keep}: no other is shown to meet {_requirements(sheet)}.", tone="open")
     if not others:
         claim = f"it alone is shown to meet {_requirements(sheet)}"
     elif len(sheet.candidates) == 2:

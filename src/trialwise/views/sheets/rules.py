@@ -32,6 +32,12 @@ def headroom(row: Row, value: float) -> float:
     return float(row["limit"] - value if row["below"] else value - row["limit"])
 
 
+def looks_broken(row: Row) -> bool:
+    """Whether it is undecided, with the estimate on the wrong side of the limit."""
+    known = row["estimate"] is not None
+    return known and row["verdict"] == "undecided" and headroom(row, row["estimate"]) < 0
+
+
 def figures(sheet: Sheet, row: Row) -> tuple[str, str]:
     """The estimate and the deciding bound, with digits enough to tell the bound from the limit.
 
