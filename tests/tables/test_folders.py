@@ -42,6 +42,15 @@ def labels(table):
             {"candidate": ["a", "b"], "cluster": ["7", "42"]},
             "seed as cluster",
         ),
+        (
+            ["a/highway-fast-v0/s1.csv", "a/merge-v0/s2.csv", "b/merge-v0/s1.csv"],
+            {
+                "candidate": ["a", "b"],
+                "task": ["highway-fast-v0", "merge-v0"],
+                "cluster": ["s1", "s2"],
+            },
+            "env as task",
+        ),
         (["run1.csv", "run2.csv"], {"cluster": ["1", "2"]}, "seed as cluster"),
         (
             ["Reach-v1/ppo.csv", "Walk-v2/ppo.csv", "Reach-v1/sac.csv"],
@@ -56,8 +65,11 @@ def labels(table):
         (["Model-v1.csv", "Model-v2.csv"], {"candidate": ["v1", "v2"]}, "candidates"),
         (["Alpha-v1.csv", "Beta-v2.csv"], {"candidate": ["Alpha-v1", "Beta-v2"]}, "candidates"),
         (
-            ["2026-03-01/09-15-00_x_act/e.csv", "2026-03-01/14-40-10_x_vla/e.csv"]
-            + ["2026-03-02/10-05-30_x_act/e.csv"] * 1,
+            [
+                "2026-03-01/09-15-00_x_act/e.csv",
+                "2026-03-01/14-40-10_x_vla/e.csv",
+                "2026-03-02/10-05-30_x_act/e.csv",
+            ],
             {"candidate": ["act", "vla"]},
             "in the paths as parts of one table",
         ),

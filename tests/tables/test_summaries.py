@@ -46,6 +46,21 @@ def csv(header, *rows):
             {},
             {"all": (18, 40)},
         ),
+        (
+            csv(
+                "p,task,x",
+                "a,u,5",
+                "a,v,7",
+                "a,w,9",
+                "a,Mean,7",
+                "b,u,2",
+                "b,v,3",
+                "b,w,7",
+                "b,Mean,4",
+            ),
+            {"candidate": "p"},
+            {"a": (21, 3), "b": (12, 3)},
+        ),
         (csv("trial,x", "1,0", "2,0", "3,0", "Total,0"), {}, {"all": (0, 3)}),
         (csv("trial,x", "1,yes", "2,no", "3,yes", "4,yes", "Rate,75%"), {}, {"all": (3, 4)}),
         (csv("x", "12.5", "14.25", "13.75", "11.5", "52"), {}, {"all": (52, 4)}),
@@ -123,6 +138,12 @@ def test_doubt_stops_the_reading_until_it_is_settled(write, read, content, messa
         read(path, maximize="score")
     assert read(path, maximize="score", drop_summaries=True).height == trials
     assert read(path, maximize="score", keep_summaries=True).height == content.count("\n")
+
+
+@pytest.mark.parametrize("label", ["average", "all", "sparse_wins"])
+def test_one_level_among_a_few_counts(write, read, label):
+    rows = csv("kind,wins,tries", "good,48,50", "poor,20,50", "dark,11,50", f"{label},40,50")
+    assert read(write(rows), candidate="kind", maximize="wins of tries").height == 4
 
 
 def test_a_filter_settles_a_doubt_too(write, read):

@@ -107,8 +107,8 @@ class _Reader:
         for depth, left in sorted(names.items(), key=lambda item: _are_numbers(item[1])):
             if self._is_settled(left, is_last=depth == len(levels) - 1):
                 continue
-            if _are_numbers(left) and not self._needs_candidate and not _are_steps(left):
-                self._add_facet("seed", left)
+            if not self._needs_candidate and (kind := _kind_beside_candidates(left)):
+                self._add_facet(kind, left)
             elif self._needs_candidate and all(left) and not _are_numbers(left):
                 self._name_candidates(CANDIDATE, trim(left))
                 inferred = depth
@@ -157,6 +157,7 @@ class _Reader:
         is_numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
         is_padded = _are_numbers(names) and any(re.match(r"0\d\d", name) for name in names)
         are_trials = self._is_one_row_each and (known or len(set(names)) > _MANY_FILES)
+        are_trials |= self._is_one_row_each and _kind_beside_candidates(names) == "seed"
         if (is_numbered and are_trials) or (is_padded and is_last):
             return True
         groups = candidates if known else [str(entry.item.parent) for entry in self._entries]
@@ -225,7 +226,7 @@ class _Reader:
         return InputError(
             f"The paths differ in {shown}, and nothing says what those are. Type a pattern that "
             f'does, in quotes, such as "{Path(*parts)}". A field may be {{candidate}}, {{task}}, '
-            "{scenario} or {seed}, or {part} for pieces of one table."
+            "{scenario} or {seed}, or {part} for pieces of one table. Or name fewer files."
         )
 
 
@@ -241,9 +242,12 @@ def _are_numbers(values: Values) -> bool:
     return all(value.isdecimal() for value in values)
 
 
-def _are_steps(numbers: Values) -> bool:
-    """Round thousands are checkpoints sooner than seeds."""
-    return all(int(number) % 1000 == 0 for number in numbers)
+def _kind_beside_candidates(names: Values) -> str | None:
+    """What names are that could pass for candidates, if they were the only ones."""
+    if all(re.fullmatch(r"s?\d+", name) for name in names):
+        return None if all(name.endswith("000") for name in names) else "seed"  # Or checkpoints.
+    families = {re.sub(r"-v\d+$", "", name) for name in names}
+    return "env" if len(families) > 1 and not families & set(names) else None
 
 
 def _routes(paths: Sequence[Path]) -> list[tuple[str, ...]]:

@@ -18,6 +18,7 @@ from trialwise.tables.measuring.lists import with_lists_as_rows
 from trialwise.tables.plan import Plan
 from trialwise.tables.summaries.finding import Summaries
 from trialwise.tables.threads import ahead
+from trialwise.words import listing
 
 
 class Reading:
@@ -61,9 +62,11 @@ class Reading:
             blank = np.all([cells.is_null().to_numpy() for cells in own], axis=0)
             remedy = "Delete them if they are blank."
             batch = self._drop(batch, "neither label nor value", remedy, blank)
-        for reason, lines in summaries.find(batch, self.books.values()).items():
-            remedy = "Such rows sum up others; if these are trials, give --keep-summaries."
-            batch = self._drop(batch, reason, remedy, np.isin(batch.lines, lines))
+        if found := summaries.find(batch, self.books.values()):
+            labels = [repr(label) for label in dict.fromkeys(found.values()) if label]
+            reason = "a summary of other rows" + f", under {listing(labels, most=3)}" * bool(labels)
+            remedy = "If these are trials, give --keep-summaries."
+            batch = self._drop(batch, reason, remedy, np.isin(batch.lines, list(found)))
         for text, formula in plan.filters.items():
             holds = self._evaluator.holds(formula, batch)
             self._count(batch, f"no value to test {text!r} on", "Fill it in.", np.isnan(holds))

@@ -37,8 +37,8 @@ class Summaries:
         self._verdicts: Verdicts | None = None
         self._totals = {name: np.zeros(2) for name in self._measured}
 
-    def find(self, batch: Batch, books: Iterable[Codebook]) -> dict[str, list[int]]:
-        """The lines of the summaries, by what marks them."""
+    def find(self, batch: Batch, books: Iterable[Codebook]) -> dict[int, str]:
+        """The lines of the summaries, each with the label that marks it, if any."""
         if self._verdicts is None and self._is_on and len(batch):
             columns = list(dict.fromkeys(self.columns + self._measured))
             own = replace(batch, cells={name: batch.cells[name] for name in columns})
@@ -49,10 +49,7 @@ class Summaries:
             ):
                 again = self._part.batches(columns, self._measured, batch.decimal)
                 self._verdicts = self._judge(stacked(list(again))[0])
-        found: dict[str, list[int]] = {}
-        for line, reason in self._verdicts.summaries.items() if self._verdicts else ():
-            found.setdefault(reason, []).append(line)
-        return found
+        return self._verdicts.summaries if self._verdicts else {}
 
     def doubts_about(self, batch: Batch) -> list[str]:
         """Stop if one of these rows, which are about to count, may be a summary. Else, caveats."""
@@ -84,7 +81,7 @@ class Summaries:
             for by_row in (found.summaries, found.doubts, found.remarks)
         )
         if self._plan.options.drop_summaries:
-            summaries |= dict.fromkeys(doubts | remarks, "the look of a summary")
+            summaries |= dict.fromkeys(doubts | remarks, "")
         return Verdicts(summaries, doubts, remarks)
 
     def _has_odd_label(self, batch: Batch, books: Iterable[Codebook]) -> bool:

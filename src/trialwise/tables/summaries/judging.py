@@ -32,6 +32,7 @@ class Verdicts:
     """By row, what there is to say of it."""
 
     summaries: dict[int, str] = field(default_factory=dict)
+    """With the label that marks each, if any."""
     doubts: dict[int, str] = field(default_factory=dict)
     """Reading stops at these."""
     remarks: dict[int, str] = field(default_factory=dict)
@@ -58,7 +59,9 @@ class Judge:
             self._judge_ends_of_groups()
         found = [(oddity, self._judge_odd(oddity)) for oddity in doubted]
         for oddity, matches in found:
-            self._judge_rest(oddity, matches)
+            for row, each in matches.items():
+                if not self._gone[row]:
+                    self._judge_rest(oddity, row, each)
         if self._sheet.measured:
             self._judge_ends_of_table()
         said = self._verdicts
@@ -86,46 +89,47 @@ class Judge:
         if found := {row: each for row, each in matches.items() if each}:
             is_trial = not oddity.is_misfit and sheet.has_own_id(oddity.rows[0], oddity.column)
             is_placed = all(map(self._ends_block, list(found)[:_SAMPLE]))
-            is_plain = oddity.is_word and oddity.is_misfit and is_placed
             whole = reduce(and_, found.values())
+            recurs = len(found) == len(matches) > 1 and whole.chance < _PROOF["odd"][0]
+            is_plain = oddity.is_word and is_placed and (oddity.is_misfit or recurs)
             if is_plain or _is_proof(whole, "odd" if is_placed and not is_trial else "unusual"):
                 for row in found:
-                    label = sheet.label(oddity.column, row)
-                    mark = f"{label!r} in" if label else "an empty"
-                    self._drop(row, f"{mark} column {oddity.column!r}")
+                    self._drop(row, sheet.label(oddity.column, row))
         return matches
 
-    def _judge_rest(self, oddity: Oddity, matches: dict[int, Match | None]) -> None:
-        """Rows with an odd label that no match has proved to be summaries."""
+    def _judge_rest(self, oddity: Oddity, row: int, found: Match | None) -> None:
+        """A row with an odd label that no match has proved to be a summary."""
         sheet, column = self._sheet, oddity.column
-        for row, found in matches.items():
-            if self._gone[row]:
-                continue
-            if found is None and (found := self._best(row, oddity)) and self._follows_summary(row):
-                self._drop(row, f"{sheet.label(column, row)!r} in column {column!r}")
-                continue
-            label = sheet.label(column, row)
-            who = repr(label) if label else f"the row without a {column!r}"
-            is_trial = not oddity.is_misfit and sheet.has_own_id(row, column)
-            claims = oddity.is_word and column in sheet.naming
-            claims = claims and (oddity.is_misfit or sheet.claims_summary(row, column))
-            is_apart = row == 0 or self._ends_block(row) or self._is_far_beyond(row)
-            is_placed = (oddity.is_misfit and is_apart) or self._closes(row)
-            has_figures = any(math.isfinite(values[row]) for values in sheet.measured.values())
-            in_company = self._follows_summary(row) or bool(self._gone[oddity.rows].any())
-            if found and not oddity.is_word and not in_company and found.chance >= _PROOF["odd"][0]:
-                continue  # Like any trial, but for its label.
-            if found:
-                why = f"{who} has the total or mean of other rows, but that could be chance"
-                stops = (self._closes(row) and not is_trial) or _is_doubt(found)
-            else:
-                why = f"{who} looks like a summary, but {self._disagreement(row)}"
-                is_lone = oddity.is_misfit and self._closes(row) and self._is_far_beyond(row)
-                stops = not is_trial and ((claims and is_placed) or in_company or is_lone)
-            if stops and (has_figures or not sheet.measured or not self._is_text_empty(row)):
-                self._verdicts.doubts[row] = why
-            elif found or (claims and not is_trial):
-                self._verdicts.remarks[row] = why
+        label = sheet.label(column, row)
+        in_company = self._follows_summary(row) or bool(self._gone[oddity.rows].any())
+        if found is None and in_company and self._best(row, oddity):
+            self._drop(row, label)  # It sums up the subtotals, which have only now been found.
+            return
+        who = repr(label) if label else f"the row without a {column!r}"
+        is_trial = not oddity.is_misfit and sheet.has_own_id(row, column)
+        if found:
+            if not oddity.is_word and not in_company and found.chance >= _PROOF["odd"][0]:
+                return  # Like any trial, but for its label.
+            why = f"{who} has the total or mean of other rows, but that could be chance"
+            stops, remarks = (self._closes(row) and not is_trial) or _is_doubt(found), True
+        else:
+            why = f"{who} looks like a summary, but {self._disagreement(row)}"
+            remarks = not is_trial and oddity.is_word and sheet.claims_summary(row, column)
+            stops = not is_trial and (in_company or self._is_stale_summary(oddity, row))
+        if stops and not sheet.is_empty(row):
+            self._verdicts.doubts[row] = why
+        elif remarks:
+            self._verdicts.remarks[row] = why
+
+    def _is_stale_summary(self, oddity: Oddity, row: int) -> bool:
+        """Whether a row that matches nothing has both the label and the place of a summary."""
+        sheet, closes, is_far = self._sheet, self._closes(row), self._is_far_beyond(row)
+        if not oddity.is_word:
+            return closes and is_far
+        if oddity.is_misfit:
+            return row == 0 or is_far or self._ends_block(row)
+        is_apart = is_far or sheet.stands_apart(row, oddity.column)
+        return closes and is_apart and sheet.claims_summary(row, oddity.column)
 
     def _judge_ends_of_groups(self) -> None:
         """Subtotals under ordinary labels: the last or the first row of each run of a label."""
@@ -175,7 +179,7 @@ class Judge:
         for row in found:
             why = "this row has the total or mean of other rows, but that could be chance"
             if _is_proof(whole, kind):
-                self._drop(row, "the total or mean of other rows")
+                self._drop(row, "")
             elif _is_doubt(whole) or (kind == "unusual" and whole.chance < _REMARK):
                 self._verdicts.doubts[row] = why
             elif whole.chance < _REMARK or (whole.stands_out and tries == 1):
@@ -231,9 +235,9 @@ class Judge:
             return None
         return reduce(and_, found + further) if found or further else None
 
-    def _drop(self, row: int, reason: str) -> None:
+    def _drop(self, row: int, label: str) -> None:
         self._gone[row] = True
-        self._verdicts.summaries[row] = reason
+        self._verdicts.summaries[row] = label
 
     def _plain_but(self, rows: Codes | int) -> Mask:
         plain = ~(self._odd | self._gone)
@@ -261,10 +265,6 @@ class Judge:
         plain = self._plain_but(row)
         pairs = ((v[row], np.nan_to_num(v[plain])) for v in self._sheet.measured.values())
         return any(value > 2 * others.max(initial=0) > 0 for value, others in pairs)
-
-    def _is_text_empty(self, row: int) -> bool:
-        batch = self._sheet.batch
-        return not any(batch.text(n)[row] for n in self._sheet.measured if n in batch.cells)
 
     def _disagreement(self, row: int) -> str:
         plain = self._plain_but(row)

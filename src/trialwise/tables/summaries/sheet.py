@@ -28,6 +28,7 @@ _WHOLE_LABEL = re.compile(
     r"|.+ total|all \w+s)\W*"
 )
 _STATISTIC = r"(?i)^(min|max|minimum|maximum|count|n|sd|se|sem|var|variance|\d\d%|\u03a3):?$"
+_MOST_LEVELS = 5
 _NUMBER_OR_DATE = r"^[-+#]?[0-9][-0-9.,:/ T]*$"
 
 
@@ -94,7 +95,29 @@ class Sheet:
     def claims_summary(self, row: int, column: str) -> bool:
         """Whether the label says no more than that the row sums up others."""
         label = self.label(column, row)
-        return bool(_WHOLE_LABEL.fullmatch(label) or re.search(self._metric_names, fold(label)))
+        names_metric = re.search(self._metric_names, fold(label)) and self.is_unusual(row)
+        return column in self.naming and bool(_WHOLE_LABEL.fullmatch(label) or names_metric)
+
+    def stands_apart(self, row: int, column: str) -> bool:
+        """Whether the label cannot be one level among a few, as in good, poor and average."""
+        text, label = self._labels[column], self.label(column, row)
+        is_cased_apart = label[:1].isupper() and text.str.contains(r"^\p{Ll}").sum() > self.size / 2
+        is_largest = any(
+            values[row] == np.nanmax(values) > 1
+            for values in self.measured.values()
+            if np.isfinite(values[row])
+        )
+        is_level = {
+            "all": True,
+            "average": text.n_unique() <= _MOST_LEVELS,
+            "total": not is_largest,
+        }
+        return is_cased_apart or not is_level.get(label.lower()) or self.is_unusual(row)
+
+    def is_empty(self, row: int) -> bool:
+        """Whether the row has nothing in the measured columns, if there are any."""
+        cells = (self.batch.cells[name][int(row)] for name in self._measured)
+        return bool(self._measured) and all(cell is None for cell in cells)
 
     def is_unusual(self, row: int) -> bool:
         """Whether one of the row's labels is alone: the others repeat, or else have digits."""
