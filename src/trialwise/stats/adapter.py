@@ -72,13 +72,39 @@ class SciPy(Distribution):
         return f"{self.source.dist.name}({', '.join(given)})"
 
 
+class SciPyArray(SciPy):
+    """Many SciPy distributions at once, whose parameters are arrays. Only priors use it."""
+
+    def support(self) -> Any:
+        return self.source.support()
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return self._call("ppf", "icdf", q)
+
+    def isf(self, q: ArrayLike) -> Any:
+        return self._call("isf", "iccdf", q)
+
+
+def as_normal(distribution: Distribution) -> tuple[Any, Any] | None:
+    """The mean and standard deviation, if this is one of SciPy's normal distributions."""
+    if not isinstance(distribution, SciPy):
+        return None
+    source = distribution.source
+    name = source.dist.name if hasattr(source, "dist") else type(source).__name__
+    if name not in ("norm", "Normal", "StandardNormal"):
+        return None
+    return source.mean(), source.std() if name == "norm" else source.standard_deviation()
+
+
 def is_distribution(thing: object) -> bool:
     """Whether `thing` is one of our distributions or of SciPy's."""
     return isinstance(thing, Distribution) or (hasattr(thing, "cdf") and hasattr(thing, "support"))
 
 
-def adapt(source: Any, place: str = "The distribution") -> Distribution:
+def adapt(source: Any, place: str = "The distribution", arrays: bool = False) -> Distribution:
     """Any of our distributions or SciPy's as a `Distribution`. A number is a point mass.
+
+    Its parameters may be arrays only if `arrays` is set.
 
     >>> from scipy import stats
     >>> print(adapt(stats.expon()).region(0.95))
@@ -99,6 +125,8 @@ def adapt(source: Any, place: str = "The distribution") -> Distribution:
         source = source.freeze()
     ends = np.array(source.support(), float)
     if ends.shape != (2,):
+        if arrays:
+            return SciPyArray(source)
         raise InputError(f"{place} has arrays as parameters. Give one number for each.")
     if np.isnan(ends).any():
         raise InputError(f"{place}, {SciPy(source)}, has parameters outside their range.")

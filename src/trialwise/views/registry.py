@@ -11,7 +11,9 @@ WRITERS = {
     "Bound": "counts",
     "Description": "describe",
     "Fidelity": "fidelity.outline",
+    "Gaussian": "posterior",
     "Plan": "counts",
+    "Posterior": "posterior",
 }
 """Modules of `views` that have `document(result) -> Document`."""
 

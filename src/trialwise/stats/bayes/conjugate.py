@@ -1,13 +1,14 @@
 """A probability from successes in trials, and a rate from events in an exposure."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
 from trialwise.stats.adapter import SciPy
+from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import compound_counts
 from trialwise.stats.bayes.families import Beta, Gamma
 from trialwise.stats.bayes.priors import PowerLaw, flat
@@ -25,13 +26,17 @@ class Proportion(Update):
     def likelihood(self) -> Beta:
         return self._conjugate(Beta(1.0, 1.0))  # type: ignore[return-value]
 
-    def _terms(self, x: Any) -> Any:
-        k, n = self.data
+    @staticmethod
+    def _terms(data: tuple[Array, Array], x: Any) -> Any:
+        k, n = data
         return Beta(k + 1, n - k + 1).logpdf(x) - np.log1p(n)
 
     def _conjugate(self, prior: Distribution) -> Distribution | None:
         k, n = (float(counts.sum()) for counts in self.data)
         return Beta(prior.a + k, prior.b + (n - k)) if isinstance(prior, Beta) else None
+
+    def differs_in_data(self, other: Self) -> bool:
+        return super().differs_in_data(other) or self.data[1].sum() != other.data[1].sum()
 
     def predictive(self, trials: int = 1) -> Distribution:
         """The number of successes in further trials."""
@@ -58,8 +63,9 @@ class Rate(Update):
             raise InputError("The exposure is 0, which says nothing about a rate. Give some.")
         return Gamma(events + 1, exposure)
 
-    def _terms(self, x: Any) -> Any:
-        return Gamma(self.data[0] + 1, 1).logpdf(x * self.data[1])
+    @staticmethod
+    def _terms(data: tuple[Array, Array], x: Any) -> Any:
+        return Gamma(data[0] + 1, 1).logpdf(x * data[1])
 
     def _conjugate(self, prior: Distribution) -> Distribution | None:
         events, exposure = float(self.data[0].sum()), self.likelihood.rate

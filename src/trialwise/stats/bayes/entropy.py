@@ -8,7 +8,7 @@ from scipy import special
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.families import Gamma, Normal
-from trialwise.stats.bayes.posteriors import posterior
+from trialwise.stats.bayes.fitting import posterior
 from trialwise.stats.bayes.priors import flat
 from trialwise.stats.checks import numbers
 from trialwise.stats.distributions import Distribution, Finite
@@ -94,7 +94,7 @@ def _on_interval(uniform: Distribution, mean: float | None, std: float | None) -
     def log_density(x: Array) -> Any:
         return _features(x[:, 0], mean, scale, std is not None) @ multipliers
 
-    return posterior(log_density, {"x": uniform}, hints={"x": mean})["x"]
+    return posterior(log_density, {"x": uniform}, hints={"x": mean}).marginal("x")
 
 
 def _rule(low: float, high: float, mean: float, scale: float) -> tuple[Array, Array]:

@@ -189,4 +189,27 @@ class Normal(Distribution):
         return self.region(level, "eti")
 
 
+@dataclass(frozen=True, eq=False)
+class LogitBeta(Distribution):
+    """The log odds of a Beta(a, b), which keep their digits near both 0 and 1."""
+
+    a: Any
+    b: Any
+
+    def support(self) -> Any:
+        return np.full(np.shape(self.a), -np.inf), np.full(np.shape(self.a), np.inf)
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        powers = self.a * special.log_expit(x) + self.b * special.log_expit(np.negative(x))
+        return powers - special.betaln(self.a, self.b)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return special.betainc(self.a, self.b, special.expit(x))
+
+    def ppf(self, q: ArrayLike) -> Any:
+        share = special.betaincinv(self.a, self.b, q)
+        rest = special.betaincinv(self.b, self.a, np.subtract(1, q))
+        return np.log(np.maximum(share, 1e-300) / np.maximum(rest, 1e-300))
+
+
 Family = Beta | Gamma | Normal

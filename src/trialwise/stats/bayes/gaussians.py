@@ -13,7 +13,7 @@ from trialwise.errors import InputError
 from trialwise.stats.adapter import SciPy
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import Compound
-from trialwise.stats.bayes.engine import Model, with_priors
+from trialwise.stats.bayes.engine.pipeline import Model, with_priors
 from trialwise.stats.bayes.families import Gamma, Normal
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.posteriors import Posterior, following
@@ -35,8 +35,9 @@ class GaussianMean(Update):
     def likelihood(self) -> Normal:
         return _weighted_mean(*self.data)
 
-    def _terms(self, x: Any) -> Any:
-        return Normal(*self.data).logpdf(x)
+    @staticmethod
+    def _terms(data: tuple[Array, Array], x: Any) -> Any:
+        return Normal(*data).logpdf(x)
 
     def _conjugate(self, prior: Distribution) -> Distribution | None:
         if isinstance(prior, Normal):
@@ -159,17 +160,17 @@ class Gaussian(Posterior):
             pointwise = Likelihood(
                 lambda mu, sigma: Normal(mu, sigma).logpdf(values), _NAMES, len(values)
             )
-        super().__init__(replace(model, hints=(*model.hints, hint)), pointwise)
+        super().__init__(replace(model, starts=(*model.starts, hint)), pointwise)
         if self._all:
             self.map = {"mu": seen.mean, "sigma": float(np.sqrt(seen.squares / (seen.n + 1)))}
             self.max_likelihood = {"mu": seen.mean, "sigma": float(np.sqrt(seen.squares / seen.n))}
         else:
             _ = self.solution
 
-    def _marginal(self, name: str) -> Distribution:
+    def _marginal(self, label: str) -> Distribution:
         if not (seen := self._all):
-            return super()._marginal(name)
-        if name == "sigma":
+            return super()._marginal(label)
+        if label == "sigma":
             return InverseRootGamma((seen.n - 1) / 2, np.sqrt(seen.squares / 2))
         return _student(seen, 1 / seen.n)
 
@@ -181,6 +182,10 @@ class Gaussian(Posterior):
         return float(
             special.gammaln(half) - half * np.log(np.pi * seen.squares) - np.log(4 * seen.n) / 2
         )
+
+    @property
+    def observations(self) -> int:
+        return int(self._summary.n)
 
     def predictive(self) -> Distribution:
         """The next value."""

@@ -12,12 +12,13 @@ from scipy import special
 from trialwise.errors import InputError
 from trialwise.stats import checks
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.engine import with_priors
+from trialwise.stats.bayes.engine.pipeline import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
-from trialwise.stats.bayes.likelihoods import Likelihood
+from trialwise.stats.bayes.likelihoods import Likelihood, checked
 from trialwise.stats.bayes.pooled import Hierarchy, Pooled
-from trialwise.stats.bayes.posteriors import Posterior, following, typical_values, whole_posterior
+from trialwise.stats.bayes.posteriors import Posterior, following, whole_posterior
 from trialwise.stats.bayes.priors import PowerLaw, flat, named_priors
+from trialwise.stats.bayes.structured import typical_values
 from trialwise.stats.distributions import Distribution
 
 
@@ -229,6 +230,6 @@ def _fit(
     likelihood = Likelihood(lambda **x: terms(form.population(**x)), tuple(priors), groups)
     model = following(before, likelihood) if before else with_priors(priors, likelihood, (start,))
     if is_function:
-        density = Likelihood.checked(prior, typical_values({n: priors[n] for n in given}))
+        density = checked(prior, typical_values({n: priors[n] for n in given}))
         model = replace(model, earlier=(density,), log_norm=None)
     return Posterior(replace(model, tame=prior is None)), form.population

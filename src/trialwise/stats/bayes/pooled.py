@@ -15,13 +15,14 @@ from scipy import special
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import Compound, quantiles, select
+from trialwise.stats.bayes.likelihoods import PickledByValue
 from trialwise.stats.bayes.posteriors import Posterior
 from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import check_region
 
 
 @dataclass(frozen=True)
-class Hierarchy:
+class Hierarchy(PickledByValue):
     """A conjugate pair. Distributions here have arrays as parameters."""
 
     population: Callable[..., Any]
@@ -93,8 +94,11 @@ class Pooled:
     def population(self) -> Distribution:
         """The mean of the population that the groups come from."""
         if names := {"mean", "mu"} & set(self.posterior.names):
-            return self.posterior[names.pop()]
-        return self.posterior.derive(lambda **x: self._hierarchy.population(**x).mean())
+            return self.posterior.marginal(names.pop())
+        means: Distribution = self.posterior.derive(
+            lambda **x: self._hierarchy.population(**x).mean()
+        )
+        return means
 
     @property
     def spread(self) -> float:

@@ -1,29 +1,40 @@
-"""The posterior of any model with a few parameters."""
+"""A fitted model, and the questions that it answers."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError, suggest
-from trialwise.stats.adapter import adapt
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes import optima
-from trialwise.stats.bayes.engine import Model, Solution, choice_masses, solve, with_priors
-from trialwise.stats.bayes.likelihoods import Likelihood
+from trialwise.stats.bayes import optima, predictive, summaries
+from trialwise.stats.bayes.engine.checks import Solution
+from trialwise.stats.bayes.engine.pipeline import Hint, Model, choice_masses, solve, with_priors
+from trialwise.stats.bayes.engine.transform import Transform
+from trialwise.stats.bayes.likelihoods import Likelihood, Points, each_draw
+from trialwise.stats.bayes.marginals import Marginals, marginal_of
+from trialwise.stats.bayes.predictive import Prediction, PredictiveCheck
 from trialwise.stats.bayes.sampled import Sampled
+from trialwise.stats.bayes.structured import adapt_priors, labels_of
 from trialwise.stats.checks import numbers
 from trialwise.stats.distributions import Distribution, Finite, Seed
+from trialwise.stats.hdi import check_region
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from trialwise.stats.bayes.contours import Contour
 
 
 class Posterior:
-    """What a model says after the data. `post[name]` is the distribution of one parameter."""
+    """What a model says after the data.
+
+    `post["mu"]` is the distribution of a parameter. For a vector, `post["theta"]` is a sequence
+    of distributions, and "theta[2]" is the label of one of them.
+    """
 
     def __init__(self, model: Model, pointwise: Likelihood | None = None) -> None:
         self.model, self.names = model, tuple(model.priors)
@@ -36,24 +47,71 @@ class Posterior:
         """The numerical integral behind the answers."""
         return solve(self.model)
 
+    @property
+    def transform(self) -> Transform:
+        """The map from the solution's coordinates to the parameters."""
+        return self.solution.target.transform
+
+    @cached_property
+    def labels(self) -> dict[str, tuple[str, int]]:
+        """The label of every number, with its parameter and its position in that."""
+        each = {name: labels_of(name, prior) for name, prior in self.model.priors.items()}
+        return {label: (name, i) for name in each for i, label in enumerate(each[name])}
+
+    @property
+    def observations(self) -> int:
+        """The number of terms in the log-likelihood."""
+        return self.pointwise.observations
+
+    @property
+    def evaluations(self) -> int:
+        """At how many points the fit evaluated the likelihood."""
+        return self.solution.target.meter.count
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 
-    def __getitem__(self, name: str) -> Distribution:
-        if self._known(name) not in self._marginals:
-            self._marginals[name] = self._marginal(name)
-        return self._marginals[name]
+    def __getitem__(self, name: str) -> Any:
+        if name in self.labels or name not in self.names:
+            return self.marginal(name)
+        labels = labels_of(name, self.model.priors[name])
+        return Marginals(lambda i: self.marginal(labels[i]), len(labels))
 
-    def _known(self, name: str) -> str:
-        if name not in self.names:
-            raise InputError(f"There is no parameter {name!r}. {suggest(str(name), self.names)}")
-        return name
+    def marginal(self, label: str) -> Distribution:
+        """The distribution of one number."""
+        if label not in self._marginals:
+            self._marginals[label] = self._marginal(self._known(label))
+        return self._marginals[label]
 
-    def _marginal(self, name: str) -> Distribution:
-        target = self.solution.target
-        if name in target.lattice:
-            return Finite(target.lattice[name], choice_masses(self.solution))
-        return self.solution.marginal([axis.name for axis in target.axes].index(name))
+    def marginals(self) -> dict[str, Distribution]:
+        """The distribution of every number, by label."""
+        return {label: self.marginal(label) for label in self.labels}
+
+    def _known(self, label: str) -> str:
+        if label in self.names and label not in self.labels:
+            raise InputError(f"{label} is a vector. Name one element, such as '{label}[0]'.")
+        if label not in self.labels:
+            raise InputError(f"There is no parameter {label!r}. {suggest(str(label), self.labels)}")
+        return label
+
+    def _marginal(self, label: str) -> Distribution:
+        name, transform = self.labels[label][0], self.transform
+        if name in transform.lattice:
+            return Finite(self.element(transform.lattice, label), choice_masses(self.solution))
+        if (axis := transform.axis_of(label)) is not None:
+            return marginal_of(self.solution, axis)
+        (points, weights), bounds = self.cloud, transform.blocks[name].outer_bounds()
+        return Sampled(self.element(points, label), weights, bounds, self._penalty)
+
+    def element(self, points: Points, label: str) -> Array:
+        """The draws of one number, from those of all parameters."""
+        name, position = self.labels[self._known(label)]
+        return points[name].reshape(len(points[name]), -1)[:, position]
+
+    @property
+    def _penalty(self) -> float:
+        """What a spline's knot must gain. The stratified points of quadrature have little noise."""
+        return 0.5 if self.solution.size == np.inf else 3
 
     @property
     def log_total(self) -> float:
@@ -82,12 +140,12 @@ class Posterior:
         return self.model.log_norm
 
     @cached_property
-    def map(self) -> dict[str, float]:
+    def map(self) -> dict[str, Any]:
         """The joint mode, in the parameters as given, which may lie on a bound."""
         return optima.highest(self.solution, prior=True)
 
     @cached_property
-    def max_likelihood(self) -> dict[str, float]:
+    def max_likelihood(self) -> dict[str, Any]:
         """Where the likelihood of all data so far is highest, within the priors' bounds."""
         return optima.highest(self.solution, prior=False)
 
@@ -96,20 +154,37 @@ class Posterior:
         """The Gaussian approximation at the mode, to set beside the exact answer."""
         return optima.laplace(self.solution, self.map)
 
+    def logpdf(self, point: Mapping[str, ArrayLike] | None = None, /, **values: ArrayLike) -> Any:
+        """The normalised joint log density. Give every parameter by name; arrays broadcast."""
+        blocks, given = self.transform.blocks, {**(point or {}), **values}
+        fixed = {n: x[0] for n, x in self.transform.lattice.items() if (x == x[0]).all()}
+        arrays = {name: np.asarray(x, float) for name, x in (fixed | given).items()}
+        if arrays.keys() != blocks.keys():
+            raise InputError(f"logpdf got {list(given)}. Give a value for each of {self.names}.")
+        shapes = {name: x.shape[: x.ndim - len(blocks[name].shape)] for name, x in arrays.items()}
+        for name in (n for n, x in arrays.items() if x.shape != (*shapes[n], *blocks[n].shape)):
+            raise InputError(f"{name} needs {blocks[name].shape[0]} values along its last axis.")
+        shape = np.broadcast_shapes(*shapes.values())
+        points = {
+            name: np.broadcast_to(arrays[name], (*shape, *b.shape)).reshape(-1, *b.shape)
+            for name, b in blocks.items()
+        }
+        return (self.solution.target.joint(points) - self.log_total).reshape(shape)[()]
+
     def _points(self, z: Array, rng: np.random.Generator) -> dict[str, Array]:
         """All parameters at `z`, the discrete ones drawn given the others."""
         target = self.solution.target
-        if target.axes:
-            blocks = np.array_split(z, 1 + len(z) * target.choices // 2**20)
-            below = (target.given(block).cumsum(axis=1)[:, :-1] for block in blocks)
+        if target.size:
+            below = (
+                target.given(z[rows]).cumsum(axis=1)[:, :-1] for rows in target.batches(len(z))
+            )
             picked = np.concatenate([(b < rng.random((len(b), 1))).sum(axis=1) for b in below])
         else:
             picked = rng.choice(target.choices, len(z), p=choice_masses(self.solution))
-        points = target.points(z) | {name: x[picked] for name, x in target.lattice.items()}
-        return {name: points[name] for name in self.names}
+        return self.transform.forward(z, picked)[0]
 
     def draws(self, count: int = 4000, rng: Seed = 0) -> dict[str, Array]:
-        """Joint draws of equal weight, in random order."""
+        """Joint draws of equal weight, in random order. A vector has a row for each draw."""
         if count < 1:
             raise InputError(f"count is {count}. Ask for one draw or more.")
         generator = np.random.default_rng(rng)
@@ -119,80 +194,150 @@ class Posterior:
         """Points and weights that turn the mean of a smooth function into a sum."""
         target, (z, weights) = self.solution.target, self.solution.nodes()
         if len(z) * target.choices > 2**23:
-            return self._cloud
+            return self.cloud
         weights = weights[:, None] * target.given(z)
         rows, choices = np.nonzero(weights)
-        points = target.points(z[rows]) | {n: x[choices] for n, x in target.lattice.items()}
-        return points, weights[rows, choices]
+        return self.transform.forward(z[rows], choices)[0], weights[rows, choices]
 
     @cached_property
-    def _cloud(self) -> tuple[dict[str, Array], Array]:
-        if not self.solution.target.axes:
+    def cloud(self) -> tuple[dict[str, Array], Array]:
+        """Many weighted points, for quantiles and the probabilities of conditions."""
+        if not self.solution.target.size:
             return self.nodes()
         z, weights = self.solution.cloud()
         return self._points(z, np.random.default_rng(0)), weights
 
-    def derive(self, function: Callable[..., Any]) -> Distribution:
+    def derive(self, function: Callable[..., Any]) -> Any:
         """The distribution of a vectorised function of some parameters, taken by name.
 
-        For a condition such as `lambda a, b: a > b`, its mean is the probability.
+        A number arrives with shape (draws,), and a vector with (draws, n). For a condition such
+        as `lambda a, b: a > b`, the mean is the probability. A vector gives a sequence.
         """
-        points, weights = self._cloud
-        taken = inspect.signature(function).parameters.values()
-        names = [self._known(p.name) for p in taken if p.name in self.names or _required(p)]
-        names = list(self.names) if any(p.kind is p.VAR_KEYWORD for p in taken) else names
-        with np.errstate(all="ignore"):
-            values = np.asarray(function(**{name: points[name] for name in names}), float)
-        if values.shape != weights.shape or not np.isfinite(values).all():
+        (function, points), weights = predictive.bind(function, self.cloud[0]), self.cloud[1]
+
+        def call(some: Points) -> Array:
+            with np.errstate(all="ignore"):
+                return np.asarray(function(**{n: x.copy() for n, x in some.items()}), float)
+
+        values = call(points)
+        if values.shape[:1] != weights.shape or values.ndim > 2 or not np.isfinite(values).all():
             raise InputError(
-                "The derived quantity must be one finite number for each draw, but for "
-                f"{len(weights)} draws it has shape {values.shape}, with "
+                "The derived quantity must be finite, and one number or vector for each draw, but "
+                f"for {len(weights)} draws it has shape {values.shape}, with "
                 f"{np.sum(~np.isfinite(values))} values NaN or infinite."
             )
-        listed, size = Finite(values, weights), len(self.solution.target.axes)
-        if not size or listed.masses.max() > 0.01 or np.array_equal(values, values.round()):
-            return listed
-        return Sampled(values, weights, penalty=0.5 if size < 3 else 2)
+        predictive.refuse_mixing(call, points, values)
+        fit = partial(
+            _of_column,
+            values.reshape(len(values), -1),
+            weights,
+            self._penalty * bool(self.solution.target.size),
+        )
+        return fit(0) if values.ndim == 1 else Marginals(fit, values.shape[1])
+
+    def predict(
+        self,
+        function: Callable[..., Any],
+        x: ArrayLike | None = None,
+        *,
+        level: float = 0.95,
+        count: int = 4000,
+        rng: Seed = 0,
+    ) -> Prediction:
+        """A curve, or future data, with its uncertainty. `tw.plot` draws the bands.
+
+        Parameters
+        ----------
+        function
+            Takes parameters by name, as the likelihood does, and returns a value for each point.
+            It also gets `x` and a Generator `rng`, if it has arguments of those names.
+        x
+            The position of each point. By default they are numbered.
+        level, count, rng
+            The probability within the band, the number of draws, and their seed.
+        """
+        generator, at = np.random.default_rng(rng), None if x is None else numbers("x", x)
+        bound = predictive.bind(function, self.draws(count, generator), x=at, rng=generator)
+        values = predictive.for_each_draw(*bound, count)
+        if at is not None and len(at) != values.shape[1]:
+            raise InputError(f"x has {len(at)} points, but the function gives {values.shape[1]}.")
+        check_region(level)
+        return Prediction(np.arange(values.shape[1]) if at is None else at, values, level)
+
+    def check(
+        self,
+        simulate: Callable[..., Any],
+        statistic: Callable[..., Any],
+        observed: ArrayLike | None = None,
+        *,
+        count: int = 4000,
+        rng: Seed = 0,
+    ) -> PredictiveCheck:
+        """Could the fitted model have produced the data? A posterior predictive check.
+
+        Parameters
+        ----------
+        simulate
+            Takes parameters by name, and a Generator `rng` if it wants one. Returns new data.
+        statistic
+            Turns one data set into a number, as `np.max` does. After the data, it may take
+            parameters by name.
+        observed
+            The real data. Without them there is no p-value, only the simulated statistics.
+        count, rng
+            The number of simulated data sets, and their seed.
+
+        References
+        ----------
+        Gelman, Meng and Stern (1996), Posterior predictive assessment of model fitness.
+        """
+        generator = np.random.default_rng(rng)
+        points = self.draws(count, generator)
+        data = predictive.for_each_draw(*predictive.bind(simulate, points, rng=generator), count)
+        replicated = predictive.statistics(statistic, data, points)
+        if observed is None:
+            return PredictiveCheck(replicated, None)
+        if len(real := numbers("observed", observed)) != data.shape[1]:
+            raise InputError(
+                f"observed has {len(real)} values, but simulate gives {data.shape[1]}. Give the "
+                "data themselves, and simulate as many."
+            )
+        actual = predictive.statistics(statistic, np.tile(real, (count, 1)), points)
+        return PredictiveCheck(replicated, actual if np.ptp(actual) else float(actual[0]))
 
     def contours(
         self, x: str, y: str, levels: Sequence[float] = (0.683, 0.955, 0.997)
     ) -> list["Contour"]:
         """Outlines of the smallest joint regions of two continuous parameters."""
-        from trialwise.stats.bayes.contours import outline
+        from trialwise.stats.bayes.contours import Pair
 
-        priors = [self.model.priors[self._known(name)] for name in (x, y)]
-        if x == y or any(prior.discrete for prior in priors):
-            raise InputError(f"Contours need two continuous parameters, not {x} and {y}.")
-        (points, weights), target = self._cloud, self.solution.target
+        return Pair(self, x, y).contours(levels)
 
-        def exact(grid: Array) -> Array:
-            table = target.table({x: grid[:, 0], y: grid[:, 1]}, len(grid))
-            return np.asarray(np.logaddexp.reduce(np.fmax(table, -np.inf), axis=1))
+    def summary(self, level: float = 0.95, kind: str = "hdi") -> "pl.DataFrame":
+        """A row for each number: parameter, mean, sd, median, low, high and note.
 
-        pair = np.column_stack([points[x], points[y]])
-        bounds = np.array([prior.support() for prior in priors]).T
-        return outline(pair, weights, levels, bounds, exact if len(target.axes) == 2 else None)
+        `low` and `high` are the outer ends of its region. `note` tells if that has several
+        pieces, or if heavy tails leave a moment undefined.
+        """
+        return summaries.table(self.marginals(), level, kind)
+
+    def to_json(self) -> str:
+        """The summary and the log evidence, as JSON."""
+        return summaries.to_json(self)
 
     def to_arviz(self, count: int = 4000, rng: Seed = 0) -> Any:
-        """Draws as four chains for ArviZ, with the log-likelihood of each observation."""
-        import arviz
+        """Draws for ArviZ, with the log-likelihood of each observation.
 
-        count = -(-count // 4) * 4
-        draws = self.draws(count, rng)
-        terms = np.vstack([batch for _, batch in self.pointwise.terms(draws, count)])
-        groups = {
-            "posterior": {name: x.reshape(4, -1) for name, x in draws.items()},
-            "log_likelihood": {"data": terms.reshape(4, count // 4, -1)},
-        }
-        old = arviz.__version__.startswith("0.")
-        return arviz.from_dict(**groups) if old else arviz.from_dict(groups)
+        They are one sample, and so one chain, which has no R-hat. ArviZ keeps the names "chain"
+        and "draw" for itself, so such a parameter gains an underscore.
+        """
+        return summaries.to_arviz(self, self.draws(count, rng), count)
 
     def given(self, observations: Array) -> "Posterior":
         """The posterior from only the observations at these positions."""
-        hints = (*self.model.hints, *_peaks(self)[:1])
-        return Posterior(
-            replace(self.model, likelihood=self.pointwise.of(observations), hints=hints)
-        )
+        starts = (*self.model.starts, *_modes(self)[:1])
+        likelihood = self.pointwise.of(observations)
+        return Posterior(replace(self.model, likelihood=likelihood, starts=starts))
 
     def under(self, priors: Any) -> "Posterior":
         """The posterior from the same data, with the priors of some parameters replaced."""
@@ -200,25 +345,35 @@ class Posterior:
             if len(self.names) > 1:
                 raise InputError(f"Name the parameter of each prior: {{{self.names[0]!r}: ...}}.")
             priors = {self.names[0]: priors}
-        changed = {self._known(n): adapt(p, f"The prior of {n}") for n, p in priors.items()}
-        model = with_priors({**self.model.priors, **changed}, self.model.likelihood)
+        for name in priors.keys() - self.names:
+            raise InputError(f"There is no parameter {name!r}. {suggest(str(name), self.names)}")
+        changed = with_priors(adapt_priors({**self.model.priors, **priors}), self.model.likelihood)
         if self.model.earlier:
             *earlier, last = self.model.earlier
-            before = Posterior(replace(model, likelihood=last, earlier=tuple(earlier)))
-            model = following(before, self.model.likelihood)
-        hints = (*self.model.hints, *_peaks(self))
-        return Posterior(replace(model, hints=hints, seed=self.model.seed), self.pointwise)
+            before = Posterior(replace(changed, likelihood=last, earlier=tuple(earlier)))
+            changed = following(before, self.model.likelihood)
+        model = replace(self.model, priors=changed.priors, starts=_modes(self), tame=False)
+        model = replace(model, log_norm=changed.log_norm, norm_error=changed.norm_error)
+        return Posterior(model, self.pointwise)
 
     def __repr__(self) -> str:
-        width = max(map(len, self.names), default=0)
-        lines = [f"{name:{width}}  {self[name].summary()}" for name in self.names]
-        if self.model.log_norm is not None:
-            lines += [f"log evidence {self.log_evidence:.8g} ± {self.log_evidence_error:.1g}"]
-        return "\n".join(lines)
+        return summaries.text(self)
+
+    def _repr_html_(self) -> str:
+        return summaries.html(self)
 
 
-def _required(parameter: inspect.Parameter) -> bool:
-    return parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+def _of_column(values: Array, weights: Array, penalty: float, column: int) -> Distribution:
+    """The distribution of derived values: smooth, unless they are discrete or `penalty` is 0."""
+    x = values[:, column]
+    listed = Finite(x, weights)
+    if (
+        not penalty
+        or listed.masses.max() > max(0.01, 4 * weights.max())
+        or np.array_equal(x, x.round())
+    ):
+        return listed
+    return Sampled(x, weights, penalty=penalty)
 
 
 def whole_posterior(result: Any) -> Posterior | None:
@@ -230,83 +385,9 @@ def whole_posterior(result: Any) -> Posterior | None:
 def following(before: Posterior, likelihood: Likelihood) -> Model:
     """A model whose prior is a whole posterior, kept exact by keeping its likelihood."""
     earlier, error = (*before.model.earlier, before.model.likelihood), before.solution.error
-    return Model(before.model.priors, likelihood, earlier, before.log_total, error, _peaks(before))
+    return Model(before.model.priors, likelihood, earlier, before.log_total, error, _modes(before))
 
 
-def _peaks(found: Posterior) -> tuple[dict[str, float], ...]:
-    peaks = found.solution.target.points(found.solution.peaks.centres[:8])
-    return tuple(dict(zip(peaks, x, strict=True)) for x in zip(*peaks.values(), strict=True))
-
-
-def posterior(
-    log_likelihood: Callable[..., Any],
-    priors: Any,
-    *,
-    hints: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (),
-    rng: int = 0,
-) -> Posterior:
-    """What do the data say about the parameters of a model, and how well does it explain them?
-
-    One or two continuous parameters are integrated by adaptive quadrature, up to fourteen by
-    adaptive importance sampling, and discrete ones are summed. If the result cannot be vouched
-    for, an `InputError` says what to try.
-
-    Parameters
-    ----------
-    log_likelihood
-        Takes each parameter by name as a column, shape (draws, 1). Returns a term for each
-        observation, (draws, observations), or their total, (draws,). It leaves the prior out.
-    priors
-        A distribution for each parameter, or a number to fix it; or an earlier posterior.
-    hints
-        Where to look besides, as {name: value or values}, or a list of those. An isolated spike
-        whose slope none of some thousands of points spread over the prior feels needs one.
-    rng
-        The seed, used from three continuous parameters on.
-
-    Examples
-    --------
-    >>> from scipy.stats import norm
-    >>> import trialwise as tw
-    >>> post = posterior(lambda mu: norm.logpdf(4321, mu, 0.01), {"mu": tw.flat(-1e4, 1e4)})
-    >>> print(f"{post['mu'].mean():.4f} {post['mu'].std():.4f} {post.log_evidence:.7f}")
-    4321.0000 0.0100 -9.9034876
-    """
-    before = whole_posterior(priors)
-    given = before.model.priors if before else priors
-    if not isinstance(given, Mapping):
-        raise InputError(f"priors is {given!r:.60}. Give a dict: {{'mu': tw.flat(0, 1), ...}}.")
-    adapted = {name: adapt(prior, f"The prior of {name}") for name, prior in given.items()}
-    likelihood = Likelihood.checked(log_likelihood, typical_values(adapted))
-    model = following(before, likelihood) if before else with_priors(adapted, likelihood)
-    found = Posterior(replace(model, hints=(*model.hints, *_hints(hints, adapted)), seed=rng))
-    _ = found.solution  # so that a refusal comes from this call
-    return found
-
-
-def typical_values(priors: Mapping[str, Distribution]) -> dict[str, Array]:
-    """Three ordinary values of each parameter, to try a function on."""
-    return {name: _typical(prior) for name, prior in priors.items()}
-
-
-def _typical(prior: Distribution) -> Array:
-    if prior.proper:
-        return np.asarray(prior.ppf([0.5, 0.4, 0.7]))
-    low, high = prior.support()
-    middle = (low + high) / 2 if np.isfinite(high - low) else np.clip(1, low + 1, high - 1)
-    return np.asarray(middle + min(high - low, 1) * np.array([0, -0.1, 0.2]))
-
-
-def _hints(hints: Any, priors: Mapping[str, Distribution]) -> Iterator[dict[str, float]]:
-    for hint in [hints] if isinstance(hints, Mapping) else hints:
-        if not isinstance(hint, Mapping):
-            raise InputError(f"A hint is {hint!r:.60}. Name its parameter: hints={{name: value}}.")
-        if unknown := [name for name in hint if name not in priors]:
-            raise InputError(
-                f"The hint {unknown[0]!r} is no parameter. {suggest(unknown[0], priors)}"
-            )
-        columns = [numbers(f"hints[{name!r}]", values) for name, values in hint.items()]
-        if len({len(column) for column in columns} - {1}) > 1:
-            raise InputError("The lists in a hint differ in length. Give a list of dicts instead.")
-        for values in zip(*np.broadcast_arrays(*columns), strict=True):
-            yield dict(zip(hint, values, strict=True))
+def _modes(found: Posterior) -> tuple[Hint, ...]:
+    points = found.transform.points(found.solution.modes.centres[:8])
+    return tuple(each_draw({name: points[name] for name in found.transform.columns}))

@@ -1,7 +1,8 @@
 """Priors that SciPy lacks, or cannot build from all of its distributions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from scipy import special
 from trialwise.errors import InputError
 from trialwise.stats.adapter import adapt
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.engine import Model, solve
-from trialwise.stats.bayes.likelihoods import Likelihood
+from trialwise.stats.bayes.engine.pipeline import Model, solve
+from trialwise.stats.bayes.likelihoods import Likelihood, checked
+from trialwise.stats.bayes.marginals import marginal_of
+from trialwise.stats.bayes.structured import typical_values
 from trialwise.stats.checks import numbers, require
 from trialwise.stats.distributions import SEAMS, Distribution, Finite
 
@@ -22,8 +25,8 @@ class PowerLaw(Distribution):
     """A density proportional to x ** power between two bounds, improper if that has no total."""
 
     power: float
-    low: float
-    high: float
+    low: Any
+    high: Any
 
     def _integral(self, x: Any) -> Any:
         with np.errstate(divide="ignore"):
@@ -31,15 +34,15 @@ class PowerLaw(Distribution):
                 return np.log(x)
             return np.power(x, self.power + 1.0) / (self.power + 1)
 
-    @property
-    def _total(self) -> float:
-        return float(self._integral(self.high) - self._integral(self.low))
+    @cached_property
+    def _total(self) -> Any:
+        return self._integral(self.high) - self._integral(self.low)
 
-    @property
+    @cached_property
     def proper(self) -> bool:  # type: ignore[override]
-        return bool(np.isfinite(self._total))
+        return not np.isinf(self._total).any()
 
-    def _need_total(self) -> float:
+    def _need_total(self) -> Any:
         if not self.proper:
             raise InputError(
                 f"{self} is improper, so it has no probabilities. It can serve as a prior; "
@@ -51,11 +54,11 @@ class PowerLaw(Distribution):
         return self.low, self.high
 
     def logpdf(self, x: ArrayLike) -> Any:
-        inside = np.clip(x, self.low, self.high)
-        height = special.xlogy(self.power, inside) if self.power else 0.0
-        return np.where(inside == x, height - np.log(self._total if self.proper else 1), -np.inf)[
-            ()
-        ]
+        inside = np.minimum(np.maximum(x, self.low), self.high)
+        height = -np.log(self._total if self.proper else 1)
+        with np.errstate(divide="ignore"):
+            height = height + self.power * np.log(inside) if self.power else height
+        return np.where(inside == x, height, -np.inf)[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         total = self._need_total()
@@ -70,17 +73,21 @@ class PowerLaw(Distribution):
 
     def __repr__(self) -> str:
         name = {0.0: "flat(", -1.0: "log_flat("}.get(self.power, f"PowerLaw({self.power:g}, ")
-        return f"{name}{self.low:g}, {self.high:g})"
+        return f"{name}{'...' if np.ndim(self.low) else f'{self.low:g}, {self.high:g}'})"
 
 
-def _bounds(low: float | None, high: float | None, least: float = -np.inf) -> tuple[float, float]:
-    low, high = least if low is None else float(low), np.inf if high is None else float(high)
+def _bounds(low: Any, high: Any, least: float = -np.inf) -> tuple[Any, Any]:
+    """Two numbers; or for a dependent prior two arrays, which are NaN where they cross."""
+    low, high = least if low is None else low, np.inf if high is None else high
+    if np.ndim(low) or np.ndim(high):
+        return np.where(np.less(low, high), low, np.nan), np.where(np.less(low, high), high, np.nan)
+    low, high = float(low), float(high)
     if not low < high:
         raise InputError(f"low is {low:g} and high is {high:g}, but low must be below high.")
     return low, high
 
 
-def flat(low: float | None = None, high: float | None = None) -> Distribution:
+def flat(low: ArrayLike | None = None, high: ArrayLike | None = None) -> Distribution:
     """The prior that favours no value. With a bound left out it is improper.
 
     Examples
@@ -91,7 +98,7 @@ def flat(low: float | None = None, high: float | None = None) -> Distribution:
     return PowerLaw(0, *_bounds(low, high))
 
 
-def log_flat(low: float | None = None, high: float | None = None) -> Distribution:
+def log_flat(low: ArrayLike | None = None, high: ArrayLike | None = None) -> Distribution:
     """The prior 1 / x, which favours no scale. With a bound left out it is improper.
 
     Examples
@@ -99,19 +106,51 @@ def log_flat(low: float | None = None, high: float | None = None) -> Distributio
     >>> round(log_flat(1, 100).median(), 6)
     10.0
     """
-    low, high = _bounds(low, high, 0.0)
-    if low < 0:
-        raise InputError(f"low is {low:g}, but a scale is positive. For any sign, use tw.flat.")
-    return PowerLaw(-1, low, high)
+    ends = _bounds(low, high, 0.0)
+    if (least := np.min(ends[0])) < 0:
+        raise InputError(f"low is {least:g}, but a scale is positive. For any sign, use tw.flat.")
+    return PowerLaw(-1, *ends)
+
+
+def density(log_density: Callable[[Array], Any], support: tuple[Any, Any]) -> Distribution:
+    """The distribution of one number with any density, which is normalised for you.
+
+    Parameters
+    ----------
+    log_density
+        The log of the density, up to a constant. It takes an array of values.
+    support
+        The least and greatest value, with None or inf for no end.
+
+    Returns
+    -------
+    A distribution, to use as a prior or on its own.
+
+    Examples
+    --------
+    >>> latitude = density(lambda b: np.log(np.cos(b)), (-np.pi / 2, np.pi / 2))
+    >>> print(f"{latitude.cdf(np.pi / 6):.6f}")
+    0.750000
+    """
+    if not callable(log_density) or np.shape(support) != (2,):
+        raise InputError("Give tw.density a function and then its support, as (low, high).")
+    priors = {"x": flat(*support)}
+    try:
+        function = checked(lambda x: log_density(x) + 0 * x, typical_values(priors))
+        return marginal_of(solve(Model(priors, function)), 0)
+    except InputError as error:
+        raise InputError(f"The density cannot be normalised on {support}. {error}") from None
 
 
 class Truncated(Distribution):
     """A continuous distribution between bounds that keep a fair part of it."""
 
-    def __init__(self, whole: Distribution, low: float, high: float) -> None:
+    def __init__(self, whole: Distribution, low: Any, high: Any) -> None:
         self.whole, self.low, self.high = whole, low, high
         self._below, self._above = whole.cdf(low), whole.sf(high)
-        self.mass = 1 - self._below - self._above
+        # Taken from the nearer end, so that a range in a tail keeps its digits.
+        upper = self._below > 0.5
+        self.mass = np.where(upper, whole.sf(low) - self._above, whole.cdf(high) - self._below)[()]
 
     def support(self) -> tuple[float, float]:
         return self.low, self.high
@@ -127,7 +166,10 @@ class Truncated(Distribution):
         return np.clip((self.whole.sf(x) - self._above) / self.mass, 0, 1)
 
     def ppf(self, q: ArrayLike) -> Any:
-        return np.clip(self.whole.ppf(self._below + self.mass * np.asarray(q)), self.low, self.high)
+        x = self.whole.ppf(self._below + self.mass * np.asarray(q))
+        if np.any(upper := self._below > 0.5):
+            x = np.where(upper, self.isf(np.subtract(1, q)), x)
+        return np.clip(x, self.low, self.high)
 
     def isf(self, q: ArrayLike) -> Any:
         return np.clip(self.whole.isf(self._above + self.mass * np.asarray(q)), self.low, self.high)
@@ -155,7 +197,10 @@ def truncate(
     >>> round(truncate(stats.norm(0, 1), 50).mean(), 6)
     50.019984
     """
-    whole, asked = adapt(distribution), _bounds(low, high)
+    whole, asked = adapt(distribution, arrays=True), _bounds(low, high)
+    if np.ndim(asked[0]) or np.ndim(whole.support()[0]):
+        least, most = whole.support()
+        return Truncated(whole, np.maximum(asked[0], least), np.minimum(asked[1], most))
     low, high = max(asked[0], whole.support()[0]), min(asked[1], whole.support()[1])
     if (low, high) == whole.support():
         return whole
@@ -172,10 +217,10 @@ def truncate(
         return Finite(values[masses > 0], masses[masses > 0])
     if (kept := Truncated(whole, low, high)).mass > 1e-4:
         return kept
-    hints = tuple({"x": x} for x in whole.landmarks()[::8] if low < x < high)
-    density = Likelihood(lambda x: whole.logpdf(x), ("x",), 1)
+    starts = tuple({"x": x} for x in whole.landmarks()[::8] if low < x < high)
+    function = Likelihood(lambda x: whole.logpdf(x), ("x",), 1)
     try:
-        return solve(Model({"x": flat(low, high)}, density, hints=hints)).marginal(0)
+        return marginal_of(solve(Model({"x": flat(low, high)}, function, starts=starts)), 0)
     except InputError:
         raise InputError(
             f"{whole} has no probability from {asked[0]!r} to {asked[1]!r} that floating point can "

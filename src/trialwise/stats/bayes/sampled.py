@@ -1,6 +1,7 @@
 """A smooth distribution through weighted draws."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +17,8 @@ class Sampled(Distribution):
     """The most likely rising cubic spline from value to normal score (Hothorn et al., 2018).
 
     A normal needs no knot, and separate modes get their own at any scale. A knot must gain
-    `penalty` in log-likelihood. Moments come from the draws themselves.
+    `penalty` in log-likelihood. Moments come from the draws themselves, and are infinite if the
+    tails are too heavy for them.
     """
 
     def __init__(
@@ -68,6 +70,36 @@ class Sampled(Distribution):
 
     def expect(self, function: Any) -> float:
         return float(self._draws.masses @ function(self._draws.values))
+
+    @cached_property
+    def _tail_indices(self) -> Array:
+        """For each side, the order from which moments are infinite."""
+        gaps, masses = self._draws.values - self._draws.median(), self._draws.masses
+        sides = _tail_index(-gaps, masses), _tail_index(gaps[::-1], masses[::-1])
+        return np.where(np.isinf(self._ends), sides, np.inf)
+
+    def mean(self) -> float:
+        endless = [
+            end
+            for end, index in zip(self.support(), self._tail_indices, strict=True)
+            if index < 1.2
+        ]
+        return sum(endless) if endless else super().mean()
+
+    def var(self) -> float:
+        return np.inf if self._tail_indices.min() < 2.35 else super().var()
+
+
+def _tail_index(gaps: Array, masses: Array) -> float:
+    """Hill's (1975) estimate from falling gaps, as far out as 150 effective draws reach.
+
+    It is good to about a tenth, which the limits for infinite moments allow for.
+    """
+    beyond = masses.cumsum()
+    last = int((beyond**2 >= 150 * (masses**2).cumsum()).argmax())
+    if not last or beyond[last] > 0.05 or gaps[last] <= 0:
+        return np.inf
+    return float(beyond[last] / max(masses[:last] @ np.log(gaps[:last] / gaps[last]), 1e-300))
 
 
 def _edge(x: Array, below: Array, least: float, bound: float) -> tuple[float, float]:

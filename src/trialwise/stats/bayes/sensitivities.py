@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.fitted import as_fitted, text_table
+from trialwise.stats.bayes.comparison import as_fitted, text_table
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import Region
@@ -76,7 +76,7 @@ def sensitivity(model: Any, priors: Mapping[str, Any], level: float = 0.95) -> S
         raise InputError("Give other priors by label, such as {'wide': ...}; 'original' is taken.")
     fits = {"original": fit} | {label: fit.under(prior) for label, prior in priors.items()}
     marginals = {
-        label: {one.name: one} if isinstance(one, Update) else {name: one[name] for name in one}
+        label: {one.name: one} if isinstance(one, Update) else one.marginals()
         for label, one in fits.items()
     }
     return Sensitivity(

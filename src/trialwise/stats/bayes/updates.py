@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trialwise.stats.adapter import SciPy, adapt
+from trialwise.stats.adapter import SciPy, adapt, as_normal
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.engine import with_priors
+from trialwise.stats.bayes.engine.pipeline import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.likelihoods import Likelihood
 from trialwise.stats.bayes.posteriors import Posterior, following
@@ -26,10 +26,10 @@ class Update(Distribution):
 
     def __init__(self, data: tuple[Array, Array], prior: Any) -> None:
         if isinstance(prior, Posterior) and len(prior.names) == 1:
-            prior = prior[prior.names[0]]
+            prior = prior.marginal(prior.names[0])
         self.data, self.prior = data, truncate(adapt(prior, "The prior"), *self.bounds)
         self._closed = self._conjugate(_family(self.prior))
-        self.law = self._closed or self.joint[self.name]
+        self.law = self._closed or self.joint.marginal(self.name)
         """The distribution itself, such as a Beta."""
         self.discrete = self.law.discrete
 
@@ -38,8 +38,9 @@ class Update(Distribution):
     def likelihood(self) -> Distribution:
         """The likelihood, scaled to a density."""
 
+    @staticmethod
     @abstractmethod
-    def _terms(self, x: Any) -> Any:
+    def _terms(data: tuple[Array, Array], x: Any) -> Any:
         """The log-likelihood of each observation."""
 
     @abstractmethod
@@ -49,14 +50,15 @@ class Update(Distribution):
     @property
     def pointwise(self) -> Likelihood:
         """The log-likelihood, one term for each observation."""
-        return Likelihood(lambda **x: self._terms(x[self.name]), (self.name,), len(self.data[0]))
+        terms, data, name = self._terms, self.data, self.name  # a closure on self would not pickle
+        return Likelihood(lambda **x: terms(data, x[name]), (name,), len(data[0]))
 
     @cached_property
     def joint(self) -> Posterior:
         """The same model in the general engine, for `derive`, `laplace` or `to_arviz`."""
-        curve, middle = self.likelihood, self.likelihood.mean()
-        height = self._terms(middle).sum() - curve.logpdf(middle)
-        total = Likelihood(lambda **x: height + curve.logpdf(x[self.name]), (self.name,), 1)
+        curve, middle, name = self.likelihood, self.likelihood.mean(), self.name
+        height = self._terms(self.data, middle).sum() - curve.logpdf(middle)
+        total = Likelihood(lambda **x: height + curve.logpdf(x[name]), (name,), 1)
         if isinstance(self.prior, type(self)) and not self.prior._closed:
             model = following(self.prior.joint, total)
         else:
@@ -69,7 +71,9 @@ class Update(Distribution):
         if not self._closed:
             return self.joint.log_total - (self.joint.model.log_norm or 0)
         x = self.mean()
-        return float(self._terms(x).sum() + _family(self.prior).logpdf(x) - self.logpdf(x))
+        return float(
+            self._terms(self.data, x).sum() + _family(self.prior).logpdf(x) - self.logpdf(x)
+        )
 
     @property
     def log_evidence(self) -> float:
@@ -88,6 +92,10 @@ class Update(Distribution):
     def under(self, prior: Any) -> Self:
         """The posterior from the same data and another prior."""
         return type(self)(self.data, prior)
+
+    def differs_in_data(self, other: Self) -> bool:
+        """Whether another model of this kind has seen other outcomes, in any order."""
+        return not np.array_equal(np.sort(self.data[0]), np.sort(other.data[0]))
 
     def _fine_nodes(self) -> tuple[Array, Array]:
         """Nodes close enough together to average a narrow predictive distribution over."""
@@ -147,8 +155,8 @@ def _family(prior: Distribution) -> Distribution:
         return prior
     frozen = getattr(prior.source, "dist", None)
     name = frozen.name if frozen else type(prior.source).__name__
-    if name in ("norm", "Normal", "StandardNormal"):
-        return Normal(float(prior.mean()), prior.std())
+    if normal := as_normal(prior):
+        return Normal(*map(float, normal))
     if name in ("beta", "uniform", "Uniform") and prior.support() == (0, 1):
         given = dict(zip("ab", getattr(prior.source, "args", ()), strict=False))
         given = given | prior.source.kwds if name == "beta" else {"a": 1, "b": 1}

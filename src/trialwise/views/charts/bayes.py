@@ -1,7 +1,7 @@
-"""Charts of distributions, posteriors, hierarchies and model comparisons."""
+"""Charts of distributions, posteriors, predictions, hierarchies and model comparisons."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -9,25 +9,34 @@ import numpy as np
 
 from trialwise.errors import InputError
 from trialwise.stats.adapter import adapt, is_distribution
-from trialwise.stats.bayes.fitted import Fitted
-from trialwise.stats.bayes.models import ModelComparison
+from trialwise.stats.bayes.comparison import ModelComparison
 from trialwise.stats.bayes.pooled import Pooled
 from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.predictive import Prediction, PredictiveCheck
 from trialwise.stats.bayes.sensitivities import Sensitivity
 from trialwise.stats.bayes.updates import Update
+from trialwise.stats.checks import paired
 from trialwise.stats.distributions import Distribution
-from trialwise.views.charts.bayes_corner import corner
-from trialwise.views.charts.bayes_curves import Line, axis, curves, overlay, span, trace, unrounded
-from trialwise.views.charts.theme import ACCENT, FAINT, MUTED, PALETTE, WASH, WIDTH, Chart
+from trialwise.views.charts.bayes_curves import (
+    axis,
+    density_and_cumulative,
+    overlay,
+    table,
+    unrounded,
+)
+from trialwise.views.charts.bayes_fits import fit_chart, single
+from trialwise.views.charts.theme import ACCENT, HEIGHT, INK, MUTED, PALETTE, WASH, WIDTH, Chart
 from trialwise.views.document import visible
-
-_COLOURS = {"posterior": ACCENT, "likelihood": PALETTE[1], "prior": FAINT, "Gaussian": PALETTE[2]}
 
 
 def chart(result: Any, **options: Any) -> Chart | None:
     """The chart of a result of the Bayesian toolkit, or None for anything else."""
     if isinstance(result, Posterior | Update):
-        return _fit(result, **options)
+        return fit_chart(result, **options)
+    if isinstance(result, Prediction):
+        return _bands(result, **options)
+    if isinstance(result, PredictiveCheck):
+        return _check(result, **options)
     if isinstance(result, Pooled):
         return _forest(result, **options)
     if isinstance(result, ModelComparison):
@@ -35,104 +44,11 @@ def chart(result: Any, **options: Any) -> Chart | None:
     if isinstance(result, Sensitivity):
         return _priors(result, **options)
     if is_distribution(result):
-        return _single(adapt(result), "value", {}, **options)
+        return single(adapt(result), "value", {}, **options)
     if isinstance(result, Mapping) and result and any(map(is_distribution, result.values())):
         labelled = {label: adapt(one, f"The entry {label!r}") for label, one in result.items()}
         return overlay(labelled, "value", **options)
     return None
-
-
-def _fit(
-    fit: Fitted, kind: str = "posterior", parameter: str | None = None, **shading: Any
-) -> Chart:
-    if kind not in ("posterior", "accumulation"):
-        raise InputError(f"kind is {kind!r}. For a posterior, give 'posterior' or 'accumulation'.")
-    joint = fit.joint if isinstance(fit, Update) else fit
-    free = [name for name, prior in joint.model.priors.items() if np.ptp(prior.support()) > 0]
-    if not (free := free or list(joint.names)):
-        raise InputError("The model has no parameter, so there is nothing to draw.")
-    name = parameter or free[0]
-    if kind == "accumulation":
-        return _accumulation(fit, name)
-    if isinstance(fit, Update):
-        return _single(fit, fit.name, {"likelihood": fit.likelihood, "prior": fit.prior}, **shading)
-    if parameter is None and len(free) > 1:
-        return corner(fit, free, **shading)
-    one = fit[name]
-    beside: dict[str, Any] = {} if fit.model.earlier else {"prior": fit.model.priors[name]}
-    if len(free) == 1:
-        beside = {"likelihood": _likelihood(fit, name, one), **beside}
-    with suppress(InputError):  # a mode on a bound has none
-        beside |= {} if one.discrete else {"Gaussian": fit.laplace[name]}
-    return _single(one, name, beside, **shading)
-
-
-def _likelihood(post: Posterior, name: str, one: Distribution) -> Any:
-    """The likelihood of a lone parameter as a function of a range, as high as the posterior."""
-
-    def line(low: float, high: float) -> Line:
-        x, y = trace(one, low, high)
-        points = {n: np.full(len(x), value) for n, value in post.map.items()} | {name: x}
-        heights = np.fmax(post.model.likelihood.total(points, len(x)), -np.inf)
-        return x, np.exp(heights - heights.max()) * y.max()
-
-    return line
-
-
-def _single(
-    one: Distribution,
-    name: str,
-    beside: Mapping[str, Any],
-    level: float = 0.95,
-    region: str = "hdi",
-) -> Chart:
-    """One distribution with its region, and what it came from where that fits the picture."""
-    low, high = span([one])
-    for other in beside.values():
-        if isinstance(other, Distribution) and other.proper:
-            wider = span([one, other])
-            if np.ptp(wider) < 8 * np.ptp(span([one])):
-                low, high = min(low, wider[0]), max(high, wider[1])
-    lines = {"posterior": trace(one, low, high)}
-    x, top = lines["posterior"][0], lines["posterior"][1].max()
-    for label, other in beside.items():
-        if not isinstance(other, Distribution):
-            lines[label] = other(low, high)
-        elif other.discrete != one.discrete:
-            lines[label] = x, np.exp((logs := other.logpdf(x)) - max(logs.max(), -1e300)) * top
-        else:
-            xs, ys = trace(other, low, high)
-            lines[label] = xs, ys if other.proper else ys * 0.15 * top / ys.max()
-    shaded = one.region(level, region)
-    colours = [_COLOURS[label] for label in lines]
-    drawn = curves(lines, name, stems=one.discrete, shade=(one, shaded), colours=colours)
-    digits = (
-        int(np.clip(3 + np.log10(max(abs(low), abs(high), 1e-300) / (high - low or 1)), 3, 15)) + 1
-    )
-    pieces = [f"{a:.{digits}g} to {b:.{digits}g}" for a, b in shaded.intervals]
-    said = " and ".join(pieces) if len(pieces) < 4 else f"{len(pieces)} ranges"
-    return drawn.properties(title=f"{100 * shaded.mass:.4g}% of the probability lies in {said}")
-
-
-def _accumulation(fit: Fitted, name: str) -> Chart:
-    count = fit.pointwise.observations
-    if count < 2:
-        raise InputError(
-            "There is one observation, or only a total. Give the data in order, such as "
-            "tw.proportion([1, 0, 1], 1), or a log-likelihood with a term for each observation."
-        )
-    stages = {}
-    for seen in np.unique(np.geomspace(1, count, 6).round().astype(int)):
-        with suppress(InputError):  # the first few may leave the posterior improper
-            part = fit if seen == count else fit.given(np.arange(seen))
-            stages[f"after {seen:,}"] = part if isinstance(part, Update) else part[name]
-    colours = ["#c3d6ec", "#9dbde0", "#74a0d0", "#4a80bd", ACCENT, "#0c3566"][-len(stages) :]
-    low, high = span(list(stages.values())[-3:])
-    every = span(list(stages.values()))
-    ends = max(every[0], 2 * low - high), min(every[1], 2 * high - low)
-    lines = {label: trace(one, *ends) for label, one in stages.items()}
-    drawn = curves(lines, name, stems=stages[f"after {count:,}"].discrete, colours=colours)
-    return drawn.properties(title="The posterior as observations accumulate")
 
 
 def _forest(pooled: Pooled, labels: Sequence[Any] | None = None, level: float = 0.95) -> Chart:
@@ -184,8 +100,60 @@ def _probabilities(comparison: ModelComparison) -> Chart:
 
 
 def _priors(moved: Sensitivity) -> Chart:
-    panels = [
-        overlay({row.prior: row.posterior for row in moved.rows if row.parameter == name}, name)
-        for name in dict.fromkeys(row.parameter for row in moved.rows)
-    ]
-    return alt.vconcat(*panels, title="The posterior under each prior")
+    curves: dict[str, dict[str, Distribution]] = {row.parameter: {} for row in moved.rows}
+    for row in moved.rows:
+        curves[row.parameter][row.prior] = row.posterior
+    return density_and_cumulative(curves).properties(title="The posterior under each prior")
+
+
+def _bands(prediction: Prediction, observed: Any = None) -> Chart:
+    """The median in its bands. `observed` adds points: their values at `x`, or a pair (x, y)."""
+    levels = [level for level in (prediction.level, 0.5) if level <= prediction.level]
+    x, ends = prediction.x, [*prediction.band(), prediction.median]
+    xs = ys = x[:0]
+    if observed is not None:
+        given: Any = observed if np.ndim(observed[0]) else (x, observed)
+        xs, ys = paired(x=given[0], observed=given[1])
+    margin = 0.03 * np.ptp(heights := np.append(ends, ys)) or 0.5
+    across = alt.X("x:Q", **axis("x", min([*x, *xs]), max([*x, *xs])))
+    up = alt.Y("y:Q", **axis("prediction", heights.min() - margin, heights.max() + margin))
+    layers = []
+    for level in levels:
+        low, high = prediction.band(level)
+        band = alt.Chart(table(x=x, y=low, top=high))
+        mark = band.mark_area if len(x) > 1 else partial(band.mark_bar, size=30)
+        layers.append(mark(color=ACCENT, opacity=0.2).encode(across, up, y2="top:Q"))
+    median = alt.Chart(table(x=x, y=prediction.median)).mark_line(point=len(x) == 1)
+    points = alt.Chart(table(x=xs, y=ys)).mark_circle(color=INK, size=28, opacity=0.8)
+    held = " and ".join(f"{100 * level:g}%" for level in sorted(set(levels)))
+    title = alt.Title("Prediction", subtitle=f"The median, in bands that hold {held} at each point")
+    drawn = [*layers, median.encode(across, up), points.encode(across, up)]
+    return alt.layer(*drawn, title=title, width=WIDTH, height=HEIGHT)
+
+
+def _check(check: PredictiveCheck) -> Chart:
+    """A histogram of the simulated statistics, with a rule at the observed one."""
+    values, name, marks = (
+        check.replicated,
+        "statistic",
+        np.ravel([] if check.observed is None else check.observed),
+    )
+    if (
+        len(marks) > 1
+    ):  # it depends on the parameters, so each draw has an observed value of its own
+        values, name, marks = values - marks, "simulated less observed statistic", np.zeros(1)
+    low, high = np.quantile(values, [0.002, 0.998])
+    step = np.ceil((high - low + 1) / 40) if np.array_equal(values, values.round()) else 0
+    edges = np.arange(low.round() - 0.5, high + step, step) if step else np.linspace(low, high, 41)
+    shares, shown = np.histogram(values, edges)[0] / len(values), np.append(edges, marks)
+    margin = 0.03 * np.ptp(shown)
+    across = alt.X("x:Q", **axis(name, shown.min() - margin, shown.max() + margin))
+    up = alt.Y("y:Q", title="share of simulated data sets", axis=alt.Axis(format="%", tickCount=4))
+    bars = alt.Chart(table(x=edges[:-1], end=edges[1:], y=shares)).mark_rect(
+        color=ACCENT, opacity=0.5
+    )
+    rule = alt.Chart(table(x=marks)).mark_rule(color=PALETTE[1], strokeWidth=2.5).encode(across)
+    said = f"The line is the observed value; p = {check.p_value:.3g}" if len(marks) else ""
+    title = alt.Title("Posterior predictive check", subtitle=said)
+    layers = bars.encode(across, up, x2="end:Q", y2=alt.datum(0)), rule
+    return alt.layer(*layers, title=title, width=WIDTH, height=HEIGHT)

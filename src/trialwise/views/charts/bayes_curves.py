@@ -26,6 +26,12 @@ def unrounded(rows: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
+def table(**columns: Any) -> dict[str, Any]:
+    """The same from columns."""
+    rows = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
+    return unrounded([dict(zip(columns, row, strict=True)) for row in rows])
+
+
 def span(distributions: Sequence[Distribution]) -> tuple[float, float]:
     """A range that shows the bulk of each, without following a heavy tail far."""
     ends = []
@@ -75,13 +81,16 @@ def curves(
     stems: bool = False,
     shade: tuple[Distribution, Region] | None = None,
     colours: Sequence[str] = PALETTE,
+    height: str = "",
 ) -> Chart:
     """Labelled curves on one pair of axes, with a region of one distribution shaded."""
     low, high = min(x.min() for x, _ in lines.values()), max(x.max() for x, _ in lines.values())
     margin = (0.04 * (high - low) or 0.5) if stems else 0
     x = alt.X("x:Q", **axis(title, float(low - margin), float(high + margin)))
     y_axis = alt.Axis(tickCount=4, format=".6~g")
-    y = alt.Y("y:Q", title="probability" if stems else "density", stack=None, axis=y_axis)
+    y = alt.Y(
+        "y:Q", title=height or ("probability" if stems else "density"), stack=None, axis=y_axis
+    )
     scale = alt.Scale(domain=[visible(label) for label in lines], range=list(colours))
     colour = alt.Color(
         "label:N", scale=scale, legend=alt.Legend(title=None) if len(lines) > 1 else None
@@ -127,3 +136,19 @@ def overlay(
     ends = span(list(labelled.values()))
     lines = {str(label): trace(one, *ends) for label, one in labelled.items()}
     return curves(lines, title, stems=all(d.discrete for d in labelled.values()), colours=colours)
+
+
+def density_and_cumulative(panels: Mapping[str, Mapping[str, Distribution]]) -> Chart:
+    """A row for each parameter, with its labelled distributions as densities and as CDFs."""
+    rows = []
+    for title, labelled in panels.items():
+        ends = span(list(labelled.values()))
+        below = {
+            str(label): (x := trace(one, *ends)[0], one.cdf(x)) for label, one in labelled.items()
+        }
+        pair = overlay(labelled, title), curves(below, title, height="probability below")
+        rows.append(
+            alt.hconcat(*(one.properties(width=WIDTH // 2 - 30, height=180) for one in pair))
+        )
+    stack: Chart = alt.vconcat(*rows)
+    return stack

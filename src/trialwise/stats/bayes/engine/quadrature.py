@@ -1,33 +1,37 @@
-"""One or two parameters, by adaptive quadrature: the second within each value of the first."""
+"""Step 3 for one or two coordinates: adaptive quadrature, of the second within the first."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.axes import Stretch
-from trialwise.stats.bayes.newton import Peaks
-from trialwise.stats.bayes.panels import Panels, integrate
-from trialwise.stats.bayes.tabulated import Tabulated
-from trialwise.stats.bayes.targets import Target, log_sum
-from trialwise.stats.distributions import Distribution
+from trialwise.stats.bayes.engine.newton import Modes
+from trialwise.stats.bayes.engine.panels import Panels, Stretch, integrate
+from trialwise.stats.bayes.engine.target import Target, log_sum
+from trialwise.stats.hdi import Curve
 
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _MOST_POINTS = 6_000_000
 
 
 class Quadrature:
-    """The integral of a target, with coordinate `first` outermost."""
+    """The integral of a target, with coordinate `first` outermost and cut at `breaks`."""
 
-    def __init__(self, target: Target, peaks: Peaks, tolerance: float, first: int = 0) -> None:
-        self.target, self.peaks, self._tolerance = target, peaks, tolerance
+    method, size = "adaptive quadrature", np.inf
+
+    def __init__(
+        self, target: Target, modes: Modes, tolerance: float, first: int = 0, breaks: Any = ()
+    ) -> None:
+        self._breaks = breaks
+        self.target, self.modes, self._tolerance = target, modes, tolerance
         self._nested = len(target.axes) == 2
         self._order = np.roll(np.arange(len(target.axes)), first)
-        self._centres, self._frames = peaks.centres[:, self._order], peaks.frames[:, self._order]
+        self._centres, self._frames = modes.centres[:, self._order], modes.frames[:, self._order]
         self._widths = np.linalg.norm(self._frames[:, 0], axis=1)
         self._stretch = Stretch(target.axes[first], self._centres[:1, 0], 2 * self._widths[0])
-        self._expected = float(log_sum(peaks.log_masses))
+        self._expected = float(log_sum(modes.log_masses))
         self._trail = np.empty((0, 2))
         self._slices: list[tuple[Array, Stretch, Panels]] = []
         self._integrate()
@@ -46,10 +50,10 @@ class Quadrature:
         self._panels = integrate(
             lambda _, z: self._outer(z, record=True),
             self._stretch,
-            _thinned(breaks.ravel(), self._widths[1:].repeat(3))[None],
+            np.append(_thinned(breaks.ravel(), self._widths[1:].repeat(3)), self._breaks)[None],
             self._tolerance,
             np.array([-np.inf]),
-            most_panels=1000 if self._nested else 20_000,
+            most_panels=1000 if self._nested else 20_000 + 4 * len(self._breaks),
         )
         self.log_total = float(self._panels.log_totals[0])
         self.error = float(np.exp(min(self._panels.log_errors[0] - max(self.log_total, -1e308), 0)))
@@ -77,7 +81,7 @@ class Quadrature:
 
     @cached_property
     def _swapped(self) -> "Quadrature":
-        return Quadrature(self.target, self.peaks, self._tolerance, first=1)
+        return Quadrature(self.target, self.modes, self._tolerance, first=1)
 
     def _refuse_doubt(self) -> None:
         beyond = np.exp(np.minimum(self._panels.log_beyond - self.log_total, 0))
@@ -205,11 +209,16 @@ class Quadrature:
         z, weights = self._inverted(2**16, np.random.default_rng(0), 1.5)
         return z, weights / weights.sum()
 
-    def marginal(self, index: int) -> Distribution:
-        """The distribution of one coordinate."""
+    def covers(self, modes: Modes) -> Array:
+        """Whether each mode has a node on it, around which the panels will have been refined."""
+        z = self.nodes()[0]
+        return np.array([mode.distances(z).min() < 9 for mode in modes], bool)
+
+    def marginal(self, index: int) -> tuple[Panels, Stretch, Curve, float]:
+        """One coordinate's panels, their scale, its exact log density, and the panels' accuracy."""
         if index != self._order[0]:
             return self._swapped.marginal(index)
-        return Tabulated(self._panels, self._stretch, self._outer, 100 * self._tolerance)
+        return self._panels, self._stretch, self._outer, 100 * self._tolerance
 
 
 def _widened(q: Array, factor: float) -> tuple[Array, Array]:

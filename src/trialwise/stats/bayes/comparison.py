@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from numbers import Real
 from typing import Any
 
@@ -11,10 +12,32 @@ from scipy import special
 
 from trialwise.errors import InputError, suggest
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.fitted import Fitted, as_fitted, text_table
-from trialwise.stats.bayes.targets import log_sum
+from trialwise.stats.bayes.engine.target import log_sum
+from trialwise.stats.bayes.engine.transform import Transform
+from trialwise.stats.bayes.likelihoods import Points, rows_of
+from trialwise.stats.bayes.pooled import Pooled
+from trialwise.stats.bayes.posteriors import Posterior
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import numbers, require
+
+Fitted = Posterior | Update
+
+
+def as_fitted(model: Any) -> Fitted:
+    if isinstance(model, Pooled):
+        return model.posterior
+    if not isinstance(model, Posterior | Update):
+        raise InputError(
+            f"{model!r:.60} is no fitted model. Give a result of tw.posterior, tw.proportion, "
+            "tw.rate, tw.gaussian, tw.gaussian_mean or a tw.pool_ function."
+        )
+    return model
+
+
+def text_table(columns: Mapping[str, list[str]]) -> str:
+    cells = [[title, *map(str, texts)] for title, texts in columns.items()]
+    padded = [[text.ljust(max(map(len, column))) for text in column] for column in cells]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
 def leave_one_out(fit: Fitted) -> Array:
@@ -28,7 +51,7 @@ def leave_one_out(fit: Fitted) -> Array:
         points = {fit.name: values}
     else:
         points, weights = fit.nodes()
-    points = {name: x[weights > 0] for name, x in points.items()}
+    points = rows_of(points, weights > 0)
     log_weights = np.log(weights[weights > 0])[:, None]
     first = second = np.array(-np.inf)
     for batch, terms in fit.pointwise.terms(points, len(log_weights)):
@@ -42,19 +65,14 @@ def leave_one_out(fit: Fitted) -> Array:
     return scores
 
 
-def _rule_out(fit: Fitted, points: Mapping[str, Array]) -> Any:
+def _rule_out(fit: Fitted, points: Points) -> Any:
     """Which observations alone make some values impossible, near the posterior or in the prior."""
     rng, count = np.random.default_rng(0), 4096
-    priors = {fit.name: fit.prior} if isinstance(fit, Update) else fit.model.priors
-    tried = {}
-    for name, x in points.items():
-        if priors[name].discrete:
-            tried[name] = rng.choice(priors[name].nodes()[0], count)
-        else:
-            low, high = priors[name].support()
-            here, there = rng.choice(x, (2, count))
-            moved = here + (here - there) * rng.exponential(size=count)
-            tried[name] = np.where((moved > low) & (moved < high), moved, here)
+    transform = Transform({fit.name: fit.prior}) if isinstance(fit, Update) else fit.transform
+    z = transform.inverse(points) if transform.axes else np.empty((1, 0))
+    here, there = rng.choice(z, (2, count))
+    moved = here + (here - there) * rng.exponential(size=(count, 1))
+    tried = transform.forward(moved, rng.integers(transform.choices, size=count))[0]
     alone = np.array(False)
     for _, terms in fit.pointwise.terms(tried, count):
         zero = terms == -np.inf
@@ -171,4 +189,21 @@ def compare_models(
         else as_fitted(m)
         for name, m in models.items()
     }
+    _refuse_other_data({name: fit for name, fit in fits.items() if not isinstance(fit, float)})
     return ModelComparison(fits, shares)
+
+
+def _refuse_other_data(fits: Mapping[str, Fitted]) -> None:
+    """Fewer data are more probable under any model. A total alone does not show their number."""
+    for (a, one), (b, other) in combinations(fits.items(), 2):
+        counts = [len(f.data[0]) if isinstance(f, Update) else f.observations for f in (one, other)]
+        if min(counts) > 1 and counts[0] != counts[1]:
+            gap = f"has {counts[0]} observations, and {b!r} has {counts[1]}"
+        elif isinstance(one, Update) and type(other) is type(one) and one.differs_in_data(other):
+            gap = f"was fitted to other values than {b!r}"
+        else:
+            continue
+        raise InputError(
+            f"Model {a!r} {gap}. Models can be compared only on the same observations: fit each "
+            "to all of them. If they only group the same data differently, pass their log_evidence."
+        )

@@ -249,7 +249,7 @@ def test_overflow_far_from_the_mass_is_no_error():
 def test_export_to_arviz():
     post = tw.gaussian(X)
     exported = post.to_arviz(400)
-    assert exported.log_likelihood["data"].shape == (4, 100, 12)
+    assert exported.log_likelihood["data"].shape == (1, 400, 12)
     assert float(exported.posterior["mu"].mean()) == approx(X.mean(), abs=0.02)
 
 
@@ -306,7 +306,7 @@ FLAT, UNIT = tw.flat(), tw.flat(0, 1)
         (normal, {"mu": UNIT}, "'sigma'"),
         (normal, {"mu": UNIT, "sigma": (0, 1)}, "The prior of sigma"),
         (normal, [UNIT, UNIT], "Give a dict"),
-        (lambda **x: 0 * x["x0"], {f"x{i}": UNIT for i in range(20)}, "20 continuous parameters"),
+        (lambda **x: 0 * x["x0"], {f"x{i}": UNIT for i in range(101)}, "gradient sampler"),
         (lambda x: 0 * x, {"x": FLAT}, "improper"),
         (lambda x: -np.log1p(abs(x)), {"x": FLAT}, "improper"),
         (lambda x: -np.logaddexp(0, -x), {"x": FLAT}, "improper"),
@@ -316,7 +316,7 @@ FLAT, UNIT = tw.flat(), tw.flat(0, 1)
             "improper",
         ),
         (lambda a, b: normal(a + b, 1), dict.fromkeys("ab", FLAT), "improper"),
-        (lambda a, b: normal(a * b, 1), dict.fromkeys("ab", FLAT), "improper"),
+        (lambda a, b, c: -((a * b - 1) ** 2) - c**2, dict.fromkeys("abc", FLAT), "improper"),
         (lambda a, b, c: normal(a + b + c * T, 1), dict.fromkeys("abc", FLAT), "improper"),
         (
             lambda a, b, c: normal(a + b * T, np.hypot(2, c)),
@@ -324,7 +324,7 @@ FLAT, UNIT = tw.flat(), tw.flat(0, 1)
             "improper",
         ),
         (lambda x: np.random.default_rng(0).normal(size=x.shape), {"x": UNIT}, "is random"),
-        (lambda x: np.sin(1e15 * x), {"x": UNIT}, "did not converge"),
+        (lambda x: np.sin(1e15 * x), {"x": UNIT}, "or it is noisy"),
         (
             lambda m, s: -12 * np.log(s) - np.sum((X - m) ** 2) / s**2,
             dict.fromkeys("ms", UNIT),
@@ -332,7 +332,6 @@ FLAT, UNIT = tw.flat(), tw.flat(0, 1)
         ),
         (lambda m: norm.logpdf(X, m.mean()) + 0 * m, {"m": FLAT}, "mixes"),
         (lambda m: -((pl.Series(X) - m) ** 2), {"m": FLAT}, "NumPy arrays"),
-        (lambda k: X[k], {"k": stats.randint(0, 3)}, r"astype\(int\)"),
     ],
 )
 def test_bad_models(log_likelihood, priors, cause):

@@ -13,13 +13,46 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.axes import Stretch
+from trialwise.stats.bayes.engine.axes import Axis
 
 NODES = np.concatenate([[-1], np.sort(legendre.Legendre.basis(16).deriv().roots().real), [1]])
 WEIGHTS = 2 / (16 * 17 * legendre.Legendre.basis(16)(NODES) ** 2)
 SERIES = np.linalg.inv(legendre.legvander(NODES, 16)).T
 """Turns values at the nodes into Legendre coefficients."""
 _SHARES = (NODES + 1) / 2
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """z = centre + scale sinh(t), with a centre for each row: fine there, coarse in the tails."""
+
+    axis: Axis
+    centres: Array
+    scale: float
+
+    def z(self, rows: Any, t: Any) -> Any:
+        """z for t."""
+        return np.clip(self.centres[rows] + self.scale * np.sinh(t), *self.axis.limits)
+
+    def t(self, rows: Any, z: Any) -> Any:
+        """t for z."""
+        return np.arcsinh((np.clip(z, *self.axis.limits) - self.centres[rows]) / self.scale)
+
+    def log_slope(self, t: Any) -> Any:
+        """log dz/dt."""
+        return np.log(self.scale * np.cosh(t))
+
+    def outward(self, rows: Any, t: Any, sign: Any) -> Any:
+        """The next edge past t.
+
+        Steps on a log scale are short, as few likelihoods are sound at 1e30.
+        """
+        z = self.z(rows, np.clip(t + sign * np.maximum(2, abs(t) / 2), -400, 400))
+        if self.axis.bounds:
+            start = self.z(rows, t)
+            stride = np.maximum(7, abs(start - self.centres[rows]) / 3)
+            z = np.clip(z, start - stride, start + stride)
+        return self.t(rows, z)
 
 
 @dataclass(frozen=True)

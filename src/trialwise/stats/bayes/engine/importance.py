@@ -1,0 +1,263 @@
+"""Step 3 in any dimension: adaptive importance sampling, cross-checked by Markov chains.
+
+Each round draws scrambled Sobol points from a mixture, which is then refitted to them. Those points
+cannot show what the mixture misses, but chains wander there. So there are two estimates of the
+integral: the mean importance weight, and the bridge between points and chains. The second is the
+answer, and their gap adds to its error.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+from scipy.stats import qmc
+
+from trialwise.stats.arrays import Array
+from trialwise.stats.bayes.engine.bridge import GROUPS, Chains, Estimate, Points, bridge, joined
+from trialwise.stats.bayes.engine.mixtures import (
+    Bump,
+    Mixture,
+    effective_size,
+    heavy_tails,
+    laplace_mixture,
+    refit,
+    resample,
+)
+from trialwise.stats.bayes.engine.modes import FEW, uncovered_modes
+from trialwise.stats.bayes.engine.newton import Modes, points_per_step
+from trialwise.stats.bayes.engine.ridges import trace_ridges
+from trialwise.stats.bayes.engine.scan import Grid
+from trialwise.stats.bayes.engine.target import Target
+from trialwise.stats.bayes.engine.transform import Transform
+
+_WANTED_ERROR, _WANTED_SIZE = 0.004, 8000
+_FIRST_COUNT, _MOST_POINTS, _MOST_CHAINS = 2**13, 2**21, 2**11
+_POOR = 0.35
+"""The share of draws that count, below which other proposals are tried."""
+
+
+@dataclass(frozen=True)
+class Sample(Estimate):
+    """The last round's estimate, as a solution."""
+
+    target: Target
+    modes: Modes
+    proposal: Mixture
+    grid: Grid | None
+    method = "importance sampling, cross-checked by Markov chains"
+
+    def nodes(self) -> tuple[Array, Array]:
+        return self.points.z[self.weights > 1e-15], self.weights[self.weights > 1e-15]
+
+    cloud = nodes
+
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        return rng.permutation(self.points.z[resample(self.weights, count, rng)])
+
+    def covers(self, modes: Modes) -> Array:
+        """Whether the proposal reaches each mode about as often as the posterior does."""
+        return np.asarray(modes.heights - self.log_total - self.proposal.logpdf(modes.centres) < 3)
+
+
+def sample(target: Target, modes: Modes, grid: Grid | None, rng: np.random.Generator) -> Sample:
+    """Adapt until a round is precise, or there is no more to spend. Returns that round."""
+    sampler = _Sampler(target, modes, grid, rng)
+    bent = any(axis.bounds for axis in target.axes) and not (grid or target.transform.sites)
+    if sampler.efficiency < _POOR and bent and target.afford(1, 0.1, _FIRST_COUNT):
+        # Logs and log odds bend a straight ridge, so give the parameters themselves a try.
+        rival = _Sampler(*_linear(target, sampler.result().modes), None, rng)
+        sampler = rival if rival.efficiency > 2 * sampler.efficiency + 0.02 else sampler
+    # With few coordinates and no budget, refitting is the cheaper remedy, so it comes first.
+    refits_first = target.size <= FEW and target.afford(1, 0.05, _FIRST_COUNT)
+    for draws, worst in ((3 * refits_first, 0.02), (8, 0.008)):
+        sampler.run(draws * _FIRST_COUNT)
+        if not grid and (sampler.efficiency < _POOR or sampler.result().error > worst):
+            sampler.follow_ridges()
+            break
+    sampler.run(min(_MOST_POINTS, 2**25 // target.size))
+    return sampler.result()
+
+
+def _linear(target: Target, modes: Modes) -> tuple[Target, Modes]:
+    linear = target.under(Transform(target.transform.priors, target.transform.reach, linear=True))
+    x = linear.transform.inverse(target.transform.points(modes.centres))
+    slopes = np.ones_like(x)
+    for i, axis in enumerate(target.axes):
+        slopes[:, i] = np.exp(axis.log_slope(x[:, i]))
+    return linear, Modes(x, slopes[..., None] * modes.frames, linear(x))
+
+
+def _prior_wide(target: Target) -> Mixture | None:
+    """A Gaussian about as wide as the prior, if that is proper."""
+    if target.improper:
+        return None
+    low, high = np.transpose([axis.spread(np.array([0.16, 0.84])) for axis in target.axes])
+    return Mixture([Bump((low + high) / 2, np.diag(high - low + 1e-100) / 2)], [1])
+
+
+class _Sampler:
+    """A proposal, the rounds that have shaped it, and the chains."""
+
+    def __init__(
+        self, target: Target, modes: Modes, grid: Grid | None, rng: np.random.Generator
+    ) -> None:
+        self._target, self._modes, self._grid, self._rng = target, modes, grid, rng
+        self._sobol = qmc.Sobol(target.size + 1, bits=30, rng=rng)
+        self._chains: Chains | None = None
+        self._count, self._spent, self._done = _FIRST_COUNT, 0, False
+        self._efficiencies: list[float] = []
+        self._history: list[tuple[int, float, float]] = []
+        self._training: list[Estimate] = []
+        self._start(modes)
+        if self._round(0.15).error == np.inf:  # it stumbled on a mode
+            self._round(0.15)
+
+    @property
+    def efficiency(self) -> float:
+        """The share of the last round's draws that count."""
+        return self._efficiencies[-1]
+
+    def result(self) -> Sample:
+        own = {"target": self._target, "modes": self._modes, "proposal": self._proposal}
+        return Sample(**vars(self._last), **own, grid=self._grid)  # type: ignore[arg-type]
+
+    def run(self, budget: int) -> None:
+        """Add rounds until one is good enough, or `budget` draws are spent."""
+        while self._spent < budget and not self._done:
+            self._refit()
+            self._resize()
+            # Under max_evaluations, rounds stay small until the last takes what is left.
+            left = self._target.meter.left / self._target.choices
+            last = len(self._efficiencies) > 1 and left < 4 * self._count
+            found = self._round(0.75 if last else 0.15)
+            precise = found.error < 1.25 * _WANTED_ERROR and found.size > _WANTED_SIZE
+            self._done = last or (precise and self._chains is not None)
+
+    def follow_ridges(self) -> None:
+        """Replace the Gaussians at the heaviest modes by rows of them along their ridges."""
+        modes, target = self._modes, self._target
+        if (
+            target.size > 1
+            and not self._done
+            and target.afford(1, 0.3, 30 * points_per_step(target.size))
+        ):
+            heavy = min(np.sum(modes.log_masses > modes.log_masses[0] - 7), 3)
+            ridges = trace_ridges(target, modes[:heavy])
+            self._start(ridges + modes[heavy:])
+            self._chains, self._efficiencies, self._count = None, [0], _FIRST_COUNT
+
+    def _start(self, gaussians: Modes) -> None:
+        self._gaussians = gaussians
+        self._normals = laplace_mixture(
+            gaussians[gaussians.log_masses > gaussians.log_masses[0] - 12]
+        )
+        # These are never refitted. A plateau of the likelihood spreads mass over the whole prior.
+        tails, wide = heavy_tails(self._modes), _prior_wide(self._target)
+        self._defences = Mixture.of((1, tails), (0.2, wide), (12, self._grid))
+        self._training, self._history = [], []
+        share = 3 if self._grid else 0.5 if len(gaussians) == len(self._modes) else 0.2
+        self._proposal = Mixture.of(
+            (1, self._normals.recast("normal", 0.2)), (share, self._defences)
+        )
+
+    def _round(self, share_of_budget: float) -> Estimate:
+        target, rounds = self._target, len(self._efficiencies)
+        count = max(target.afford(self._count, share_of_budget) // GROUPS, 1) * GROUPS
+        z = self._proposal.draw(_uniforms(self._sobol, count, self._rng))
+        heights = target(z)
+        drawn = Points(z, heights, heights - self._proposal.logpdf(z))
+        plain = found = training = bridge(drawn)
+        if rounds and not self._chains and plain.size > (rounds < 3) * count / 50:
+            chains = max(min(_MOST_CHAINS, count // 8) // (2 * GROUPS), 1) * 2 * GROUPS
+            starts = self._rng.permutation(resample(plain.weights, chains, self._rng))
+            self._chains = Chains(target, drawn[starts], self._rng)
+        self._spent += count
+        if self._chains:
+            # Half the chains train the next proposal, so that the other half can judge it fairly.
+            halves, worth = self._chains.walk(self._proposal, count // 4)
+            training, found = (bridge(drawn, half, worth) for half in halves)
+            gap = max(abs(found.log_total - plain.log_total), self._drift(found))
+            self._history.append((self._spent, found.log_total, found.error))
+            found = replace(found, error=float(np.hypot(found.error, gap / 2)))
+        self._efficiencies.append(found.size / count)
+        self._training, self._last = [*self._training[-2:], training], found
+        if rounds < 5:
+            self._adopt_modes(training)
+        return self._last
+
+    def _adopt_modes(self, estimate: Estimate) -> None:
+        """Start again with any new mode on whose flank a point has landed."""
+        points, log_total = estimate.points, max(estimate.log_total, self._modes.log_masses[0] - 5)
+        surprises = points.log_ratios - log_total - 5
+        new = uncovered_modes(
+            self._target, points.z, surprises, self._modes, self._proposal, log_total
+        )
+        if len(new):
+            self._modes = (self._modes + new).heaviest_first()
+            self._start((self._gaussians + new).heaviest_first())
+            self._last = replace(self._last, error=np.inf)
+
+    def _drift(self, found: Estimate) -> float:
+        """How far the estimate has moved beyond noise, in the latter half of the draws.
+
+        It creeps upwards for as long as the proposal is still spreading along a thin arm.
+        """
+        if len(self._efficiencies) < 3:
+            return 0.0
+        earlier = [entry for entry in self._history if entry[0] <= 0.55 * self._spent]
+        _, log_total, error = (earlier or self._history or [(0, np.inf, 0)])[-1]
+        return 2 * max(abs(found.log_total - log_total) - error, 0)
+
+    def _refit(self) -> None:
+        rounds, recent = len(self._efficiencies), [done for done in self._training if done.size]
+        disputed = self._history and self._last.error > 2 * self._history[-1][2]
+        if recent and (disputed or self.efficiency < (0.3 if self._grid else 0.5)):
+            z, weights = _pooled(recent, rounds > 2, self._rng)
+            normals = self._normals = refit(self._normals, z, weights, 24 if rounds > 1 else 1)
+            self._proposal = Mixture.of(
+                (0.6, normals.recast("normal", 0.1)),
+                (0.25, normals.recast("t")),
+                (1 if self._grid else 0.15, self._defences),
+            ).reweighted(z, weights)
+
+    def _resize(self) -> None:
+        """Small rounds while the proposal improves, and then as large as the precision needs."""
+        before, efficiency = [0, *self._efficiencies][-2:]
+        if efficiency > 0.45 or efficiency < 1.15 * before:
+            needed = max(0.6 * (1 - efficiency) / _WANTED_ERROR**2, 11_000) / max(efficiency, 0.01)
+            wanted = np.clip(needed, self._count * (1 + (before > 0.45)), 4 * self._count)
+            most = min(2**18, 2**22 / self._target.size)
+            self._count = 2 ** int(min(np.ceil(np.log2(wanted)), np.log2(most)))
+
+
+def _uniforms(base: qmc.Sobol, count: int, rng: np.random.Generator) -> Array:
+    """Copies of one Sobol sequence, each under its own random digital shift."""
+    each = count // GROUPS
+    net = (base.reset().random_base2(int(np.ceil(np.log2(each))))[:each] * 2**30).astype(np.int32)
+    shifts = rng.integers(2**30, size=(GROUPS, 1, net.shape[1]), dtype=np.int32)
+    return np.asarray(((net ^ shifts) + 0.5).reshape(count, -1) / 2**30)
+
+
+def _pooled(rounds: list[Estimate], flatten: bool, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Points of recent rounds to fit to, their weights tempered until enough of them count.
+
+    With `flatten`, part of the weight follows a flattened posterior, which leads the proposal
+    along thin arms, past where their mass ends.
+    """
+    points = joined([done.points for done in rounds])
+    weights, size = np.concatenate([done.weights * done.size for done in rounds]), points.z.shape[1]
+    points, logs = points[weights > 0], np.log(weights[weights > 0])
+    depths = np.minimum(points.heights.max() - points.heights, 15 + size)
+    least = min(60 * size, len(logs) / 2)
+    views = [logs, logs + 0.9 * depths / np.sqrt(size)][: 1 + flatten]
+    weights = np.sum([_tempered(view, least) for view in views], axis=0)
+    kept, times = np.unique(resample(weights, 6000 + 4 * size**2, rng), return_counts=True)
+    return points.z[kept], times / times.sum()
+
+
+def _tempered(logs: Array, least: float) -> Array:
+    """Weights from their logs, raised to a power low enough that `least` of them count."""
+    for power in 0.7 ** np.arange(100):
+        if effective_size(weights := special.softmax(power * logs)) > least:
+            break
+    return np.asarray(weights)

@@ -1,0 +1,162 @@
+"""Step 2: the modes of a posterior, by Newton's method from the best of many points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trialwise.stats.arrays import Array
+from trialwise.stats.bayes.engine.meter import Refusal
+from trialwise.stats.bayes.engine.mixtures import Mixture
+from trialwise.stats.bayes.engine.newton import Modes, ascend, derivatives, points_per_step
+from trialwise.stats.bayes.engine.target import Target
+
+FEW = 14
+"""Up to this many coordinates, Hessians are cheap enough for dozens of starts."""
+_PRIMES = [n for n in range(2, 600) if all(n % k for k in range(2, int(n**0.5) + 1))]
+_STEPS = np.sqrt([1.25, *(prime for prime in _PRIMES if prime != 5)]) + 0.5
+_MOST_POINTS = 2**20
+_SCOUTS = {1: 2**11, 2: 2**14, 3: 2**14, 4: 2**16, 5: 2**17}
+_MOST_TERMS = 2**23
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Points across the prior where the density is not zero, in the order of their sequence."""
+
+    shares: Array
+    """The prior's probability below each coordinate."""
+    z: Array
+    heights: Array
+
+
+def kronecker(count: int, size: int) -> Array:
+    """A sequence that fills the unit cube evenly, from its middle."""
+    steps = 0.5 + np.arange(count)[:, None] * _STEPS[:size]
+    return np.asarray(steps - np.floor(steps))
+
+
+def scatter(target: Target, count: int, hinted: bool) -> Scatter:
+    """Points through the priors' quantiles: `count`, or more until one has some density."""
+    count = max(target.afford(count, 0.08), 8)
+    while True:
+        shares = kronecker(count, target.size)
+        z = target.transform.spread(shares)
+        heights = target.raw(z)
+        if (undefined := np.isnan(heights)).any():
+            if undefined.all() or not target.improper:
+                target.refuse_nan(z[undefined.argmax()])
+            target.undefined.append(z[undefined])
+        if (found := np.isfinite(heights)).any() or hinted:
+            return Scatter(shares[found], z[found], heights[found])
+        if count * max(target.size / FEW, 1) >= _MOST_POINTS:
+            raise Refusal(
+                f"The likelihood is zero at all {count:,} points tried across the prior. Check "
+                "that the priors allow the data, or point to where it is not zero with "
+                f"hints={{{next(iter(target.transform.columns))!r}: value}}."
+            )
+        count *= 4
+
+
+def local_bests(points: Scatter, most: int) -> Array:
+    """Up to `most` points that are higher than their neighbours (Törn and Viitanen, 1992)."""
+    shares, heights, size = points.shares, points.heights, points.z.shape[1]
+    order = np.argsort(-heights, kind="stable")
+    if most == 1 or len(order) < 2:
+        return points.z[order[:1]]
+    if size == 1:
+        along = np.argsort(shares[:, 0])
+        line = np.pad(heights[along], 1, constant_values=-np.inf)
+        tops = along[(line[1:-1] > line[:-2]) & (line[1:-1] >= line[2:])]
+        return np.asarray(points.z[tops[np.argsort(-heights[tops])][:most]])
+    from scipy.spatial import KDTree
+
+    # A narrow mode's basin may hold no high point, so some starts ignore height.
+    order, blind = order[: 1024 if size == 2 else 512], min(2 * size, most // 2, len(order))
+    nearest = KDTree(shares[order]).query(shares[order], min(7, len(order)))[1]
+    tops = order[nearest.min(axis=1) == np.arange(len(order))][: most - blind]
+    return np.asarray(points.z[np.union1d(tops, np.arange(blind))])
+
+
+def first_frame(target: Target) -> Array:
+    """A frame to start from, far narrower than the prior."""
+    widths = np.array([np.ptp(axis.table[117:124]) for axis in target.axes])
+    return np.asarray(np.diag(np.where(widths > 0, widths, 1)) / 10)
+
+
+def modes_from(target: Target, starts: Array, frame: Array | None = None, most: int = 150) -> Modes:
+    """The distinct modes that Newton's method reaches, heaviest first."""
+    frames = np.tile(first_frame(target) if frame is None else frame, (len(starts), 1, 1))
+    cost = max(len(starts), 1) * points_per_step(target.size)
+    steps = int(min(most, 0.6 * target.meter.left / (cost * target.choices)))
+    found = ascend(target, Modes(starts, frames, target(starts)), target.strides, most=steps)
+    return found.heaviest_first()
+
+
+def affordable_starts(target: Target, wanted: int, share: float) -> int:
+    """How many starts a share of the budget buys, at a dozen of Newton's steps each."""
+    return target.afford(wanted, share, 12 * points_per_step(target.size))
+
+
+def recentre(target: Target, z: Array) -> Target:
+    """Fit the transform's sites at the point `z`, and ascend from there, in turns."""
+    for _ in range(4):
+        height = target.log_likelihood(z)
+        unit = np.eye(target.size)[None]
+        slope, hessian = derivatives(target.log_likelihood, z, unit, height, 0.01, whole=False)
+        points = target.transform.points(z)
+        moved = target.under(target.transform.recentred(z[0], slope[0], -hessian[0].diagonal()))
+        if not np.isfinite(moved(z := moved.transform.inverse(points))).all():
+            break
+        target, z = moved, modes_from(moved, z, most=3).centres
+    return target
+
+
+def hidden_modes(target: Target, known: Modes, mixture: Mixture, log_total: float) -> Modes:
+    """Modes beside or under the known ones, which `mixture` hardly covers.
+
+    A point on the flank of such a mode need not be high, but it is higher than the mixture
+    predicts. Points go out around the known modes and along each axis through the heaviest, and
+    Newton's method starts from the most surprising.
+    """
+    size, terms = target.size, target.choices * sum(f.observations for f in target.factors)
+    wanted = min(_SCOUTS.get(size, 2**18 if size <= FEW else 2**12), _MOST_TERMS // terms)
+    count, along = target.afford(max(wanted, 2**10), 0.05), target.afford(128, 0.05, size)
+    noise = np.random.default_rng(0).standard_normal((count, size))
+    noise *= np.geomspace(0.5, 4, count)[:, None]
+    around = [
+        centre + noise[i :: len(known)] @ frame.T
+        for i, (centre, frame) in enumerate(zip(known.centres, known.frames, strict=True))
+    ]
+    lines = lines_through(target, known.centres[:1], (np.arange(along) + 0.5) / max(along, 1))
+    z = np.vstack([*around, lines.reshape(-1, size)])
+    return uncovered_modes(
+        target, z, target(z) - log_total - mixture.logpdf(z) - 1, known, mixture, log_total
+    )
+
+
+def uncovered_modes(
+    target: Target, z: Array, surprises: Array, known: Modes, mixture: Mixture, log_total: float
+) -> Modes:
+    """New modes that `mixture` hardly covers, from the points whose surprise is most above zero."""
+    most = min(
+        int(np.sum(surprises > 0)), affordable_starts(target, 16 if target.size <= FEW else 1, 0.1)
+    )
+    if not most:
+        return known[:0]
+    starts = z[np.argpartition(-surprises, most - 1)[:most]]
+    found = distinct(modes_from(target, starts, known.frames[0] / 30, most=40), known, log_total)
+    return found[found.heights - log_total - mixture.logpdf(found.centres) > 3]
+
+
+def lines_through(target: Target, z: Array, shares: Array) -> Array:
+    """Points along each axis through each row of `z`: shape (axes, rows, shares, coordinates)."""
+    lines = np.tile(z[None, :, None], (target.size, 1, len(shares), 1))
+    for i, axis in enumerate(target.axes):
+        lines[i, ..., i] = axis.spread(shares)
+    return lines
+
+
+def distinct(found: Modes, known: Modes, log_total: float) -> Modes:
+    """Those of the `found` modes that have mass, and are not among the `known`."""
+    found = found[found.log_masses > log_total - 12]
+    return found[found.distances(known.centres).min(axis=1) > 1]

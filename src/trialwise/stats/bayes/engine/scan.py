@@ -1,0 +1,308 @@
+"""Step 2 for a period, a line or a change point: a grid along each axis that is rough.
+
+A likelihood with hundreds of maxima along an axis defeats any number of random starts. Lines along
+each axis show where it turns, which sets the cells of a grid. In each cell the other coordinates
+get Laplace's approximation, as in Tierney and Kadane (1986), and cells that matter are split.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy import special
+
+from trialwise.stats.arrays import Array
+from trialwise.stats.bayes.engine.modes import FEW, Scatter, first_frame, lines_through
+from trialwise.stats.bayes.engine.newton import Modes, ascend, points_per_step
+from trialwise.stats.bayes.engine.target import Target, log_sum
+
+_ROUGH_TURNS = 20
+_MOST_POINTS, _MOST_CELLS = 2**18, 2**16
+_DEGREES = 5
+
+
+@dataclass(frozen=True)
+class Rough:
+    """An axis along which the likelihood oscillates, or else rises and falls in steps."""
+
+    axis: int
+    turns: Array | None
+    """The prior's probability below each turning point; None if they could not be resolved."""
+    oscillates: bool
+
+
+def rough_axes(target: Target, points: Scatter) -> list[Rough]:
+    """Look along each axis, through the highest point and through a few ordinary ones."""
+    if not len(points.z):
+        return []
+    size = target.size
+    wanted = 1 if size == 1 else 4 if size <= FEW else 2
+    bases = np.vstack([points.z[points.heights.argmax()], points.z[1:]])
+    bases = bases[: max(target.afford(wanted, 0.1, 128 * size), 1)]
+    count = max(target.afford(256 if size <= FEW else 64, 0.1, size * len(bases)), 12)
+    # Even spacing could keep step with the oscillation, and hide it.
+    shares = (np.arange(count) + np.random.default_rng(0).uniform(0.2, 0.8, count)) / count
+    lines = lines_through(target, bases, shares)
+    heights = target.log_likelihood(lines.reshape(-1, size)).reshape(lines.shape[:-1])
+    found = []
+    for axis in range(size):
+        own = [
+            _Line(target, axis, *pair, shares) for pair in zip(bases, heights[axis], strict=True)
+        ]
+        line = max(own, key=_Line.resolve)
+        if len(line.turns) > _ROUGH_TURNS or not line.resolved:
+            line.confirm()
+            found.append(Rough(axis, line.turns if line.resolved else None, oscillates=True))
+        elif max(own, key=lambda one: len(one.changes)).has_steps():
+            found.append(Rough(axis, line.turns, oscillates=False))
+    return found
+
+
+class _Line:
+    """The log-likelihood along one axis through `base`, at `shares` of that axis's prior."""
+
+    def __init__(
+        self, target: Target, axis: int, base: Array, heights: Array, shares: Array
+    ) -> None:
+        self._target, self._axis, self._base, self.resolved = target, axis, base, True
+        self._set(shares, heights)
+
+    def _set(self, shares: Array, heights: Array) -> None:
+        with np.errstate(invalid="ignore"):
+            steps = heights[1:] - heights[:-1]
+        self._shares, self._heights = shares, heights
+        self.changes = np.flatnonzero(abs(steps) > 0.01 + 1e-7 * abs(heights[1:]))
+        """The steps that are larger than rounding."""
+        rises = steps[self.changes] > 0
+        self._turns = self.changes[1:][rises[1:] != rises[:-1]]
+        self.turns = shares[self._turns]
+
+    def _at(self, shares: Array) -> Array:
+        z = np.tile(self._base, (len(shares), 1))
+        z[:, self._axis] = self._target.axes[self._axis].spread(shares)
+        return self._target.log_likelihood(z)
+
+    def _add(self, shares: Array) -> None:
+        room = len(self._shares) < _MOST_POINTS and self._target.afford(1, 0.2, len(shares))
+        self.resolved &= bool(room)
+        if self.resolved:
+            both, first = np.unique(np.append(self._shares, shares), return_index=True)
+            self._set(both, np.append(self._heights, self._at(shares))[first])
+
+    def resolve(self) -> float:
+        """Bisect until three steps lie between any two turning points. Returns their number."""
+        while self.resolved and len(self._turns) > 1:
+            near = np.unique(self._turns[:-1][np.diff(self._turns) < 3, None] + np.arange(-3, 5))
+            near = near[(near >= 0) & (near < len(self._shares) - 1)]
+            if not len(near := near[np.diff(self._shares)[near] > 1e-12]):
+                break
+            self._add((self._shares[near] + self._shares[near + 1]) / 2)
+        return len(self.turns) if self.resolved else np.inf
+
+    def confirm(self) -> None:
+        """Go on into the prior's tails, and bisect everywhere, in case a stretch was aliased."""
+        reach = np.geomspace(_tail(self._target, self._axis), self._shares[0], 40)
+        self._add(np.concatenate([reach, 1 - reach, (self._shares[1:] + self._shares[:-1]) / 2]))
+        self.resolve()
+
+    def has_steps(self) -> bool:
+        """Whether it varies along the line, yet is level wherever one looks closely."""
+        if len(self.changes) <= 8 or not self._target.afford(1, 0.01, 4):
+            return False
+        tried = self.changes[:: len(self.changes) // 4]
+        return np.allclose(self._at(self._shares[tried] + 1e-7), self._heights[tried], 1e-14, 0)
+
+
+def _tail(target: Target, axis: int) -> float:
+    """The share of the prior that a scan leaves out at each end."""
+    return 1e-8 if target.axes[axis].bounds == 2 else 1e-5
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells between `edges` on the scanned `axes`, with the conditional mode of the rest in each.
+
+    It is a component of a mixture: uniform within a cell, and a Student t in the rest.
+    """
+
+    axes: list[int]
+    edges: list[Array]
+    fits: Modes
+
+    @cached_property
+    def _free(self) -> Array:
+        return np.setdiff1d(np.arange(self.fits.centres.shape[1]), self.axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of cells along each scanned axis."""
+        return tuple(len(edges) - 1 for edges in self.edges)
+
+    @cached_property
+    def _log_scales(self) -> Array:
+        return np.asarray(np.linalg.slogdet(self.fits.frames[:, self._free])[1])
+
+    @cached_property
+    def profile(self) -> Array:
+        """The log marginal density at each cell's centre, by Laplace's approximation."""
+        heights = self.fits.heights + self._log_scales + len(self._free) * np.log(2 * np.pi) / 2
+        return np.asarray(np.maximum(heights, -1e300).reshape(self.shape))
+
+    @cached_property
+    def log_volumes(self) -> Array:
+        """The size of each cell."""
+        return np.asarray(reduce(np.add.outer, [np.log(np.diff(edges)) for edges in self.edges]))
+
+    @property
+    def log_total(self) -> float:
+        """The approximate log integral."""
+        return float(log_sum((self.profile + self.log_volumes).ravel()))
+
+    def neighbours(self, along: int) -> Array:
+        """The profile in the cells before and after each, along one scanned axis."""
+        at = np.arange(self.shape[along])
+        return np.stack([self.profile.take(at + side, along, mode="clip") for side in (-1, 1)])
+
+    @cached_property
+    def _highest_beside(self) -> Array:
+        return np.asarray(np.max([self.neighbours(i) for i in range(len(self.axes))], axis=(0, 1)))
+
+    @cached_property
+    def summits(self) -> Array:
+        """The cells that are no lower than their neighbours, highest first."""
+        tops = np.flatnonzero(self.profile >= self._highest_beside - 0.01)
+        return np.asarray(tops[np.argsort(-self.profile.flat[tops])])
+
+    @property
+    def is_jagged(self) -> bool:
+        """Whether more than a few cells near the top are summits."""
+        return bool((self.profile.flat[self.summits] > self.profile.max() - 8).sum() > 3)
+
+    @cached_property
+    def _shares(self) -> Array:
+        """Each cell's mass, with some for the cells beside a step and for those that are lower."""
+        views = self.profile, np.maximum(self.profile, self._highest_beside), self.profile / 2
+        masses = [special.softmax((heights + self.log_volumes).ravel()) for heights in views]
+        return np.asarray(np.dot([0.8, 0.1, 0.09], masses) + 0.01 / self.profile.size)
+
+    @cached_property
+    def _inverses(self) -> Array:
+        return np.asarray(np.linalg.inv(self.fits.frames[:, self._free]))
+
+    def draw(self, uniform: Array) -> Array:
+        below = np.append(0, self._shares.cumsum())
+        cells = np.searchsorted(below[1:-1], uniform[:, 0])
+        unused = ((uniform[:, 0] - below[cells]) / self._shares[cells]).clip(1e-9, 1 - 1e-9)
+        noise = special.ndtri(uniform[:, 1 + self._free])
+        noise *= np.sqrt(_DEGREES / special.chdtri(_DEGREES, unused))[:, None]
+        z = self.fits.centres[cells] + np.einsum("sij,sj->si", self.fits.frames[cells], noise)
+        positions = np.unravel_index(cells, self.shape)
+        for axis, edges, at in zip(self.axes, self.edges, positions, strict=True):
+            z[:, axis] = edges[at] + np.diff(edges)[at] * uniform[:, 1 + axis]
+        return np.asarray(z)
+
+    def logpdf(self, columns: Array) -> Array:
+        pairs, free = list(zip(self.edges, columns[self.axes], strict=True)), len(self._free)
+        cells = np.ravel_multi_index([np.searchsorted(e[1:-1], z) for e, z in pairs], self.shape)
+        gaps = (columns.T - self.fits.centres[cells])[:, self._free]
+        squares = (np.einsum("sij,sj->si", self._inverses[cells], gaps) ** 2).sum(axis=1)
+        student = special.gammaln((_DEGREES + free) / 2) - special.gammaln(_DEGREES / 2)
+        student -= free * np.log(_DEGREES * np.pi) / 2
+        student -= (_DEGREES + free) * np.log1p(squares / _DEGREES) / 2
+        own = np.log(self._shares[cells]) - self.log_volumes.flat[cells] - self._log_scales[cells]
+        inside = np.all([(z >= edges[0]) & (z <= edges[-1]) for edges, z in pairs], axis=0)
+        return np.where(inside, own + student, -np.inf)
+
+    def move(self, z: Array, steps: Array, rng: np.random.Generator) -> Array:
+        return self.draw(rng.random((len(z), z.shape[1] + 1)))
+
+
+def scan(target: Target, rough: list[Rough], guesses: Array, hinted: bool) -> Grid | None:
+    """The grid over the rough axes. Each cell's fit starts from the best of `guesses`.
+
+    If it would be too large, steps are left to the sampler. Oscillation is refused, unless the
+    user has `hinted` where to look.
+    """
+    axes = [one.axis for one in rough]
+    edges = [_first_edges(target, one, len(rough)) for one in rough]
+    count = int(np.prod([len(own) - 1.0 for own in edges]).clip(max=2**62))
+    cost = len(guesses) + 4 * points_per_step(target.size - len(axes))
+    most = target.afford(min(_MOST_CELLS, 2**25 // cost, count), 0.6, cost)
+    if count > most or any(one.turns is None for one in rough):
+        names = [target.axes[one.axis].name for one in rough if one.oscillates]
+        if names and not hinted:
+            target.refuse(
+                f"The likelihood has too many peaks along {' and '.join(names)} to scan"
+                f"{' within max_evaluations' * bool(target.meter.budget)}, or it is noisy. Narrow "
+                "the priors, keep a period away from zero, measure time from the middle of the "
+                "data, or vouch for the right peak with hints=."
+            )
+        return None
+    starts = np.broadcast_to(guesses, (count, *guesses.shape))
+    grid = Grid(axes, edges, _fit(target, axes, _centres(edges), starts, None))
+    for _ in range(8):
+        for along in range(len(axes)):
+            grid = _refined(target, grid, along)
+    return grid
+
+
+def _first_edges(target: Target, rough: Rough, axes: int) -> Array:
+    """An even grid through the prior, with three cells or more between two turning points."""
+    shares = np.linspace(0, 1, (512 if axes == 1 else 48) + 1)
+    if rough.oscillates and rough.turns is not None:
+        thirds = np.interp(np.arange(3 * len(rough.turns) - 2) / 3, *_indexed(rough.turns))
+        gaps = np.diff(thirds)[np.searchsorted(thirds[1:-1], shares)]
+        sparse = (gaps > shares[1]) | (shares < thirds[0]) | (shares > thirds[-1])
+        shares = np.union1d(thirds, shares[sparse])
+    tail = _tail(target, rough.axis)
+    return np.unique(target.axes[rough.axis].spread(shares.clip(tail, 1 - tail)))
+
+
+def _indexed(values: Array) -> tuple[Array, Array]:
+    return np.arange(len(values)), values
+
+
+def _centres(edges: list[Array]) -> Array:
+    middles = [(own[:-1] + own[1:]) / 2 for own in edges]
+    return np.stack(np.meshgrid(*middles, indexing="ij"), axis=-1).reshape(-1, len(edges))
+
+
+def _fit(
+    target: Target, axes: list[int], centres: Array, starts: Array, frames: Array | None
+) -> Modes:
+    """The conditional mode in each cell, from the best of its `starts`."""
+    frame = np.delete(first_frame(target), axes, axis=1)
+    frames = np.broadcast_to(frame, (len(centres), *frame.shape)) if frames is None else frames
+    step, parts = 2**21 // (points_per_step(target.size) * target.size) + 1, []
+    for rows in (slice(at, at + step) for at in range(0, len(centres), step)):
+        z = starts[rows].copy()
+        z[..., axes] = centres[rows, None]
+        heights = target(z.reshape(-1, target.size)).reshape(z.shape[:2])
+        best = Modes(
+            z[np.arange(len(z)), heights.argmax(axis=1)], frames[rows], heights.max(axis=1)
+        )
+        parts.append(ascend(target, best, target.strides, most=25, gain=0.3))
+    return reduce(Modes.__add__, parts)
+
+
+def _refined(target: Target, grid: Grid, along: int) -> Grid:
+    """Cut in three, along one axis, the cells that are steep and could hold some of the mass."""
+    slopes = abs(grid.neighbours(along) - grid.profile)
+    # A cell could be as high as a neighbour, past a step, or hold a peak between two lower ones.
+    beside = grid.neighbours(along).max(axis=0)
+    peak = np.where(grid.profile >= beside, np.minimum(slopes.max(axis=0), 1e3) / 2, 0)
+    ceiling = np.maximum(grid.profile + peak, beside) + grid.log_volumes
+    matters = (slopes.max(axis=0) > 0.5) & (ceiling > grid.log_total - 9)
+    split = matters.any(axis=tuple(i for i in range(len(grid.axes)) if i != along))
+    old, parts = grid.edges[along], 1 + 2 * split
+    parents = np.arange(grid.profile.size).reshape(grid.shape).repeat(parts, along).ravel()
+    new = np.flatnonzero(np.bincount(parents)[parents] > 1)
+    cost = 4 * points_per_step(target.size)
+    if not 0 < len(new) <= target.afford(len(new), 0.3, cost) or len(parents) > 2 * _MOST_CELLS:
+        return grid
+    edges = grid.edges.copy()
+    edges[along] = np.interp(np.arange(parts.sum() + 1), np.append(0, parts.cumsum()), old)
+    fits = grid.fits[parents]
+    found = _fit(target, grid.axes, _centres(edges)[new], fits.centres[new, None], fits.frames[new])
+    fits.centres[new], fits.frames[new], fits.heights[new] = vars(found).values()
+    return Grid(grid.axes, edges, fits)

@@ -1,0 +1,130 @@
+"""The log of prior times likelihood, as a function of the coordinates `z`."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from trialwise.stats.arrays import Array
+from trialwise.stats.bayes.engine.meter import Meter, Refusal
+from trialwise.stats.bayes.engine.transform import Transform
+from trialwise.stats.bayes.likelihoods import Likelihood, Points, rows_of
+
+
+def log_sum(terms: Array, axis: int = -1) -> Any:
+    """log(sum(exp(terms))), with a tenth of the overhead of SciPy's."""
+    top = np.maximum(terms.max(axis=axis, keepdims=True), -1e308)
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
+
+
+class Target:
+    """The unnormalised posterior of the continuous parameters, the discrete ones summed out."""
+
+    def __init__(self, transform: Transform, factors: tuple[Likelihood, ...], meter: Meter) -> None:
+        self.transform, self.factors, self.meter = transform, factors, meter
+        self.axes, self.size, self.choices = transform.axes, len(transform.axes), transform.choices
+        self.improper = [name for name, prior in transform.priors.items() if not prior.proper]
+        self.undefined: list[Array] = []
+        """Points at which the likelihood was NaN. They count as zero until judged."""
+        self.strides = np.array([8 if axis.bounds else 1e100 for axis in self.axes])
+        """The longest step for each coordinate: short on a log scale, so as not to overflow."""
+
+    def __call__(self, z: Array) -> Array:
+        """The log density of each row of `z`."""
+        heights = self.raw(z)
+        if (undefined := np.isnan(heights)).any():
+            self.undefined.append(z[undefined])
+            heights[undefined] = -np.inf
+        return np.where(self.holds(z), heights, -np.inf)
+
+    def raw(self, z: Array) -> Array:
+        """The log density, NaN where the likelihood is."""
+        heights = np.empty(len(z))
+        for rows in self.batches(len(z)):
+            table = self.table(z[rows])
+            if (infinite := (table == np.inf).any(axis=1)).any():
+                self.refuse(
+                    f"The log-likelihood is +inf at {self.say(z[rows][infinite][0])}. Keep the "
+                    "priors away from where it has no bound."
+                )
+            heights[rows] = table[:, 0] if self.choices == 1 else log_sum(table)
+        return heights
+
+    def batches(self, count: int) -> list[slice]:
+        """Rows of `z` to take together: many, but few enough for the processor's cache."""
+        step = max(min(2**13, 2**19 // self.choices), 1)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def table(self, z: Array) -> Array:
+        """The log density with a row for each point, and a column for each discrete choice."""
+        return self._times_likelihood(*self.transform.forward(z)).reshape(len(z), self.choices)
+
+    def log_likelihood(self, z: Array) -> Array:
+        """The log-likelihood at the best discrete choice."""
+        points, log_prior = self.transform.forward(z)
+        heights = self._times_likelihood(points, np.where(log_prior > -np.inf, 0.0, -np.inf))
+        return np.asarray(np.fmax(heights, -np.inf).reshape(len(z), -1).max(axis=1))
+
+    def joint(self, points: Points, prior: bool = True) -> Array:
+        """The log of prior times likelihood in the parameters themselves, or of the likelihood."""
+        log_prior = self.transform.log_prior(points)
+        log_prior = log_prior if prior else np.where(log_prior > -np.inf, 0.0, -np.inf)
+        return np.fmax(self._times_likelihood(points, log_prior), -np.inf)
+
+    def _times_likelihood(self, points: Points, log_prior: Array) -> Array:
+        """Add the log-likelihood in place. It is not asked about what the prior rules out."""
+        possible = log_prior > -np.inf
+        count, rows = int(possible.sum()), slice(None) if possible.all() else possible
+        self.meter.require(count)
+        *earlier, last = self.factors
+        points = rows_of(points, rows)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for factor in earlier:
+                log_prior[rows] += factor.total(points, count)
+            log_prior[rows] += last.total(points, count, self.meter.add)
+        return log_prior
+
+    def given(self, z: Array) -> Array:
+        """The probability of each discrete choice, at each row of `z`."""
+        if self.choices == 1:
+            return np.ones((len(z), 1))
+        table = np.fmax(self.table(z), -1e300)
+        return np.asarray(np.exp(table - log_sum(table)[:, None]))
+
+    def holds(self, z: Array) -> Any:
+        """Whether each row of `z` is within what floats can resolve."""
+        least, most = np.array([axis.limits for axis in self.axes]).reshape(-1, 2).T
+        if not z.size or (z.min() >= least.max() and z.max() <= most.min()):  # far quicker
+            return np.ones(len(z), bool)
+        return ((z >= least) & (z <= most)).all(axis=1)
+
+    def afford(self, wanted: int, share: float, points: float = 1) -> int:
+        """How many of `wanted` things, at so many `points` each, a share of the budget buys."""
+        return self.meter.afford(wanted, points * self.choices, share)
+
+    def under(self, transform: Transform) -> "Target":
+        """The same posterior in other coordinates."""
+        return Target(transform, self.factors, self.meter)
+
+    def say(self, z: Array) -> str:
+        """One point, for a message."""
+        choice = (~(self.table(z[None])[0] < np.inf)).argmax()
+        points = self.transform.forward(z[None], np.array([choice]))[0]
+        shown = {"float": "{:.6g}".format}
+        texts = [f"{n}={np.array2string(x[0], formatter=shown)}" for n, x in points.items()]  # type: ignore[arg-type]
+        return ", ".join(texts) or "its fixed values"
+
+    def refuse_nan(self, z: Array) -> NoReturn:
+        """Report a NaN at `z`."""
+        raise Refusal(
+            f"The log-likelihood is NaN at {self.say(z)}. Check the data for NaN, bound the prior "
+            "to where the formula holds, or return -inf for impossible values. "
+            "scipy.special.xlogy avoids 0 * log(0)."
+        )
+
+    def refuse(self, cause: str) -> NoReturn:
+        """Give up, adding the likeliest cause if it applies."""
+        if self.improper:
+            names = ", ".join(self.improper)
+            cause += f" The posterior may be improper: bound the prior of {names}."
+        raise Refusal(cause)

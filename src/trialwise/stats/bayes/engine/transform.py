@@ -1,0 +1,224 @@
+"""Step 1: all parameters as one vector `z` of coordinates without bounds, and a discrete choice.
+
+A base variable with a fixed prior gets an `Axis`. One whose prior varies, by element or with its
+parents, is standardised by that prior's location and scale: the non-centred form of a hierarchy
+(Papaspiliopoulos et al., 2007). That suits weak data only. Given `Sites`, it is standardised by
+its approximate conditional posterior instead, which removes the funnel for data of any strength
+(Kleppe, 2019).
+"""
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trialwise.errors import InputError
+from trialwise.stats.adapter import as_normal
+from trialwise.stats.arrays import Array
+from trialwise.stats.bayes.engine.axes import Axis, Bijection, finite_sides
+from trialwise.stats.bayes.families import Normal
+from trialwise.stats.bayes.likelihoods import Points, rows_of
+from trialwise.stats.bayes.structured import Block, Dependent, Prior, block_of, labels_of
+from trialwise.stats.distributions import MOST_VALUES
+
+_MOST_MIXED_VALUES = 5000
+_STANDARD = Normal(0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The likelihood of each base variable, as a normal observation of its unbounded form."""
+
+    means: Array
+    precisions: Array
+
+
+class _Standardised:
+    """Base variables whose unbounded form is location + scale * (shift + shrink * z)."""
+
+    def __init__(self, block: Block, sides: tuple[bool, bool], sites: Sites | None) -> None:
+        self._base, self._normal = block.base, as_normal(block.base)
+        if self._normal:
+            self._bijection = Bijection(-np.inf, np.inf, sides)
+            self.location, self.scale = self._normal
+        else:
+            self._bijection = Bijection(*block.base.support(), sides)
+            low, high = self._bijection.free(block.base.ppf(np.reshape([0.16, 0.84], (2, 1, 1))))
+            self.location, self.scale = (low + high) / 2, np.maximum((high - low) / 2, 1e-12)
+        self.shift, self.shrink = 0.0, 1.0
+        if sites:
+            self.shrink = 1 / np.hypot(1, np.sqrt(sites.precisions) * self.scale)
+            pull = sites.precisions * self.scale * self.shrink**2
+            self.shift = pull * (sites.means - self.location)
+
+    def unbounded(self, z: Array) -> Any:
+        return self.location + self.scale * (self.shift + self.shrink * z)
+
+    def forward(self, z: Array) -> tuple[Array, Array]:
+        """The base variables, and the log prior density of `z`."""
+        free = self.unbounded(z)
+        if self._normal:  # exact even where the scale is too small to show in the values
+            heights = _STANDARD.logpdf(self.shift + self.shrink * z) + np.log(self.shrink)
+            return free, heights.sum(axis=1)
+        x, (least, most) = self._bijection.value(free), self._bijection.limits
+        slopes = self._bijection.log_slope(x) + np.log(self.scale * self.shrink)
+        heights = np.where((free >= least) & (free <= most), self._base.logpdf(x) + slopes, -np.inf)
+        return x, heights.sum(axis=1)
+
+    def inverse(self, bases: Array) -> Any:
+        scores = (self._bijection.free(bases) - self.location) / self.scale
+        return (scores - self.shift) / self.shrink
+
+
+class Transform:
+    """The map from `z` and a choice, which is a row of `lattice`, to the parameters.
+
+    `reach` widens the range of those discrete priors that have no end. `linear` axes have no logs.
+    """
+
+    def __init__(self, priors: Mapping[str, Prior], reach: int = 0, linear: bool = False) -> None:
+        self.priors, self.reach = priors, reach
+        self.blocks = {name: block_of(prior) for name, prior in priors.items()}
+        self.labels = {name: labels_of(name, block) for name, block in self.blocks.items()}
+        self.axes: list[Axis] = []
+        self.columns: dict[str, slice] = {}
+        self.sites: dict[str, Sites] = {}
+        self._fixed: dict[str, Axis] = {}
+        self._sides: dict[str, tuple[bool, bool]] = {}
+        for name, block in self.blocks.items():
+            if not block.discrete:
+                self._add_axes(name, block, linear)
+        self.lattice = self._lattice()
+        self.choices = len(next(iter(self.lattice.values()), [0]))
+
+    def _add_axes(self, name: str, block: Block, linear: bool) -> None:
+        if isinstance(self.priors[name], Dependent) or np.ndim(block.base.support()[0]):
+            axis, self._sides[name] = Axis(name, _STANDARD), finite_sides(block.base)
+        else:
+            normal = as_normal(block.base)
+            axis = self._fixed[name] = Axis(name, Normal(*normal) if normal else block.base, linear)
+        self.columns[name] = slice(len(self.axes), len(self.axes) + block.size)
+        _ = axis.table  # computed once, for all the copies
+        for label in self.labels[name][: block.size]:
+            self.axes.append(own := copy(axis))
+            own.name, own.limits = label, axis.limits.copy()
+
+    def _lattice(self) -> dict[str, Array]:
+        """Every combination of the discrete parameters' values."""
+        discrete = {name: block for name, block in self.blocks.items() if block.discrete}
+        ample = 1 if self.axes else int(2 ** (14 / max(sum(b.size for b in discrete.values()), 1)))
+        ranges = [
+            values
+            for block in discrete.values()
+            for values in [_discrete_values(block, ample, self.reach)] * block.size
+        ]
+        count = np.prod([float(len(values)) for values in ranges])
+        if count > (most := _MOST_MIXED_VALUES if self.axes else MOST_VALUES):
+            raise InputError(
+                f"The sum over {', '.join(discrete)} would have {count:,.0f} terms, and at most "
+                f"{most:,} are possible. Bound the priors with tw.truncate, or make one continuous."
+            )
+        grids = iter(np.meshgrid(*ranges, indexing="ij"))
+        return {
+            name: np.stack([next(grids) for _ in range(block.size)], -1).reshape(-1, *block.shape)
+            for name, block in discrete.items()
+        }
+
+    def axis_of(self, label: str) -> int | None:
+        """The position of the axis that alone sets a parameter or element, if one does."""
+        own = (n for n in self._fixed if type(self.blocks[n]) is Block and label in self.labels[n])
+        return next((self.columns[n].start + self.labels[n].index(label) for n in own), None)
+
+    def forward(self, z: Array, choices: Array | None = None) -> tuple[dict[str, Array], Array]:
+        """The parameters, and the log prior density of `z` times the mass of the choice.
+
+        Without `choices`, each row of `z` gives a row for every choice.
+        """
+        fixed, log_prior = {}, np.zeros(len(z))
+        with np.errstate(all="ignore"):
+            for name, axis in self._fixed.items():
+                x = fixed[name] = axis.value(z[:, self.columns[name]])
+                heights = axis.prior.logpdf(x) + axis.log_slope(x)
+                log_prior += heights[:, 0] if x.shape[1] == 1 else np.einsum("ij->i", heights)
+            if choices is None:
+                choices = np.tile(np.arange(self.choices), len(z)) if self.lattice else np.empty(0)
+            if len(choices) > len(z):
+                rows = np.arange(len(z)).repeat(self.choices)
+                z, fixed, log_prior = z[rows], rows_of(fixed, rows), log_prior[rows]
+            points = rows_of(self.lattice, choices)
+            for name, block in self._in_order(points):
+                if block.discrete:
+                    log_prior += block.logpdf(points[name].reshape(len(z), -1))
+                    continue
+                if name not in fixed:
+                    own = z[:, self.columns[name]]
+                    fixed[name], height = self._standardised(name, block).forward(own)
+                    log_prior += height
+                points[name] = block.values(fixed[name]).reshape(len(z), *self.blocks[name].shape)
+        return {name: points[name] for name in self.priors}, np.fmax(log_prior, -np.inf)
+
+    def inverse(self, points: Points) -> Array:
+        """z for draws of all parameters."""
+        columns = []
+        with np.errstate(all="ignore"):
+            for name, block in self._in_order(points):
+                if not block.discrete:
+                    bases = block.bases(points[name].reshape(len(points[name]), -1))
+                    axis = self._fixed.get(name)
+                    own = (
+                        axis.free(bases) if axis else self._standardised(name, block).inverse(bases)
+                    )
+                    columns.append(own)
+        return np.hstack(columns)
+
+    def points(self, z: Array) -> dict[str, Array]:
+        """The parameters at `z` and the middle choice, for where any choice will do."""
+        return self.forward(z, np.full(len(z), self.choices // 2))[0]
+
+    def log_prior(self, points: Points) -> Any:
+        """The log density of the priors in the parameters themselves."""
+        with np.errstate(all="ignore"):
+            pairs = ((block, points[name]) for name, block in self._in_order(points))
+            return np.fmax(sum(b.logpdf(x.reshape(len(x), -1)) for b, x in pairs), -np.inf)
+
+    def spread(self, shares: Array) -> Array:
+        """z at quantiles of the priors, for rows of shares."""
+        z = np.column_stack([axis.spread(u) for axis, u in zip(self.axes, shares.T, strict=True)])
+        return self.inverse(self._with({}).points(z)) if self.sites else z
+
+    def recentred(self, z: Array, slopes: Array, curvatures: Array) -> "Transform":
+        """With sites from the log-likelihood's first and negative second derivatives at one z."""
+        points, sites = self.points(z[None]), {}
+        for name, block in self._in_order(points):
+            if isinstance(self.priors[name], Dependent) and not block.discrete:
+                own, at = self._standardised(name, block), self.columns[name]
+                known, stretch = curvatures[at] > 1e-6, own.scale * own.shrink
+                steps = np.where(known, slopes[at] / np.where(known, curvatures[at], 1), 0)
+                precisions = np.where(known, curvatures[at], 0) / stretch**2
+                sites[name] = Sites(own.unbounded(z[at] + steps), precisions)
+        return self._with(sites)
+
+    def _with(self, sites: dict[str, Sites]) -> "Transform":
+        other = copy(self)
+        other.sites = sites
+        return other
+
+    def _in_order(self, points: Points) -> Iterator[tuple[str, Block]]:
+        """Each parameter's prior, given the earlier ones, which `points` must hold by then."""
+        for name, prior in self.priors.items():
+            yield name, prior.at(points) if isinstance(prior, Dependent) else self.blocks[name]
+
+    def _standardised(self, name: str, block: Block) -> _Standardised:
+        return _Standardised(block, self._sides[name], self.sites.get(name))
+
+
+def _discrete_values(block: Block, ample: int, reach: int) -> Array:
+    """The values to sum over: `ample` or more if the prior has them, widened by `reach`."""
+    (low, high), prior, varies = block.outer_bounds(), block.base, np.ndim(block.support()[0])
+    values = np.arange(prior.ppf(0.01).min(), prior.ppf(0.99).max() + 1) if varies else prior.bulk()
+    if (values[0], values[-1]) != (low, high):
+        extra = len(values) * (2**reach - 1) + max(ample - len(values), 0)
+        values = np.arange(max(low, values[0] - extra), min(high, values[-1] + extra) + 1)
+    return values if varies else np.asarray(values[prior.logpdf(values) > -np.inf])
