@@ -42,6 +42,9 @@ def trace_ridges(target: Target, modes: Modes) -> Modes:
         widening = growth - (tips.heights - before.heights)
         misfit = np.max([2 * rise, 2 * widening**2 / target.size, growth**2], axis=0)
         secants = secants[alive] * np.clip(np.maximum(misfit, 1e-9) ** -0.25, 0.4, 1.5)[:, None]
+    else:
+        if target.improper and steps == _MOST_STEPS:
+            target.refuse("The posterior's mass does not die out along a ridge.")
     return found.heaviest_first()
 
 

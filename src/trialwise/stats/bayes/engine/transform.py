@@ -65,7 +65,8 @@ class _Standardised:
         x, (least, most) = self._bijection.value(free), self._bijection.limits
         slopes = self._bijection.log_slope(x) + np.log(self.scale * self.shrink)
         heights = np.where((free >= least) & (free <= most), self._base.logpdf(x) + slopes, -np.inf)
-        return x, heights.sum(axis=1)
+        # Where the parents are absurd, the prior's own formula can overflow.
+        return x, np.where(heights < np.inf, heights, -np.inf).sum(axis=1)
 
     def inverse(self, bases: Array) -> Any:
         scores = (self._bijection.free(bases) - self.location) / self.scale
