@@ -75,14 +75,15 @@ class Sampled(Distribution):
     def _tail_indices(self) -> Array:
         """For each side, the order from which moments are infinite."""
         gaps, masses = self._draws.values - self._draws.median(), self._draws.masses
-        sides = _tail_index(-gaps, masses), _tail_index(gaps[::-1], masses[::-1])
+        logged = bool(np.isfinite(self._ends).any())
+        sides = _tail_index(-gaps, masses, logged), _tail_index(gaps[::-1], masses[::-1], logged)
         return np.where(np.isinf(self._ends), sides, np.inf)
 
     def mean(self) -> float:
         endless = [
             end
             for end, index in zip(self.support(), self._tail_indices, strict=True)
-            if index < 1.2
+            if index < 1.3
         ]
         return sum(endless) if endless else super().mean()
 
@@ -90,12 +91,16 @@ class Sampled(Distribution):
         return np.inf if self._tail_indices.min() < 2.35 else super().var()
 
 
-def _tail_index(gaps: Array, masses: Array) -> float:
+def _tail_index(gaps: Array, masses: Array, logged: bool) -> float:
     """Hill's (1975) estimate from falling gaps, as far out as 150 effective draws reach.
 
-    It is good to about a tenth, which the limits for infinite moments allow for.
+    It is good to about a tenth, which the limits for infinite moments allow for. Draws made on a
+    log scale can reach far enough to tell a power law from a log-normal, by its slope out there.
     """
     beyond = masses.cumsum()
+    near, far = np.searchsorted(beyond, [1e-6, 1e-9])
+    if logged and far >= 10 and gaps[far] > gaps[near] > 0:
+        return float(np.log(beyond[near] / beyond[far]) / np.log(gaps[far] / gaps[near]))
     last = int((beyond**2 >= 150 * (masses**2).cumsum()).argmax())
     if not last or beyond[last] > 0.05 or gaps[last] <= 0:
         return np.inf

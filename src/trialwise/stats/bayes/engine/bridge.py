@@ -94,6 +94,7 @@ def bridge(drawn: Points, visited: Points | None = None, worth: float = 0.0) -> 
     own, chains = np.split(weights / weights.sum(), [count])
     groups = own.reshape(GROUPS, -1).sum(axis=1) + chains.reshape(GROUPS, -1).sum(axis=1)
     # A few groups can agree by luck, so never claim much less than independent draws would.
-    error = max(groups.std(ddof=1) * np.sqrt(GROUPS), 0.7 * np.sqrt(count) * own.std(), 1e-4)
+    floor = (0.7 if count > 4000 else 1.2) * np.sqrt(count) * own.std()
+    error = max(groups.std(ddof=1) * np.sqrt(GROUPS), floor, 1e-4)
     size = 1 / (own @ own + chains @ chains / each)
     return Estimate(points, np.append(own, chains), log_total, float(error / slope), float(size))

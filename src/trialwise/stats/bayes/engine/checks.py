@@ -57,7 +57,9 @@ def missed_modes(solution: Solution, seen: int, rng: np.random.Generator) -> Mod
 def refuse_imprecise(solution: Solution) -> None:
     """Refuse a sample of which few points count, or whose two estimates disagree."""
     target, size = solution.target, solution.size
-    least, worst = (60, 0.25) if target.meter.cut_short else (1000, 0.01 if target.improper else 0.05)
+    least, worst = (
+        (60, 0.25) if target.meter.cut_short else (1000, 0.01 if target.improper else 0.05)
+    )
     remedy = "Raise max_evaluations, or try" if target.meter.cut_short else "Try"
     if not (size > least and solution.error < worst):
         target.refuse(

@@ -128,8 +128,8 @@ class _Sampler:
             self._resize()
             # Under max_evaluations, rounds stay small until the last takes what is left.
             left = self._target.meter.left / self._target.choices
-            last = len(self._efficiencies) > 1 and left < 4 * self._count
-            found = self._round(0.75 if last else 0.15)
+            last = left < (4 * self._count if len(self._efficiencies) > 1 else 2000)
+            found = self._round(0.7 if last else 0.15)
             precise = found.error < 1.25 * _WANTED_ERROR and found.size > _WANTED_SIZE
             self._done = last or (precise and self._chains is not None)
 
