@@ -19,6 +19,7 @@ from scipy import stats
 
 import trialwise as tw
 from tests.runs.support import run_here, trials
+from trialwise.runs import schedule
 
 STUDY = '''
 import functools, os, sys, time
@@ -316,6 +317,18 @@ def test_files_that_the_trials_write_are_no_inputs(tmp_path):
     settings = {"log": str(tmp_path / "log"), "videos": tmp_path / "videos"}
     for count in range(1, 5):
         assert len(run_here(writing, {"a": settings}, count, tmp_path / "runs")) == count
+
+
+def test_a_log_that_few_trials_add_to_is_no_input(tmp_path, monkeypatch):
+    def rarely(log, scenario, rng):
+        if scenario % 4 == 3:
+            log.write_text(f"{log.read_text()} {scenario}")
+        return {"x": 0.5}
+
+    monkeypatch.setattr(schedule, "MOST_CALLS", 1)
+    (tmp_path / "log").write_text("failures:")
+    for count in (5, 9):
+        assert len(run_here(rarely, {"a": tmp_path / "log"}, count, tmp_path / "runs")) == count
 
 
 def test_a_file_that_is_replaced_during_the_run_stops_it(tmp_path):

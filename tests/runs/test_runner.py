@@ -81,9 +81,17 @@ def test_a_trial_that_hangs_or_kills_its_worker_is_named_and_costs_no_other(tmp_
 
 def test_a_simulator_that_kills_every_worker_ends_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr(schedule, "MOST_DEATHS", 1)
-    with pytest.raises(tw.InputError, match="all killed their worker, which exited with code 3"):
+    with pytest.raises(tw.InputError, match="has killed its worker, which exited with code 3"):
         run_here(lambda *_: os._exit(3), GRID, 10_000, tmp_path, workers=2)
     assert len(trials(tmp_path)) < 10
+
+
+def test_a_whole_region_of_deadly_scenarios_does_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(schedule, "MOST_DEATHS", 1)
+    table = run_here(
+        lambda _, i, __: {"x": i} if i == 0 else os._exit(3), ["a"], 10, tmp_path, timeout=60
+    )
+    assert table["x"].to_list() == [0] + [None] * 9
 
 
 def test_a_grid_gives_columns_that_yield_to_a_metric(tmp_path):

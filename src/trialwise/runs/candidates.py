@@ -13,7 +13,7 @@ import numpy as np
 
 from trialwise.errors import InputError
 from trialwise.runs.policies import without_training
-from trialwise.runs.settings import digest, is_secret
+from trialwise.runs.settings import digest, encode, is_secret
 
 
 def name_candidates(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) -> dict[str, Any]:
@@ -112,4 +112,6 @@ def _name(settings: Mapping[str, Any]) -> str:
 
 
 def _spell(value: Any) -> str:
+    if isinstance(value, dict) and "$secret" in str(stored := encode(value)):
+        return str(stored)
     return f"{value:.12g}" if isinstance(value, float) else getattr(value, "__name__", str(value))

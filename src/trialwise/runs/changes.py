@@ -83,12 +83,12 @@ class Changes:
         changed = []
         for key in self._begun:
             for label, path in self._changed_files(key):
+                stored = self._stored(key)
+                is_output = self._contents.is_scratch(path, stored[str(label)] or "")
                 if label.kind == "input" and self._force:
-                    self._stored(key)[str(label)] = self._contents.hash(path)
-                elif label.kind == "file" and (
-                    self._force or path in self._outputs or path.is_dir()
-                ):
-                    self._stored(key)[str(label)] = None
+                    stored[str(label)] = self._contents.hash(path)
+                elif label.kind == "file" and (is_output or self._force or path in self._outputs):
+                    stored[str(label)] = None
                 else:
                     changed.append(str(path))
             if and_source and not self._force:

@@ -9,8 +9,6 @@ import threading
 from contextlib import suppress
 from functools import cache
 
-import psutil
-
 # A process that is killed cannot clean up. This one reads the process groups that start (+) and
 # end (-), and kills those that are left when its input closes, for whatever reason.
 REAPER = """
@@ -48,6 +46,8 @@ class Children:
 
     def kill(self, pid: int) -> None:
         """End a running process and its descendants, even those that have left its group."""
+        import psutil  # Workers start sooner without it.
+
         with suppress(psutil.Error):
             parent = psutil.Process(pid)
             for process in [parent, *parent.children(recursive=True)]:

@@ -23,6 +23,7 @@ class Contents:
     def __init__(self, run: Path) -> None:
         self._run = run.resolve()
         self._hashes: dict[Any, str] = {}
+        self._sizes: dict[str, int] = {}
 
     def hash(self, path: Path) -> str:
         if path.is_dir():
@@ -31,14 +32,15 @@ class Contents:
             status = path.stat()
             stamp = path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
             if stamp not in self._hashes:
-                content = xxhash.xxh3_64()
-                with path.open("rb") as file:
-                    while chunk := file.read(1 << 20):
-                        content.update(chunk)
-                self._hashes[stamp] = content.hexdigest()
+                self._hashes[stamp] = _hash_start(path, status.st_size)
+                self._sizes[self._hashes[stamp]] = status.st_size
         except OSError:
             return "unreadable"
         return self._hashes[stamp]
+
+    def is_scratch(self, path: Path, old: str) -> bool:
+        """Whether what had this hash is a folder, is gone, or has only grown as a log does."""
+        return not path.is_file() or _hash_start(path, self._sizes.get(old, 0)) == old
 
     def first_files(self, folder: Path) -> list[Path]:
         return list(islice(self._walk(folder), MOST_FILES))
@@ -74,6 +76,14 @@ def watched_paths(watch: Any) -> list[Path]:
             raise InputError(f"watch names {given}, which is no file or folder. Check the path.")
         paths += [Path(os.path.abspath(it)) for it in found]  # noqa: PTH100
     return list(dict.fromkeys(paths))
+
+
+def _hash_start(path: Path, size: int) -> str:
+    content = xxhash.xxh3_64()
+    with path.open("rb") as file:
+        while chunk := file.read(min(size - file.tell(), 1 << 20)):
+            content.update(chunk)
+    return content.hexdigest()
 
 
 def _is_content(name: str) -> bool:

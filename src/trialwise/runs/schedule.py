@@ -69,7 +69,8 @@ class Schedule:
         self._payloads = payloads
         self._on_idle = on_idle
         self._waiting: list[Stretch] = []
-        self._survived = self._dead_in_a_row = 0
+        self._dead_in_a_row = 0
+        self._survivor: Stretch | None = None
         self._death = ""
         self.has_lost_a_worker = False
 
@@ -111,7 +112,7 @@ class Schedule:
         share = math.ceil(sum(stop - start for start, stop, *_ in self._waiting) / slots)
         size = min(share, MOST_CALLS, math.ceil(MOST_ROWS / batch))
         if self._dead_in_a_row:  # Try elsewhere: deadly scenarios may lie together.
-            self._waiting.sort(key=lambda it: (it.deaths, it.stop - it.start))
+            self._waiting.sort(key=lambda it: (it.is_rerun, it.deaths, it.stop - it.start))
             stretch = self._waiting.pop()
             heapq.heapify(self._waiting)
             middle = (stretch.start + stretch.stop) // 2
@@ -131,15 +132,15 @@ class Schedule:
         """Hand on a job's outcomes, and queue the calls that it did not get to."""
         outcomes, death, is_killed = result
         self.has_lost_a_worker |= is_killed or death is not None
-        if outcomes:
-            self._survived += len(outcomes)
+        if len(outcomes) > is_killed:
+            self._survivor = Stretch(stretch.start, stretch.start + 1, stretch.candidate, True)
             self._dead_in_a_row = 0
         rest = stretch._replace(start=stretch.start + len(outcomes))
         if death and rest.start < rest.stop:
             if stretch.deaths + 1 < MOST_DEATHS:
                 self._put_back(rest._replace(stop=rest.start + 1, deaths=stretch.deaths + 1))
             else:
-                outcomes = [{"error": f"WorkerDied: its worker {death}, {MOST_DEATHS} times"}]
+                outcomes.append({"error": f"WorkerDied: its worker {death}, {MOST_DEATHS} times"})
                 self._dead_in_a_row += 1
                 self._death = death
             rest = rest._replace(start=rest.start + 1)
@@ -150,10 +151,17 @@ class Schedule:
             yield Done(TrialFile(stretch.candidate, edges[0], edges[-1]), metrics, stretch.is_rerun)
 
     def _stop_if_hopeless(self, slots: int) -> None:
-        """Crashes come back sooner than results, so more workers need a longer streak."""
-        if self._dead_in_a_row > 3 + slots + min(self._survived, 30):
+        """After a streak of deaths, a call that once survived shows whether any still can.
+
+        Crashes come back sooner than results, so more workers need a longer streak.
+        """
+        streak = 3 + slots
+        if self._dead_in_a_row >= streak and self._survivor:
+            self._put_back(self._survivor)
+            self._survivor, self._dead_in_a_row = None, 1
+        elif self._dead_in_a_row >= streak:
             raise InputError(
-                f"The last {self._dead_in_a_row} trials all killed their worker, which"
+                "Trial after trial has killed its worker, which"
                 f" {self._death}. Mend the simulator and run again: finished trials are saved."
                 " To debug it in this process, use --workers 1."
             )
