@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,17 @@ def test_the_files_that_a_command_names_must_not_change(file):
     Path(file).write_text(Path(file).read_text() + "\n")
     with pytest.raises(tw.InputError, match=f"{file} has changed"):
         run_here(command, ["a"], 4, "runs")
+
+
+@pytest.mark.parametrize("words", [["drive.py"], ["-m", "drive"]])
+def test_nor_must_what_a_python_program_imports(words):
+    Path("drive.py").write_text("import tyres; print('{\"x\": 0.5}')")
+    Path("tyres.py").write_text("GRIP = 1")
+    command = tw.Command([sys.executable, "-S", *words])
+    run_here(command, ["a"], 1, "runs")
+    Path("tyres.py").write_text("GRIP = 0.5")
+    with pytest.raises(tw.InputError, match=r"tyres\.py has changed"):
+        run_here(command, ["a"], 2, "runs")
 
 
 def test_a_secret_in_the_command_is_not_stored():

@@ -11,6 +11,7 @@ from trialwise.runs.contents import Contents, is_program
 from trialwise.runs.entry import entry_of
 from trialwise.runs.fingerprint import Fingerprint, Label
 from trialwise.runs.settings import difference, digest, encode, is_exact
+from trialwise.runs.sources import own_files
 from trialwise.runs.trials import Simulator
 from trialwise.tables.run_folder import Manifest
 
@@ -140,13 +141,8 @@ class Changes:
         if isinstance(simulate, Command):
             shared = {} if key is None else simulate.files({})
             for position, word in simulate.files(settings).items():
-                if position not in shared and (os.path.isfile(word) or os.path.isdir(word)):  # noqa: PTH112, PTH113
-                    path, name = Path(word), f"argument {position}"
-                    taken.files[
-                        Label("file" if position and not is_program(path) else "input", name)
-                    ] = path
-                    if path.suffix == ".py":
-                        taken.add_module(name, word, [str(path.parent)])
+                if position not in shared:
+                    _add_argument(taken, position, word, simulate.words[position - 1])
         return taken
 
     def _changed_files(self, key: str | None) -> list[tuple[Label, Path]]:
@@ -177,6 +173,19 @@ class Changes:
                 f"{self._folder} holds trials of a different {what}: {change}."
                 f" {ELSEWHERE}. {FORCE}."
             )
+
+
+def _add_argument(taken: Fingerprint, position: int, word: str, before: str) -> None:
+    """The file that a command's word names, and for a Python program the source that it imports."""
+    path, name = Path(word), f"argument {position}"
+    if os.path.isfile(word) or os.path.isdir(word):  # noqa: PTH112, PTH113 (It may be any text.)
+        taken.files[Label("file" if position and not is_program(path) else "input", name)] = path
+        if path.suffix == ".py":
+            taken.add_module(name, word, [str(path.absolute().parent)])
+    if before == "-m":
+        here = [str(Path.cwd())]
+        for module, file in own_files([f"{word}.__main__"], here).items():
+            taken.add_module(module, file, here)
 
 
 def _explain(label: Label, now: Fingerprint) -> str:
