@@ -178,10 +178,12 @@ def test_every_table_in_a_folder_is_read_or_named(write, read, totals):
     Path("logs/latest").symlink_to(".")
     for name in ("_old/day1.csv", ".day1.csv", "day1.csv.bak", "day9.feather"):
         write("p,x\na,0\n", f"logs/{name}")
+    write("p,x\n", "logs/day6.csv")
     write("Rain on day 2.", "logs/notes.txt")
     table = read("logs", maximize="x")
     assert totals(table) == {"all": (4, 6)}
     assert "Passed over 5 files" in table.caveats[0]
+    assert "no row in logs/day6.csv" in table.caveats[1]
 
 
 def test_a_copy_is_refused_but_a_flawless_twin_is_not(write, read):

@@ -80,6 +80,14 @@ def test_a_streamed_table_reads_its_rows_again_on_request(monkeypatch, read):
     assert_frame_equal(held.rows(), streamed.rows())
 
 
+@pytest.mark.parametrize(("seeds", "cluster"), [(1, ()), (2, ("seed",))])
+def test_a_second_seed_may_come_after_streaming_has_begun(monkeypatch, read, seeds, cluster):
+    monkeypatch.setattr(sources, "BATCH_ROWS", 100)
+    monkeypatch.setattr(collecting, "MOST_HELD", 1000)
+    table = read(trials().with_columns(seed=pl.int_range(1200) * seeds // 1200), maximize="ok")
+    assert (table.streamed, table.options.cluster) == (True, cluster)
+
+
 def test_filtering_and_relabelling_equal_reading_anew(read, totals):
     frame = trials()
     table = read(frame, candidate="policy", scenario="route", maximize=["ok", "hits"])

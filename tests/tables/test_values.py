@@ -75,6 +75,7 @@ def test_numpy_values(totals):
     assert totals([{"x": np.bool_(True)}, {"x": np.float32(0.5)}], maximize="x") == {
         "all": (1.5, 2)
     }
+    assert totals({"x": ["7/10", "1/2"]}, maximize="x") == {"all": (8, 12)}
     records = np.rec.fromarrays([[b"a", b"b"], np.array([1.5, 2], ">f4")], names="p,x")
     assert totals(records, candidate="p", maximize="x") == {"a": (1.5, 1), "b": (2, 1)}
 

@@ -55,6 +55,16 @@ class Collector:
             return 0
         return self.rows * (len(self._plan.roles) + len(self._plan.metrics) + 1)
 
+    @property
+    def has_one_seed(self) -> bool:
+        """Then the seed is a setting, not a cluster."""
+        book = self.measuring.books.get("cluster")
+        return self._plan.seed_is_tentative and book is not None and book.size == 1
+
+    @property
+    def is_streaming(self) -> bool:
+        return self._reducer is not None
+
     def add(self, batch: Batch) -> None:
         trials = self.measuring.measure(batch)
         self.rows += len(trials)
@@ -65,7 +75,7 @@ class Collector:
 
     def stream(self) -> None:
         """From now on keep only sums and shortlists."""
-        self._settle_roles()
+        self._settle_roles(is_final=False)
         held, self._held = self._held, []
         self._reducer = Reducer(independent=not {"scenario", "cluster"} & set(self.measuring.books))
         for trials, batch in held:
@@ -73,7 +83,7 @@ class Collector:
 
     def finish(self, measures: Sequence[Measure]) -> Trials | Reduced:
         if self._reducer is None:
-            self._settle_roles()
+            self._settle_roles(is_final=True)
             return self._complete(with_planned(self.measuring.levels(), self._plan.options))
         levels = self.measuring.levels()
         totals, scatter = self._reducer.finish(levels)
@@ -89,13 +99,13 @@ class Collector:
         if len(rows):
             self._held.append((trials.take(rows), batch.take(rows, self._details.columns)))
 
-    def _settle_roles(self) -> None:
+    def _settle_roles(self, is_final: bool) -> None:
         """Keep a seed as the cluster if it repeats, and an id as the name if it does not."""
         if self._plan.seed_is_tentative:
             keys = pl.concat(pl.DataFrame(trials.keys) for trials, _ in self._held)
             are_counts = any(reader.metric.link == "of" for reader in self.measuring.readers)
             repeats = are_counts or keys.n_unique() < keys.height
-            if keys["cluster"].n_unique() == 1 or not repeats:
+            if not repeats or (is_final and self.has_one_seed):
                 del self.measuring.books["cluster"]
                 for trials, _ in self._held:
                     del trials.keys["cluster"]

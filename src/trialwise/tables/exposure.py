@@ -50,6 +50,7 @@ def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account
     frame.columns = [*shared, *carried, *sums]
     groups = Frame(exposure.name, frame, lines)
     groups.unit, groups.may_hold_summaries = exposure.parts[0].source.unit, False
+    groups.files = exposure.parts[0].source.files if len(exposure.parts) == 1 else []
     part = Part(groups, dict(zip(frame.columns, groups.columns, strict=True)))
     notes = (*log.notes, *exposure.notes, *_doubts(miles, shared, exposure.name))
     joined = replace(log, parts=[part], columns=tuple(frame.columns), notes=notes, error=None)

@@ -155,6 +155,9 @@ def _read(inputs: Inputs, plan: Plan, earlier: Account, may_stream: bool) -> Tab
             for each in collectors.values():
                 if each.held:
                     each.stream()
+    if all(each.is_streaming and each.has_one_seed for each in collectors.values()):
+        plain = replace(plan, options=replace(options, cluster=()), seed_is_tentative=False)
+        return _read(inputs, plain, earlier, may_stream)  # The sums were taken by seed.
     account.absorb(earlier)
 
     def again(label: str) -> Table:

@@ -39,6 +39,9 @@ class Reading:
                 any_kept = True
                 yield with_lists_as_rows(batch, plan.measured)
         self._account.unmatched_labels += self._evaluator.unmatched_labels()
+        blank = [part.source.name for part in inputs.parts if not self._account.read[part.source]]
+        if blank and any_kept:
+            self._account.notes.append(f"There is no row in {listing(blank, most=2)}.")
         if not any_kept and not may_be_empty:
             raise InputError(self._why_empty())
 

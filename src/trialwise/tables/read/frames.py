@@ -1,7 +1,9 @@
 """Frames and plain Python values, all taken through Polars."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,8 @@ from trialwise.tables.read.sources import (
     in_batches,
 )
 
-_PLAIN = (str, int, float, date, time, timedelta, list, dict, type(None))
+_PLAIN = (str, int, float, Decimal, date, time, timedelta, list, dict, type(None))
+_TYPED_VALUE = re.compile(r"(?i)[\d.,]+ ?%|\d+ ?/ ?\d+|\d+(:\d\d)+|pass|fail|yes|no|true|false")
 
 
 def open_frame(frame: Any, name: str) -> Source:
@@ -38,7 +41,7 @@ def open_frame(frame: Any, name: str) -> Source:
 
 
 def holds_cells(source: Any) -> bool:
-    """Columns or records, as against paths and frames: they have a number among them."""
+    """Columns or records, as against paths and frames: they have a value among them."""
     if isinstance(source, np.ndarray):
         return source.dtype.names is not None
     if isinstance(source, Mapping):
@@ -49,7 +52,10 @@ def holds_cells(source: Any) -> bool:
     else:
         return False
     cells = (cell[0] if isinstance(cell, list) and cell else cell for cell in cells)
-    return any(isinstance(cell, int | float | np.number | np.bool_) for cell in cells)
+    return any(
+        _TYPED_VALUE.fullmatch(cell) if isinstance(cell, str) else np.isscalar(cell)
+        for cell in cells
+    )
 
 
 def as_polars(given: Any) -> pl.DataFrame:
