@@ -2,13 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench calibrate
+TORCH ?= torch
+
+.PHONY: demo test test-sb3 lint bench calibrate
 
 demo: $(VENV)/.installed
 	$(BIN)/trialwise demo
 
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+
+test-sb3:
+	$(PYTHON) -m venv .venv-sb3
+	.venv-sb3/bin/pip install --quiet $(TORCH) --editable ".[sb3]" pytest hypothesis
+	.venv-sb3/bin/pytest -q tests/runs/test_sb3.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -4,12 +4,10 @@ import numpy as np
 import polars as pl
 from rliable import library, metrics
 
-import trialwise as tw
 from benchmarks.speed.harness import race
+from trialwise.inference.statistics.profiles import improvement
 from trialwise.options import Options
-from trialwise.stats.resampling import bootstrap
-from trialwise.stats.resampling.profiles import improvement
-from trialwise.study.scores import scores
+from trialwise.study.study import fit_all
 from trialwise.tables.table import open_table
 
 RUNS, TASKS = 10, 26
@@ -21,18 +19,11 @@ def trials(**arrays):
     return pl.concat(frames)
 
 
-def rows(frame):
-    table = open_table(frame, Options.of(candidate="name", task="task", maximize="iqm(x)"))
-    return scores(table, table.measures[0])
-
-
 def our_aggregates(frame):
-    """From a table. An analysis draws 2,000 resamples, so this asks for 50,000 one level down."""
-    sample = rows(frame)["a"].sample
-    found = [method(sample, 0, 50_000) for method in (bootstrap.iqm, bootstrap.task_median)]
-    mean = tw.analyze(frame, task="task", require="x > 0").estimates
-    figures = [(each.value, *each.limit(np.array([-1.96, 1.96]))) for each in found]
-    return np.array([*figures, mean.select("estimate", "low", "high").row(0)])
+    require = [f"{metric} > -1e9" for metric in ("iqm(x)", "task_median(x)", "x")]
+    table = open_table(frame, Options.of(task="task", require=require))
+    found = (fit.estimates["all"] for fit in fit_all(table).values())
+    return np.array([(each.value, *each.interval(0.95)) for each in found])
 
 
 def their_aggregates(x):
@@ -44,7 +35,8 @@ def their_aggregates(x):
 
 
 def our_improvement(frame):
-    found = rows(frame)
+    table = open_table(frame, Options.of(candidate="name", task="task", maximize="iqm(x)"))
+    found = fit_all(table)["iqm(x)"].designs
     return np.array([improvement(found["a"], found["b"], 0.95)])
 
 
@@ -66,10 +58,10 @@ def main():
     a, b = rng.lognormal(0, 1, TASKS) * rng.lognormal(0, 0.4, (2, RUNS, TASKS))
     one, both = trials(a=a), trials(a=a, b=b)
     race(
-        "IQM, median of task means (50,000 resamples) and mean (closed form), 10 runs x 26 tasks",
+        "IQM, median of task means and mean (rliable: 50,000 resamples), 10 runs x 26 tasks",
         lambda: our_aggregates(one),
         {"rliable": lambda: their_aggregates(a)},
-        faster_by=40,
+        faster_by=80,
         agree=agree,
     )
     race(

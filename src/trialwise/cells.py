@@ -1,28 +1,44 @@
-"""What `tables` hands to `stats`: a table of trials reduced to sums.
+"""What `tables` hands to `inference`: a table of trials reduced to sums.
 
 A probability, a rate and a mean are all sum(w * y) / sum(w * x), with `w` the weight of a row, `y`
 its successes, events or value, and `x` its trials, its exposure or 1.
 """
 
-from __future__ import annotations
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, Protocol, Self
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import numpy as np
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from trialwise.broadcast import Codes, Floats, add_by, constant, is_constant, pick, product, squeeze
 
-    Floats = NDArray[np.float64]
-    Codes = NDArray[np.integer]
+
+class Labels(Protocol):
+    """Text by code."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, code: int, /) -> Any: ...
 
 
 @dataclass(frozen=True)
-class Sums:
+class _Arrays:
+    """Arrays of one length. They may be shared or be broadcast constants: nobody writes to them."""
+
+    def take(self, index: Codes | slice) -> Self:
+        def taken(array: Any) -> Any:
+            if isinstance(index, slice) or array.ndim > 1:
+                return array[index]
+            return squeeze(pick(array, index))
+
+        return type(self)(*(taken(getattr(self, field.name)) for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Sums(_Arrays):
     """One metric of one candidate, with an entry for each cell.
 
     Rows that have no value add to `empty` alone. Rows outside the metric's own `where` add to
-    nothing. Arrays may alias each other or be broadcast constants, so nobody writes to them.
+    nothing.
     """
 
     rows: Floats
@@ -33,12 +49,10 @@ class Sums:
     wx: Floats
     wwy: Floats
     wwx: Floats
-    heaviest: float
-    """The largest weight of a row that has a value."""
 
 
 @dataclass(frozen=True)
-class Scatter:
+class CentralMoments(_Arrays):
     """Moments of the rows within each cell, for independent rows that are too many to keep.
 
     A row's residual is r = w * (y - x * wy / wx), about its own cell's ratio, and 0 where it has no
@@ -54,12 +68,55 @@ class Scatter:
 
 
 @dataclass(frozen=True)
+class Tally(_Arrays):
+    """The rows that have a value, which sums hide. An entry stands for `count` like rows."""
+
+    group: Codes
+    """In a block, the task."""
+    weight: Floats
+    y: Floats
+    x: Floats
+    count: Floats
+
+    def binned(self) -> "Tally":
+        """With the rows of a group merged where weight, size and residual agree within a few %.
+
+        That keeps totals exact, and a variance to about one part in a thousand.
+        """
+        exposure = add_by(self.group, product(self.count, self.x))
+        centre = add_by(self.group, product(self.count, self.y)) / np.where(exposure, exposure, 1)
+        # Whether values are negative, or all 0 and 1, must survive the merging.
+        key = self.group.astype(np.int64) << 2 | (self.y < 0) << 1 | (self.y * self.y == self.y)
+        for values, bits in [
+            (self.weight, 6),
+            (self.x, 4),
+            (self.y - centre[self.group] * self.x, 4),
+        ]:
+            if not is_constant(values):
+                key = key << (9 + bits) | _leading_bits(values, bits)
+        _, first, index = np.unique(key, return_index=True, return_inverse=True)
+        count = add_by(index, self.count)
+        means = (
+            constant(a[0], len(count)) if is_constant(a) else add_by(index, a * self.count) / count
+            for a in (self.weight, self.y, self.x)
+        )
+        return Tally(self.group[first], *means, count)  # type: ignore[call-arg]
+
+
+def _leading_bits(values: Floats, bits: int) -> Codes:
+    """The sign, exponent and first bits of each value as a share of the largest."""
+    shares = (values / (np.abs(values).max() or 1)).astype(np.float32)
+    return shares.view(np.uint32) >> (23 - bits)
+
+
+@dataclass(frozen=True)
 class Block:
     """One candidate's cells, sorted by task, scenario and cluster.
 
     A cell is a distinct (task, scenario, cluster). With neither scenario nor cluster it is a row,
     sorted by task and then by value, so that file order does not matter; or, in a large table, a
-    whole task with its `scatter`. Codes count the labels of all candidates in sorted order.
+    whole task with its `moments`. For a statistic such as a median, every cell is a row. Codes
+    count the labels of all candidates in sorted order.
     """
 
     task: Codes
@@ -67,7 +124,28 @@ class Block:
     cluster: Codes | None
     sums: dict[str, Sums]
     """By the metric's text. For a statistic such as `median(x)`, the sums of the mean of `x`."""
-    scatter: Scatter | None = None
+    tallies: dict[str, Tally]
+    """By the metric's text. A large table has none unless its weights or bounds need them."""
+    moments: CentralMoments | None = None
+
+    def of_task(self, task: int) -> "Block":
+        """The cells of one task, as a study of its own."""
+
+        def span(codes: Codes) -> slice:
+            return slice(*codes.searchsorted([task, task + 1]))
+
+        def alone(tally: Tally) -> Tally:
+            return replace(tally, group=constant(0, len(tally.group)))
+
+        cells = span(self.task)
+        return Block(
+            constant(0, cells.stop - cells.start),
+            None if self.scenario is None else self.scenario[cells],
+            None if self.cluster is None else self.cluster[cells],
+            {text: sums.take(cells) for text, sums in self.sums.items()},
+            {text: alone(tally.take(span(tally.group))) for text, tally in self.tallies.items()},
+            self.moments and self.moments.take(cells),
+        )
 
 
 @dataclass(frozen=True)
@@ -77,5 +155,20 @@ class Cells:
     blocks: dict[str, Block]
     """By candidate, in sorted order. Without a candidate column there is one, labelled 'all'."""
     tasks: tuple[str, ...]
-    scenarios: int
-    clusters: int
+    scenarios: Labels
+
+    def by_task(self, metric: str) -> Iterator["Cells"]:
+        """One metric on each task, among the candidates that ran it."""
+        narrow = {
+            name: block
+            if block.moments
+            else replace(
+                block,
+                sums={metric: block.sums[metric]},
+                tallies={text: each for text, each in block.tallies.items() if text == metric},
+            )
+            for name, block in self.blocks.items()
+        }
+        for code, task in enumerate(self.tasks):
+            parts = {name: block.of_task(code) for name, block in narrow.items()}
+            yield Cells({k: v for k, v in parts.items() if len(v.task)}, (task,), self.scenarios)

@@ -24,6 +24,21 @@ class Measure:
     span: tuple[float, float] | None = None
     """The least and greatest value that a mean can take, if the user gave them."""
 
+    @property
+    def counts_trials(self) -> bool:
+        """Whether a row may hold several trials, as `k of n` does."""
+        return self.kind == "probability"
+
+    @property
+    def counts_events(self) -> bool:
+        """Whether even a single row has a known error: the binomial's or Poisson's."""
+        return self.kind in ("probability", "rate")
+
+    @property
+    def per_exposure(self) -> bool:
+        """Whether rows count by their exposure, and not alike."""
+        return self.kind in ("rate", "ratio")
+
 
 @dataclass(frozen=True)
 class Requirement:

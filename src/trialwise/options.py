@@ -55,7 +55,9 @@ class Options:
     sequential: bool = False
     """Give verdicts that stay valid however often you look while trials come in."""
     span: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """Per score, the least and greatest value it can take. Sequential verdicts need it."""
+    """Per score, the least and greatest value it can take. Bounds allow for no worse."""
+    assume_typical: bool = False
+    """Declare that the trials hold every kind of outcome that matters, so usual bounds decide."""
     level: float = 0.95
     """Confidence of intervals and verdicts."""
     interval: Literal["hdi", "eti", "exact"] = "hdi"
@@ -189,6 +191,8 @@ def _per_metric(check_one: Callable[[Any], Any]) -> Callable[[Any], dict[str, An
     def check(value: Any) -> dict[str, Any]:
         if isinstance(value, Mapping):
             return {_text(metric): check_one(setting) for metric, setting in value.items()}
+        if isinstance(value, tuple | list) and [isinstance(x, Real) for x in value] == [True] * 2:
+            return {"": check_one(value)}
         pairs = [text.rpartition("=") for text in _texts(value)]
         return {metric.strip(): check_one(setting) for metric, _, setting in pairs}
 
@@ -202,7 +206,9 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("maximize", "minimize", "where", "require", "conditions", "wide"), _texts),
     **dict.fromkeys(("scenario", "cluster", "task", "links"), _columns),
     **dict.fromkeys(("normalize", "exposure"), lambda table: table),
-    **dict.fromkeys(("sequential", "keep_summaries", "drop_summaries"), _choice(True, False)),
+    **dict.fromkeys(
+        ("assume_typical", "sequential", "keep_summaries", "drop_summaries"), _choice(True, False)
+    ),
     "margin": _per_metric(_number("zero or more for each metric", lambda margin: margin >= 0)),
     "missing": _per_metric(_number("a finite number for each metric", math.isfinite)),
     "span": _per_metric(_span),

@@ -96,9 +96,10 @@ def test_verdicts(sim, real, tolerance, verdict):
     assert result.verdict == verdict
 
 
-def test_identical_values_are_no_match():
+@pytest.mark.parametrize(("tolerance", "verdict"), [(0.1, "undecided"), (1, "matches")])
+def test_identical_values_match_no_closer_than_one_more_trial_allows(tolerance, verdict):
     same = scores([2.5] * 50)
-    assert tw.fidelity(same, same, maximize="x", tolerance={"x": 1}).verdict == "undecided"
+    assert tw.fidelity(same, same, maximize="x", tolerance=tolerance).verdict == verdict
 
 
 def test_opposite_gaps_do_not_cancel():

@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import stats
 
 import trialwise as tw
-from trialwise.stats.multiplicity import letters
+from trialwise.inference.multiplicity import letters
 
 
 def two(a, b, **options):
@@ -44,12 +44,16 @@ def test_means_take_the_textbook_tests(options, test):
     assert row["verdict"] == ("better" if test.pvalue < 0.05 else "undecided")
 
 
-@pytest.mark.parametrize(
-    ("hits", "trials"), [([7, 0], [10, 10]), ([2, 3], [5, 4000]), ([5200, 5000], [10_000] * 2)]
-)
-def test_unpaired_successes_take_fishers_test(hits, trials):
-    table = [[k, n - k] for k, n in zip(hits, trials, strict=True)]
-    expected = 2 * stats.fisher_exact(table, alternative="greater").pvalue
+@pytest.mark.parametrize(("hits", "trials"), [([7, 0], [10, 10]), ([30, 41], [45, 100])])
+def test_small_unpaired_counts_take_boschloos_test(hits, trials):
+    expected = stats.boschloo_exact([hits, np.subtract(trials, hits)]).pvalue
+    assert counts(hits, trials).comparisons["p_value"].item() == approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize(("hits", "trials"), [([2, 3], [5, 4000]), ([5200, 5000], [10_000] * 2)])
+def test_large_unpaired_counts_take_the_mid_p_test(hits, trials):
+    law = stats.hypergeom(sum(trials), sum(hits), trials[0])
+    expected = 2 * law.sf(hits[0]) + law.pmf(hits[0])
     assert counts(hits, trials).comparisons["p_value"].item() == approx(expected, rel=2e-3)
 
 
@@ -65,7 +69,7 @@ def test_the_probability_of_being_better_is_the_posterior_one():
 
 
 def test_equivalent_wins_over_better():
-    row = first(two(A, B, scenario="case", margin={"x": 3}).comparisons)
+    row = first(two(A, B, scenario="case", margin={"x": 3}, assume_typical=True).comparisons)
     assert (row["verdict"], row["low"] > 0) == ("equivalent", True)
 
 

@@ -55,7 +55,7 @@ def test_exposure_refusals(write, read, log, keywords, message):
 def test_a_wide_table_is_paired_by_row(write, read, totals, wide):
     table = read(write("ppo,dqn\n1,2\n3,\n"), wide=wide, maximize="score", require="score > 1")
     assert totals(table) == {"dqn": (2, 1), "ppo": (4, 2)}
-    assert table.cells().scenarios == 2
+    assert len(table.cells().scenarios) == 2
 
 
 def test_by_splits_into_experiments(write, totals):

@@ -1,6 +1,7 @@
 """The result of a study: frames of findings, caveats and provenance."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -17,10 +18,11 @@ SCHEMAS = {
     "estimates": schema_of(
         "candidate:s metric:s observed estimate low high n:i group:s"
         " events size effective_size units:i empty:i absent:i contender:b one_more_failure"
+        " rank_low:i rank_high:i"
     ),
     "comparisons": schema_of(
         "metric:s a:s b:s n:i difference low high ratio ratio_low ratio_high p_better verdict:s"
-        " p_value detectable induced needed"
+        " p_value detectable induced needed adjusted_low adjusted_high likely_equivalent:b"
     ),
     "frontier": schema_of(
         "candidate:s optimal:b probability p_feasible rank:i hull:b dominated_by:S"
@@ -28,10 +30,12 @@ SCHEMAS = {
     "requirements": schema_of(
         "candidate:s requirement:s bound probability verdict:s needed"
         " metric:s estimate limit scale below:b unseen"
+        " typical_bound likely:b worst units:i needed_units:i"
     ),
     "posteriors": schema_of("candidate:s metric:s values:F density:F"),
     "selection": schema_of(
         "pick:s metric:s apparent held_out low high stability closest:s lacks:S"
+        " winner:b rivals:S needed provisional:b to_run:S"
     ),
     "failures": schema_of("candidate:s metric:s rule:s inside low high outside n:i examples:S"),
     "worst": schema_of(
@@ -53,7 +57,12 @@ SCHEMAS = {
 
 def frame(name: str, rows: list[Row] | None = None) -> pl.DataFrame:
     """The analysis's frame of this name."""
-    return frame_of(rows or [], SCHEMAS[name])
+    return frame_of(rows, SCHEMAS[name]) if rows else _empty(name).clone()
+
+
+@cache
+def _empty(name: str) -> pl.DataFrame:
+    return frame_of([], SCHEMAS[name])
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,6 +96,8 @@ class Analysis:
     improvement: pl.DataFrame
     gate: str | None = None
     """All requirements of all candidates but the baseline: met, violated or undecided."""
+    unit: str = "trial"
+    """What the independent units are: trial, row, scenario, cluster or task."""
     parts: dict[str, "Analysis"] = field(default_factory=dict)
 
     def to_json(self) -> str:
@@ -98,11 +109,17 @@ class Analysis:
             "metrics": metrics,
             "gate": self.gate,
             **{name: getattr(self, name).to_dicts() for name in SCHEMAS if name != "posteriors"},
+            "unit": self.unit,
             "scope": self.scope,
             "caveats": self.caveats,
             "provenance": self.provenance,
         }
         return as_json(stored)
+
+    def _repr_html_(self) -> str:
+        import trialwise  # By its public name, since reports lie above this layer.
+
+        return trialwise.report(self)._repr_html_()
 
     def __repr__(self) -> str:
         return f"Analysis; tw.report(analysis) explains it.\n{self.estimates[:, :8]}"

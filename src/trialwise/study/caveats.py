@@ -5,49 +5,24 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from trialwise.stats.estimator.arithmetic import total
-from trialwise.stats.estimator.estimate import FEW_EVENTS
-from trialwise.stats.estimator.fit import Fit
-from trialwise.stats.estimator.footing import tasks_are_units
+from trialwise.broadcast import total
+from trialwise.inference.design import Design
+from trialwise.inference.fit import Fit
 from trialwise.study.study import Study
 from trialwise.words import listing
 
 _FEW_UNITS = 5
 _MOST_NAMED = 3
-_LOPSIDED = 0.05
-"""Of all the weight, for one trial that is also twenty times as heavy as the mean."""
-
-
-def scope(study: Study) -> str:
-    """What the intervals generalise to."""
-    options = study.options
-    new = []
-    if options.scenario:
-        new.append(_new("scenario", options.scenario))
-    if options.cluster:
-        new.append(_new("cluster", options.cluster))
-    if tasks_are_units(study.cells):
-        new.append(_new("task", options.task))
-    elif options.task:
-        fresh = f"{' and '.join(new)} in" if new else "more runs of"
-        return f"The intervals hold for {fresh} these same tasks, not for new tasks."
-    if new:
-        return f"The intervals hold for {' and '.join(new)} like the ones tested."
-    return (
-        "The intervals hold for more trials like these, if the rows are independent; name any"
-        " column that ties rows together with `scenario` or `cluster`."
-    )
-
-
-def _new(role: str, columns: Sequence[str]) -> str:
-    named = ", ".join(columns)
-    return f"new {role}s" if named.lower() in (role, f"{role}s") else f"new {role}s ({named})"
+_CAPPED_SHARE = 0.1
+"""So many of the values at the very largest, among others that all differ, look like a limit."""
+_FEWEST_CAPPED = 5
 
 
 def caveats(study: Study) -> list[str]:
-    found = []
+    found: list[str] = []
     for fit in study.fits.values():
-        found += [*_missing(study, fit), *_thin(study, fit)]
+        for check in (_missing, _thin, _units, _weights, _capped, _unbounded, _looks):
+            found += check(study, fit)
     return [*_unequal(study), *found]
 
 
@@ -57,7 +32,7 @@ def some(items: Sequence[str]) -> str:
 
 
 def _unequal(study: Study) -> Iterator[str]:
-    """One example, from the first metric on which the same footing moves a figure."""
+    """One example, from the first metric on which the design weights move a figure."""
     for fit in study.fits.values():
         moved = {
             name: abs(estimate.value - estimate.observed)
@@ -79,7 +54,7 @@ def _unequal(study: Study) -> Iterator[str]:
 
 def _missing(study: Study, fit: Fit) -> Iterator[str]:
     text = fit.measure.text
-    empty = {name: total(block.sums[text].empty) for name, block in study.cells.blocks.items()}
+    empty = {name: total(block.sums[text].empty) for name, block in fit.cells.blocks.items()}
     for entry in study.table.provenance["rows_left_out"]:
         if text in entry["reason"] and entry["candidate"] in empty:  # The table has said so.
             empty[entry["candidate"]] -= entry["rows"]
@@ -88,9 +63,7 @@ def _missing(study: Study, fit: Fit) -> Iterator[str]:
             f"`{text}` is empty in some rows of {some(blank)}. They count neither as failures nor"
             " as zeros; if they should, say what they are worth with `missing`."
         )
-    if lacking := [
-        f"{name} ({lack.columns:,})" for name, lack in fit.lacks.items() if lack.columns
-    ]:
+    if lacking := [f"{name} ({len(m.cases):,})" for name, m in fit.missing.items() if len(m.cases)]:
         yield (
             f"Some {_columns(study)} have no trial for {some(lacking)}. Estimates fill them in from"
             " the other candidates where they can, and comparisons use only those in common. Run"
@@ -102,74 +75,103 @@ def _missing(study: Study, fit: Fit) -> Iterator[str]:
 
 def _thin(study: Study, fit: Fit) -> Iterator[str]:
     text = fit.measure.text
-    scored = {name: estimate for name, estimate in fit.estimates.items() if estimate.n}
-    if flat := [name for name, estimate in scored.items() if not estimate.known]:
+    if not (flat := [name for name, each in fit.estimates.items() if each.n and not each.known]):
+        return
+    counts = np.concatenate([design.sums.y for design in fit.designs.values()])
+    if fit.measure.per_exposure and len(fractions := counts[counts != np.rint(counts)]):
         yield (
-            f"`{text}` shows no spread for {some(flat)}: one value, or identical ones, give no"
-            " interval and no verdict. Add independent trials."
+            f"`{text}` holds the fraction {fractions[0]:,.10g}, so it is no count of events, and a"
+            f" single total gives no interval for {some(flat)}. Round an estimated count to a whole"
+            " number, or give the rows that it sums."
         )
-    if fit.copies and any(estimate.trial_variance == 0 for estimate in scored.values()):
+    else:
         yield (
-            f"Repeats of a scenario never differed on `{text}`, so each scenario counts as one"
-            " trial. To narrow the intervals, add scenarios rather than repeats."
+            f"`{text}` shows no spread for {some(flat)}: one value, or under ten identical ones,"
+            " give no interval. Add independent trials."
         )
-    if study.options.scenario and study.cells.scenarios == 1:
+
+
+def _units(study: Study, fit: Fit) -> Iterator[str]:
+    options, designs = study.options, {k: d for k, d in fit.designs.items() if len(d)}
+    if options.scenario and len(fit.cells.scenarios) == 1:
         yield (
-            f"There is only one scenario ({', '.join(study.options.scenario)}), so the intervals"
+            f"There is only one scenario ({', '.join(options.scenario)}), so the intervals"
             " hold for that one alone. Add scenarios."
         )
-    if study.options.cluster:
-        few = [name for name, estimate in scored.items() if _clusters(study, name) < _FEW_UNITS]
-        if few:
+    clusters = {k: len(np.unique(d.cluster)) for k, d in designs.items() if d.cluster is not None}
+    if few := [name for name, count in clusters.items() if count < _FEW_UNITS]:
+        yield (
+            f"Fewer than {_FEW_UNITS} clusters ({', '.join(options.cluster)}) stand"
+            f" behind {some(few)}. Two to four give wide intervals, and with one the interval"
+            " holds for that cluster alone. Add clusters rather than trials."
+        )
+    if fit.measure.counts_trials:
+        rows = {name: d for name, d in designs.items() if d.independent_rows and d.tally}
+        if uneven := [name for name, design in rows.items() if not design.trials_are_units]:
             yield (
-                f"Fewer than {_FEW_UNITS} clusters ({', '.join(study.options.cluster)}) stand"
-                f" behind {some(few)}. Two to four give wide intervals, and with one the interval"
-                " holds for that cluster alone. Add clusters rather than trials."
-            )
-        if perfect := [n for n, e in scored.items() if e.counted and e.trial_variance == 0]:
-            yield (
-                f"`{text}` never varied for {some(perfect)}, so its interval takes the trials as"
-                " independent and cannot rule out a rare bad cluster. Add clusters to do that."
-            )
-    if study.options.weight:
-        rare = [
-            name
-            for name, e in scored.items()
-            if e.counted and _events(study, fit, name) < FEW_EVENTS
-        ]
-        if uneven := [name for name in scored if _is_lopsided(study, fit, name)]:
-            yield (
-                f"A few trials carry most of the weight for {some(uneven)}. Heavier ones may have"
-                " been missed, so the intervals can be too narrow. Draw some trials from the plain"
-                " distribution too, which keeps weights bounded."
-            )
-        # A baseline that cannot have the event, such as alerts with no alerting, is no news.
-        if rare := [name for name in rare if name != study.baseline or scored[name].value]:
-            yield (
-                f"Fewer than {FEW_EVENTS} weighted events stand behind `{text}` for {some(rare)},"
-                " so the interval allows for heavy trials that did not happen to fail. Sample until"
-                " there are more."
+                f"The rows of `{fit.measure.text}` differ by far more than chance for"
+                f" {some(uneven)}, so each row counts as one unit. If they are fixed groups, name"
+                " them with `task`."
             )
 
 
-def _events(study: Study, fit: Fit, name: str) -> float:
-    sums = study.cells.blocks[name].sums[fit.measure.text]
-    events = total(sums.y)
-    return events if fit.measure.kind == "rate" else min(events, total(sums.x) - events)
+def _weights(study: Study, fit: Fit) -> Iterator[str]:
+    if uneven := [name for name, estimate in fit.own.items() if not estimate.trusted]:
+        given = study.options.weight
+        remedy = f"If `{given}` holds exact importance weights, give it as `likelihood_ratio`. Else"
+        yield (
+            f"A few trials carry most of the weight for {some(uneven)}, so `{fit.measure.text}` may"
+            f" be far off and gets no verdict. {remedy if given else 'To mend that,'} draw some"
+            " trials from the plain distribution too, which keeps weights bounded."
+        )
 
 
-def _is_lopsided(study: Study, fit: Fit, name: str) -> bool:
-    sums = study.cells.blocks[name].sums[fit.measure.text]
-    if fit.measure.kind in ("rate", "ratio"):
-        return False  # A weight times an exposure is not kept row by row.
-    share = sums.heaviest / total(sums.wx)
-    return share > _LOPSIDED and share * total(sums.x) > 1 / _LOPSIDED
+def _capped(study: Study, fit: Fit) -> Iterator[str]:
+    measure = fit.measure
+    if measure.counts_events or measure.per_exposure or measure.statistic or measure.maximize:
+        return
+    tops = {name: top for name, design in fit.designs.items() if (top := _cap(design))}
+    for top in list(tops.values())[:1]:
+        yield (
+            f"Many values of `{measure.text}` equal the largest, {top:,.10g}, for {some([*tops])}."
+            " That looks like a time limit or another cap, so the mean is of capped values and too"
+            " low. Compare the median, or the share of trials that reach the limit."
+        )
 
 
-def _clusters(study: Study, name: str) -> int:
-    cluster = study.cells.blocks[name].cluster
-    assert cluster is not None
-    return int(np.count_nonzero(np.bincount(cluster)))
+def _cap(design: Design) -> float | None:
+    """The largest value, if it is far commoner than any other."""
+    if (tally := design.tally) is None or not len(tally.y):
+        return None
+    top = tally.y.max()
+    at_top = tally.count[tally.y == top].sum()
+    if at_top < max(_FEWEST_CAPPED, _CAPPED_SHARE * total(tally.count)):
+        return None
+    others = np.unique(tally.y, return_counts=True)[1][:-1]
+    return float(top) if len(others) >= _FEWEST_CAPPED and at_top > 2 * others.max() else None
+
+
+def _unbounded(study: Study, fit: Fit) -> Iterator[str]:
+    measure = fit.measure
+    if not measure.statistic:
+        return
+    ends = {name: each.interval(study.options.level) for name, each in fit.estimates.items()}
+    if names := [name for name, pair in ends.items() if np.isinf(pair).any()]:
+        share = 0.25 if measure.statistic == "iqm" else measure.share or 0.5
+        least = math.ceil(math.log(study.alpha / 2) / math.log1p(-min(share, 1 - share)))
+        level = ", not all equal in that tail" if measure.statistic == "cvar" else ""
+        yield (
+            f"The data cannot bound `{measure.text}` for {some(names)}: the truth may"
+            " lie beyond every value seen, so the interval has an infinite end. Run more trials; it"
+            f" takes at least {least:,} independent ones{level}."
+        )
+
+
+def _looks(study: Study, fit: Fit) -> Iterator[str]:
+    if study.options.sequential:
+        from trialwise.study.looks import caveats
+
+        yield from caveats(study, fit)
 
 
 def _columns(study: Study) -> str:
@@ -177,5 +179,5 @@ def _columns(study: Study) -> str:
 
 
 def _figure(fit: Fit, value: float) -> str:
-    percent = fit.measure.kind == "probability" and 0.001 < value < 0.999
+    percent = fit.measure.counts_trials and 0.001 < value < 0.999
     return f"{value:.1%}" if percent else f"{value:.4g}"

@@ -1,17 +1,16 @@
 """Test a failure rule: inside against outside, as if they were two candidates."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
+from trialwise.inference.contrasts.contrast import Contrast
+from trialwise.inference.contrasts.methods import compare
+from trialwise.inference.counts import Count
+from trialwise.inference.exact_tests import compare_proportions, compare_rates
+from trialwise.inference.fit import fit_metric
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.arrays import Mask
-from trialwise.stats.estimator.contrast import Contrast
-from trialwise.stats.estimator.estimate import Estimate
-from trialwise.stats.estimator.fit import estimate_of
-from trialwise.stats.estimator.footing import samples
 from trialwise.study.worst import fails
 from trialwise.tables.table import Table
 from trialwise.tables.trials import Trials
@@ -34,22 +33,17 @@ def confirm(
         return None
     weight, x = trials.weights, trials.outcomes[0].sizes
     heaviest = weight[fails(trials, measure)].max(initial=0)
-    if not (contrast.a.counted and heaviest) or heaviest == weight.max():
-        return contrast if _shown(contrast, alpha) else None
-    if _shown(contrast, alpha / 2):
+    a, b = contrast.a, contrast.b
+    if not (isinstance(a, Count) and isinstance(b, Count) and 0 < heaviest < weight.max()):
+        return contrast if contrast.p_value <= alpha else None
+    if contrast.p_value <= alpha / 2:
         return contrast
     light = _worse_inside(trials, measure, inside, held & (weight <= heaviest))
     sizes = (weight @ (x * (held & side)) / heaviest for side in (inside, ~inside))
-    overall = Contrast.of(*map(_at_least, (contrast.a, contrast.b), sizes))
-    return contrast if light and _shown(light, alpha / 2) and _shown(overall, alpha / 2) else None
-
-
-def _shown(contrast: Contrast, alpha: float) -> bool:
-    return contrast.p_value(alpha) <= alpha
-
-
-def _at_least(estimate: Estimate, size: float) -> Estimate:
-    return replace(estimate, independent=max(estimate.independent, size), heavy=0.0)
+    counts = [(side.value * size, size) for side, size in zip((a, b), sizes, strict=True)]
+    more, less = counts if a.value > b.value else counts[::-1]
+    overall = 2 * (compare_rates if a.is_rate else compare_proportions)(*more, *less)
+    return contrast if light and max(light.p_value, overall) <= alpha / 2 else None
 
 
 def _worse_inside(trials: Trials, measure: Measure, inside: Mask, among: Mask) -> Contrast | None:
@@ -58,9 +52,9 @@ def _worse_inside(trials: Trials, measure: Measure, inside: Mask, among: Mask) -
         return None
     side = pl.Series(["outside", "inside"]).gather(inside[among].astype(np.uint8))
     kept = trials.filter(among).relabel(candidate=side, task=None)
-    sides = samples(Table.of(kept, [measure], Options()).cells(), measure)
-    a, b = estimate_of(sides["inside"]), estimate_of(sides["outside"])
+    sides = fit_metric(Table.of(kept, [measure], Options()).cells(), measure).own
+    a, b = sides["inside"], sides["outside"]
     if any(kind in trials.keys for kind in UNITS) and min(a.units, b.units) < 2:
         return None
     worse = a.value < b.value if measure.maximize else a.value > b.value
-    return Contrast.of(a, b) if worse else None
+    return compare(a, b) if worse else None

@@ -6,27 +6,31 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from trialwise.broadcast import total
+from trialwise.inference.counts import Count
+from trialwise.inference.draws import SCORES
+from trialwise.inference.fit import Fit
 from trialwise.stats.arrays import Floats
-from trialwise.stats.estimator.arithmetic import total
-from trialwise.stats.estimator.draws import SCORES
-from trialwise.stats.estimator.fit import Fit
 from trialwise.study.analysis import frame
-from trialwise.study.comparisons import MOST_IN_PAIRS, Ranking
-from trialwise.study.study import Answer, Study, directed
+from trialwise.study.ranking import MOST_IN_PAIRS, Ranking
+from trialwise.study.study import Answer, Study
 
-_UNITS_TO_TRUST_A_SIGN = 10
+_MIDDLE = np.abs(SCORES) <= 3
+_MASSES = np.diff(special.ndtr(SCORES[_MIDDLE]))
+_MOST_CURVES = 1000
 
 
 def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
-    rows, curves = [], []
+    rows, curves, most = [], [], min(MOST_IN_PAIRS, _MOST_CURVES // len(study.fits))
     for text, fit in study.fits.items():
         ranking = rankings.get(text)
-        shown = set((ranking.order if ranking else study.candidates)[:MOST_IN_PAIRS])
+        shown = set((ranking.order if ranking else study.candidates)[:most])
         for name, quantiles in zip(study.candidates, study.draws[text].quantiles, strict=True):
             key = {"candidate": name, "metric": text}
-            row = key | _estimate(study, fit, name) | _counts(study, fit, name)
+            row = key | _estimate(study, fit, name)
             if ranking:
                 row |= {"group": ranking.groups.get(name), "contender": name in ranking.contenders}
+                row["rank_low"], row["rank_high"] = ranking.ranks.get(name, (None, None))
             rows.append(row)
             if name in shown and (curve := _curve(quantiles)):
                 curves.append(key | curve)
@@ -36,50 +40,41 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
 
 
 def _estimate(study: Study, fit: Fit, name: str) -> dict[str, Any]:
-    estimate, lack = fit.estimates[name], fit.lacks.get(name)
+    estimate, design = fit.estimates[name], fit.designs[name]
     low, high = estimate.interval(study.options.level, study.options.interval)
-    if low < 0 and estimate.units >= _UNITS_TO_TRUST_A_SIGN and _never_negative(study, fit):
-        low = 0.0
-    return {
+    row = {
         "observed": estimate.observed,
         "estimate": estimate.value,
         "low": low,
         "high": high,
         "n": estimate.n,
-        "effective_size": estimate.size,
         "units": estimate.units,
-        "absent": lack.columns if lack else 0,
+        "size": total(design.sums.x),
+        "empty": round(total(design.block.sums[fit.measure.text].empty)),
+        "absent": len(fit.missing[name].cases),
     }
-
-
-def _never_negative(study: Study, fit: Fit) -> bool:
-    blocks = study.cells.blocks.values()
-    return fit.measure.kind != "statistic" and all(
-        block.scatter is None and np.all(block.sums[fit.measure.text].y >= 0) for block in blocks
-    )
-
-
-def _counts(study: Study, fit: Fit, name: str) -> dict[str, Any]:
-    measure, sums = fit.measure, study.cells.blocks[name].sums[fit.measure.text]
-    row = {"empty": round(total(sums.empty)), "size": total(sums.x)}
-    if measure.kind not in ("probability", "rate"):
-        return row
-    row["events"] = total(sums.y)
-    if study.options.weight and (weight := total(sums.wx)):
-        value, share = fit.estimates[name].value, sums.heaviest / weight
-        good = directed(study.table, measure).maximize
-        if measure.kind == "rate":
-            row["one_more_failure"] = max(value - share, 0) if good else value + share
-        else:
-            row["one_more_failure"] = (value if good else value + share) / (1 + share)
+    if fit.measure.counts_events:
+        row["events"] = total(design.sums.y)
+    if isinstance(count := estimate.single_look(), Count):
+        row["effective_size"] = count.size
+        if design.tally and (study.options.weight or study.options.likelihood_ratio):
+            share = float(design.tally.weight.max()) / total(design.size)
+            row["one_more_failure"] = _with_one_more(count, share, bool(fit.measure.maximize))
     return row
+
+
+def _with_one_more(count: Count, share: float, events_are_good: bool) -> float:
+    """The estimate after one more failure that has this share of the weight."""
+    if count.is_rate:
+        return max(count.value - share, 0) if events_are_good else count.value + share
+    failed = count.value if events_are_good else count.value + share
+    return min(failed, 1) if count.design.absolute else failed / (1 + share)
 
 
 def _curve(quantiles: Floats) -> dict[str, list[float]] | None:
     """The posterior density between neighbouring quantiles, without the far tails."""
-    middle = np.abs(SCORES) <= 3
-    values = quantiles[middle]
+    values = quantiles[_MIDDLE]
     if not (math.isfinite(float(values[-1]) - float(values[0])) and np.all(np.diff(values) > 0)):
         return None
-    density = np.diff(special.ndtr(SCORES[middle])) / np.diff(values)
+    density = _MASSES / np.diff(values)
     return {"values": ((values[1:] + values[:-1]) / 2).tolist(), "density": density.tolist()}

@@ -24,15 +24,18 @@ def schema_of(text: str) -> pl.Schema:
 
 def frame_of(rows: list[Row], schema: pl.Schema) -> pl.DataFrame:
     """What a row leaves out, or gives as NaN, is null."""
-    return pl.DataFrame(rows, schema=schema).fill_nan(None)
+    # Several times quicker than Polars' own `fill_nan`, which a small study would notice.
+    known = [
+        {k: v for k, v in row.items() if not (isinstance(v, float) and v != v)} for row in rows
+    ]
+    return pl.DataFrame(known, schema=schema)
 
 
 def stacked(parts: Mapping[str, Any], schemas: Mapping[str, pl.Schema]) -> dict[str, Any]:
     """Each frame of several experiments' results as one, after a first column `by`."""
-    return {
-        name: pl.concat(
-            getattr(part, name).with_columns(by=pl.lit(label)).select("by", *schema)
-            for label, part in parts.items()
-        )
-        for name, schema in schemas.items()
-    }
+
+    def stack(frames: list[pl.DataFrame]) -> pl.DataFrame:
+        labels = [k for k, frame in zip(parts, frames, strict=True) for _ in range(frame.height)]
+        return pl.concat(frames).clone().insert_column(0, pl.Series("by", labels, pl.String))
+
+    return {name: stack([getattr(part, name) for part in parts.values()]) for name in schemas}

@@ -5,13 +5,14 @@ from importlib import import_module
 from typing import Any
 
 from trialwise.options import Options
-from trialwise.stats.estimator.fit import Fit, fit_metric
 from trialwise.study import comparisons, estimates, frontier, requirements
 from trialwise.study.analysis import SCHEMAS, Analysis, frame
-from trialwise.study.caveats import caveats, scope
+from trialwise.study.caveats import caveats
 from trialwise.study.frames import stacked
 from trialwise.study.provenance import provenance
-from trialwise.study.study import Study
+from trialwise.study.ranking import rank
+from trialwise.study.scope import scope, unit
+from trialwise.study.study import Study, fit_all
 from trialwise.tables.table import Table, open_table
 
 
@@ -44,27 +45,9 @@ def analyze(source: Any, **options: Any) -> Analysis:
     return _analyze(table) if table.options.by is None else _analyze_each(table)
 
 
-def fit_all(table: Table) -> dict[str, Fit]:
-    """A fit for each of the table's metrics."""
-    fits = {}
-    for measure in table.measures:
-        if measure.kind == "statistic":
-            from trialwise.study.statistics import fit_statistic
-
-            fit = fit_statistic(table, measure)
-        else:
-            fit = fit_metric(table.cells(), measure)
-        if table.options.sequential:
-            from trialwise.study.sequential import fit_sequential
-
-            fit = fit_sequential(fit)
-        fits[measure.text] = fit
-    return fits
-
-
 def _analyze(table: Table) -> Analysis:
     study = Study(table, fit_all(table))
-    rankings = {m.text: comparisons.rank(study, study.fits[m.text]) for m in study.objectives}
+    rankings = {m.text: rank(study, study.fits[m.text]) for m in study.objectives}
     judged = requirements.judge_all(study)
     answers = [
         estimates.answer(study, rankings),
@@ -83,7 +66,8 @@ def _analyze(table: Table) -> Analysis:
         scope=scope(study),
         caveats=tuple(dict.fromkeys(notes)),
         provenance=provenance(table),
-        gate=requirements.gate(row.verdict for row in judged if row.candidate != study.baseline),
+        gate=requirements.gate_of(study, judged),
+        unit=unit(study),
         parts={},
         **frames,
     )
@@ -97,9 +81,7 @@ def _further(study: Study) -> list[str]:
         "failures": bool(study.options.conditions),
         "worst": True,
         "tasks": len(study.cells.tasks) > 1,
-        "statistics": statistics,
         "profiles": statistics or bool(study.options.task),
-        "sequential": study.options.sequential,
     }
     return [name for name, wanted in applies.items() if wanted]
 

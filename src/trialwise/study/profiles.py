@@ -1,17 +1,21 @@
 """The whole distribution of scores, and how often one candidate's run beats another's."""
 
 import itertools
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from trialwise.inference.design import Design
+from trialwise.inference.fit import Fit, fit_metric
+from trialwise.inference.statistics.distribution import Distribution
+from trialwise.inference.statistics.estimator import Scores, completed_scores
+from trialwise.inference.statistics.profiles import improvement, profile_limits
 from trialwise.metrics import Measure
-from trialwise.stats.resampling.footing import ScoreRows
-from trialwise.stats.resampling.profiles import improvement, profile, share_above
 from trialwise.study.analysis import frame
-from trialwise.study.comparisons import MOST_IN_PAIRS
-from trialwise.study.scores import scores
+from trialwise.study.ranking import MOST_IN_PAIRS
 from trialwise.study.study import Answer, Study
+from trialwise.tables.reduction.blocks import row_cells
 
 _THRESHOLDS = 101
 _MOST_ROWS_FOR_MEANS = 200_000
@@ -21,34 +25,39 @@ _MOST_ROWS_FOR_MEANS = 200_000
 def answer(study: Study) -> Answer:
     """Profiles and probabilities of improvement for statistics, and for means over tasks."""
     curves, pairs = [], []
+    means = study.options.task and study.table.height <= _MOST_ROWS_FOR_MEANS
+    rows = cache(lambda: row_cells(study.table.trials, list(study.fits)))
     for measure in study.objectives:
-        small = study.table.height <= _MOST_ROWS_FOR_MEANS
-        if measure.kind == "statistic" or (measure.kind == "mean" and study.options.task and small):
-            found = scores(study.table, measure)
-            values = {name: study.fits[measure.text].estimates[name].value for name in found}
-            order = sorted(found, key=values.__getitem__, reverse=bool(measure.maximize))
-            curves += _profiles(study, measure, found, order[:MOST_IN_PAIRS])
-            pairs += _improvements(study, measure, found, order)
+        fit = study.fits[measure.text]
+        if not (measure.statistic or (means and measure.kind == "mean")):
+            continue
+        values = {name: each.value for name, each in fit.estimates.items() if each.n}
+        order = sorted(values, key=values.__getitem__, reverse=bool(measure.maximize))
+        if fit.absolute or not measure.statistic:
+            fit = fit_metric(rows(), measure)
+        curves += _profiles(study, fit, order[:MOST_IN_PAIRS])
+        pairs += _improvements(study, measure, {name: fit.designs[name] for name in order}, order)
     return Answer(
         {"profiles": frame("profiles", curves), "improvement": frame("improvement", pairs)}
     )
 
 
-def _profiles(
-    study: Study, measure: Measure, found: dict[str, ScoreRows], names: list[str]
-) -> list[dict[str, Any]]:
+def _profiles(study: Study, fit: Fit, names: list[str]) -> list[dict[str, Any]]:
     if not names:
         return []
-    pooled = np.sort(np.concatenate([found[name].values for name in names]))
+    pooled = np.sort(np.concatenate([fit.designs[name].sums.y for name in names]))
     thresholds = np.unique(pooled[np.linspace(0, len(pooled) - 1, _THRESHOLDS).round().astype(int)])
     rows = []
     for name in names:
-        own = found[name].sample
-        shares = share_above(found[name].completed(found.values()), thresholds)
-        ends = profile(own, thresholds, study.options.level, study.options.rng)
-        low, high = np.clip(ends + (shares - share_above(own, thresholds)), 0, 1)
+        design = fit.designs[name]
+        shares = own = Distribution.of(*Scores.of(design)[:2]).share_above(thresholds)
+        if fit.imputation:
+            completed = completed_scores(fit.imputation, name, fit.imputation.forms[0])
+            shares = Distribution.of(*completed[:2]).share_above(thresholds)
+        ends = profile_limits(design, thresholds, own, study.options.level)
+        low, high = np.clip(ends + (shares - own), 0, 1)
         rows += [
-            {"candidate": name, "metric": measure.text}
+            {"candidate": name, "metric": fit.measure.text}
             | dict(zip(("threshold", "share", "low", "high"), point, strict=True))
             for point in np.column_stack([thresholds, shares, low, high]).tolist()
         ]
@@ -56,7 +65,7 @@ def _profiles(
 
 
 def _improvements(
-    study: Study, measure: Measure, found: dict[str, ScoreRows], order: list[str]
+    study: Study, measure: Measure, found: dict[str, Design], order: list[str]
 ) -> list[dict[str, Any]]:
     pairs = list(itertools.combinations(order[:MOST_IN_PAIRS], 2))
     if study.baseline in found or len(order) > MOST_IN_PAIRS:

@@ -1,4 +1,4 @@
-"""Does each candidate meet the requirements? Judged by one-sided bounds, with no prior."""
+"""Does each candidate meet the requirements? `met` must survive one more unit, the worst."""
 
 import math
 from collections.abc import Iterable
@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from trialwise.inference.claims import Bounds, Claim
+from trialwise.inference.contrasts.contrast import Contrast
+from trialwise.inference.estimate import Estimate
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Mask
 from trialwise.stats.counts import exact_bound
-from trialwise.stats.estimator.contrast import Contrast
-from trialwise.stats.estimator.estimate import Estimate
-from trialwise.stats.estimator.fit import Fit
-from trialwise.stats.estimator.needed import needed
 from trialwise.study.analysis import WORST_FIRST, frame
+from trialwise.study.comparisons import more
+from trialwise.study.frames import Row
 from trialwise.study.study import Answer, Study
 
 
@@ -23,10 +24,11 @@ class Judgement:
     candidate: str
     requirement: Requirement
     verdict: str
-    result: Estimate | Contrast | None
+    claim: Claim | None = None
     value: float = math.nan
     bound: float = math.nan
-    """The bound that shows a violation, or else the one that must clear the limit."""
+    """The bound that shows a violation, or else the one that decides whether it is met."""
+    bounds: Bounds = Bounds(math.nan, math.nan)  # noqa: RUF009
     held_back: bool = False
     """Whether it would be met, but for trials that are missing."""
 
@@ -41,24 +43,24 @@ def judge(
     study: Study, name: str, requirement: Requirement, alpha: float, alpha_violated: float
 ) -> Judgement:
     """Wrongly `met` with probability at most alpha, and wrongly `violated` at alpha_violated."""
-    fit, below = study.fits[requirement.metric], requirement.below
-    result: Estimate | Contrast = fit.estimates[name]
-    value = fit.estimates[name].value
-    if requirement.scale:
-        assert study.baseline is not None
-        if (contrast := fit.contrast(name, study.baseline)) is None:
-            return Judgement(name, requirement, "undecided", None)
-        result = replace(contrast, scale=requirement.scale)
-        value = result.difference
-
-    hopeful = result.bound(alpha_violated, upper=not below)
-    if not (math.isnan(hopeful) or holds(requirement, hopeful)):
-        return Judgement(name, requirement, "violated", result, value, hopeful)
-    plain = result.bound(alpha, upper=below)
-    bound = _allowing_for_missing(fit, name, requirement, plain, alpha)
-    verdict = "met" if holds(requirement, bound) else "undecided"
-    held_back = verdict != "met" and holds(requirement, plain)
-    return Judgement(name, requirement, verdict, result, value, bound, held_back)
+    if (claim := _claim(study, name, requirement)) is None:
+        return Judgement(name, requirement, "undecided")
+    fit, result = study.fits[requirement.metric], claim.result
+    # A violation is judged on all the scenarios, so that having run only the hard ones is none.
+    shown = result if requirement.scale or fit.measure.conditional else fit.estimates[name]
+    value = shown.difference if isinstance(shown, Contrast) else shown.value
+    hopeful = shown.bound(alpha_violated, upper=not requirement.below)
+    if result.trusted and not (math.isnan(hopeful) or holds(requirement, hopeful)):
+        bounds = Bounds(hopeful, hopeful)
+        return Judgement(name, requirement, "violated", claim, value, hopeful, bounds)
+    bounds = claim.bounds(alpha)
+    bound = claim.deciding(bounds)
+    if result.trusted and holds(requirement, bound):
+        return Judgement(name, requirement, "met", claim, value, bound, bounds)
+    held_back = bool(claim.missing) and result.trusted
+    if held_back:
+        held_back = holds(requirement, claim.deciding(replace(claim, missing=0).bounds(alpha)))
+    return Judgement(name, requirement, "undecided", claim, value, bound, bounds, held_back)
 
 
 def judge_all(study: Study) -> list[Judgement]:
@@ -78,85 +80,96 @@ def gate(verdicts: Iterable[str | None]) -> str | None:
     return next((verdict for verdict in WORST_FIRST if verdict in found), None)
 
 
+def gate_of(study: Study, judged: list[Judgement]) -> str | None:
+    """Over all candidates but the baseline. Incomplete evidence never passes."""
+    verdicts = [case.verdict for case in judged if case.candidate != study.baseline]
+    return gate([*verdicts, "undecided"] if verdicts and study.table.incomplete else verdicts)
+
+
 def holds_in_draws(study: Study, requirement: Requirement) -> Mask:
     """Shape (candidates, draws)."""
     values = study.draws[requirement.metric].values
     if requirement.scale:
         assert study.baseline is not None
-        values = values - requirement.scale * values[study.candidates.index(study.baseline)]
+        values = values - requirement.scale * values[study.places[study.baseline]]
     return np.asarray(holds(requirement, values))
 
 
 def answer(study: Study, judged: list[Judgement]) -> Answer:
-    shares = {
-        requirement: dict(
-            zip(study.candidates, holds_in_draws(study, requirement).mean(axis=1), strict=True)
-        )
-        for requirement in study.table.requirements
-    }
-    rows, caveats = [], []
+    shares = {r: holds_in_draws(study, r).mean(axis=1) for r in study.table.requirements}
+    rows = []
     for case in judged:
         requirement, name = case.requirement, case.candidate
-        known = case.result is not None and case.result.known
-        rows.append(
-            {
-                "candidate": name,
-                "requirement": requirement.text,
-                "bound": case.bound,
-                "probability": float(shares[requirement][name]) if known else None,
-                "verdict": case.verdict,
-                "needed": _needed(study, case, len(judged)),
-                "metric": requirement.metric,
-                "estimate": case.value,
-                "limit": requirement.limit,
-                "scale": requirement.scale,
-                "below": requirement.below,
-                "unseen": _unseen(study, case),
-            }
-        )
-    if held := [case for case in judged if case.held_back]:
-        caveats.append(
-            f"{held[0].candidate} meets `{held[0].requirement.text}` on the trials that it has, but"
-            " the missing ones could overturn that. Run them, or say what they are worth with"
-            " `missing`."
-        )
-    return Answer({"requirements": frame("requirements", rows)}, caveats)
+        row: Row = {
+            "candidate": name,
+            "requirement": requirement.text,
+            "bound": case.bounds.worst_case,
+            "typical_bound": case.bounds.typical,
+            "verdict": case.verdict,
+            "likely": False,
+            "metric": requirement.metric,
+            "estimate": case.value,
+            "limit": requirement.limit,
+            "scale": requirement.scale,
+            "below": requirement.below,
+        }
+        if case.claim is not None:
+            row |= _details(study, case, case.claim, len(judged))
+            if case.claim.result.known:
+                row["probability"] = float(shares[requirement][study.places[name]])
+        rows.append(row)
+    caveats = [
+        f"{case.candidate} meets `{case.requirement.text}` on the trials that it has, but the"
+        " missing ones could overturn that. Run them, or say what they are worth with `missing`."
+        for case in judged
+        if case.held_back
+    ]
+    return Answer({"requirements": frame("requirements", rows)}, caveats[:1])
 
 
-def _allowing_for_missing(
-    fit: Fit, name: str, requirement: Requirement, bound: float, alpha: float
-) -> float:
-    """The bound with missing trials counted as failures. Only a probability has a worst case."""
-    lack, below = fit.lacks.get(name), requirement.below
-    if lack is None or not lack.own.known:
-        return bound
-    if lack.own.kind != "probability":
-        return (math.inf if below else -math.inf) if lack.columns else bound
-    have, scale = 1 - lack.share, requirement.scale
-    if scale:
-        worst = bound * have + lack.share * (1 - min(scale, 0) if below else -max(scale, 0))
-    else:
-        size = lack.own.size_at(alpha) / have
-        events = (lack.own.value * have + lack.share * below) * size
-        worst = exact_bound(events, size, alpha, upper=below, rate=False)
-    return max(worst, bound) if below else min(worst, bound)
+def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
+    fit, below, limit = study.fits[requirement.metric], requirement.below, requirement.limit
+    result: Estimate | Contrast = fit.own[name]
+    if not fit.own[name].n:
+        return None
+    ordinary = False
+    if requirement.scale:
+        assert study.baseline is not None
+        if (contrast := fit.contrast(name, study.baseline)) is None:
+            return None
+        result = contrast.scaled(requirement.scale)
+        # With no allowance, an exact copy of the baseline would not pass: the claim is `better`.
+        copy = (1 - requirement.scale) * contrast.b.value
+        ordinary = copy >= limit if below else copy <= limit
+    # An empty row is no worse than any other where no worst value is known; a skipped case is.
+    missing = fit.missing[name]
+    counted = len(missing.cases) or fit.own[name].worst.is_bounded
+    share = missing.share if counted else 0.0
+    return Claim(result, limit, below, share, ordinary, study.options.assume_typical)
 
 
-def _needed(study: Study, case: Judgement, cases: int) -> float:
-    if case.verdict != "undecided" or case.result is None or study.options.sequential:
-        return math.nan
-    fit, limit = study.fits[case.requirement.metric], case.requirement.limit
-    size = study.size(fit, case.candidate)
-    if case.held_back:
-        share = fit.lacks[case.candidate].share
-        return float(math.ceil(size * share / (1 - share) - 1e-9))
-    alpha = study.alpha if (case.value < limit) == case.requirement.below else study.alpha / cases
-    return needed(case.result, case.value, limit, alpha, size)
-
-
-def _unseen(study: Study, case: Judgement) -> float:
-    """The share of outcomes that so many units could all have missed."""
+def _details(study: Study, case: Judgement, claim: Claim, cases: int) -> Row:
     fit = study.fits[case.requirement.metric]
-    if case.verdict != "met" or fit.measure.kind not in ("mean", "ratio"):
+    units, worst = fit.own[case.candidate].units, case.bounds.worst_value
+    row: Row = {"units": units, "worst": worst if math.isfinite(worst) else None}
+    if case.verdict == "met" and not (fit.measure.counts_events or fit.measure.statistic):
+        row["unseen"] = exact_bound(0, units, study.alpha, upper=True, rate=False)
+    if case.verdict != "undecided" or not claim.result.trusted:
+        return row
+    row["likely"] = bool(holds(case.requirement, case.bounds.typical)) and not case.held_back
+    size = study.size(fit, case.candidate)
+    if not math.isnan(growth := _growth_needed(study, case, claim, size, cases)):
+        row |= {"needed": more(growth, size), "needed_units": int(min(more(growth, units), 1e18))}
+    return row
+
+
+def _growth_needed(study: Study, case: Judgement, claim: Claim, size: float, cases: int) -> float:
+    """To meet the requirement or, if the estimate is on the wrong side, to show it violated."""
+    if study.options.sequential:
         return math.nan
-    return exact_bound(0, fit.estimates[case.candidate].units, study.alpha, upper=True, rate=False)
+    if case.held_back:
+        return 1 / (1 - claim.missing)
+    if (claim.value < claim.limit) == claim.below:
+        return replace(claim, missing=0).growth_needed(study.alpha, size)
+    violation = Claim(claim.result, claim.limit, not claim.below, ordinary=True)
+    return violation.growth_needed(study.alpha / cases, size)

@@ -18,7 +18,7 @@ class Scenarios:
 
     def __init__(self, study: Study, measure: Measure) -> None:
         self._study, self._measure = study, measure
-        self._span = max(study.cells.scenarios, 1)
+        self._span = max(len(study.cells.scenarios), 1)
 
     def changes(self, most: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The largest losses beyond the margin, by codes; and how many broke and were fixed."""
@@ -49,7 +49,11 @@ class Scenarios:
         if not {"task", "scenario"} & set(study.table.labels):
             return pl.DataFrame()
         sums = [block.sums[self._measure.text] for block in study.cells.blocks.values()]
-        if not study.cells.clusters and study.cells.scenarios and all(s.x.max() < 2 for s in sums):
+        if (
+            not study.options.cluster
+            and study.options.scenario
+            and all(s.x.max() < 2 for s in sums)
+        ):
             return pl.DataFrame()
         for name in study.candidates:
             units, y, x = self._sums(name, "y", "x")

@@ -1,22 +1,25 @@
 """Which candidate to ship, and what to expect of it once the luck of winning is taken out."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from trialwise.formulas import Names
 from trialwise.grammar import parse_sum
+from trialwise.inference.selection import voting
+from trialwise.inference.selection.folds import fold_metrics
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Floats, Mask
-from trialwise.stats.picking import voting
-from trialwise.stats.picking.folds import fold_metrics, normal_scores
 from trialwise.study.analysis import frame
+from trialwise.study.frames import Row
 from trialwise.study.requirements import Judgement, judge
-from trialwise.study.study import Answer, Study, directed
+from trialwise.study.rivals import standing
+from trialwise.study.study import Answer, Study
 from trialwise.words import plural
 
 _FEWEST_UNITS = 3
+_NO_WINNER: Row = {"winner": False, "provisional": False, "rivals": [], "to_run": [], "lacks": []}
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,11 @@ class _Score:
         sign = np.sign(factor * next(iter(written.values())))
         return cls(text, {metric: sign * k for metric, k in turned.items()}, sign)
 
+    @property
+    def turned(self) -> dict[str, float]:
+        """The terms, turned so that higher is better."""
+        return {metric: self.sign * factor for metric, factor in self.terms.items()}
+
     def total(self, values: dict[str, Floats]) -> Floats:
         with np.errstate(invalid="ignore"):  # infinite quantiles may cancel
             return np.asarray(sum(k * values[metric] for metric, k in self.terms.items()))
@@ -62,16 +70,24 @@ def answer(study: Study) -> Answer:
     sizes = np.array([study.size(fit, name) for name in names])
     others = [np.nan_to_num(values[m.text]) * (1 if m.maximize else -1) for m in study.objectives]
     best = max(tied, key=lambda i: (sizes[i], *(other[i] for other in others)))
+    draws = score.sign * score.total({text: study.draws[text].values for text in score.terms})
+    eligible = [names[i] for i in np.flatnonzero(qualifies & ~np.isnan(totals))]
+    found = standing(study, names[best], eligible, score.turned, draws)
+    if found is None:
+        return Answer({"selection": frame("selection", [{"metric": score.text, **_NO_WINNER}])})
     low, high = _interval(study, score, best)
-    row = {"pick": names[best], "metric": score.text, "apparent": totals[best]}
+    row: Row = {"pick": names[best], "metric": score.text, "apparent": totals[best], **found.row}
     row |= {"low": totals[best] + low, "high": totals[best] + high, "lacks": []}
-    caveats = _passed_over(study, score, judged, score.sign * (totals - totals[best]))
+    caveats = found.caveats + _passed_over(
+        study, score, judged, score.sign * (totals - totals[best])
+    )
     if len(tied) > 1:
         caveats.append(
-            f"{len(tied)} candidates tie on `{score.text}`. The pick is {names[best]}, going by "
+            f"{len(tied)} candidates tie on `{score.text}`. {names[best]} is put first, going by "
             "the amount of testing, then other metrics, then the name. Break the tie with `pick`."
         )
-    if (units := _units(study, score, names[best])) < _FEWEST_UNITS:
+    units = min(study.fits[metric].estimates[names[best]].units for metric in score.terms)
+    if units < _FEWEST_UNITS:
         caveats.append(
             f"The pick has no held-out score: {names[best]} has {units} independent "
             f"{plural('unit', units)}, too few to hold any out. It takes {_FEWEST_UNITS}."
@@ -92,7 +108,7 @@ def _judge(study: Study, name: str, requirement: Requirement) -> Judgement:
         own = study.fits[requirement.metric].estimates[name].value
         value = own - requirement.scale * own
         verdict = "met" if _clears(np.array(value), requirement) else "violated"
-        return Judgement(name, requirement, verdict, None, value, value)
+        return Judgement(name, requirement, verdict, value=value, bound=value)
     alpha = study.alpha / len(study.candidates)
     return judge(study, name, requirement, alpha, alpha)
 
@@ -102,18 +118,13 @@ def _clears(values: Floats, requirement: Requirement) -> Mask:
     return values <= requirement.limit if requirement.below else values >= requirement.limit
 
 
-def _units(study: Study, score: _Score, name: str) -> int:
-    """Trials are the units of a probability, even if they come as one row of counts."""
-    named = study.options.scenario or study.options.cluster
-    estimates = [study.fits[metric].estimates[name] for metric in score.terms]
-    return min(e.n if e.kind == "probability" and not named else e.units for e in estimates)
-
-
 def _cross_validate(
     study: Study, score: _Score, judged: list[list[Judgement]], sizes: Floats
 ) -> tuple[float, Floats]:
     """The rule's score on held-out units, and the share of splits that chose each candidate."""
-    folded = _fold(study, [*score.terms, *(r.metric for r in study.table.requirements)])
+    metrics = [*score.terms, *(r.metric for r in study.table.requirements)]
+    rng = np.random.default_rng(study.options.rng)
+    folded = fold_metrics({m: study.fits[m] for m in metrics}, lambda m: study.draws[m], rng)
     merits = score.sign * score.total({m: folded[m].chosen_on for m in score.terms})
     allowed = np.ones(merits.shape, bool)
     for cases in zip(*judged, strict=True):
@@ -121,21 +132,9 @@ def _cross_validate(
     vote = voting.votes(merits, allowed, sizes)
     held = {m: voting.held_out(vote, folded[m]) for m in score.terms}
     for metric, value in held.items():
-        if (estimate := next(iter(study.fits[metric].estimates.values()))).counted:
-            held[metric] = np.clip(value, 0, 1 if estimate.kind == "probability" else math.inf)
+        if (measure := study.fits[metric].measure).counts_events:
+            held[metric] = np.clip(value, 0, 1 if measure.counts_trials else math.inf)
     return sum(k * held[m] for m, k in score.terms.items()), vote.mean(axis=1)
-
-
-def _fold(study: Study, metrics: list[str]) -> dict[str, voting.Folded]:
-    fits, rows = {text: study.fits[text] for text in metrics}, {}
-    for text, fit in fits.items():
-        if fit.measure.kind == "statistic":
-            from trialwise.study.scores import scores
-
-            rows[text] = scores(study.table, fit.measure)
-            fits[text] = replace(fit, measure=directed(study.table, fit.measure))
-    rng = np.random.default_rng(study.options.rng)
-    return fold_metrics(fits, rows, lambda text: study.draws[text], rng)
 
 
 def _clears_in_folds(study: Study, cases: tuple[Judgement, ...], observed: Floats) -> Mask:
@@ -163,7 +162,7 @@ def _interval(study: Study, score: _Score, index: int) -> tuple[float, float]:
         low, high = np.sum(reaches, axis=0)
         return low, high
     # The terms' own reaches are joined by their correlation (Zou and Donner, 2008).
-    errors = [np.sign(k) * normal_scores(study.draws[m], index) for m, k in score.terms.items()]
+    errors = [np.sign(k) * study.draws[m].normal_scores(index) for m, k in score.terms.items()]
     with np.errstate(invalid="ignore"):
         correlation = np.nan_to_num(np.corrcoef(errors), nan=1)
     low, high = np.sqrt(np.einsum("ik,ij,jk->k", reaches, correlation, reaches).clip(0))
@@ -201,7 +200,7 @@ def _no_pick(study: Study, score: _Score, judged: list[list[Judgement]], totals:
 
     closest = min(scored, key=distance)
     lacks = [case.requirement.text for case in judged[closest] if case.verdict != "met"]
-    row = {"metric": score.text, "closest": study.candidates[closest], "lacks": lacks}
+    row = {"metric": score.text, **_NO_WINNER, "closest": study.candidates[closest], "lacks": lacks}
     return Answer({"selection": frame("selection", [row])})
 
 

@@ -1,18 +1,23 @@
 """What every question starts from: the table, a fit per metric, and their joint draws."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
 
+from trialwise.broadcast import total
 from trialwise.cells import Cells
+from trialwise.errors import InputError
+from trialwise.inference.draws import Draws, joint_draws
+from trialwise.inference.fit import Fit, fit_metric
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.stats.estimator.arithmetic import total
-from trialwise.stats.estimator.draws import Draws, joint_draws
-from trialwise.stats.estimator.fit import Fit
+from trialwise.tables.reduction.blocks import row_cells
 from trialwise.tables.table import Table
+
+MOST_ESTIMATES = 20_000
+"""Candidates times metrics."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,12 @@ class Study:
 
     @cached_property
     def candidates(self) -> list[str]:
-        return list(self.cells.blocks)
+        return list(next(iter(self.fits.values())).designs)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each candidate's row in the draws."""
+        return {name: index for index, name in enumerate(self.candidates)}
 
     @property
     def baseline(self) -> str | None:
@@ -60,7 +70,7 @@ class Study:
 
     def size(self, fit: Fit, name: str) -> float:
         """How much a candidate was tested: its exposure for a rate, else its trials."""
-        return total(self.cells.blocks[name].sums[fit.measure.text].x)
+        return total(fit.designs[name].sums.x)
 
     @cached_property
     def draws(self) -> dict[str, Draws]:
@@ -70,6 +80,26 @@ class Study:
         joint = joint_draws(estimates, count, np.random.default_rng(self.options.rng))
         pieces = (np.split(array, len(self.fits)) for array in (joint.values, joint.quantiles))
         return {text: Draws(*arrays) for text, *arrays in zip(self.fits, *pieces, strict=True)}
+
+
+def fit_all(table: Table) -> dict[str, Fit]:
+    """A fit for each of the table's metrics."""
+    options, texts = table.options, [measure.text for measure in table.measures]
+    if (candidates := len(table.labels.get("candidate", "1"))) * len(texts) > MOST_ESTIMATES:
+        raise InputError(
+            f"{candidates:,} candidates on {len(texts)} metrics are over the limit of"
+            f" {MOST_ESTIMATES:,} estimates. Name fewer metrics, or choose candidates with `where`."
+        )
+    rows, fits = cache(lambda: row_cells(table.trials, texts)), {}
+    for measure in table.measures:
+        cells = rows() if measure.statistic else table.cells()
+        fit = fit_metric(cells, directed(table, measure), options.likelihood_ratio is not None)
+        if options.sequential:
+            from trialwise.inference.sequential import fit_sequential
+
+            fit = fit_sequential(fit)
+        fits[measure.text] = fit
+    return fits
 
 
 def directed(table: Table, measure: Measure) -> Measure:

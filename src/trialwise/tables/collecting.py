@@ -13,7 +13,6 @@ from trialwise.tables.details import LINK, Details
 from trialwise.tables.labels import Levels
 from trialwise.tables.measuring.absent import absent_trials, may_add_rows, with_planned
 from trialwise.tables.measuring.measuring import Measuring
-from trialwise.tables.reduction.blocks import to_cells
 from trialwise.tables.reduction.reducing import Reducer, ranked
 from trialwise.tables.shortlist import Shortlist
 from trialwise.tables.trials import Trials, concatenate
@@ -77,7 +76,9 @@ class Collector:
         """From now on keep only sums and shortlists."""
         self._settle_roles(is_final=False)
         held, self._held = self._held, []
-        self._reducer = Reducer(independent=not {"scenario", "cluster"} & set(self.measuring.books))
+        independent = not {"scenario", "cluster"} & set(self.measuring.books)
+        bounded = bool(self._plan.requirements or self._plan.options.margin)
+        self._reducer = Reducer(independent, bounded)
         for trials, batch in held:
             self._reduce(self._reducer, trials, batch)
 
@@ -86,8 +87,7 @@ class Collector:
             self._settle_roles(is_final=True)
             return self._complete(with_planned(self.measuring.levels(), self._plan.options))
         levels = self.measuring.levels()
-        totals, scatter = self._reducer.finish(levels)
-        cells = to_cells(totals, [measure.text for measure in measures], levels, scatter)
+        cells = self._reducer.cells([measure.text for measure in measures], levels)
         return Reduced(cells, self.rows, self._joined(levels))
 
     def _reduce(self, reducer: Reducer, trials: Trials, batch: Batch) -> None:

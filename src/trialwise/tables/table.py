@@ -23,7 +23,7 @@ from trialwise.tables.measuring.measuring import Measuring, scores_among
 from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.opening import input_paths, open_planned
 from trialwise.tables.plan import Plan, check_limits
-from trialwise.tables.reduction.blocks import SINGLE, to_cells
+from trialwise.tables.reduction.blocks import SINGLE
 from trialwise.tables.reduction.reducing import Reducer
 from trialwise.tables.rows import as_frame
 from trialwise.tables.run_folder import RunFolder
@@ -96,10 +96,10 @@ class Table:
     @cached_property
     def _cells(self) -> Cells:
         trials = self.trials
-        reducer = Reducer(independent=not {"scenario", "cluster"} & set(trials.keys))
+        independent = not {"scenario", "cluster"} & set(trials.keys)
+        reducer = Reducer(independent, bounded=bool(self.requirements or self.options.margin))
         reducer.add(replace(trials, details=None), len(trials))
-        totals, scatter = reducer.finish(trials.levels)
-        return to_cells(totals, [m.text for m in self.measures], trials.levels, scatter)
+        return reducer.cells([measure.text for measure in self.measures], trials.levels)
 
     def rows(self) -> pl.DataFrame:
         """The trials as a frame: see `as_frame`."""

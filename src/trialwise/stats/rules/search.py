@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
+from trialwise.broadcast import inner
 from trialwise.metrics import Kind
 from trialwise.stats.arrays import Floats, Indices, Mask, constant_within
-from trialwise.stats.estimator.arithmetic import inner
 from trialwise.stats.rules.terms import Condition, Rule, Term, in_order, matches
 
 MOST_RULES = 3

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import polars as pl
 
+from trialwise.inference.claims import equivalence
+from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.counts import exact_bound
 from trialwise.stats.divergence.samples import SampleComparison
-from trialwise.stats.estimator.contrast import Contrast
 from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.matching import fit_sides
 from trialwise.study.sim_to_real.result import worst_of
@@ -31,7 +32,7 @@ class Gap:
 
     @cached_property
     def contrast(self) -> Contrast:
-        contrast = fit_sides(self.rows, self.measure, self.options.rng).contrast(*SIDES)
+        contrast = fit_sides(self.rows, self.measure, self.options).contrast(*SIDES)
         assert contrast is not None
         return contrast
 
@@ -49,11 +50,15 @@ class Gap:
 
     def row(self, alpha: float) -> Row:
         """With a verdict that is wrong with probability at most alpha."""
-        level, counted = self.options.level, self.contrast.a.counted
+        level, counted = self.options.level, self.measure.counts_events
         low, high = self.contrast.interval(level)
-        verdict, reason = self._verdict(alpha)
-        row = {"gap": self.contrast.difference, "low": low, "high": high}
-        if not counted:  # No bound on a mean survives a disaster that the real trials missed.
+        # A probability is its whole distribution, but equal means can hide unequal ones.
+        shaped = self.shapes is not None and self.measure.kind == "mean"
+        alpha /= 2 if shaped else 1
+        verdict, reason, likely = self._verdict(alpha, shaped)
+        row = {"gap": self.contrast.difference, "low": low, "high": high, "likely": likely}
+        row["adjusted_low"], row["adjusted_high"] = self.contrast.interval(1 - alpha)
+        if not counted:  # The share of outcomes that the real trials could all have missed
             row["unseen"] = exact_bound(0, self.contrast.b.units, 1 - level, upper=True, rate=False)
         for side, estimate in zip(SIDES, (self.contrast.a, self.contrast.b), strict=True):
             row[side], row[f"{side}_n"] = estimate.value, estimate.n
@@ -68,19 +73,18 @@ class Gap:
     def label(self) -> Row:
         return {"candidate": self.candidate, "metric": self.measure.text}
 
-    def _verdict(self, alpha: float) -> tuple[str, str | None]:
-        """Bounds that the data cannot give are NaN, and so decide nothing."""
+    def _verdict(self, alpha: float, shaped: bool) -> tuple[str, str | None, bool]:
+        """With its reason, and whether a match is likely but not shown."""
         tolerance = self.tolerance or 0.0
-        # A probability is its whole distribution, but equal means can hide unequal ones.
-        shaped = self.shapes is not None and self.measure.kind == "mean"
-        alpha /= 2 if shaped else 1
-        low, high = self.contrast.interval(1 - alpha)
+        if not self.contrast.trusted:
+            return "undecided", None, False
+        low, high = self.contrast.interval(1 - alpha)  # NaN decides nothing.
         if low > tolerance or high < -tolerance:
-            return "differs", "gap"
+            return "differs", "gap", False
         if shaped and (verdict := self._shape_verdict(alpha, tolerance)):
-            return verdict, "distribution"
-        low, high = (self.contrast.bound(alpha, upper) for upper in (False, True))
-        return "matches" if -tolerance < low and high < tolerance else "undecided", None
+            return verdict, "distribution", False
+        shown, likely = equivalence(self.contrast, tolerance, alpha, self.options.assume_typical)
+        return "matches" if shown else "undecided", None, likely
 
     def _shape_verdict(self, alpha: float, tolerance: float) -> str | None:
         """By Wasserstein's distance, which is in the metric's units as the tolerance is."""
@@ -108,6 +112,8 @@ def overall(rows: list[Row]) -> Row:
     Opposite gaps cancel in the pool, so it matches only if every candidate does.
     """
     pooled, verdict = rows[-1], worst_of({row["verdict"] for row in rows})
+    likely = all(row["likely"] or row["verdict"] == "matches" for row in rows)
+    likely &= verdict == "undecided"
     if verdict == pooled["verdict"]:
-        return pooled
-    return pooled | {"verdict": verdict, "reason": "candidates"}
+        return pooled | {"likely": likely}
+    return pooled | {"verdict": verdict, "reason": "candidates", "likely": likely}

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from trialwise.errors import InputError
+from trialwise.inference.estimate import Estimate
+from trialwise.inference.fit import Fit
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.stats.estimator.estimate import Estimate
-from trialwise.stats.estimator.fit import Fit, fit_metric
-from trialwise.study.pipeline import fit_all
 from trialwise.study.sim_to_real.side import OneSidedError
 from trialwise.study.sim_to_real.sides import SIDES, Sides
-from trialwise.tables.rows import cells_of
-from trialwise.tables.table import open_table
+from trialwise.study.study import fit_all
+from trialwise.tables.rows import table_of
 
 _LABELS = ("candidate", "task", "scenario", "cluster")
 
@@ -67,29 +66,23 @@ def match(sides: Sides, index: int) -> Matched:
     return matched
 
 
-def fit_sides(rows: pl.DataFrame, measure: Measure, rng: int) -> Fit:
+def fit_sides(rows: pl.DataFrame, measure: Measure, options: Options) -> Fit:
     """A fit whose candidates are the sides."""
-    return _fit(rows.with_columns(candidate="side"), measure, rng)
+    return _fit(rows.with_columns(candidate="side"), measure, options)
 
 
-def candidates_of(side: str, rows: pl.DataFrame, measure: Measure, rng: int) -> dict[str, Estimate]:
-    """One side's candidates on one footing, with no help from the other side."""
-    # The estimator takes two estimates of one name to rest on the same rows.
+def candidates_of(
+    side: str, rows: pl.DataFrame, measure: Measure, options: Options
+) -> dict[str, Estimate]:
+    """One side's candidates on the same cases, with no help from the other side."""
+    # Two estimates of one name are taken to rest on the same rows.
     named = rows.filter(side=side).with_columns(candidate=pl.lit(side) + pl.col("candidate"))
-    return {name.removeprefix(side): e for name, e in _fit(named, measure, rng).estimates.items()}
+    estimates = _fit(named, measure, options).estimates
+    return {name.removeprefix(side): estimate for name, estimate in estimates.items()}
 
 
-def _fit(rows: pl.DataFrame, measure: Measure, rng: int) -> Fit:
-    if measure.kind != "statistic":
-        return fit_metric(cells_of(rows, (measure,)), measure)
-    # Resampling starts from a table, so the rows become one.
-    text = f"{measure.statistic}(y0{f', {measure.share}' if measure.share else ''})"
-    roles = {role: role for role in (*_LABELS, "weight") if role in rows.columns}
-    if rows["task"].n_unique() == 1:
-        del roles["task"]
-    metric = {"minimize" if measure.maximize is False else "maximize": text}
-    options = Options.of(**roles, **metric, rng=rng, case="keep", keep_summaries=True)
-    return fit_all(open_table(rows, options))[text]
+def _fit(rows: pl.DataFrame, measure: Measure, options: Options) -> Fit:
+    return fit_all(table_of(rows, [measure], options))[measure.text]
 
 
 def _nothing_shared(rows: pl.DataFrame, measure: Measure) -> str:

@@ -23,7 +23,7 @@ from trialwise.tables.listing import NoMetricError
 OPTIONS = (
     *("candidate", "maximize", "minimize", "scenario", "cluster", "task", "weight", "where"),
     *("missing", "normalize", "level", "rng", "decimal", "sheet", "case", "keep_summaries"),
-    *("by", "exposure"),
+    *("by", "exposure", "label", "span", "assume_typical", "drop_summaries"),
 )
 """The options of `analyze` that mean something here."""
 

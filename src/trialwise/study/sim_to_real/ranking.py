@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from trialwise.inference.draws import joint_draws
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats import agreement
-from trialwise.stats.estimator.draws import joint_draws
 from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.matching import Matched, candidates_of
 from trialwise.study.sim_to_real.sides import SIDES
@@ -30,7 +30,7 @@ def rankings(matched: Matched, options: Options) -> list[Row]:
 
 
 def _ranking(rows: pl.DataFrame, measure: Measure, options: Options) -> Row:
-    sides = [candidates_of(side, rows, measure, options.rng) for side in SIDES]
+    sides = [candidates_of(side, rows, measure, options) for side in SIDES]
     names = list(sides[0])
     estimates = [side[name] for side in sides for name in names]
     sim, real = np.reshape([estimate.value for estimate in estimates], (2, -1))

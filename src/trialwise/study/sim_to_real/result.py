@@ -14,6 +14,7 @@ from trialwise.study.frames import schema_of
 _GAP = (
     "metric:s sim real gap low high tolerance verdict:s reason:s"
     " sim_low sim_high real_low real_high sim_n:i real_n:i sim_events real_events unseen"
+    " adjusted_low adjusted_high likely:b"
 )
 SCHEMAS = {
     "overall": schema_of(_GAP),
@@ -75,6 +76,11 @@ class Fidelity:
             "provenance": self.provenance,
         }
         return as_json(stored)
+
+    def _repr_html_(self) -> str:
+        import trialwise  # By its public name, since reports lie above this layer.
+
+        return trialwise.report(self)._repr_html_()
 
     def __repr__(self) -> str:
         return f"Fidelity: {self.verdict}; tw.report explains it.\n{self.gaps[:, :9]}"

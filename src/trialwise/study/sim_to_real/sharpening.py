@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from trialwise.stats.estimator.contrast import Contrast
-from trialwise.stats.estimator.fit import estimate_of
-from trialwise.stats.prediction_powered import Sharpened, correlation, sharpen
+from trialwise.inference.contrasts.methods import compare
+from trialwise.inference.prediction_powered import prediction_powered, unpowered
 from trialwise.study.frames import Row
 from trialwise.study.sim_to_real.gaps import Gap
 from trialwise.study.sim_to_real.matching import fit_sides
@@ -15,7 +14,7 @@ _BY_CHANCE = 0.002
 
 def sharpened(gap: Gap, others: pl.DataFrame) -> tuple[list[Row], list[str]]:
     """The row of one candidate and metric, if it has further simulated scenarios, and caveats."""
-    if gap.candidate is None or gap.measure.kind == "statistic" or "scenario" not in others.columns:
+    if gap.candidate is None or gap.measure.statistic or "scenario" not in others.columns:
         return [], []
     others = others.filter(candidate=gap.candidate).join(gap.rows, "task", "semi")
     known = pl.concat([gap.rows, others.filter(side="real")])
@@ -28,27 +27,25 @@ def sharpened(gap: Gap, others: pl.DataFrame) -> tuple[list[Row], list[str]]:
     if extra["task"].n_unique() < gap.rows["task"].n_unique():
         return [], [f"To sharpen {name}, simulate further scenarios of every one of its tasks."]
 
-    fit = fit_sides(pl.concat([known, extra]), gap.measure, gap.options.rng)
-    real, sim, elsewhere = (
-        estimate_of(fit.samples[s], fit.copies) for s in ("real", "sim", "extra")
-    )
-    result, caveats = sharpen(Contrast.of(real, sim), elsewhere, level), []
-    if Contrast.of(sim, elsewhere).p_value(_BY_CHANCE) < _BY_CHANCE:
-        result = Sharpened(real)
+    own = fit_sides(pl.concat([known, extra]), gap.measure, gap.options).own
+    real, sim, elsewhere = own["real"], own["sim"], own["extra"]
+    result, caveats = prediction_powered(compare(real, sim), elsewhere, level), []
+    if compare(sim, elsewhere).p_value < _BY_CHANCE:
+        result = unpowered(real, level)
         caveats.append(
             f"In simulation, {name} is {sim.value:.3g} on the scenarios that were run for real but "
             f"{elsewhere.value:.3g} on the others. The real ones are no random sample, so they say "
             "little of the rest and are not sharpened. Draw the real scenarios at random."
         )
     row = gap.label | {
-        "estimate": result.estimate.value,
+        "estimate": result.value,
         "real": real.value,
-        "correlation": correlation(gap.contrast),
-        "trust": result.trust,
+        "correlation": gap.contrast.correlation if gap.contrast.paired else None,
+        "trust": result.lambda_,
         "worth": result.worth,
         "paired": gap.rows.n_unique(["task", "scenario"]),
         "simulated_only": extra.n_unique(["task", "scenario"]),
     }
-    row["low"], row["high"] = result.estimate.interval(level)
+    row["low"], row["high"] = result.low, result.high
     row["real_low"], row["real_high"] = real.interval(level)
     return [row], caveats

@@ -11,14 +11,14 @@ from functools import reduce
 
 import numpy as np
 
-from trialwise.cells import Scatter
+from trialwise.broadcast import is_constant
+from trialwise.cells import CentralMoments
 from trialwise.tables.batches import Floats
 from trialwise.tables.numbering import Codes
 from trialwise.tables.reduction.sums import (
     Totals,
     by_cell,
     combine,
-    is_constant,
     number_cells,
     row_totals,
     stack,
@@ -34,10 +34,10 @@ class Moments:
     cubes: Floats
     """Sums of d ** (3 - k) * u ** k; shape (cells, m, 4)."""
 
-    def scatter(self) -> Scatter:
+    def central(self) -> CentralMoments:
         m = self.cubes.shape[1]
         squares = np.diagonal(self.products, axis1=1, axis2=2)[:, m:]
-        return Scatter(self.products[:, :m, :m], self.cubes[:, :, 0], squares)
+        return CentralMoments(self.products[:, :m, :m], self.cubes[:, :, 0], squares)
 
 
 def moments_of(trials: Trials) -> Moments:
@@ -54,13 +54,11 @@ def moments_of(trials: Trials) -> Moments:
             known[key] = np.add.reduceat(reduce(np.multiply, varying), starts)
         return known[key]
 
-    def reduced(array: Floats, is_maximum: bool) -> Floats:
-        if is_constant(array):
-            return array[: len(starts)] * (1 if is_maximum else counts)
-        return np.maximum.reduceat(array, starts) if is_maximum else total(array)
+    def reduced(array: Floats) -> Floats:
+        return array[0] * counts if is_constant(array) else total(array)
 
     totals = rows.map(keys, reduced)
-    sizes = [None if is_constant(sums["wx"]) else sums["wx"] for sums in rows.sums]
+    sizes = [None if sums["wx"].strides == (0,) else sums["wx"] for sums in rows.sums]
     residuals = []
     for sums, size, pivot in zip(rows.sums, sizes, _pivots(totals).T, strict=True):
         expected = np.repeat(pivot, counts)

@@ -1,6 +1,7 @@
 """Reduce trials to cells as they stream in, holding no more rows than the cells need."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import iadd
@@ -8,11 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from trialwise.cells import Scatter
+from trialwise.cells import Cells
 from trialwise.tables.labels import Levels
 from trialwise.tables.numbering import Codes
+from trialwise.tables.reduction.blocks import to_cells
 from trialwise.tables.reduction.moments import Moments, merge, moments_of
 from trialwise.tables.reduction.sums import Totals, by_cell, row_totals, stack
+from trialwise.tables.reduction.tallies import Binner, tally_of
 from trialwise.tables.threads import each
 from trialwise.tables.trials import Trials, concatenate
 
@@ -22,8 +25,11 @@ MOST_ROW_CELLS = 200_000
 
 
 class Reducer:
-    def __init__(self, independent: bool) -> None:
-        self._independent = independent
+    def __init__(self, independent: bool, bounded: bool = True) -> None:
+        """`bounded` says whether worst-case bounds will be asked for, which need tallies."""
+        self._independent, self._bounded = independent, bounded
+        self._binners: dict[int, Binner] = {}
+        self._unbinned: list[Trials] = []
         self._held: list[Trials] = []
         self._totals: list[Totals] = []
         self._moments: list[Moments] = []
@@ -32,8 +38,14 @@ class Reducer:
     def add(self, trials: Trials, cells_at_most: int) -> None:
         self._held.append(trials)
         self.rows += len(trials)
+        if self._bounded or trials.weight is not None:
+            self._unbinned.append(trials)
         if self.rows <= MOST_ROW_CELLS:
             return
+        while self._unbinned:
+            part = self._unbinned.pop()
+            for metric in range(len(part.outcomes)):
+                self._binners.setdefault(metric, Binner()).add(tally_of(part, metric))
         if self._independent:
             self._moments += map(moments_of, self._take_held())
             if sum(len(part.totals) for part in self._moments) > max(10_000, 4 * cells_at_most):
@@ -42,25 +54,37 @@ class Reducer:
             totals = by_cell(row_totals(concatenate(self._take_held())))
             self._totals = [by_cell(stack([*self._totals, totals]))]
 
-    def finish(self, levels: dict[str, Levels]) -> tuple[Totals, Scatter | None]:
-        """Cells in the order of their labels."""
+    def cells(self, metrics: Sequence[str], levels: dict[str, Levels]) -> Cells:
+        """In the order of their labels."""
+        if self.rows <= MOST_ROW_CELLS:
+            trials = concatenate([ranked(part, levels) for part in self._take_held()])
+            trials = trials.take(trials.canonical_order())
+            totals = row_totals(trials)
+            if not self._independent and _repeats(trials):
+                totals = by_cell(totals)
+            tallies = [tally_of(trials, metric) for metric in range(len(metrics))]
+            return to_cells(totals, metrics, levels, tallies)
+        tallies = [binner.finish(levels) for binner in self._binners.values()]
         if self._moments:
             merged = merge([replace(m, totals=ranked(m.totals, levels)) for m in self._moments])
-            return merged.totals, merged.scatter()
+            return to_cells(merged.totals, metrics, levels, tallies, merged.central())
         held = self._take_held()
-        if not (self._independent or self._totals) and (grid := _as_grid(held, levels)):
-            return row_totals(grid), None
-        held = [ranked(trials, levels) for trials in held]
-        if self._totals:
-            return by_cell(stack([ranked(self._totals[0], levels), *map(row_totals, held)])), None
-        trials = concatenate(held)
-        if self.rows <= MOST_ROW_CELLS:
-            trials = trials.take(trials.canonical_order())
-        return row_totals(trials) if self._independent else by_cell(row_totals(trials)), None
+        if not self._totals and (grid := _as_grid(held, levels)):
+            return to_cells(row_totals(grid), metrics, levels, tallies)
+        parts = [ranked(part, levels) for part in self._totals]
+        parts += [row_totals(concatenate([ranked(part, levels) for part in held]))] if held else []
+        totals = by_cell(stack(parts) if len(parts) > 1 else parts[0])
+        return to_cells(totals, metrics, levels, tallies)
 
     def _take_held(self) -> list[Trials]:
         held, self._held = self._held, []
         return held
+
+
+def _repeats(trials: Trials) -> bool:
+    """Whether any two sorted rows have the same labels."""
+    alike = [codes[1:] == codes[:-1] for codes in trials.keys.values()]
+    return bool(np.all(alike, axis=0).any())
 
 
 def _as_grid(parts: list[Trials], levels: dict[str, Levels]) -> Trials | None:

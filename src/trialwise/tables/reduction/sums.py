@@ -1,16 +1,14 @@
 """Reduce trials to sums for each cell. Arrays are shared wherever they would be equal."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
-from trialwise.cells import Sums
+from trialwise.broadcast import constant, is_constant
 from trialwise.tables.batches import Floats
 from trialwise.tables.numbering import Codes
 from trialwise.tables.trials import Outcomes, Trials
-
-SUMMED = tuple(field.name for field in fields(Sums) if field.name != "heaviest")
 
 
 @dataclass(frozen=True)
@@ -19,34 +17,20 @@ class Totals:
 
     keys: dict[str, Codes]
     sums: list[dict[str, Floats]]
-    """By metric, then by the fields of `Sums`; `heaviest` is an array here too."""
+    """By metric, then by the fields of `Sums`."""
 
     def __len__(self) -> int:
         return len(self.sums[0]["y"])
 
-    def map(self, keys: dict[str, Codes], change: Callable[[Floats, bool], Floats]) -> "Totals":
-        """Change each distinct array once. `change` is told whether it holds maxima."""
-        done: dict[tuple[int, bool], Floats] = {}
-
-        def changed(array: Floats, is_maximum: bool) -> Floats:
-            if (id(array), is_maximum) not in done:
-                done[id(array), is_maximum] = change(array, is_maximum)
-            return done[id(array), is_maximum]
-
-        sums = [{name: changed(a, name == "heaviest") for name, a in s.items()} for s in self.sums]
-        return Totals(keys, sums)
-
-
-def constant(value: float, size: int) -> Floats:
-    return np.broadcast_to(np.float64(value), size)
-
-
-def is_constant(array: Floats) -> bool:
-    return array.strides == (0,)
+    def map(self, keys: dict[str, Codes], change: Callable[[Floats], Floats]) -> "Totals":
+        """Change each distinct array once."""
+        distinct = {id(array): array for sums in self.sums for array in sums.values()}
+        changed = {key: change(array) for key, array in distinct.items()}
+        return Totals(keys, [{name: changed[id(a)] for name, a in s.items()} for s in self.sums])
 
 
 def row_totals(trials: Trials) -> Totals:
-    ones, zeros = constant(1, len(trials)), constant(0, len(trials))
+    ones, zeros = constant(1.0, len(trials)), constant(0.0, len(trials))
     return Totals(trials.keys, [_row_sums(o, trials.weight, ones, zeros) for o in trials.outcomes])
 
 
@@ -62,10 +46,9 @@ def _row_sums(
     x = rows if x is None else x
     plain = {"rows": rows, "empty": empty, "y": y, "x": x}
     if w is None:
-        return plain | {"wy": y, "wx": x, "wwy": y, "wwx": x, "heaviest": rows}
+        return plain | {"wy": y, "wx": x, "wwy": y, "wwx": x}
     wy, wx = w * y, w if x is ones else w * x
-    heaviest = w if rows is ones else w * rows
-    return plain | {"wy": wy, "wx": wx, "wwy": w * wy, "wwx": w * wx, "heaviest": heaviest}
+    return plain | {"wy": wy, "wx": wx, "wwy": w * wy, "wwx": w * wx}
 
 
 def stack(parts: Sequence[Totals]) -> Totals:
@@ -117,14 +100,9 @@ def by_cell(totals: Totals) -> Totals:
     keys = {role: codes.take(example) for role, codes in totals.keys.items()}
     counts = np.bincount(cell).astype(float)
 
-    def gather(array: Floats, is_maximum: bool) -> Floats:
-        if is_constant(array) and (is_maximum or array[0] == 0):
-            return constant(array[0], size)
-        if not is_maximum:
-            sums = counts * array[0] if is_constant(array) else np.bincount(cell, array)
-            return np.asarray(sums, float)
-        largest = np.zeros(size)
-        np.maximum.at(largest, cell, array)
-        return largest
+    def gather(array: Floats) -> Floats:
+        if not is_constant(array):
+            return np.asarray(np.bincount(cell, array), float)
+        return counts * array[0] if array[0] else constant(0.0, size)
 
     return totals.map(keys, gather)

@@ -1,0 +1,1 @@
+"""From trials to estimates, contrasts and bounds. No files and no wording."""

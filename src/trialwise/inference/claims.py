@@ -1,0 +1,137 @@
+"""The bounds that judge a claim, and how much more testing would settle it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+from trialwise.inference.contrasts.allowance import worst_case_bound, worst_difference
+from trialwise.inference.contrasts.contrast import POWER_SCORE, Contrast
+from trialwise.inference.estimate import Estimate
+
+_MOST_GROWTH = 1e12
+
+
+class Bounds(NamedTuple):
+    worst_case: float
+    """It survives one more unit, the worst."""
+    typical: float
+    """It holds if the trials have met every kind of outcome that matters."""
+    worst_value: float = math.nan
+    """What the extra unit was given."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That an estimate or a difference lies on the good side of a limit."""
+
+    result: Estimate | Contrast
+    limit: float
+    below: bool
+    missing: float = 0.0
+    """The share of the trials that should be there and are not."""
+    ordinary: bool = False
+    """Whether it claims evidence found, such as `better`, which needs no extra unit."""
+    assume_typical: bool = False
+
+    @property
+    def value(self) -> float:
+        return self.result.difference if isinstance(self.result, Contrast) else self.result.value
+
+    def bounds(self, alpha: float) -> Bounds:
+        result, upper = self.result, self.below
+        own = result.a if isinstance(result, Contrast) else result
+        if self.missing and not own.worst.is_bounded:
+            return Bounds(*[math.inf if upper else -math.inf] * 2)
+        looser, tighter = (max, min) if upper else (min, max)
+        usual = result.bound(alpha, upper)
+        if isinstance(result, Contrast):
+            end = worst_difference(result, upper)
+            if self.ordinary:
+                return Bounds(*[self._with_missing(usual, end)] * 2)
+            fixed = math.isfinite(end) and not result.a.design.measure.statistic
+            worst_case, value = worst_case_bound(result, alpha, upper)
+            worst_case = self._with_missing(worst_case, end)
+        else:
+            worst = own.worst
+            fixed, end = worst.is_fixed(upper), worst.support[upper]
+            value = worst.worst_value(upper, result.growth)
+            worst_case = worst.bound(alpha, upper, result.growth, self.missing)
+        usual = self._with_missing(usual, end)
+        if own.repeated_looks:  # Only the usual bound holds at every look.
+            return Bounds(usual if math.isnan(usual) else looser(worst_case, usual), usual, value)
+        if math.isnan(usual):
+            return Bounds(worst_case, worst_case, value)
+        if fixed:
+            return Bounds(worst_case, tighter(usual, worst_case), value)
+        # A worst value that was guessed from the data earns no tighter bound than the usual one.
+        return Bounds(looser(worst_case, usual), usual, value)
+
+    def deciding(self, bounds: Bounds) -> float:
+        return bounds.typical if self.assume_typical else bounds.worst_case
+
+    def grown(self, factor: float) -> Self:
+        return replace(self, result=self.result.grown(factor))
+
+    def growth_needed(self, alpha: float, size: float) -> float:
+        """The factor on `size` trials or exposure that would show the claim four times in five.
+
+        That is, if the estimate is the truth. NaN where no amount would do.
+        """
+        sign = 1 if self.below else -1
+
+        def shortfall(factor: float) -> float:
+            grown = self.grown(factor)
+            if self.ordinary:
+                bound = grown.result.bound(alpha, self.below)
+            else:
+                bound = self.deciding(grown.bounds(alpha))
+            luck = POWER_SCORE * grown.result.error * math.sqrt(1 - 1 / factor)
+            return (sign * (bound - self.value) + luck) / room
+
+        room = sign * (self.limit - self.value)
+        return _least_factor(shortfall, size) if room > 0 and size > 0 else math.nan
+
+    def _with_missing(self, bound: float, end: float) -> float:
+        if not self.missing:
+            return bound
+        return end if math.isinf(end) else bound + self.missing * (end - bound)
+
+
+def equivalence(
+    contrast: Contrast, margin: float, alpha: float, assume_typical: bool
+) -> tuple[bool, bool]:
+    """By two one-sided tests: whether it is shown, and whether it is likely but not shown."""
+    if not abs(contrast.difference) < margin:
+        return False, False
+    claims = Claim(contrast, margin, below=True), Claim(contrast, -margin, below=False)
+    upper, lower = (claim.bounds(alpha) for claim in claims)
+    typical = -margin < lower.typical and upper.typical < margin
+    shown = typical if assume_typical else -margin < lower.worst_case and upper.worst_case < margin
+    return shown, typical and not shown
+
+
+def _least_factor(shortfall: Callable[[float], float], size: float) -> float:
+    """Where the shortfall falls below 1: to a whole trial, or to a part in a thousand.
+
+    It falls roughly as a power of the factor, so the search interpolates in logs.
+    """
+    whole = float(size).is_integer()
+    low, at_low, high = 1.0, math.inf, 2.0
+    while not (at_high := shortfall(high)) < 1:
+        if high >= _MOST_GROWTH:
+            return math.nan
+        low, at_low = high, at_high
+        high = min(high * (math.ceil(max(at_high**2, 2)) if at_high < 1e6 else 4), _MOST_GROWTH)
+    while (high - low) * size > max(whole * 1.5, 1e-3 * (low - 1) * size, 1e-9 * size):
+        share = 0.5
+        if at_low < math.inf and at_high > 0:
+            share = min(max(math.log(at_low) / math.log(at_low / at_high), 0.03), 0.97)
+        middle = low * (high / low) ** share
+        if whole:
+            middle = round(min(max(middle * size, low * size + 1), high * size - 1)) / size
+        if (at_middle := shortfall(middle)) < 1:
+            high, at_high = middle, at_middle
+        else:
+            low, at_low = middle, at_middle
+    return high

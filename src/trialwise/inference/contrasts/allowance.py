@@ -1,0 +1,74 @@
+"""The worst-case bound on a difference, for a claim that one side keeps up with the other."""
+
+import math
+
+from trialwise.broadcast import constant, same
+from trialwise.inference.contrasts.contrast import Contrast
+from trialwise.inference.variance import Dimension
+from trialwise.inference.worst_case import RateWorstCase, beyond_the_range, joint_bound, merged
+from trialwise.stats.gaffke import Units
+
+
+def worst_difference(contrast: Contrast, upper: bool) -> float:
+    """The worst that one unit's difference can be, by the two sides' supports."""
+    a, b, scale = contrast.a.worst, contrast.b.worst, contrast.scale
+    return a.end(upper) - scale * b.end(upper == (scale < 0))
+
+
+def worst_case_bound(contrast: Contrast, alpha: float, upper: bool) -> tuple[float, float]:
+    """The bound, and the value that the extra unit was given.
+
+    Pairs get one more pair, the worst. Else the first side gets a worst unit and the second a best
+    one, and the two reaches add in quadrature (MOVER).
+    """
+    a, b, scale, growth = contrast.a, contrast.b, contrast.scale, contrast.growth
+    sign, other_side = 1 if upper else -1, upper == (scale < 0)
+    if samples := _differences(contrast):
+        worst = {key: _worst_pair(contrast, units, upper) for key, units in samples.items()}
+        bound = joint_bound(samples, worst, alpha, upper, growth)
+        return bound, sign * max(sign * value for value in worst.values())
+
+    sides = [(a, upper, 1.0), (b, other_side, scale)]
+    reaches = [k * (e.worst.bound(alpha, up, growth) - e.value) for e, up, k in sides]
+    reach = math.hypot(*reaches)
+    if contrast.paired and a.design.measure.statistic and math.isfinite(reach):
+        # Pairing cancels sampling error, but not what the extra units add to it.
+        usual = [k * (e.grown(growth).bound(alpha, up) - e.value) for e, up, k in sides]
+        extra = sum(max(w**2 - u**2, 0) for w, u in zip(reaches, usual, strict=True))
+        paired = math.sqrt((contrast.bound(alpha, upper) - contrast.difference) ** 2 + extra)
+        reach = min(reach, paired) if math.isfinite(paired) else reach
+    return contrast.difference + sign * reach, a.worst.worst_value(upper, growth)
+
+
+def _differences(contrast: Contrast) -> dict[Dimension, Units]:
+    """Each unit's difference, if the sides are ratios on the very same units."""
+    a, b = contrast.a.design, contrast.b.design
+    if not contrast.paired or a.measure.statistic or a.clusterings.keys() != b.clusterings.keys():
+        return {}
+    samples = {}
+    for dimension, ours in a.clusterings.items():
+        theirs = b.clusterings[dimension]
+        if not same(ours.units, theirs.units):
+            return {}
+        # Where a unit's shares differ between the sides, this is the linearised difference.
+        share = (ours.shares + theirs.shares) / 2
+        y = ours.by_unit(a.y) + a.value * (share - ours.shares)
+        y -= contrast.scale * (theirs.by_unit(b.y) + b.value * (share - theirs.shares))
+        samples[dimension] = merged(Units(y, share, constant(1.0, len(y))))
+    return samples
+
+
+def _worst_pair(contrast: Contrast, units: Units, upper: bool) -> float:
+    if math.isfinite(fixed := worst_difference(contrast, upper)):
+        return fixed
+    a, mean, heaviest = contrast.a, units.mean, float(units.x.max())
+    size = heaviest if a.design.measure.per_exposure else units.x
+    values = mean + (units.y - mean * units.x) / size
+    scale = max(abs(a.value), a.error * math.sqrt(a.units))
+    worst = beyond_the_range(values, units.copies.sum() * contrast.growth, upper, scale)
+    for side, factor in [(a, 1.0), (contrast.b, -contrast.scale)]:
+        if isinstance(side.worst, RateWorstCase) and (factor > 0) == upper:
+            # Rates that agree so far can still differ by one event.
+            event = mean + factor * side.worst.event_weight / heaviest
+            worst = max(worst, event) if upper else min(worst, event)
+    return worst

@@ -1,0 +1,296 @@
+"""The sampling design behind every estimator: design weights, strata and independent units.
+
+A scenario counts once however often it was repeated. Tasks are strata of equal weight; for a rate,
+each has its share of all candidates' exposure. With c the design weight of a cell,
+
+    estimate = sum(c * w * y),  where  sum(c * w * x) = 1.
+
+That is Hajek's estimator. For likelihood ratios it is Horvitz and Thompson's, with sum(c * x) = 1.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from trialwise.broadcast import (
+    Runs,
+    add_by,
+    constant,
+    inner,
+    is_constant,
+    pick,
+    product,
+    reciprocal,
+    same,
+    total,
+)
+from trialwise.cells import Block, Cells, CentralMoments, Sums, Tally
+from trialwise.inference.variance import (
+    Clustering,
+    Components,
+    Dimension,
+    Role,
+    component_of_moments,
+)
+from trialwise.metrics import Measure
+from trialwise.stats.arrays import Codes, Floats, Mask, constant_within
+
+_BY_CHANCE = 0.001
+"""Rows of counts that differ more than chance does this often are clusters."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """Some of one candidate's cells, for one metric.
+
+    A *case* is what candidates are matched on: a scenario within a task, or else a task.
+    """
+
+    candidate: str
+    measure: Measure
+    block: Block
+    """All the candidate's cells; `kept` says which of them are in the design."""
+    sums: Sums
+    scenarios: int
+    task_weights: Floats
+    """The same for all candidates."""
+    absolute: bool
+    """Whether the weights are likelihood ratios, which are not normalised."""
+    kept: Codes | None = None
+
+    def __len__(self) -> int:
+        return len(self.task)
+
+    @cached_property
+    def task(self) -> Codes:
+        return pick(self.block.task, self.kept)
+
+    @cached_property
+    def scenario(self) -> Codes | None:
+        return None if self.block.scenario is None else pick(self.block.scenario, self.kept)
+
+    @cached_property
+    def cluster(self) -> Codes | None:
+        return None if self.block.cluster is None else pick(self.block.cluster, self.kept)
+
+    @cached_property
+    def tasks(self) -> Runs:
+        return Runs.of(self.task)
+
+    @cached_property
+    def cases(self) -> Runs:
+        if self.scenario is None:
+            return self.tasks
+        if len(self.task_weights) == 1:
+            return Runs.of(self.scenario)
+        return Runs.of(self.task.astype(np.int64) * self.scenarios + self.scenario)
+
+    # Weights
+
+    @property
+    def size(self) -> Floats:
+        """By cell, what the estimate's denominator sums."""
+        return self.sums.x if self.absolute else self.sums.wx
+
+    @cached_property
+    def once(self) -> Floats:
+        """By cell, the factor under which its scenario counts once."""
+        if self.scenario is None:
+            return constant(1.0, len(self))
+        repeats = self.sums.rows if self.measure.per_exposure else self.sums.x
+        return self.cases.repeat(reciprocal(self.cases.sum(repeats)))
+
+    @cached_property
+    def task_shares(self) -> Floats:
+        """Of the tasks that are in the design; they sum to 1."""
+        shares = self.task_weights[self.tasks.keys]
+        return np.asarray(shares / shares.sum())
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The design weight of each cell."""
+        sizes = self.tasks.sum(product(self.once, self.size))
+        return product(self.once, self.tasks.repeat(self.task_shares * reciprocal(sizes)))
+
+    @property
+    def y(self) -> Floats:
+        """Each cell's part of the estimate."""
+        return product(self.weights, self.sums.wy)
+
+    @property
+    def x(self) -> Floats:
+        """Each cell's part of the denominator, which is 1."""
+        return product(self.weights, self.size)
+
+    @cached_property
+    def value(self) -> float:
+        # Dividing by what is 1 but for rounding keeps "every trial succeeded" exactly 1.
+        return inner(self.weights, self.sums.wy) / inner(self.weights, self.size)
+
+    @cached_property
+    def case_values(self) -> Floats:
+        return product(self.cases.sum(self.sums.wy), reciprocal(self.cases.sum(self.size)))
+
+    @cached_property
+    def tally(self) -> Tally | None:
+        """The rows of the design's tasks, whatever their scenario."""
+        tally = self.block.tallies.get(self.measure.text)
+        if tally is None or self.kept is None or len(self.task_weights) == 1:
+            return tally
+        return tally.take(np.flatnonzero(np.isin(tally.group, self.tasks.keys)))
+
+    @cached_property
+    def equal_weights(self) -> bool:
+        """Whether the user's weights, if any, are all alike."""
+        return self.tally is None or is_constant(self.tally.weight) or not np.ptp(self.tally.weight)
+
+    def row_weights(self, tally: Tally) -> Floats:
+        """The design weight of each entry of the tally, with repeats counted in full."""
+        size = tally.x if self.absolute else product(tally.weight, tally.x)
+        sizes = add_by(tally.group, product(size, tally.count), len(self.task_weights))
+        shares = self.task_weights * (sizes > 0)
+        return np.asarray(shares / shares.sum() * reciprocal(sizes))[tally.group]
+
+    # Independent units
+
+    @cached_property
+    def dimensions(self) -> dict[Dimension, Codes]:
+        """Each cell's unit. Of two nested dimensions only the outer counts; crossed ones add."""
+        named = [(Role.SCENARIO, self.scenario), (Role.CLUSTER, self.cluster)]
+        given = [(Dimension(role), codes) for role, codes in named if codes is not None]
+        if len(given) == 2:
+            for (outer, codes), (_, inside) in (given, given[::-1]):
+                if np.ptp(codes) and constant_within(codes, inside):
+                    return {outer: codes}
+        if given or self.block.moments:
+            return dict(given)
+        rows = np.arange(len(self)) if self.kept is None else self.kept
+        return {Dimension(Role.ROW, self.candidate): rows}
+
+    @property
+    def independent_rows(self) -> bool:
+        return self.scenario is None and self.cluster is None
+
+    @cached_property
+    def trials_are_units(self) -> bool:
+        """Whether a probability's trials are independent, so that counts and rows agree."""
+        if not self.measure.counts_trials:
+            return False
+        trials = total(self.sums.x)
+        if not self.independent_rows:
+            return all(len(each.units) == trials for each in self.clusterings.values())
+        return trials == total(self.sums.rows) or not self._overdispersed()
+
+    @cached_property
+    def units(self) -> int:
+        """The number of independent units of the scarcest kind."""
+        if self.independent_rows:
+            return round(total(self.sums.x if self.trials_are_units else self.sums.rows))
+        counts = [len(each.units) for each in self.clusterings.values()]
+        return min((count for count in counts if count > 1), default=1)
+
+    @cached_property
+    def clusterings(self) -> dict[Dimension, Clustering]:
+        ordered = self.independent_rows or (self.cluster is None and len(self.cases) == len(self))
+        return {
+            dimension: Clustering(self.task, codes, self.x, ordered=ordered)
+            for dimension, codes in self.dimensions.items()
+        }
+
+    @property
+    def moments(self) -> tuple[CentralMoments, int] | None:
+        """For rows too many to keep: their moments, and this metric's place in them."""
+        if (moments := self.block.moments) is None:
+            return None
+        metric = list(self.block.sums).index(self.measure.text)
+        return moments if self.kept is None else moments.take(self.kept), metric
+
+    def components(self, y: Floats | None = None) -> Components:
+        """The error of the estimate, or of the sum of other parts `y`, by dimension."""
+        y = self.y if y is None else y
+        if self.moments is None:
+            noise = None
+            if not (self.measure.counts_events or self.absolute or self.equal_weights):
+                noise = product(product(self.weights, self.weights), self.sums.wwx)
+            return {key: each.component(y, noise) for key, each in self.clusterings.items()}
+        component = component_of_moments(*self.moments, self.task, self.weights, y, self.x)
+        return {Dimension(Role.MOMENT, self.candidate): component}
+
+    def _overdispersed(self) -> bool:
+        """Whether rows of counts differ within their tasks, by both Pearson's and the G test."""
+        if (tally := self.tally) is None:
+            return True
+        hits, trials = (add_by(tally.group, a * tally.count) for a in (tally.y, tally.x))
+        expected = (hits * reciprocal(trials))[tally.group] * tally.x
+        pearson = g = 0.0
+        for seen, mean in [(tally.y, expected), (tally.x - tally.y, tally.x - expected)]:
+            pearson += inner(tally.count, (seen - mean) ** 2 * reciprocal(mean))
+            g += 2 * inner(tally.count, special.rel_entr(seen, np.maximum(mean, 1e-300)))
+        df = total(tally.count) - np.count_nonzero(trials)
+        return bool(df > 0 and special.chdtrc(df, max(min(pearson, g), 0)) < _BY_CHANCE)
+
+    # Other designs from this one
+
+    def only(self, keep: Mask) -> "Design":
+        """The design of the cells that are marked."""
+        if keep.all():
+            return self
+        index = np.flatnonzero(keep)
+        kept = index if self.kept is None else self.kept[index]
+        return replace(self, sums=self.sums.take(index), kept=kept)
+
+    def has_cases_of(self, other: "Design") -> bool:
+        return same(self.cases.keys, other.cases.keys)
+
+    def shared_with(self, other: "Design") -> "Design":
+        """The design of the cases that the other has too."""
+        if self.has_cases_of(other):
+            return self
+        return self.only(self.cases.repeat(np.isin(self.cases.keys, other.cases.keys)))
+
+    def whole(self) -> "Design":
+        """With the cells that have no value, too."""
+        return replace(self, sums=self.block.sums[self.measure.text], kept=None)
+
+
+def designs(cells: Cells, measure: Measure, absolute: bool = False) -> dict[str, Design]:
+    """Each candidate's cells that have a value."""
+    weights, promote = _task_weights(cells, measure), tasks_are_units(cells, measure)
+    scenarios = len(cells.tasks if promote else cells.scenarios)
+    found = {}
+    for name, block in cells.blocks.items():
+        block = replace(block, scenario=block.task) if promote else block
+        sums = block.sums[measure.text]
+        found[name] = _with_values(Design(name, measure, block, sums, scenarios, weights, absolute))
+    return found
+
+
+def tasks_are_units(cells: Cells, measure: Measure) -> bool:
+    """With one score for each task, only the spread between tasks can show the error."""
+
+    def one_score_each(block: Block) -> bool:
+        sums = block.sums[measure.text]
+        counts = measure.counts_events and (measure.per_exposure or sums.x.max() > 1)
+        plain = block.scenario is None and block.cluster is None and block.moments is None
+        return plain and not counts and bool(np.all(block.task[1:] != block.task[:-1]))
+
+    return len(cells.tasks) > 1 and all(map(one_score_each, cells.blocks.values()))
+
+
+def _with_values(design: Design) -> Design:
+    size = design.size
+    if len(design) == 0 or (size[0] if is_constant(size) else size.min()) > 0:
+        return design
+    # A ratio's numerator counts even where its denominator is 0, if the task has some.
+    exposed = design.tasks.repeat(design.tasks.sum(size)) > 0
+    return design.only((size > 0) | ((design.sums.wy != 0) & exposed))
+
+
+def _task_weights(cells: Cells, measure: Measure) -> Floats:
+    weights = np.zeros(len(cells.tasks))
+    if measure.per_exposure and len(weights) > 1:
+        for block in cells.blocks.values():
+            weights += add_by(block.task, block.sums[measure.text].wx, len(weights))
+    return weights if total(weights) > 0 else np.ones(len(weights))

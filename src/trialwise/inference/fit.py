@@ -1,0 +1,142 @@
+"""One metric for all candidates: their estimates, and the contrast of any two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from trialwise.broadcast import each, total
+from trialwise.cells import Cells
+from trialwise.inference.contrasts.contrast import Contrast
+from trialwise.inference.contrasts.methods import compare
+from trialwise.inference.design import Design, designs
+from trialwise.inference.estimate import Estimate
+from trialwise.inference.imputation import Imputation
+from trialwise.inference.ratio import estimate_ratio
+from trialwise.metrics import Measure
+from trialwise.stats.arrays import Codes
+
+
+class Estimator(NamedTuple):
+    """A method of estimation, which a sequential test can wrap."""
+
+    estimate: Callable[[Design], Estimate]
+    complete: Callable[[Imputation, Estimate], Estimate]
+    """Extends an estimate to the cases that the candidate lacks."""
+    compare: Callable[[Estimate, Estimate], Contrast] = compare
+
+
+class Missing(NamedTuple):
+    """What a candidate has no value for."""
+
+    cases: Codes
+    """The keys of the scenarios, or else tasks, that others have a value for."""
+    share: float
+    """Those and its empty rows, as a share of all that its estimate should cover."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Everything is worked out when first asked for."""
+
+    cells: Cells
+    measure: Measure
+    absolute: bool
+    estimator: Estimator
+    _contrasts: dict[tuple[str, str], Contrast | None] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def designs(self) -> dict[str, Design]:
+        return designs(self.cells, self.measure, self.absolute)
+
+    @cached_property
+    def own(self) -> dict[str, Estimate]:
+        """From each candidate's own trials alone."""
+        found = each(self.estimator.estimate, self.designs.values(), self.longest)
+        return dict(zip(self.designs, found, strict=True))
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Over the cases of all candidates."""
+        if (imputation := self.imputation) is None:
+            return self.own
+        return {
+            name: self.estimator.complete(imputation, own) if own.n else own
+            for name, own in self.own.items()
+        }
+
+    @cached_property
+    def imputation(self) -> Imputation | None:
+        return Imputation.of(self.designs)
+
+    @cached_property
+    def missing(self) -> dict[str, Missing]:
+        return {name: _missing(design, self.imputation) for name, design in self.designs.items()}
+
+    @cached_property
+    def longest(self) -> int:
+        """The most cells of any candidate."""
+        return max(map(len, self.designs.values()), default=0)
+
+    def case_labels(self, keys: Codes) -> list[str]:
+        """Of scenarios within their tasks, or of tasks."""
+        tasks, scenarios = self.cells.tasks, self.cells.scenarios
+        if not len(scenarios):
+            return [tasks[key % len(tasks)] for key in keys.tolist()]
+        pairs = (divmod(key, len(scenarios)) for key in keys.tolist())
+        return [" / ".join(filter(None, (tasks[t], scenarios[s]))) for t, s in pairs]
+
+    def contrast(self, a: str, b: str) -> Contrast | None:
+        """On the cases that both have; None if there are none."""
+        if (a, b) not in self._contrasts:
+            first, second = self._on_shared(a, b), self._on_shared(b, a)
+            self._contrasts[a, b] = None
+            if first and second and first.n:
+                self._contrasts[a, b] = self.estimator.compare(first, second)
+        return self._contrasts[a, b]
+
+    def _on_shared(self, name: str, other: str) -> Estimate | None:
+        if not (self.own[name].n and self.own[other].n):
+            return None
+        design = self.designs[name]
+        shared = design.shared_with(self.designs[other]) if self.imputation else design
+        return self.own[name] if len(shared) == len(design) else self.estimator.estimate(shared)
+
+
+def fit_metric(cells: Cells, measure: Measure, absolute: bool = False) -> Fit:
+    """A statistic, such as a median, needs cells that are single rows."""
+    estimator = Estimator(estimate_ratio, Imputation.complete)
+    if measure.statistic:
+        from trialwise.inference.statistics.estimator import STATISTICS
+
+        estimator = STATISTICS
+        # Only a tail can be measured without normalising the weights.
+        absolute = absolute and measure.share is not None
+    return Fit(cells, measure, absolute, estimator)
+
+
+def _missing(design: Design, imputation: Imputation | None) -> Missing:
+    whole = design.whole()
+    empty, share = total(whole.sums.empty), 0.0
+    cases: Codes = np.zeros(0, np.intp)
+    if imputation is not None:
+        keys = whole.cases.keys
+        at = np.searchsorted(imputation.keys, keys).clip(max=len(imputation.keys) - 1)
+        listed, blanks = imputation.keys[at] == keys, whole.cases.sum(whole.sums.empty)
+        # A scenario that the metric's own `where` rules out was run, so it is not lacking.
+        has = (whole.cases.sum(whole.sums.rows) > 0) | (blanks == 0)
+        lacking = np.ones(len(imputation.keys), bool)
+        lacking[at[listed & has]] = False
+        empty -= blanks[listed & ~has].sum()
+        cases = imputation.keys[lacking]
+        if len(cases):
+            share = float(imputation.shares(design.candidate, True)[lacking].sum())
+    if empty > 0 and len(design):
+        # The weight of an empty row is not kept, so it is taken to be the heaviest.
+        sums, tally = design.sums, design.tally
+        mean = total(sums.wx) / total(sums.x)
+        lost = empty * (float(tally.weight.max()) / mean if tally and not design.absolute else 1)
+        share += (1 - share) * lost / (lost + total(sums.rows))
+    return Missing(cases, share)

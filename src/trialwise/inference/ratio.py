@@ -1,0 +1,38 @@
+"""The estimator of every metric that is one weighted total over another."""
+
+import math
+
+from trialwise.broadcast import total
+from trialwise.inference.counts import Proportion, Rate
+from trialwise.inference.design import Design
+from trialwise.inference.estimate import Estimate, Mean
+from trialwise.inference.weights import rests_on_few_rows
+from trialwise.inference.worst_case import RateWorstCase, WorstCase
+
+
+def estimate_ratio(design: Design) -> Estimate:
+    """A probability, a rate, a mean or a ratio of totals, from one candidate's own cells."""
+    measure, sums = design.measure, design.sums
+    is_rate = measure.counts_events and measure.per_exposure
+    worst = (RateWorstCase if is_rate else WorstCase)(design)
+    if not total(design.size) > 0:
+        return Estimate(design=design, worst=worst, value=math.nan)
+    observed = total(sums.wy) / total(design.size)
+    trials = total(sums.x if measure.counts_trials else sums.rows)
+    # Rows of counts stand for their trials, whose residuals they do not show.
+    hidden = design.independent_rows and design.trials_are_units and trials > total(sums.rows)
+    base = Estimate(
+        design=design,
+        worst=worst,
+        value=observed if math.isclose(design.value, observed, rel_tol=1e-13) else design.value,
+        observed=observed,
+        n=round(trials),
+        components={} if hidden else design.components(),
+        trusted=not rests_on_few_rows(design),
+    )
+    if is_rate:
+        return base.as_a(Rate)
+    # Likelihood ratios can carry a probability's estimate past 1.
+    if measure.counts_trials and not (design.absolute and base.value >= 1):
+        return base.as_a(Proportion)
+    return Mean.of(base)

@@ -1,0 +1,1 @@
+"""Medians, quantiles, trimmed and tail means: metrics that need the scores themselves."""

@@ -1,0 +1,39 @@
+"""The worst-case bound of a statistic that is the mean of transformed scores."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trialwise.inference.statistics.distribution import row_masses
+from trialwise.inference.worst_case import WorstCase, beyond_the_range, joint_bound
+
+Transform = Callable[[Any], Any]
+"""A rising function of a score."""
+
+
+@dataclass(frozen=True)
+class LinearisedWorstCase(WorstCase):
+    """Gaffke's bound on that mean, with the worst score transformed like the others."""
+
+    def worst_value(self, upper: bool, growth: float = 1.0) -> float:
+        if self.is_fixed(upper):
+            return self.support[upper]
+        scores = self.design.sums.y
+        return beyond_the_range(scores, self.design.units * growth, upper, abs(float(scores[0])))
+
+    def bound_of(
+        self,
+        transform: Transform,
+        offset: float,
+        arguments: tuple[float, bool, float, float],
+    ) -> float:
+        """Of offset + mean(transform(x)), given the arguments of `bound`."""
+        alpha, upper, growth, missing = arguments
+        if math.isinf(worst := self.worst_value(upper, growth)):
+            return worst
+        samples = self.samples_of(row_masses(self.design) * transform(self.design.sums.y))
+        ends = dict.fromkeys(samples, float(transform(np.float64(worst))) * self.largest_ratio)
+        return offset + joint_bound(samples, ends, alpha, upper, growth, missing)

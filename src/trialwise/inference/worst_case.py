@@ -1,0 +1,189 @@
+"""Bounds that survive one more unit, the worst. They decide every claim that all is well.
+
+The bound itself is Gaffke's, in `stats.gaffke`. This module says what the units are and what the
+worst value is. Tasks only set the weights: one extra unit serves them all. The reaches of crossed
+dimensions add in quadrature, as their variances do.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trialwise.broadcast import constant, product, total
+from trialwise.cells import Tally
+from trialwise.inference.design import Design
+from trialwise.inference.variance import Dimension, Role
+from trialwise.stats.arrays import Floats
+from trialwise.stats.counts import exact_bound
+from trialwise.stats.gaffke import Units, upper_bound
+
+UNITS_FOR_A_RANGE = 10
+"""Fewer units say too little of how far values spread."""
+_MOST_UNBINNED = 2000
+
+Support = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """Of a probability, a mean or a ratio of totals."""
+
+    design: Design
+
+    @cached_property
+    def support(self) -> Support:
+        """The least and greatest possible value, as far as this candidate's own data suggest."""
+        design = self.design
+        if design.measure.span:
+            return design.measure.span
+        if design.measure.counts_trials:
+            return 0.0, 1.0
+        y = (design.tally or design.sums).y
+        if not len(y) or y.min() < 0:
+            return -math.inf, math.inf
+        binary = not design.measure.per_exposure and bool((y * y == y).all())
+        return 0.0, 1.0 if binary else math.inf
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether there is a worst value for trials that were never run: 0 alone is a guess."""
+        return math.isfinite(self.support[1])
+
+    def is_fixed(self, upper: bool) -> bool:
+        """Whether the worst value is known, so that a worse outcome never helps."""
+        return math.isfinite(self.support[upper])
+
+    def worst_value(self, upper: bool, growth: float = 1.0) -> float:
+        """What the extra unit is given. Infinite where nothing is known."""
+        values = [self._worst(units, upper, growth) for units in self.samples.values()]
+        return max(values) if upper else min(values)
+
+    def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
+        """A share `missing` of the trials that should be there takes the worst value too."""
+        worst = {key: self._worst(units, upper, growth) for key, units in self.samples.items()}
+        return joint_bound(self.samples, worst, alpha, upper, growth, missing)
+
+    @cached_property
+    def samples(self) -> dict[Dimension, Units]:
+        """The independent units of each dimension."""
+        design = self.design
+        if not design.independent_rows or (tally := design.tally) is None:
+            return self.samples_of(design.y)
+        weights = design.row_weights(tally)
+        weighted = product(weights, tally.weight)
+        size = weights if design.absolute else weighted
+        if design.trials_are_units:
+            counts = np.append(tally.y, tally.x - tally.y) * np.tile(tally.count, 2)
+            units = Units(np.append(weighted, 0 * weighted), np.tile(size, 2), counts)
+            units = Units(*(array[counts > 0] for array in units))
+        else:
+            units = Units(product(weighted, tally.y), product(size, tally.x), tally.count)
+        return {Dimension(Role.ROW, design.candidate): merged(units)}
+
+    def samples_of(self, y: Floats, x: Floats | None = None) -> dict[Dimension, Units]:
+        """The units, given each cell's part of some estimate and perhaps of its weight."""
+        samples = {}
+        for dimension, each in self.design.clusterings.items():
+            shares = each.shares if x is None else each.by_unit(x)
+            samples[dimension] = merged(Units(each.by_unit(y), shares, constant(1.0, len(shares))))
+        return samples
+
+    @cached_property
+    def largest_ratio(self) -> float:
+        """What a likelihood ratio can multiply an outcome by."""
+        tally = self.design.tally
+        return float(tally.weight.max()) if self.design.absolute and tally else 1.0
+
+    def end(self, upper: bool) -> float:
+        """The end of the support, for a unit's weighted outcome."""
+        end = self.support[upper]
+        if not self.design.absolute:
+            return end
+        return (max if upper else min)(0.0, end * self.largest_ratio)
+
+    def _worst(self, units: Units, upper: bool, growth: float) -> float:
+        if self.is_fixed(upper):
+            return self.end(upper)
+        mean = units.mean
+        # A unit of little exposure can have any ratio, so it is taken at the largest exposure.
+        size = units.x.max() if self.design.measure.per_exposure else units.x
+        values = mean + (units.y - mean * units.x) / size
+        return beyond_the_range(values, total(units.copies) * growth, upper, abs(mean))
+
+
+@dataclass(frozen=True)
+class RateWorstCase(WorstCase):
+    """Of a rate. Its bound is never tighter than the exact Poisson bound on the totals."""
+
+    def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
+        events = self.design.value / self.event_weight * growth
+        poisson = exact_bound(events, growth / self.event_weight, alpha, upper=upper, rate=True)
+        if self.design.independent_rows:  # Exposure is the unit, however it is cut into rows.
+            return poisson if upper else poisson * (1 - missing)
+        return (max if upper else min)(poisson, super().bound(alpha, upper, growth, missing))
+
+    def is_fixed(self, upper: bool) -> bool:
+        return super().is_fixed(upper) and not self.design.independent_rows
+
+    @cached_property
+    def event_weight(self) -> float:
+        """The most that one event can add to the estimate."""
+        design, tally = self.design, self.design.tally
+        heaviest = float(design.weights.max())
+        if tally is None or design.equal_weights:
+            return heaviest * total(design.sums.wx) / total(design.sums.x)
+        by_task = np.zeros(len(design.task_weights))
+        np.maximum.at(by_task, tally.group, tally.weight)
+        return float((design.weights * by_task[design.task]).max())
+
+    def _worst(self, units: Units, upper: bool, growth: float) -> float:
+        if math.isfinite(self.support[upper]):
+            return self.end(upper)
+        return max(2 * float(units.y.max()), self.event_weight) / float(units.x.max())
+
+
+def beyond_the_range(values: Floats, units: float, upper: bool, scale: float) -> float:
+    """One range beyond the worst value seen. `scale` stands in for the range of equal values."""
+    if units < UNITS_FOR_A_RANGE:
+        return math.inf if upper else -math.inf
+    low, high = float(values.min()), float(values.max())
+    width = high - low if high - low > 1e-12 * scale else scale
+    return high + width if upper else low - width
+
+
+def joint_bound(
+    samples: dict[Dimension, Units],
+    worst: dict[Dimension, float],
+    alpha: float,
+    upper: bool,
+    growth: float = 1.0,
+    missing: float = 0.0,
+) -> float:
+    """Gaffke's bound over one dimension, or over two that are crossed."""
+    sign, reaches = 1 if upper else -1, []
+    farthest = max(sign * value for value in worst.values())
+    if math.isinf(farthest):
+        return sign * farthest
+    for dimension, units in samples.items():
+        units, end = (units if upper else units.mirrored()).grown(growth), sign * worst[dimension]
+        if missing:
+            count = total(units.copies)
+            weight = float(units.copies @ units.x) / count
+            units = units.plus(end, weight, count * missing / (1 - missing))
+        mean = units.mean
+        reaches.append(upper_bound(units, end, alpha) - mean)
+    bound = mean + math.hypot(*reaches)
+    return sign * (min(bound, max(farthest, mean)) if len(reaches) > 1 else bound)
+
+
+def merged(units: Units) -> Units:
+    """With like units as one entry, so that a bound costs the same at any size."""
+    if len(units.y) <= _MOST_UNBINNED:
+        return Units(*map(np.ascontiguousarray, units))
+    size = np.where(units.x > 0, units.x, units.x.max())
+    rows = Tally(
+        constant(0, len(size)), size, units.y / size, units.x / size, units.copies
+    ).binned()
+    return Units(rows.weight * rows.y, rows.weight * rows.x, rows.count)

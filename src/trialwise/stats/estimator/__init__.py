@@ -1,1 +1,0 @@
-"""Probabilities, rates and means of trials that are paired, clustered, grouped or weighted."""

@@ -1,1 +1,0 @@
-"""Statistics of scores that sums cannot give: medians, tails and profiles."""

@@ -1,0 +1,74 @@
+"""Is the pick a winner, or could another candidate that qualifies still be better?"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from trialwise.inference.fit import Fit
+from trialwise.stats.arrays import Floats
+from trialwise.study.caveats import some
+from trialwise.study.comparisons import needed
+from trialwise.study.frames import Row
+from trialwise.study.ranking import contender_alpha, rank
+from trialwise.study.study import Study
+
+_MOST_TO_RUN = 1000
+
+
+class Standing(NamedTuple):
+    row: Row
+    caveats: list[str]
+
+
+def standing(
+    study: Study, pick: str, qualified: list[str], terms: dict[str, float], draws: Floats
+) -> Standing | None:
+    """None if the pick shares no scenario or task with any other that qualifies.
+
+    `terms` and `draws` are of the score that it was picked by, turned so that higher is better.
+    """
+    fits, others = [study.fits[text] for text in terms], [n for n in qualified if n != pick]
+    linked = [name for name in others if all(_linked(fit, pick, name) for fit in fits)]
+    if others and not linked:
+        return None
+    alpha = contender_alpha(study, len(qualified))
+    row: Row = {}
+    if len(fits) > 1:
+        # A weighted sum has no test of its own, so its posterior draws stand in for one.
+        ahead = (draws >= draws[study.places[pick]]).mean(axis=1)
+        known = {n for n in qualified if all(fit.estimates[n].known for fit in fits)}
+        rivals = [n for n in others if ahead[study.places[n]] > alpha or not {n, pick} <= known]
+        rivals = list(dict.fromkeys([*rivals, *(n for n in others if n not in linked)]))
+        rivals.sort(key=lambda name: -ahead[study.places[name]])
+        left = True
+    else:
+        fit, higher = fits[0], next(iter(terms.values())) > 0
+        if fit.measure.maximize != higher:
+            fit = replace(fit, measure=replace(fit.measure, maximize=higher))
+        ranking = rank(study, fit, qualified)
+        rivals = [name for name in ranking.order if name != pick and name in ranking.contenders]
+        left = pick in ranking.contenders
+        if rivals and (contrast := fit.contrast(pick, rivals[0])):
+            row["needed"] = needed(study, fit, pick, contrast, 2 * alpha)
+    to_run = list(dict.fromkeys(label for fit in fits for label in _skipped(fit, pick, others)))
+    row |= {"rivals": rivals, "provisional": bool(to_run), "to_run": to_run}
+    row["winner"] = left and not rivals and not to_run
+    caveat = (
+        f"The pick is provisional: {pick} has not run what others have, and its score there is"
+        f" predicted. Run it on {some(to_run)}."
+    )
+    return Standing(row, [caveat] * bool(to_run))
+
+
+def _linked(fit: Fit, a: str, b: str) -> bool:
+    return fit.imputation is None or fit.measure.conditional or fit.imputation.linked(a, b)
+
+
+def _skipped(fit: Fit, pick: str, others: list[str]) -> list[str]:
+    """The scenarios or tasks that the pick lacks and another that qualifies has."""
+    lacking = fit.missing[pick].cases
+    if not (len(lacking) and others):
+        return []
+    theirs = np.concatenate([fit.designs[name].cases.keys for name in others])
+    return fit.case_labels(lacking[np.isin(lacking, theirs)][:_MOST_TO_RUN])
