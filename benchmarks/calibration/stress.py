@@ -112,13 +112,18 @@ def unequal_trips(rng):
     return {"x": miles * rng.gamma(1, 2, 25), "miles": miles}
 
 
+def far_quantile(rng):
+    x = rng.normal(4.75, 1, 500)
+    return {"x": x, "w": np.exp(4.75**2 / 2 - 4.75 * x)}
+
+
 DESIGNS = [
     partial(
         false_met, "30 seeds crossed with 30 routes", crossed, "x < 0.5", cluster="seed", **SCENARIO
     ),
     partial(false_met, "One cluster holds most trials", one_huge_cluster, "x < 0.1", **CLUSTER),
     partial(false_met, "Rows of counts that differ", overdispersed_counts, "x of n < 0.1"),
-    partial(false_met, "Events in bursts", fleet(10, 20, 0.1), f"{RATE} < 0.02", **CLUSTER),
+    partial(false_met, "10 very unlike vehicles", fleet(10, 20, 0.5), f"{RATE} < 0.02", **CLUSTER),
     partial(false_met, "Unlike vehicles, as plain rows", fleet(40, 5, 2), f"{RATE} < 0.005"),
     partial(false_met, "A ratio over unequal trips", unequal_trips, f"{RATE} < 2"),
     partial(
@@ -166,6 +171,14 @@ DESIGNS = [
     partial(covers, "Tasks of 2,000, 600 and 6", a_task_without_events, "x", 0.121 / 3, **TASK),
     partial(covers, "Lognormal weights, 15 events", lognormal_weights, "x", 0.015, weight="w"),
     partial(covers, "40 ratings with a gap at a quartile", ratings, "iqm(x)", 2.9),
+    partial(
+        covers,
+        "500 draws aimed at a far tail",
+        far_quantile,
+        "quantile(x, 0.999999)",
+        4.753424,
+        likelihood_ratio="w",
+    ),
     partial(covers, "10 normal runs", sample("normal", 10), "iqm(x)", 0),
     partial(covers, "30 lognormals", sample("lognormal", 30), "median(x)", 1),
     partial(

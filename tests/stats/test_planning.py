@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
@@ -57,7 +58,7 @@ def test_precision_is_that_of_the_reported_interval():
 def test_means_match_cohens_tables():
     assert tw.plan(expect=0.5, against=0, sd=1).needed == 64
     assert tw.plan(expect=0.5, against=0, sd=1, correlation=0.5).needed == 34
-    assert tw.plan(expect=0.5, above=0, sd=1).needed == 27
+    assert tw.plan(expect=0.5, above=0, sd=1, assume_typical=True).needed == 27
     assert tw.plan(within=0.5, sd=1).needed == 18
 
 
@@ -125,3 +126,20 @@ def test_the_answer_states_its_assumptions_and_is_stored_whole():
 def test_bad_input_says_what_to_do(keywords, remedy):
     with pytest.raises(tw.InputError, match=remedy):
         tw.plan(**keywords)
+
+
+@pytest.mark.parametrize(
+    ("question", "requirement"),
+    [
+        ({"expect": 20, "sd": 2, "below": 21.2}, "x < 21.2"),
+        ({"expect": 70, "sd": 10, "above": 65}, "x > 65"),
+        ({"expect": 50, "sd": 5, "below": 56, "span": (0, 100)}, "x < 56"),
+    ],
+)
+def test_the_plan_for_a_mean_has_its_power_in_an_analysis(question, requirement):
+    n, studies = tw.plan(**question).needed, 300
+    x = np.random.default_rng(0).normal(question["expect"], question["sd"], n * studies)
+    trials = pl.DataFrame({"study": np.arange(len(x)) // n, "x": x})
+    span = {"x": question["span"]} if "span" in question else None
+    judged = tw.analyze(trials, candidate="study", require=requirement, span=span).requirements
+    assert (judged["verdict"] == "met").mean() == pytest.approx(0.81, abs=0.07)

@@ -17,10 +17,8 @@ from trialwise.inference.design import Design
 from trialwise.inference.variance import Dimension, Role
 from trialwise.stats.arrays import Floats
 from trialwise.stats.counts import exact_bound
-from trialwise.stats.gaffke import Units, upper_bound
+from trialwise.stats.gaffke import UNITS_FOR_A_RANGE, Units, upper_bound
 
-UNITS_FOR_A_RANGE = 10
-"""Fewer units say too little of how far values spread."""
 _MOST_UNBINNED = 2000
 
 Support = tuple[float, float]

@@ -26,6 +26,8 @@ from scipy import special
 from trialwise.stats.arrays import Floats
 from trialwise.stats.quantiles import beta_ppf
 
+UNITS_FOR_A_RANGE = 10
+"""Fewer units say too little of how far values spread to guess a worst value from."""
 _ROUNDING = 1e-12
 
 

@@ -10,9 +10,11 @@ from scipy import special
 
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Floats
+from trialwise.stats.gaffke import UNITS_FOR_A_RANGE, Units, upper_bound
 
 LARGEST = 2**53
 """Beyond this, floats no longer hold every whole number."""
+_MOST_SCORES = 200
 _LARGEST_SUMMED_VARIANCE = 500
 
 
@@ -56,6 +58,34 @@ def t_power(shift: float, df: float, alpha: float) -> float:
     """Power of a one-sided t test when the truth is `shift` standard errors from the null."""
     miss = special.nctdtr(df, shift, special.stdtrit(df, 1 - alpha))
     return 1 - float(np.nan_to_num(miss))  # NaN where a miss is too rare to compute
+
+
+def worst_case_power(
+    n: int, gap: float, alpha: float, worst: float | None, zero: float | None
+) -> float:
+    """Power of Gaffke's bound on n normal scores. Distances from the mean are in sd.
+
+    `gap` is that of the limit, `worst` that of the span's end, and `zero` that of 0, which is the
+    worst value for as long as no score is negative. Else it lies one range beyond the worst seen.
+    """
+    scores = special.ndtri((np.arange(min(n, _MOST_SCORES)) + 0.5) / min(n, _MOST_SCORES))
+    units = Units(scores, np.ones(len(scores)), np.full(len(scores), n / len(scores)))
+    sampling = -float(special.ndtri(alpha)) / math.sqrt(n)
+
+    def power(value: float, noise: float) -> float:
+        # The bound varies with the mean, the sample's spread, and a worst value that is estimated.
+        reach = upper_bound(units, value, alpha)
+        variance = 1 / n + sampling**2 / (2 * n) + (noise * (reach - sampling)) ** 2
+        return float(special.ndtr((gap - reach) / math.sqrt(variance)))
+
+    if worst is not None:
+        return power(worst, 0)
+    highest = -float(special.ndtri(0.625 / (n + 0.25)))  # Blom's expected largest score
+    ranged = power(3 * highest, 1 / highest**2) if n >= UNITS_FOR_A_RANGE else 0.0
+    if zero is None:
+        return ranged
+    positive = math.exp(n * special.log_ndtr(zero))
+    return positive * power(zero, 0) + (1 - positive) * ranged
 
 
 def mcnemar_power(n: int, wins: float, losses: float, alpha: float) -> float:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from numbers import Real
+from typing import Any
 
 from trialwise.errors import InputError
 from trialwise.stats.planning.power import smallest
@@ -16,6 +17,8 @@ _GOES_WITH = {
     "relative": ("within",),
     "discordant": ("against",),
     "correlation": ("against",),
+    "span": ("below", "above"),
+    "assume_typical": ("below", "above"),
     "power": ("below", "above", "against"),
 }
 _CONFLICTS = {
@@ -90,6 +93,8 @@ class Request:
     relative: bool
     discordant: float | None
     correlation: float | None
+    span: tuple[float, float] | None
+    assume_typical: bool
     power: float | None
     level: float
 
@@ -98,7 +103,7 @@ class Request:
         if problem := next(self._misuses(given), None) or next(self._bad_values(given), None):
             raise InputError(problem)
 
-    def _misuses(self, given: dict[str, float]) -> Iterator[str]:
+    def _misuses(self, given: dict[str, Any]) -> Iterator[str]:
         asked = [name for name in _QUESTIONS if name in given]
         if len(asked) != 1:
             yield (
@@ -111,18 +116,24 @@ class Request:
         for pair, reason in _CONFLICTS.items():
             if given.keys() >= set(pair):
                 yield f"Give {pair[0]} or {pair[1]}, not both: {reason}."
+        for name in given.keys() & {"span", "assume_typical"} if self.sd is None else ():
+            yield f"{name} matters only for a mean. Give its standard deviation as sd."
         needy = ("relative", "rate") if self.within is not None else ("against", "power", "sd")
         for name in needy:
             if name in given and self.expect is None:
                 yield f"With {name}, also give expect: the value that you believe to be true."
 
-    def _bad_values(self, given: dict[str, float]) -> Iterator[str]:
+    def _bad_values(self, given: dict[str, Any]) -> Iterator[str]:
         ranges = {"level": (0.5, 1.0), "power": (0.05, 1.0), "correlation": (-1.0, 1.0)}
         ranges |= dict.fromkeys(("within", "sd"), (0, math.inf))
         most = math.inf if self.rate else 1
         hint = "" if self.rate else " For events per exposure give rate, and for a mean give sd."
         for name, value in given.items():
-            if not isinstance(value, Real) or not math.isfinite(value):
+            if name == "span":
+                ends = [*value] if isinstance(value, tuple | list) else []
+                if not (len(ends) == 2 and ends[0] <= (self.expect or 0) <= ends[1]):
+                    yield f"span is {value!r}. Give the least and greatest value, around expect."
+            elif not isinstance(value, Real) or not math.isfinite(value):
                 yield f"{name} is {value!r}. Give a finite number."
             elif name in ranges and not ranges[name][0] < value < ranges[name][1]:
                 yield "{} is {:g}. Give a value above {:g} and below {:g}.".format(

@@ -13,6 +13,7 @@ from trialwise.stats.planning.power import (
     poisson_power,
     smallest,
     t_power,
+    worst_case_power,
 )
 from trialwise.stats.planning.records import Plan, Request
 from trialwise.stats.quantiles import beta_hdi, gamma_hdi
@@ -31,6 +32,8 @@ def plan(
     relative: bool = False,
     discordant: float | None = None,
     correlation: float | None = None,
+    span: tuple[float, float] | None = None,
+    assume_typical: bool = False,
     power: float | None = None,
     level: float = 0.95,
 ) -> Plan:
@@ -63,6 +66,11 @@ def plan(
         For paired probabilities: the share of scenarios on which the two candidates disagree.
     correlation
         For paired candidates: the correlation of their results on the same scenario.
+    span
+        For a mean against a limit: the least and greatest value that a trial can take.
+    assume_typical
+        For a mean against a limit: plan for the t test, as `analyze` does with this option, and not
+        for the worst-case bound.
     power
         The chance that the test succeeds if `expect` is true. Default: 0.8.
     level
@@ -75,9 +83,10 @@ def plan(
 
     Notes
     -----
-    Sizes come from the exact power of the binomial, Poisson, Fisher, McNemar or t test. The normal
-    approximation of textbooks, which often asks for too little, is given beside them. Trials must
-    be independent: repeats within a seed, vehicle or scenario count for less than one each.
+    Sizes come from the exact power of the binomial, Poisson, Fisher, McNemar or t test, or
+    from the worst-case bound that decides a requirement on a mean. The normal approximation of
+    textbooks, which often asks for too little, is given beside them. Trials must be independent:
+    repeats within a seed, vehicle or scenario count for less than one each.
 
     Examples
     --------
@@ -112,6 +121,11 @@ def _limit(request: Request, limit: float) -> Plan:
             f"expect={expect:g} is not {side} {limit:g}, so no amount of testing would show it."
         )
     textbook = _normal_size(request, request.variance(expect), gap, alpha)
+    if (sd := request.sd) and not request.assume_typical:
+        worst = abs(request.span[side == "below"] - expect) / sd if request.span else None
+        floor = expect / sd if side == "above" and expect > 0 else None
+        n, power = request.reach(lambda n: worst_case_power(n, gap / sd, alpha, worst, floor), 2)
+        return request.plan(n, goal, "worst-case bound", power=power, approximation=textbook)
     if sd := request.sd:
         n, power = request.reach(lambda n: t_power(gap / sd * n**0.5, n - 1, alpha), 2)
         return request.plan(n, goal, "one-sided t test", power=power, approximation=textbook)
