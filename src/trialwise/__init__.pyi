@@ -35,8 +35,8 @@ from .stats.planning.sizes import plan as plan
 from .stats.validation import cross_validate as cross_validate
 from .study.analysis import Analysis as Analysis
 from .study.describe import describe as describe
+from .study.fidelity.pipeline import fidelity as fidelity
 from .study.pipeline import analyze as analyze
-from .study.sim_to_real.pipeline import fidelity as fidelity
 from .views.plots import plot as plot
 from .views.reports import report as report
 

@@ -47,8 +47,16 @@ def test_each_experiment_is_compared_alone():
     result = tw.fidelity(sim, real, by="site", maximize="k of n", tolerance=0.1)
     assert result.gaps.select("by", "verdict").rows() == [("x", "matches"), ("y", "differs")]
     assert (result.verdict, result.parts["x"].verdict) == ("differs", "matches")
-    assert json.loads(result.to_json())["provenance"]["rows_read"] == 4
+    assert json.loads(result.to_json())["provenance"]["rows_read"] == 5
     assert "'z' is not compared" in str(tw.report(result))
+
+
+def test_each_side_is_read_once_for_all_experiments():
+    passes = []
+    frame = SIM.with_columns(site=pl.int_range(40) % 5)
+    query = frame.lazy().map_batches(lambda rows: passes.append(rows.height) or rows)
+    assert len(tw.fidelity(query, frame, by="site", maximize="median(w)").parts) == 5
+    assert sum(passes) == 40
 
 
 def test_no_metric_suggests_this_command(tmp_path, capsys):

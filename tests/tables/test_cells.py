@@ -7,7 +7,7 @@ import pytest
 from trialwise.errors import InputError
 from trialwise.tables.read import sources
 from trialwise.tables.reduction import reducing
-from trialwise.tables.rows import cells_of
+from trialwise.tables.rows import table_of
 
 METRICS = {"maximize": ["ok", "score where ok", "hits per km"], "candidate": "policy"}
 
@@ -108,7 +108,12 @@ def test_many_labels_agree_between_formats(write, read):
 
 def test_cells_of_rows_are_the_tables_own(read):
     table = read(trials(), scenario="route", weight="w", **METRICS)
-    again = cells_of(table.rows(), table.measures).blocks["b"].sums["hits per km"]
+    again = (
+        table_of(table.rows(), table.measures, table.options)
+        .cells()
+        .blocks["b"]
+        .sums["hits per km"]
+    )
     np.testing.assert_allclose(again.wx, table.cells().blocks["b"].sums["hits per km"].wx)
 
 

@@ -8,7 +8,7 @@ from trialwise.cli.flags import flags_of
 from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.study.sim_to_real import pipeline
+from trialwise.study.fidelity import pipeline
 from trialwise.tables.listing import NoMetricError
 
 _KEYS = (*pipeline.OPTIONS, "source", "real", "columns", "tolerance", "out", "details")

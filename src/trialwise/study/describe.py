@@ -116,7 +116,7 @@ def describe(
         keep_summaries=keep_summaries,
         drop_summaries=drop_summaries,
     )
-    table = open_table(source, options)
+    table = open_table(source, options, may_stream=False)
     values, spreads, empty = _read(table, names)
     rows, remarks = (
         _plain(values, level) if spreads is None else (_measured(values, spreads, level), [])

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from trialwise.cells import Cells
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.tables import details
@@ -48,7 +47,3 @@ def table_of(rows: pl.DataFrame, measures: Sequence[Measure], options: Options) 
     roles = {role: rows[role] for role in ROLES if role in rows.columns}
     trials = Trials({}, rows["weight"].to_numpy(), outcomes).relabel(**roles)
     return Table.of(trials, measures, options)
-
-
-def cells_of(rows: pl.DataFrame, measures: Sequence[Measure]) -> Cells:
-    return table_of(rows, measures, Options()).cells()

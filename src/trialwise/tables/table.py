@@ -125,15 +125,15 @@ class Table:
         return self.contents
 
 
-def open_table(source: Any, options: Options) -> Table:
-    """Read files or frames as one table, in one pass.
+def open_table(source: Any, options: Options, may_stream: bool = True) -> Table:
+    """Read files or frames as one table, in one pass. Who will need all rows must not stream.
 
     >>> trials = pl.DataFrame({"policy": ["a", "a", "b"], "success": ["yes", "no", "yes"]})
     >>> table = open_table(trials, Options.of(candidate="Policy", maximize="success"))
     >>> table.measures[0].kind, list(table.cells().blocks)
     ('probability', ['a', 'b'])
     """
-    return _read(*open_planned(source, options), may_stream=True)
+    return _read(*open_planned(source, options), may_stream)
 
 
 def _read(inputs: Inputs, plan: Plan, earlier: Account, may_stream: bool) -> Table:

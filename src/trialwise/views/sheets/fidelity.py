@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from trialwise.metrics import Measure
-from trialwise.study.sim_to_real.result import Fidelity as Fidelity
+from trialwise.study.fidelity.result import Fidelity as Fidelity
 from trialwise.views.document import Cell
 from trialwise.views.numbers import Scale
 from trialwise.views.sheets.metric import Row

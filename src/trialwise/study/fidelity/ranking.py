@@ -7,9 +7,9 @@ from trialwise.inference.draws import joint_draws
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats import agreement
+from trialwise.study.fidelity.matching import Matched, candidates_of
+from trialwise.study.fidelity.sides import SIDES
 from trialwise.study.frames import Row
-from trialwise.study.sim_to_real.matching import Matched, candidates_of
-from trialwise.study.sim_to_real.sides import SIDES
 
 _DRAWS = 1000
 _MOST_TASKS = 200

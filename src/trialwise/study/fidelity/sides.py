@@ -1,9 +1,10 @@
 """Simulated and real trials in one frame, however they were given."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import polars as pl
 from trialwise.errors import InputError, suggest
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.study.sim_to_real.side import (
+from trialwise.study.fidelity.side import (
     UNUSED,
     OneSidedError,
     Side,
@@ -42,9 +43,30 @@ class Sides:
     caveats: tuple[str, ...] = ()
 
 
-def read_sides(
-    sim: Any, real: Any, columns: Sequence[str] | None, options: Options, experiment: str | None
-) -> Sides:
+@dataclass(frozen=True)
+class Sources:
+    """The tables, each read once, and how to make `Sides` of them or of one experiment's parts."""
+
+    read: dict[str, Side]
+    """By the side that each holds, or by "" for one that holds both."""
+    join: Callable[[dict[str, Side]], Sides]
+
+    def experiments(self) -> list[str]:
+        """The values of `by` on either side."""
+        return list(
+            dict.fromkeys(name for side in self.read.values() for name in side.table.split())
+        )
+
+    def sides(self, experiment: str | None = None) -> Sides:
+        parts = {}
+        for name, side in self.read.items():
+            with _blaming(name):
+                parts[name] = side.part(experiment)
+        sides = self.join(parts)
+        return replace(sides, rows=_with_lone_tasks_as_scenarios(sides.rows))
+
+
+def read_sources(sim: Any, real: Any, columns: Sequence[str] | None, options: Options) -> Sources:
     """From two tables, from a condition that marks the real rows of one, or from two columns."""
     if (real is None) == (columns is None):
         raise InputError(
@@ -52,22 +74,18 @@ def read_sides(
             '--real "domain == real", or two columns, as in --columns sim_score real_score.'
         )
     if columns is None and not _is_condition(real):
-        sides = _from_tables(sim, real, options, experiment)
-    elif options.exposure is not None:
+        return Sources(_read_each((sim, real), _for_each_side(options)), _joined)
+    if options.exposure is not None:
         raise InputError("With --exposure, give the simulated and the real events as two tables.")
-    elif columns is None:
-        sides = _from_condition(sim, real, options, experiment)
-    else:
-        sides = _from_columns(sim, columns, options, experiment)
-    return replace(sides, rows=_with_lone_tasks_as_scenarios(sides.rows))
-
-
-def experiments(sim: Any, real: Any, columns: Sequence[str] | None, options: Options) -> list[str]:
-    """The values of `by` on either side."""
-    options = replace(options, maximize=tuple(columns or options.maximize), **UNUSED)
-    sources = (sim,) if real is None or _is_condition(real) else (sim, real)
-    tables = map(open_table, sources, _for_each_side(options))
-    return list(dict.fromkeys(label for table in tables for label in table.split()))
+    if columns is None:
+        return _read_marked(sim, real, options)
+    if isinstance(columns, str) or len(set(columns)) != 2 or options.maximize + options.minimize:
+        raise InputError(
+            "`columns` takes two metrics, the simulated and then the real one, in place of "
+            "--maximize and --minimize."
+        )
+    both = read(sim, replace(options, maximize=tuple(columns)))
+    return Sources({"": both}, partial(_from_columns, columns))
 
 
 def _is_condition(real: Any) -> bool:
@@ -84,13 +102,11 @@ def _for_each_side(options: Options) -> list[Options]:
     return [replace(options, exposure=table) for table in [None, None, *given][-2:]]
 
 
-def _read_each(
-    sources: Sequence[Any], options: Sequence[Options], experiment: str | None
-) -> dict[str, Side]:
+def _read_each(sources: Sequence[Any], options: Sequence[Options]) -> dict[str, Side]:
     sides = {}
     for side, source, own in zip(SIDES, sources, options, strict=True):
         with _blaming(side):
-            sides[side] = read_lacking(source, own, experiment)
+            sides[side] = read_lacking(source, own)
     for role in sorted(set(sides["sim"].lacks) & set(sides["real"].lacks)):
         name = options[0].weight if role == "weight" else options[0].cluster[0]
         known = [column for side in sides.values() for column in side.table.columns]
@@ -122,29 +138,28 @@ def _layout(table: Table) -> tuple[int, bool]:
     return len(table.measures), bool(table.options.scenario)
 
 
-def _from_tables(sim: Any, real: Any, options: Options, experiment: str | None) -> Sides:
-    return _joined(_read_each((sim, real), _for_each_side(options), experiment))
-
-
-def _marked(source: Any, condition: str, options: Options, experiment: str | None) -> Sides:
+def _read_marked(source: Any, condition: str, options: Options) -> Sources:
     """One table with the condition as its last metric; read twice if its sides differ in roles."""
+    if not options.maximize + options.minimize:
+        options = open_table(source, options).options  # its default metrics, or the list of columns
     options = replace(options, minimize=(*options.minimize, condition))
     try:
-        both = read(source, options, experiment)
+        tables = {"": read(source, options)}
     except InputError:
         if not (options.weight or options.cluster):
             raise
         tests = (f"not ({condition})", condition)
         each = [replace(options, where=(*options.where, test)) for test in tests]
-        sides = _joined(_read_each((source, source), each, experiment))
-        return replace(sides, given={"where": list(options.where)})
-    return Sides(both.rows, both.measures, both.table.options, {"": both.table})
+        tables = _read_each((source, source), each)
+    return Sources(tables, partial(_from_condition, condition, options.where))
 
 
-def _from_condition(source: Any, condition: str, options: Options, experiment: str | None) -> Sides:
-    if not options.maximize + options.minimize:
-        options = open_table(source, options).options  # its default metrics, or the list of columns
-    marked = _marked(source, condition, options, experiment)
+def _from_condition(condition: str, where: Sequence[str], each: dict[str, Side]) -> Sides:
+    if "" in each:
+        table = each[""].table
+        marked = Sides(table.rows(), table.measures, table.options, {"": table})
+    else:
+        marked = replace(_joined(each), given={"where": list(where)})
     *measures, marker = marked.measures
     if marker.kind != "probability" or not measures:
         raise InputError(f"`real` is {condition!r}, but must be a condition that is not a metric.")
@@ -167,17 +182,10 @@ def _from_condition(source: Any, condition: str, options: Options, experiment: s
     return Sides(kept, tuple(measures), options, marked.tables, given, marked.caveats + unknown)
 
 
-def _from_columns(
-    source: Any, columns: Sequence[str], options: Options, experiment: str | None
-) -> Sides:
+def _from_columns(columns: Sequence[str], each: dict[str, Side]) -> Sides:
     """A row holds both results of one test case, so it pairs them."""
-    if isinstance(columns, str) or len(set(columns)) != 2 or options.maximize + options.minimize:
-        raise InputError(
-            "`columns` takes two metrics, the simulated and then the real one, in place of "
-            "--maximize and --minimize."
-        )
-    both = read(source, replace(options, maximize=tuple(columns)), experiment)
-    table, rows = both.table, both.rows
+    table = each[""].table
+    rows = table.rows()
     if "scenario" not in rows.columns and rows.select("candidate", "task").is_duplicated().any():
         rows = rows.with_columns(scenario=pl.format("row {}", pl.int_range(1, pl.len() + 1)))
     parts = [
@@ -217,5 +225,7 @@ def _blaming(side: str) -> Iterator[None]:
     except NoMetricError:
         raise
     except InputError as error:
+        if side not in SIDES:
+            raise
         kind = OneSidedError if isinstance(error, OneSidedError) else InputError
         raise kind(f"In the {SIDES[side]} trials: {error}") from error

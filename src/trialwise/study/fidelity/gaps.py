@@ -11,13 +11,13 @@ from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.counts import exact_bound
 from trialwise.stats.divergence.samples import SampleComparison
+from trialwise.study.fidelity.distributions import Distributions
+from trialwise.study.fidelity.matching import fit_sides
+from trialwise.study.fidelity.result import worst_of
+from trialwise.study.fidelity.sides import SIDES
 from trialwise.study.frames import Row
-from trialwise.study.sim_to_real.matching import fit_sides
-from trialwise.study.sim_to_real.result import worst_of
-from trialwise.study.sim_to_real.shapes import Shapes
-from trialwise.study.sim_to_real.sides import SIDES
 
-# About the least p-value that replays at the usual level can give.
+# About the least p-value that permutations at the usual level can give.
 _SMALLEST_P = 0.002
 
 
@@ -37,12 +37,12 @@ class Gap:
         return contrast
 
     @cached_property
-    def shapes(self) -> Shapes | None:
-        return Shapes.of(self.rows, self.measure, self.options)
+    def distributions(self) -> Distributions | None:
+        return Distributions.of(self.rows, self.measure, self.options)
 
     @cached_property
     def comparison(self) -> SampleComparison | None:
-        return self.shapes.compare(self.options.level) if self.shapes else None
+        return self.distributions.compare(self.options.level) if self.distributions else None
 
     @property
     def tolerance(self) -> float | None:
@@ -53,9 +53,9 @@ class Gap:
         level, counted = self.options.level, self.measure.counts_events
         low, high = self.contrast.interval(level)
         # A probability is its whole distribution, but equal means can hide unequal ones.
-        shaped = self.shapes is not None and self.measure.kind == "mean"
-        alpha /= 2 if shaped else 1
-        verdict, reason, likely = self._verdict(alpha, shaped)
+        by_distribution = self.distributions is not None and self.measure.kind == "mean"
+        alpha /= 2 if by_distribution else 1
+        verdict, reason, likely = self._verdict(alpha, by_distribution)
         row = {"gap": self.contrast.difference, "low": low, "high": high, "likely": likely}
         row["adjusted_low"], row["adjusted_high"] = self.contrast.interval(1 - alpha)
         if not counted:  # The share of outcomes that the real trials could all have missed
@@ -73,7 +73,7 @@ class Gap:
     def label(self) -> Row:
         return {"candidate": self.candidate, "metric": self.measure.text}
 
-    def _verdict(self, alpha: float, shaped: bool) -> tuple[str, str | None, bool]:
+    def _verdict(self, alpha: float, by_distribution: bool) -> tuple[str, str | None, bool]:
         """With its reason, and whether a match is likely but not shown."""
         tolerance = self.tolerance or 0.0
         if not self.contrast.trusted:
@@ -81,19 +81,19 @@ class Gap:
         low, high = self.contrast.interval(1 - alpha)  # NaN decides nothing.
         if low > tolerance or high < -tolerance:
             return "differs", "gap", False
-        if shaped and (verdict := self._shape_verdict(alpha, tolerance)):
+        if by_distribution and (verdict := self._distribution_verdict(alpha, tolerance)):
             return verdict, "distribution", False
         shown, likely = equivalence(self.contrast, tolerance, alpha, self.options.assume_typical)
         return "matches" if shown else "undecided", None, likely
 
-    def _shape_verdict(self, alpha: float, tolerance: float) -> str | None:
+    def _distribution_verdict(self, alpha: float, tolerance: float) -> str | None:
         """By Wasserstein's distance, which is in the metric's units as the tolerance is."""
-        if self.shapes is None or self.comparison is None:
+        if self.distributions is None or self.comparison is None:
             return None
         distance = self.comparison["wasserstein"]
         if distance.estimate <= tolerance or distance.p_value > max(alpha, _SMALLEST_P):
             return None
-        strict = self.shapes.compare(1 - alpha)["wasserstein"]
+        strict = self.distributions.compare(1 - alpha)["wasserstein"]
         sure = strict.p_value <= alpha and (tolerance == 0 or strict.low > tolerance)
         return "differs" if sure else "undecided"
 

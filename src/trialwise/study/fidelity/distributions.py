@@ -9,14 +9,14 @@ import polars as pl
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.divergence.samples import SampleComparison, compare_samples
+from trialwise.study.fidelity.sides import SIDES
 from trialwise.study.frames import Row
-from trialwise.study.sim_to_real.sides import SIDES
 
 _QUANTILES = (0, 0.01, 0.05, 0.5, 0.95, 0.99, 1)
 
 
 @dataclass(frozen=True)
-class Shapes:
+class Distributions:
     """Simulated, then real. The weights put both on the same mix of tasks and scenarios."""
 
     values: tuple[Any, Any]
@@ -25,7 +25,7 @@ class Shapes:
     rng: int
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, measure: Measure, options: Options) -> "Shapes | None":
+    def of(cls, rows: pl.DataFrame, measure: Measure, options: Options) -> "Distributions | None":
         """None where a row is not one trial's value, or a side has but one."""
         counted = measure.kind in ("rate", "ratio") or (rows["x0"] != 1).any()
         if counted or min((rows["side"] == side).sum() for side in SIDES) < 2:

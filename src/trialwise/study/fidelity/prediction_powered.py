@@ -1,18 +1,18 @@
-"""What scenarios that were only simulated add to the real estimate."""
+"""PPI++: what scenarios that were only simulated add to the real estimate."""
 
 import polars as pl
 
 from trialwise.inference.contrasts.methods import compare
 from trialwise.inference.prediction_powered import prediction_powered, unpowered
+from trialwise.study.fidelity.gaps import Gap
+from trialwise.study.fidelity.matching import fit_sides
 from trialwise.study.frames import Row
-from trialwise.study.sim_to_real.gaps import Gap
-from trialwise.study.sim_to_real.matching import fit_sides
 
 # Scenarios whose simulated results differ by more than chance does this often were chosen.
 _BY_CHANCE = 0.002
 
 
-def sharpened(gap: Gap, others: pl.DataFrame) -> tuple[list[Row], list[str]]:
+def powered_estimate(gap: Gap, others: pl.DataFrame) -> tuple[list[Row], list[str]]:
     """The row of one candidate and metric, if it has further simulated scenarios, and caveats."""
     if gap.candidate is None or gap.measure.statistic or "scenario" not in others.columns:
         return [], []

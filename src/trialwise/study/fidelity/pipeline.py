@@ -1,24 +1,25 @@
 """`fidelity`: how far a simulator is from reality."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from trialwise.errors import InputError, suggest
 from trialwise.options import Options
+from trialwise.study.fidelity import caveats
+from trialwise.study.fidelity.distributions import divergences
+from trialwise.study.fidelity.gaps import Gap, judge, overall
+from trialwise.study.fidelity.matching import match
+from trialwise.study.fidelity.prediction_powered import powered_estimate
+from trialwise.study.fidelity.ranking import rankings
+from trialwise.study.fidelity.result import SCHEMAS, Fidelity
+from trialwise.study.fidelity.side import OneSidedError
+from trialwise.study.fidelity.sides import Sides, Sources, read_sources
 from trialwise.study.frames import Row, frame_of, stacked
 from trialwise.study.provenance import provenance
-from trialwise.study.sim_to_real import remarks
-from trialwise.study.sim_to_real.gaps import Gap, judge, overall
-from trialwise.study.sim_to_real.matching import match
-from trialwise.study.sim_to_real.ranking import rankings
-from trialwise.study.sim_to_real.result import SCHEMAS, Fidelity
-from trialwise.study.sim_to_real.shapes import divergences
-from trialwise.study.sim_to_real.sharpening import sharpened
-from trialwise.study.sim_to_real.side import OneSidedError
-from trialwise.study.sim_to_real.sides import Sides, experiments, read_sides
 from trialwise.tables.listing import NoMetricError
+from trialwise.tables.table import Table
 
 OPTIONS = (
     *("candidate", "maximize", "minimize", "scenario", "cluster", "task", "weight", "where"),
@@ -74,44 +75,32 @@ def fidelity(
         # A tolerance is a margin by another name, and is checked as one.
         margin = Options.of(margin=tolerance, maximize=columns[:1]).margin if columns else tolerance
         asked = Options.of(margin=margin, **options)
-
-        def compare(experiment: str | None) -> Fidelity:
-            return _compare(read_sides(sim, real, columns, asked, experiment))
-
-        if asked.by is None:
-            return compare(None)
-        return _compare_each(compare, asked.by, experiments(sim, real, columns, asked))
+        sources = read_sources(sim, real, columns, asked)
+        return _compare(sources.sides()) if asked.by is None else _compare_each(sources, asked.by)
     except NoMetricError as error:
         raise error.for_command("fidelity") from None
     except InputError as error:
         raise InputError(str(error).replace("`margin`", "`tolerance`")) from None
 
 
-def _compare_each(compare: Callable[[str], Fidelity], by: str, labels: list[str]) -> Fidelity:
-    parts, caveats = {}, []
-    for label in labels:
+def _compare_each(sources: Sources, by: str) -> Fidelity:
+    parts, notes, given = {}, [], {}
+    for label in sources.experiments():
         try:
-            parts[label] = compare(label)
+            sides = sources.sides(label)
+            parts[label], given = _compare(sides), sides.given
         except OneSidedError as error:
-            caveats.append(f"The {by} {label!r} is not compared. {error}")
+            notes.append(f"The {by} {label!r} is not compared. {error}")
     if not parts:
-        raise InputError(caveats[0])
-    caveats += [f"{label}: {caveat}" for label, part in parts.items() for caveat in part.caveats]
-    first, read = next(iter(parts.values())), [part.provenance for part in parts.values()]
-    whole = first.provenance | {
-        "options": first.provenance["options"] | {"by": by},
-        "inputs": [
-            same[0] | {"rows": sum(item["rows"] for item in same)}
-            for same in zip(*(each["inputs"] for each in read), strict=True)
-        ],
-        "rows_read": sum(each["rows_read"] for each in read),
-        "rows_left_out": [rows for each in read for rows in each["rows_left_out"]],
-    }
+        raise InputError(notes[0])
+    notes += [f"{label}: {caveat}" for label, part in parts.items() for caveat in part.caveats]
+    first = next(iter(parts.values()))
+    whole = _provenance({name: side.table for name, side in sources.read.items()}, given)
     options = replace(first.options, by=by)
     return replace(
         first,
         options=options,
-        caveats=tuple(caveats),
+        caveats=tuple(notes),
         provenance=whole,
         samples={},
         parts=parts,
@@ -128,37 +117,37 @@ def _compare(sides: Sides) -> Fidelity:
     gaps = [gap for group in groups for gap in group]
     alpha = (1 - sides.options.level) / len(metrics)
 
-    rows: dict[str, list[Row]] = defaultdict(list, unmatched=remarks.unmatched(sides).to_dicts())
-    caveats = list(remarks.caveats(sides, gaps))
+    rows: dict[str, list[Row]] = defaultdict(list, unmatched=caveats.unmatched(sides).to_dicts())
+    notes = list(caveats.caveats(sides, gaps))
     for matched, group in zip(metrics, groups, strict=True):
         judged = judge(group, alpha)
         rows["gaps"] += [row for row in judged if row["candidate"] is not None]
         rows["overall"].append(overall(judged))
         rows["ranking"] += rankings(matched, sides.options)
         for gap in group:
-            found, warnings = sharpened(gap, matched.others)
+            found, warnings = powered_estimate(gap, matched.others)
             rows["sharpened"] += found
-            caveats += warnings
+            notes += warnings
     for gap in gaps:
-        if gap.shapes and gap.comparison:
+        if gap.distributions and gap.comparison:
             rows["divergences"] += [gap.label | row for row in divergences(gap.comparison)]
             if gap.measure.kind != "probability":
-                rows["tails"] += [gap.label | row for row in gap.shapes.tails()]
+                rows["tails"] += [gap.label | row for row in gap.distributions.tails()]
     return Fidelity(
         options=sides.options,
         measures=sides.measures,
-        scope=remarks.scope(sides),
-        caveats=tuple(caveats),
-        provenance=_provenance(sides),
+        scope=caveats.scope(sides),
+        caveats=tuple(notes),
+        provenance=_provenance(sides.tables, sides.given),
         parts={},
         samples={(g.candidate, g.measure.text): g.comparison for g in gaps if g.comparison},
         **{name: frame_of(rows[name], schema) for name, schema in SCHEMAS.items()},
     )
 
 
-def _provenance(sides: Sides) -> dict[str, Any]:
+def _provenance(tables: dict[str, Table], asked: dict[str, Any]) -> dict[str, Any]:
     """That of `analyze`, with the options as this function takes them."""
-    read = {side: provenance(table) for side, table in sides.tables.items()}
+    read = {side: provenance(table) for side, table in tables.items()}
     first = next(iter(read.values()))
     given = {name: value for side in read.values() for name, value in side["options"].items()}
     if all("exposure" in side["options"] for side in read.values()):
@@ -168,8 +157,12 @@ def _provenance(sides: Sides) -> dict[str, Any]:
     def joined(key: str) -> list[Row]:
         return [item | {"side": side or None} for side in read for item in read[side][key]]
 
+    said = ("roles", "incomplete", "unmatched_labels")
     return first | {
-        "options": {name: value for name, value in (options | sides.given).items() if value},
+        **{
+            key: list(dict.fromkeys(t for side in read.values() for t in side[key])) for key in said
+        },
+        "options": {name: value for name, value in (options | asked).items() if value},
         "inputs": joined("inputs"),
         "rows_read": sum(side["rows_read"] for side in read.values()),
         "rows_left_out": joined("rows_left_out"),

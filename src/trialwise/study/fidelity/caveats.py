@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from trialwise.study.caveats import some
-from trialwise.study.sim_to_real.gaps import Gap
-from trialwise.study.sim_to_real.matching import keys_of, on_both_sides
-from trialwise.study.sim_to_real.sides import SIDES, Sides
+from trialwise.study.fidelity.gaps import Gap
+from trialwise.study.fidelity.matching import keys_of, on_both_sides
+from trialwise.study.fidelity.sides import SIDES, Sides
 
 
 def unmatched(sides: Sides) -> pl.DataFrame:

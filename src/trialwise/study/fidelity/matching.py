@@ -10,8 +10,8 @@ from trialwise.inference.estimate import Estimate
 from trialwise.inference.fit import Fit
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.study.sim_to_real.side import OneSidedError
-from trialwise.study.sim_to_real.sides import SIDES, Sides
+from trialwise.study.fidelity.side import OneSidedError
+from trialwise.study.fidelity.sides import SIDES, Sides
 from trialwise.study.study import fit_all
 from trialwise.tables.rows import table_of
 
