@@ -103,6 +103,13 @@ class FailureRegion:
             if not component.waiting and not _is_settled(component, share)
         ]
 
+    def has_loose_ends(self) -> bool:
+        """Whether it has seen failures that it has yet to trace to their mode."""
+        return any(
+            component.size < 5 and not _is_settled(component, share)
+            for component, share in zip(self.components, self.shares(), strict=True)
+        )
+
     def update(self, sample: Sample) -> None:
         """Take in the round that was drawn from the unsettled components."""
         is_first, self.sample = not len(self.sample.points), sample

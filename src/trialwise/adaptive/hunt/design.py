@@ -38,7 +38,9 @@ def defensive(region: FailureRegion) -> Parts:
     variance, Gaussians on the near misses, wide ones, and the inputs' own distribution.
     """
     dimensions = region.sample.points.shape[1]
-    shares, components = region.shares(), region.components
+    components = region.components
+    # If the search was cut short, nothing is known of the components that it never sampled.
+    shares = region.shares() + [(not c.age) / len(components) for c in components]
     # A minor mode's share is the least well known, so it gets more than that share.
     unit = [(s**0.3, c.gaussian.widened()) for s, c in zip(shares, components, strict=True)]
     if not region.has_failures:  # Then only the inputs' own distribution can bound the risk.
@@ -65,7 +67,8 @@ def _near_misses(region: FailureRegion, times: float) -> Parts:
     sample = region.sample
     order = np.argsort(sample.margins)[: (sample.margins < np.inf).sum()]
     log_masses = np.logaddexp.accumulate(sample.log_weights[order])
-    order = order[log_masses <= region.log_risk + np.log(times)]
+    log_risk = log_masses[(sample.margins < 0).sum() - 1]
+    order = order[log_masses <= log_risk + np.log(times)]
     points, log_weights = sample.points[order], sample.log_weights[order]
     cells = nearest(points, np.array([component.mean for component in region.components]))
     parts: Parts = []

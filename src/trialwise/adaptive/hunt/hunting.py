@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,11 @@ from trialwise.adaptive.hunt.modes import Modes
 from trialwise.adaptive.hunt.search import Search
 from trialwise.errors import InputError
 from trialwise.runs.candidates import name_candidates
+from trialwise.runs.files import locked
 from trialwise.runs.session import Session, open_run
 from trialwise.runs.trials import Simulator
 from trialwise.stats.arrays import Array
+from trialwise.tables.run_folder import MANIFEST, PART, SCENARIOS, read_manifest
 
 SEARCH = "_search"
 RATIO = "likelihood_ratio"
@@ -72,7 +75,7 @@ def hunt(
         Stop once each risk's standard error is this share of it. The 95% interval reaches about
         twice as far on each side.
     budget
-        The most calls of the simulator for each candidate. The search may use about half.
+        The most calls of the simulator for each candidate. The search may use up to 80% of them.
     workers, scheduler, timeout, watch, note, force, progress
         As for `run`.
     batch
@@ -106,6 +109,7 @@ def hunt(
     _check(fails, within, budget)
     within, budget = float(within), int(budget)
     seed = int(rng.integers(2**63)) if isinstance(rng, np.random.Generator) else rng
+    _set_aside_if_cut_short(Path(out).expanduser(), budget)
     with open_run(
         simulate,
         out,
@@ -137,9 +141,9 @@ def hunt(
                 search_rng,
                 space.categories,
             )
-            is_settled = search.run(plan["allowance"], plan["within"])
+            cut_short = search.run(plan["budget"], plan["within"])
             modes = Modes(search.regions)
-            if len(probes := modes.probes()[: plan["allowance"] // 5]):
+            if len(probes := modes.probes()[: plan["budget"] // 10]):
                 driver.margins(stage, probes)
         searched = driver.take(SEARCH)
 
@@ -154,17 +158,14 @@ def hunt(
             least=len(session.scenarios),
         )
         sampled = driver.take("")
-        precise = is_precise(ratios, failed, within).tolist()
+        precise = is_precise(ratios, failed, within)
         result = {
             "within": within,
             "budget": budget,
             "search_calls": len(searched.points),
-            "is_settled": is_settled,
             "has_margin": len(np.unique(searched.margins[~np.isnan(searched.margins)])) > 2,
-            "precise": dict(zip(driver.names, precise, strict=True)),
-            "search_failures": dict(
-                zip(driver.names, (searched.margins < 0).sum(axis=0).tolist(), strict=True)
-            ),
+            "cut_short": list(compress(driver.names, cut_short)),
+            "imprecise": list(compress(driver.names, ~precise)),
             "modes": describe_modes(modes, space, driver.names, searched, sampled, ratios),
         }
         session.save(record={"plan": plan, "result": result})
@@ -228,7 +229,7 @@ def _plan(
     session: Session, fails: str, names: list[str], within: float, budget: int
 ) -> dict[str, Any]:
     """What steers the search. It is fixed once that ends, so that the proposal stays frozen."""
-    asked = {"fails": fails, "candidates": names, "within": within, "allowance": budget // 2}
+    asked = {"fails": fails, "candidates": names, "within": within, "budget": budget}
     plan: dict[str, Any] = session.record.get("plan", asked)
     if plan["fails"] != fails or set(plan["candidates"]) != set(names):
         raise InputError(
@@ -236,3 +237,16 @@ def _plan(
             f" {plan['candidates']}, and could miss other failures. Choose a new folder."
         )
     return plan
+
+
+def _set_aside_if_cut_short(folder: Path, budget: int) -> None:
+    """A larger budget lets a search go on, and then the old sample no longer fits the proposal."""
+    manifest = read_manifest(folder)
+    result = manifest.record.get("result") if manifest and manifest.kind == "hunt" else None
+    if result and result["cut_short"] and budget > result["budget"]:
+        with locked(folder):
+            (aside := folder / f"_budget-{result['budget']}").mkdir(exist_ok=True)
+            parts = [path.name for path in folder.iterdir() if PART.fullmatch(path.name)]
+            for name in [*parts, SEARCH, SCENARIOS, MANIFEST]:
+                if (folder / name).exists():
+                    (folder / name).replace(aside / name)

@@ -42,12 +42,14 @@ class Search:
         self._crashes = FailureRegion()
         self._crash_calls = 1000.0 + 50 * dimensions
 
-    def run(self, allowance: int, within: float) -> bool:
-        """Search with at most this many calls. Returns whether every component settled."""
-        parts = self._wide
+    def run(self, budget: int, within: float) -> list[bool]:
+        """Search with up to half of the budget, or 70% while components are unsettled.
+
+        Returns, for each candidate, whether the budget cut its search short.
+        """
+        parts, allowance = self._wide, budget * 7 // 10
         while parts and len(self.points) < allowance and len(self._proposals) < MOST_ROUNDS:
-            count = round(sum(weight for weight, _ in parts))
-            self._sample(Mixture(parts), count, allowance)
+            self._sample(Mixture(parts), round(sum(weight for weight, _ in parts)), allowance)
             self.regions = self.regions or [FailureRegion() for _ in self.margins.T]
             for region, margins in zip(self.regions, self.margins.T, strict=True):
                 region.update(Sample(self.points, margins, -self._log_density))
@@ -55,8 +57,10 @@ class Search:
             crashes = np.where(np.isnan(self.margins).any(axis=1), -np.inf, np.inf)
             self._crashes.update(Sample(self.points, crashes, -self._log_density))
             parts = _exploration(self.regions) + self._widening() + self._around_crashes()
+            allowance = budget * 7 // 10 if parts else budget // 2
             parts = parts or self._refinement(within)
-        return not _exploration(self.regions)
+        is_spent = len(self.points) >= allowance
+        return [is_spent and region.has_loose_ends() for region in self.regions]
 
     def proposal(self) -> Mixture:
         """The mixture for the second stage."""
