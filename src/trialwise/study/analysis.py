@@ -1,6 +1,6 @@
 """The result of a study: frames of findings, caveats and provenance."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Any
 
@@ -52,6 +52,9 @@ SCHEMAS = {
     "new_task": schema_of("candidate:s metric:s spread estimate low high"),
     "profiles": schema_of("candidate:s metric:s threshold share low high"),
     "improvement": schema_of("metric:s a:s b:s probability low high"),
+    "modes": schema_of(
+        "candidate:s mode:i share scenario:s inputs:S importance:F z:F replay:s"
+    ),  # In a hunt, `scenario` is a struct of the inputs.
 }
 
 
@@ -63,6 +66,22 @@ def frame(name: str, rows: list[Row] | None = None) -> pl.DataFrame:
 @cache
 def _empty(name: str) -> pl.DataFrame:
     return frame_of([], SCHEMAS[name])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hunt:
+    """How a hunt went."""
+
+    fails: str
+    within: float
+    budget: int
+    search_calls: int
+    has_margin: bool
+    """Whether the failure was more than a bare yes or no."""
+    cut_short: list[str]
+    """The candidates whose search the budget ended."""
+    imprecise: list[str]
+    """Those whose risk is not known `within` that share."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,10 +113,12 @@ class Analysis:
     new_task: pl.DataFrame
     profiles: pl.DataFrame
     improvement: pl.DataFrame
+    modes: pl.DataFrame
     gate: str | None = None
     """All requirements of all candidates but the baseline: met, violated or undecided."""
     unit: str = "trial"
     """What the independent units are: trial, row, scenario, cluster or task."""
+    hunt: Hunt | None = None
     parts: dict[str, "Analysis"] = field(default_factory=dict)
 
     def to_json(self) -> str:
@@ -110,6 +131,7 @@ class Analysis:
             "gate": self.gate,
             **{name: getattr(self, name).to_dicts() for name in SCHEMAS if name != "posteriors"},
             "unit": self.unit,
+            "hunt": self.hunt and asdict(self.hunt),
             "scope": self.scope,
             "caveats": self.caveats,
             "provenance": self.provenance,

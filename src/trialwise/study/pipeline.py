@@ -42,7 +42,17 @@ def analyze(source: Any, **options: Any) -> Analysis:
     ('new', 'better', 'old')
     """
     table = open_table(source, Options.of(**options))
-    return _analyze(table) if table.options.by is None else _analyze_each(table)
+    if table.options.by is not None:
+        return _analyze_each(table)
+    if not (table.run and table.run.manifest.kind == "hunt"):
+        return _analyze(table)
+    from trialwise.study.modes import analyze_hunt
+
+    def filled(worth: dict[str, float]) -> Analysis:
+        given = Options.of(**options | {"missing": {**table.options.missing, **worth}})
+        return _analyze(open_table(source, given) if worth else table)
+
+    return analyze_hunt(table, filled)
 
 
 def _analyze(table: Table) -> Analysis:

@@ -55,7 +55,7 @@ def judge(
         return Judgement(name, requirement, "violated", claim, value, hopeful, bounds)
     bounds = claim.bounds(alpha)
     bound = claim.deciding(bounds)
-    if result.trusted and holds(requirement, bound):
+    if result.trusted and holds(requirement, bound) and _may_be_met(study, name):
         return Judgement(name, requirement, "met", claim, value, bound, bounds)
     held_back = bool(claim.missing) and result.trusted
     if held_back:
@@ -125,6 +125,15 @@ def answer(study: Study, judged: list[Judgement]) -> Answer:
         if case.held_back
     ]
     return Answer({"requirements": frame("requirements", rows)}, caveats[:1])
+
+
+def _may_be_met(study: Study, name: str) -> bool:
+    """A small, isolated region can escape a hunt, so the user must vouch that there is none."""
+    run = study.table.run
+    if run is None or run.manifest.kind != "hunt":
+        return True
+    cut_short = run.manifest.record.get("result", {}).get("cut_short", ())
+    return study.options.assume_typical and name not in cut_short
 
 
 def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:

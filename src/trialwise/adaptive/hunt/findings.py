@@ -40,21 +40,29 @@ def describe_modes(
             best = int(failures[own][lengths[failures[own]].argmin()])
             is_searched = best < len(searched.points)
             shares = _importances(points[failures[own]], weights[own], points[best])
+            mattering = _those_that_matter(shares)
             records.append(
                 {
                     "candidate": name,
-                    "mode": number + 1,
+                    "mode": number,
                     "share": weights[own].sum() / weights.sum() if weights.any() else None,
                     "scenario": space.scenarios(points[[best]]).row(0, named=True),
                     "folder": (searched if is_searched else sampled).folder,
                     "trial": best if is_searched else best - len(searched.points),
-                    "inputs": [
-                        {"name": space.random[i], "importance": shares[i], "z": points[best, i]}
-                        for i in _those_that_matter(shares)
-                    ],
+                    "inputs": [space.random[index] for index in mattering],
+                    "importance": shares[mattering].tolist(),
+                    "z": points[best, mattering].tolist(),
                 }
             )
-    return records
+    return _renumbered(records, names)
+
+
+def _renumbered(records: list[dict[str, Any]], names: list[str]) -> list[dict[str, Any]]:
+    """From 1 without gaps, in the order of the largest share that any candidate has in each."""
+    by_share = sorted(records, key=lambda record: -(record["share"] or 0))
+    order = list(dict.fromkeys(record["mode"] for record in by_share))
+    records = [record | {"mode": order.index(record["mode"]) + 1} for record in by_share]
+    return sorted(records, key=lambda record: names.index(record["candidate"]))
 
 
 def _importances(failures: Array, weights: Array, likeliest: Array) -> Array:

@@ -106,7 +106,7 @@ class Margin:
             case Apply(sign, operands) if sign in ARITHMETIC:
                 return np.asarray(ARITHMETIC[sign](*(self._value(o, trials) for o in operands)))
             case Apply():
-                return (1 - np.sign(self._margin(formula, trials))) / 2
+                return np.asarray((1 - np.sign(self._margin(formula, trials))) / 2)
         return np.full(len(trials), formula, float)
 
 

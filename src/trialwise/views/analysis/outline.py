@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import PurePath
 
 from trialwise.study.analysis import Analysis
+from trialwise.views import hunt
 from trialwise.views.analysis import compliance, evidence, failures, methods, tasks
 from trialwise.views.analysis.decision import decision
 from trialwise.views.analysis.figures import deciding
@@ -35,6 +36,8 @@ _MOST_WITH_A_CHART = 40
 def document(analysis: Analysis) -> Document:
     """One analysis, or with `by` an overview and then each experiment."""
     whole = _overview(analysis) if analysis.parts else _study(Sheet(analysis))
+    if analysis.hunt:
+        whole = hunt.document(Sheet(analysis), analysis.hunt, whole)
     closing = {
         "What was left out": methods.left_out(analysis),
         "Methods": methods.methods(Sheet(next(iter(analysis.parts.values()), analysis))),

@@ -6,6 +6,7 @@ from typing import Any
 from trialwise.errors import InputError, suggest
 from trialwise.study.analysis import Analysis
 from trialwise.views.charts.frontier import frontier
+from trialwise.views.charts.hunt import modes
 from trialwise.views.charts.intervals import comparisons, intervals, requirements
 from trialwise.views.charts.tasks import profiles, tasks
 from trialwise.views.charts.theme import Spec, stacked
@@ -47,13 +48,17 @@ def draw(
     x: str | None = None,
     y: str | None = None,
 ) -> Spec:
-    """By default the frontier if there is one, and else the intervals of each metric."""
+    """By default a hunt's modes, or the frontier if there is one, or each metric's intervals."""
+    if kind == "modes" or (not (kind or metric or x or y) and sheet.analysis.modes.height):
+        return modes(sheet.analysis)
     if kind is None:
         kind = "frontier" if x or y or (sheet.has_frontier and not metric) else "intervals"
     if kind == "frontier":
         return frontier(sheet, *_axes(sheet, x, y))
     if kind not in _KINDS:
-        raise InputError(f"There is no chart {kind!r}. {suggest(kind, ['frontier', *_KINDS])}")
+        raise InputError(
+            f"There is no chart {kind!r}. {suggest(kind, ['frontier', 'modes', *_KINDS])}"
+        )
     build, frame, source = _KINDS[kind]
     metrics = [_named(sheet.metrics, metric)] if metric else sheet.metrics.values()
     charts = [build(sheet, each) for each in metrics if each.rows(frame)]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from trialwise.errors import InputError
 from trialwise.study.analysis import Analysis
 from trialwise.views.charts import theme
 from trialwise.views.charts.theme import Spec, label_by_number, layer, literal, stacked
@@ -12,11 +13,18 @@ MOST_MODES, MOST_INPUTS = 6, 6
 
 def modes(analysis: Analysis) -> Spec:
     """A panel for each of the largest modes, with a bar for each input, labelled by its value."""
+    if analysis.modes.is_empty():
+        raise InputError(
+            "This analysis has no modes to draw. They take a hunt that found failures."
+        )
     rows = analysis.modes.sort("share", descending=True, nulls_last=True, maintain_order=True)
     drawn = rows.unique("mode", keep="first", maintain_order=True).head(MOST_MODES).sort("mode")
     sizes = [z for row in drawn["z"] for z in row[:MOST_INPUTS]]
     pad = (max(0, *sizes) - min(0, *sizes)) / 6 + 0.1
-    domain = [min(0, *(z - pad for z in sizes if z < 0), 0), max(0, *(z + pad for z in sizes if z >= 0), 0)]
+    domain = [
+        min(0, *(z - pad for z in sizes if z < 0), 0),
+        max(0, *(z + pad for z in sizes if z >= 0), 0),
+    ]
     panels = [
         _panel(row, domain, is_last=index == len(drawn) - 1)
         | {"title": _title(row, rows.filter(mode=row["mode"]).to_dicts(), analysis)}
