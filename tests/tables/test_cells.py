@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from trialwise.errors import InputError
+from trialwise.tables import collecting
 from trialwise.tables.read import sources
-from trialwise.tables.reduction import reducing
+from trialwise.tables.reduction import moments, reducing
 from trialwise.tables.rows import table_of
 
 METRICS = {"maximize": ["ok", "score where ok", "hits per km"], "candidate": "policy"}
@@ -30,8 +31,15 @@ def trials(rows=1500, seed=0):
     return frame.fill_nan(None)
 
 
+def blocks(table):
+    return {name: asdict(block) for name, block in table.cells().blocks.items()}
+
+
 @pytest.fixture
 def streamed(monkeypatch):
+    monkeypatch.setattr(collecting, "MOST_HELD", 1000)
+    monkeypatch.setattr(moments, "_PIECE", 16)
+    monkeypatch.setattr(reducing, "_ROWS_A_CELL", 60)
     monkeypatch.setattr(sources, "BATCH_ROWS", 170)
     monkeypatch.setattr(reducing, "MOST_ROW_CELLS", 200)
 
@@ -56,12 +64,16 @@ def test_sums_match_a_group_by(request, read, in_batches):
         wwy=(w * w * y * counts).sum(),
         wwx=(w * w * counts).sum(),
     )
-    assert (list(cells.blocks), cells.tasks, cells.scenarios) == (["a", "b", "c"], ("x", "y"), 12)
+    assert (list(cells.blocks), cells.tasks, len(cells.scenarios)) == (
+        ["a", "b", "c"],
+        ("x", "y"),
+        12,
+    )
     for name, block in cells.blocks.items():
         own = expected.filter(policy=name).sort(keys)
         sums = block.sums["score where ok"]
         assert block.scenario.tolist() == own["route"].to_list()
-        assert sums.heaviest == frame.filter(counts, policy=name)["w"].max()
+        assert block.tallies["score where ok"].count.sum() == own["rows"].sum()
         for column in own.drop(keys):
             np.testing.assert_allclose(getattr(sums, column.name), column, rtol=1e-12)
 
@@ -77,9 +89,9 @@ def test_streamed_moments_match_the_rows(read, weight):
             w = own["weight"].to_numpy()[:, None]
             y, x = (own.select(f"^{letter}\\d$").to_numpy() for letter in "yx")
             r = w * (y - x * (w * y).sum(0) / (w * x).sum(0))
-            np.testing.assert_allclose(block.scatter.second[cell], r.T @ r, rtol=1e-6, atol=1e-5)
-            np.testing.assert_allclose(block.scatter.third[cell], (r**3).sum(0), rtol=1e-6)
-            np.testing.assert_allclose(block.scatter.squares[cell], ((w * x) ** 2).sum(0))
+            np.testing.assert_allclose(block.moments.second[cell], r.T @ r, rtol=1e-6, atol=1e-5)
+            np.testing.assert_allclose(block.moments.third[cell], (r**3).sum(0), rtol=1e-6)
+            np.testing.assert_allclose(block.moments.squares[cell], ((w * x) ** 2).sum(0))
 
 
 @pytest.mark.parametrize(
@@ -93,7 +105,7 @@ def test_streamed_moments_match_the_rows(read, weight):
 def test_row_order_changes_nothing(read, roles):
     frame = trials(90)
     one, other = (read(order, weight="w", **roles, **METRICS) for order in (frame, frame.reverse()))
-    np.testing.assert_equal(asdict(one.cells()), asdict(other.cells()))
+    np.testing.assert_equal(blocks(one), blocks(other))
     assert one.rows().drop("trial").equals(other.rows().drop("trial"))
     assert one.provenance == other.provenance
 
@@ -102,8 +114,8 @@ def test_many_labels_agree_between_formats(write, read):
     frame = trials(6000).with_columns(route=pl.int_range(6000) % 2000 * 7)
     frame.write_csv(write(""))
     keywords = {"scenario": "route", **METRICS}
-    expected = asdict(read(frame, **keywords).cells())
-    np.testing.assert_equal(asdict(read("trials.csv", **keywords).cells()), expected)
+    expected = blocks(read(frame, **keywords))
+    np.testing.assert_equal(blocks(read("trials.csv", **keywords)), expected)
 
 
 def test_cells_of_rows_are_the_tables_own(read):

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Keys = NDArray[np.int64]
 Codes = NDArray[np.integer]
 GOLDEN = np.int64(-0x61C8864680B583EB)
+_AT_ONCE = 1 << 15
+"""So that the steps of a look-up stay in the cache."""
 
 
 class Numbering:
@@ -25,6 +27,11 @@ class Numbering:
         """Each key's number, or -1."""
         if self._is_direct and self._fit(keys):
             return self._slots.take(keys)
+        if len(keys) > _AT_ONCE:
+            codes = np.empty(len(keys), np.int32)
+            for at in range(0, len(keys), _AT_ONCE):
+                codes[at : at + _AT_ONCE] = self.find(keys[at : at + _AT_ONCE])
+            return codes
         codes = self._slots.take(self._slot(keys, 0))
         if not len(self):
             return codes

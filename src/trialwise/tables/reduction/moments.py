@@ -6,8 +6,8 @@ becomes d - delta u, and sums of powers follow by the binomial theorem.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from trialwise.tables.reduction.sums import (
 )
 from trialwise.tables.trials import Trials
 
+_PIECE = 1 << 14
+"""Rows whose moments are two matrix products. More would not fit the cache."""
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -41,39 +44,40 @@ class Moments:
 
 
 def moments_of(trials: Trials) -> Moments:
-    order, starts = _group(trials)
-    counts = np.diff(starts, append=len(order))
-    keys = {role: codes[order[starts]] for role, codes in trials.keys.items()}
-    rows = row_totals(replace(trials, keys={}).take(order))
-    known: dict[tuple[int, ...], Floats] = {(): counts.astype(float)}
+    """An entry for each piece of each cell, to be merged."""
+    rows, pieces, m = row_totals(trials), _pieces(trials), len(trials.outcomes)
+    sizes = [id(sums["wx"]) for sums in rows.sums]
+    owners = [sizes.index(size) for size in dict.fromkeys(sizes)]  # Most metrics share theirs.
+    d, u = np.arange(m), np.array([m + owners.index(sizes.index(size)) for size in sizes])
+    arrays = {id(a): a for sums in rows.sums for a in sums.values() if not is_constant(a)}
+    summed = {key: np.empty(len(pieces)) for key in arrays}
+    seconds, thirds = np.empty((2, len(pieces), m + len(owners), m + len(owners)))
+    for i, piece in enumerate(pieces):
+        index = piece.astype(np.intp)
+        taken = {key: array.take(index) for key, array in arrays.items()}
+        for key, values in taken.items():
+            summed[key][i] = values.sum()
+        z = np.empty((m + len(owners), len(index)))
+        for row, owner in enumerate(owners, m):
+            z[row] = taken.get(sizes[owner], rows.sums[owner]["wx"][0])
+        totals = z[m:].sum(axis=1)[u - m]
+        for row, sums in enumerate(rows.sums):
+            wy = taken.get(id(sums["wy"]), sums["wy"])
+            pivot = wy.sum() / totals[row] if totals[row] > 0 else 0.0
+            np.subtract(wy, np.multiply(z[u[row]], pivot, out=z[row]), out=z[row])
+        seconds[i], thirds[i] = z @ z.T, (z * z) @ z.T
+    counts = np.array([len(piece) for piece in pieces], float)
+    keys = {role: codes[[piece[0] for piece in pieces]] for role, codes in trials.keys.items()}
+    both = np.concatenate([d, u])
+    return Moments(
+        rows.map(keys, lambda array: summed.get(id(array), array[0] * counts)),
+        seconds[:, both[:, None], both],
+        np.stack([thirds[:, a, b] for a, b in ((d, d), (d, u), (u, d), (u, u))], axis=2),
+    )
 
-    def total(*factors: Floats | None) -> Floats:
-        """Each cell's sum of a product. None stands for ones, so most products repeat."""
-        varying = [factor for factor in factors if factor is not None]
-        if (key := tuple(sorted(map(id, varying)))) not in known:
-            known[key] = np.add.reduceat(reduce(np.multiply, varying), starts)
-        return known[key]
 
-    def reduced(array: Floats) -> Floats:
-        return array[0] * counts if is_constant(array) else total(array)
-
-    totals = rows.map(keys, reduced)
-    sizes = [None if sums["wx"].strides == (0,) else sums["wx"] for sums in rows.sums]
-    residuals = []
-    for sums, size, pivot in zip(rows.sums, sizes, _pivots(totals).T, strict=True):
-        expected = np.repeat(pivot, counts)
-        if size is not None:
-            expected *= size
-        residuals.append(np.subtract(sums["wy"], expected, out=expected))
-    both = [*residuals, *sizes]
-    products = np.array([[total(a, b) for a in both] for b in both])
-    pairs = zip(residuals, sizes, strict=True)
-    cubes = np.array([[total(*[d] * (3 - k), *[u] * k) for k in range(4)] for d, u in pairs])
-    return Moments(totals, np.moveaxis(products, 2, 0), np.moveaxis(cubes, 2, 0))
-
-
-def _group(trials: Trials) -> tuple[Codes, Codes]:
-    """The rows in order of their cells, and where each cell starts."""
+def _pieces(trials: Trials) -> list[Codes]:
+    """The rows of each cell, so many at a time."""
     key, span = combine(trials.keys, len(trials))
     # Sorting key and row number as one word is several times as fast as an argsort.
     bits = len(key).bit_length()
@@ -81,9 +85,14 @@ def _group(trials: Trials) -> tuple[Codes, Codes]:
     words <<= bits
     words |= np.arange(len(key), dtype=words.dtype)
     words.sort()
-    order = (words & ((1 << bits) - 1)).astype(np.intp)
-    words >>= bits
-    return order, np.append(0, np.flatnonzero(words[1:] != words[:-1]) + 1)
+    cells = words >> bits
+    edges = [0, *(np.flatnonzero(cells[1:] != cells[:-1]) + 1).tolist(), len(words)]
+    words &= (1 << bits) - 1
+    return [
+        words[at : min(at + _PIECE, stop)]
+        for start, stop in pairwise(edges)
+        for at in range(start, stop, _PIECE)
+    ]
 
 
 def merge(parts: Sequence[Moments]) -> Moments:

@@ -22,6 +22,8 @@ from trialwise.tables.trials import Trials, concatenate
 Keyed = TypeVar("Keyed", Trials, Totals)
 MOST_ROW_CELLS = 200_000
 """Up to here, independent rows stay as they are, and all sums are the same in any row order."""
+_ROWS_A_CELL, _MOST_WAITING = 1000, 4_000_000
+"""Moments are formed cell by cell, which pays only once each has many rows."""
 
 
 class Reducer:
@@ -47,7 +49,8 @@ class Reducer:
             for metric in range(len(part.outcomes)):
                 self._binners.setdefault(metric, Binner()).add(tally_of(part, metric))
         if self._independent:
-            self._moments += map(moments_of, self._take_held())
+            if sum(map(len, self._held)) >= min(_ROWS_A_CELL * cells_at_most, _MOST_WAITING):
+                self._moments.append(moments_of(concatenate(self._take_held())))
             if sum(len(part.totals) for part in self._moments) > max(10_000, 4 * cells_at_most):
                 self._moments = [merge(self._moments)]
         elif sum(map(len, self._held)) > max(MOST_ROW_CELLS, 4 * cells_at_most):
@@ -65,7 +68,8 @@ class Reducer:
             tallies = [tally_of(trials, metric) for metric in range(len(metrics))]
             return to_cells(totals, metrics, levels, tallies)
         tallies = [binner.finish(levels) for binner in self._binners.values()]
-        if self._moments:
+        if self._independent:
+            self._moments += [moments_of(concatenate(self._take_held()))] if self._held else []
             merged = merge([replace(m, totals=ranked(m.totals, levels)) for m in self._moments])
             return to_cells(merged.totals, metrics, levels, tallies, merged.central())
         held = self._take_held()

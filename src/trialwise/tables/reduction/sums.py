@@ -67,6 +67,9 @@ def number_cells(keys: dict[str, Codes], size: int) -> tuple[Codes, int]:
 
 def combine(keys: dict[str, Codes], size: int) -> tuple[Codes, int]:
     """One number for each row's keys that sorts as they do, and a bound on it."""
+    if len(keys) == 1:
+        (only,) = keys.values()
+        return only, int(only.max()) + 1
     key: Codes = np.zeros(size, np.int64)
     span = 1
     for codes in keys.values():

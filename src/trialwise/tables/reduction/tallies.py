@@ -7,6 +7,7 @@ import numpy as np
 from trialwise.broadcast import Codes, constant
 from trialwise.cells import Tally
 from trialwise.tables.labels import Levels
+from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.trials import Trials
 
 _TASK_BITS = 32
@@ -65,8 +66,13 @@ def _roles(group: Codes) -> tuple[Codes, Codes]:
 
 
 def _binned(tally: Tally) -> Tally:
-    groups, index = np.unique(tally.group, return_inverse=True)
-    if not 0 < len(groups) <= _MOST_AT_ONCE:
+    if not len(tally.y):
+        return tally
+    roles = dict(zip(("candidate", "task"), _roles(tally.group), strict=True))
+    index, count = number_cells(roles, len(tally.y))
+    groups = np.empty(count, np.int64)
+    groups[index] = tally.group
+    if count > _MOST_AT_ONCE:
         return tally
     binned = replace(tally, group=index).binned()
     return replace(binned, group=groups[binned.group])
