@@ -163,3 +163,10 @@ HELD_OUT = [
         1,
     ),
 ]
+
+ISOLATED = Problem(
+    "A plane, and a disc of radius 0.15 that gives no warning",
+    2,
+    lambda u, _: np.where(np.hypot(u[:, 0] + 2.5, u[:, 1] - 2.5) < 0.15, -1, 4.5 - u[:, 0]),
+    ndtr(-4.5) + stats.ncx2.cdf(0.15**2, 2, 12.5),
+)
