@@ -1,7 +1,6 @@
 """A smooth distribution through weighted draws."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -71,38 +70,30 @@ class Sampled(Distribution):
     def expect(self, function: Any) -> float:
         return float(self._draws.masses @ function(self._draws.values))
 
-    @cached_property
-    def _tail_indices(self) -> Array:
-        """For each side, the order from which moments are infinite."""
+    def _is_infinite(self, order: int) -> Array:
+        """For each side, whether this moment is infinite as far as the draws can tell.
+
+        It is if a few draws carry it, and the tail falls no faster than that power.
+        """
         gaps, masses = self._draws.values - self._draws.median(), self._draws.masses
-        logged = bool(np.isfinite(self._ends).any())
-        sides = _tail_index(-gaps, masses, logged), _tail_index(gaps[::-1], masses[::-1], logged)
-        return np.where(np.isinf(self._ends), sides, np.inf)
+        terms = masses * abs(gaps) ** order
+        unsettled = np.linalg.norm(terms) > 0.07 * terms.sum()
+        indices = np.array([_tail_index(-gaps, masses), _tail_index(gaps[::-1], masses[::-1])])
+        return np.asarray(np.isinf(self._ends) & unsettled & (indices < order + 0.4))
 
     def mean(self) -> float:
-        endless = [
-            end
-            for end, index in zip(self.support(), self._tail_indices, strict=True)
-            if index < 1.3
-        ]
-        return sum(endless) if endless else super().mean()
+        endless = self._ends[self._is_infinite(1)].tolist()
+        return float(sum(endless)) if endless else super().mean()
 
     def var(self) -> float:
-        return np.inf if self._tail_indices.min() < 2.35 else super().var()
+        return np.inf if self._is_infinite(2).any() else super().var()
 
 
-def _tail_index(gaps: Array, masses: Array, logged: bool) -> float:
-    """Hill's (1975) estimate from falling gaps, as far out as 150 effective draws reach.
-
-    It is good to about a tenth, which the limits for infinite moments allow for. Draws made on a
-    log scale can reach far enough to tell a power law from a log-normal, by its slope out there.
-    """
+def _tail_index(gaps: Array, masses: Array) -> float:
+    """Hill's (1975) estimate from falling gaps, as far out as 150 effective draws reach."""
     beyond = masses.cumsum()
-    near, far = np.searchsorted(beyond, [1e-6, 1e-9])
-    if logged and far >= 10 and gaps[far] > gaps[near] > 0:
-        return float(np.log(beyond[near] / beyond[far]) / np.log(gaps[far] / gaps[near]))
     last = int((beyond**2 >= 150 * (masses**2).cumsum()).argmax())
-    if not last or beyond[last] > 0.05 or gaps[last] <= 0:
+    if not last or beyond[last] > 0.1 or gaps[last] <= 0:
         return np.inf
     return float(beyond[last] / max(masses[:last] @ np.log(gaps[:last] / gaps[last]), 1e-300))
 

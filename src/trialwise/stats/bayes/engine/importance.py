@@ -21,6 +21,7 @@ from trialwise.stats.bayes.engine.mixtures import (
     heavy_tails,
     laplace_mixture,
     refit,
+    refit_together,
     resample,
 )
 from trialwise.stats.bayes.engine.modes import FEW, uncovered_modes
@@ -212,8 +213,12 @@ class _Sampler:
         rounds, recent = len(self._efficiencies), [done for done in self._training if done.size]
         disputed = self._history and self._last.error > 2 * self._history[-1][2]
         if recent and (disputed or self.efficiency < (0.3 if self._grid else 0.5)):
-            z, weights = _pooled(recent, rounds > 2, self._rng)
-            normals = self._normals = refit(self._normals, z, weights, 24 if rounds > 1 else 1)
+            few = self._target.size <= FEW
+            z, weights = _pooled(recent, few and rounds > 2, self._rng)
+            if few or effective_size(weights) > len(self._normals.parts) * self._target.size**2:
+                normals = self._normals = refit(self._normals, z, weights, 24 if rounds > 1 else 1)
+            else:
+                normals = self._normals = refit_together(self._normals, z, weights, self._rng)
             self._proposal = Mixture.of(
                 (0.6, normals.recast("normal", 0.1)),
                 (0.25, normals.recast("t")),
@@ -226,7 +231,7 @@ class _Sampler:
         if efficiency > 0.45 or efficiency < 1.15 * before:
             needed = max(0.6 * (1 - efficiency) / _WANTED_ERROR**2, 11_000) / max(efficiency, 0.01)
             wanted = np.clip(needed, self._count * (1 + (before > 0.45)), 4 * self._count)
-            most = min(2**18, 2**22 / self._target.size)
+            most = min(2**18, 2**23 / self._target.size)
             self._count = 2 ** int(min(np.ceil(np.log2(wanted)), np.log2(most)))
 
 
@@ -248,7 +253,7 @@ def _pooled(rounds: list[Estimate], flatten: bool, rng: np.random.Generator) -> 
     weights, size = np.concatenate([done.weights * done.size for done in rounds]), points.z.shape[1]
     points, logs = points[weights > 0], np.log(weights[weights > 0])
     depths = np.minimum(points.heights.max() - points.heights, 15 + size)
-    least = min(60 * size, len(logs) / 2)
+    least = min(60 * size if size <= FEW else 200, len(logs) / 2)
     views = [logs, logs + 0.9 * depths / np.sqrt(size)][: 1 + flatten]
     weights = np.sum([_tempered(view, least) for view in views], axis=0)
     kept, times = np.unique(resample(weights, 6000 + 4 * size**2, rng), return_counts=True)

@@ -167,6 +167,23 @@ def refit(normals: Mixture, z: Array, weights: Array, most: int) -> Mixture:
     return normals
 
 
+def refit_together(normals: Mixture, z: Array, weights: Array, rng: np.random.Generator) -> Mixture:
+    """Give all parts the same correction, each in its own standard units.
+
+    With many coordinates, the points suffice for one mean and covariance, but not for several.
+    """
+    owned, size = _owned(normals, z, weights), z.shape[1]
+    picked = (owned.cumsum(axis=0)[:-1] < weights * rng.random(len(z))).sum(axis=0)
+    white = np.empty_like(z)
+    for i, part in enumerate(normals.parts):
+        white[picked == i] = (z[picked == i] - part.centre) @ part.inverse.T
+    shared = _update(Bump(np.zeros(size), np.eye(size)), white, weights)
+    parts = [
+        Bump(p.centre + p.factor @ shared.centre, p.factor @ shared.factor) for p in normals.parts
+    ]
+    return Mixture(parts, normals.shares + 3 * owned.sum(axis=1))
+
+
 def _owned(normals: Mixture, z: Array, weights: Array) -> Array:
     """The weight of each point that each component is responsible for."""
     heights = np.maximum(normals.log_parts(z), -1e300)

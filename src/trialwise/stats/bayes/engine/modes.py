@@ -1,6 +1,6 @@
 """Step 2: the modes of a posterior, by Newton's method from the best of many points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -99,16 +99,23 @@ def affordable_starts(target: Target, wanted: int, share: float) -> int:
 
 def recentre(target: Target, z: Array) -> Target:
     """Fit the transform's sites at the point `z`, and ascend from there, in turns."""
+    unit = np.eye(target.size)
     for _ in range(4):
-        height = target.log_likelihood(z)
-        unit = np.eye(target.size)[None]
-        slope, hessian = derivatives(target.log_likelihood, z, unit, height, 0.01, whole=False)
-        points = target.transform.points(z)
-        moved = target.under(target.transform.recentred(z[0], slope[0], -hessian[0].diagonal()))
-        if not np.isfinite(moved(z := moved.transform.inverse(points))).all():
-            break
-        target, z = moved, modes_from(moved, z, most=3).centres
-    return target
+        transform, height = target.transform, target.log_likelihood(z)
+        slope, hessian = derivatives(
+            target.log_likelihood, z, unit[None], height, 0.01, whole=False
+        )
+        sites = transform.fitted_sites(z[0], slope[0], -hessian[0].diagonal())
+        moved = target.under(transform.with_sites(sites))
+        if not np.isfinite(moved(z := moved.transform.inverse(transform.points(z)))).all():
+            return target
+        target, z = moved, modes_from(moved, z, most=2).centres
+    heights = target(z + np.vstack([step * unit for step in (-1.5, -0.75, 0.75, 1.5)]))
+    thirds = np.array([-1, 2, -2, 1]) @ heights.clip(-1e100).reshape(4, -1) / (2 * 0.75**3)
+    thirds[(abs(thirds) < 0.02) | (abs(thirds) > 3)] = 0  # none, or a wall
+    columns = target.transform.columns
+    sites = {name: replace(own, skews=thirds[columns[name]]) for name, own in sites.items()}
+    return target.under(target.transform.with_sites(sites))
 
 
 def hidden_modes(target: Target, known: Modes, mixture: Mixture, log_total: float) -> Modes:

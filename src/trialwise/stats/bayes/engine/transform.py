@@ -1,15 +1,10 @@
 """Step 1: all parameters as one vector `z` of coordinates without bounds, and a discrete choice.
 
-A base variable with a fixed prior gets an `Axis`. One whose prior varies, by element or with its
-parents, is standardised by that prior's location and scale: the non-centred form of a hierarchy
-(Papaspiliopoulos et al., 2007). That suits weak data only. Given `Sites`, it is standardised by
-its approximate conditional posterior instead, which removes the funnel for data of any strength
-(Kleppe, 2019).
+A base variable with a fixed prior gets an `Axis`, and any other is `Standardised`.
 """
 
 from collections.abc import Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,60 +12,14 @@ import numpy as np
 from trialwise.errors import InputError
 from trialwise.stats.adapter import as_normal
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.engine.axes import Axis, Bijection, finite_sides
+from trialwise.stats.bayes.engine.axes import Axis, finite_sides
+from trialwise.stats.bayes.engine.standardised import STANDARD, Sites, Standardised
 from trialwise.stats.bayes.families import Normal
 from trialwise.stats.bayes.likelihoods import Points, rows_of
 from trialwise.stats.bayes.structured import Block, Dependent, Prior, block_of, labels_of
 from trialwise.stats.distributions import MOST_VALUES
 
 _MOST_MIXED_VALUES = 5000
-_STANDARD = Normal(0.0, 1.0)
-
-
-@dataclass(frozen=True)
-class Sites:
-    """The likelihood of each base variable, as a normal observation of its unbounded form."""
-
-    means: Array
-    precisions: Array
-
-
-class _Standardised:
-    """Base variables whose unbounded form is location + scale * (shift + shrink * z)."""
-
-    def __init__(self, block: Block, sides: tuple[bool, bool], sites: Sites | None) -> None:
-        self._base, self._normal = block.base, as_normal(block.base)
-        if self._normal:
-            self._bijection = Bijection(-np.inf, np.inf, sides)
-            self.location, self.scale = self._normal
-        else:
-            self._bijection = Bijection(*block.base.support(), sides)
-            low, high = self._bijection.free(block.base.ppf(np.reshape([0.16, 0.84], (2, 1, 1))))
-            self.location, self.scale = (low + high) / 2, np.maximum((high - low) / 2, 1e-12)
-        self.shift, self.shrink = 0.0, 1.0
-        if sites:
-            self.shrink = 1 / np.hypot(1, np.sqrt(sites.precisions) * self.scale)
-            pull = sites.precisions * self.scale * self.shrink**2
-            self.shift = pull * (sites.means - self.location)
-
-    def unbounded(self, z: Array) -> Any:
-        return self.location + self.scale * (self.shift + self.shrink * z)
-
-    def forward(self, z: Array) -> tuple[Array, Array]:
-        """The base variables, and the log prior density of `z`."""
-        free = self.unbounded(z)
-        if self._normal:  # exact even where the scale is too small to show in the values
-            heights = _STANDARD.logpdf(self.shift + self.shrink * z) + np.log(self.shrink)
-            return free, heights.sum(axis=1)
-        x, (least, most) = self._bijection.value(free), self._bijection.limits
-        slopes = self._bijection.log_slope(x) + np.log(self.scale * self.shrink)
-        heights = np.where((free >= least) & (free <= most), self._base.logpdf(x) + slopes, -np.inf)
-        # Where the parents are absurd, the prior's own formula can overflow.
-        return x, np.where(heights < np.inf, heights, -np.inf).sum(axis=1)
-
-    def inverse(self, bases: Array) -> Any:
-        scores = (self._bijection.free(bases) - self.location) / self.scale
-        return (scores - self.shift) / self.shrink
 
 
 class Transform:
@@ -96,7 +45,7 @@ class Transform:
 
     def _add_axes(self, name: str, block: Block, linear: bool) -> None:
         if isinstance(self.priors[name], Dependent) or np.ndim(block.base.support()[0]):
-            axis, self._sides[name] = Axis(name, _STANDARD), finite_sides(block.base)
+            axis, self._sides[name] = Axis(name, STANDARD), finite_sides(block.base)
         else:
             normal = as_normal(block.base)
             axis = self._fixed[name] = Axis(name, Normal(*normal) if normal else block.base, linear)
@@ -187,21 +136,18 @@ class Transform:
     def spread(self, shares: Array) -> Array:
         """z at quantiles of the priors, for rows of shares."""
         z = np.column_stack([axis.spread(u) for axis, u in zip(self.axes, shares.T, strict=True)])
-        return self.inverse(self._with({}).points(z)) if self.sites else z
+        return self.inverse(self.with_sites({}).points(z)) if self.sites else z
 
-    def recentred(self, z: Array, slopes: Array, curvatures: Array) -> "Transform":
-        """With sites from the log-likelihood's first and negative second derivatives at one z."""
-        points, sites = self.points(z[None]), {}
-        for name, block in self._in_order(points):
-            if isinstance(self.priors[name], Dependent) and not block.discrete:
-                own, at = self._standardised(name, block), self.columns[name]
-                known, stretch = curvatures[at] > 1e-6, own.scale * own.shrink
-                steps = np.where(known, slopes[at] / np.where(known, curvatures[at], 1), 0)
-                precisions = np.where(known, curvatures[at], 0) / stretch**2
-                sites[name] = Sites(own.unbounded(z[at] + steps), precisions)
-        return self._with(sites)
+    def fitted_sites(self, z: Array, slopes: Array, curvatures: Array) -> dict[str, Sites]:
+        """The dependent priors' sites, from the log-likelihood's derivatives at one z."""
+        return {
+            name: self._standardised(name, block).sites(z[at], slopes[at], curvatures[at])
+            for name, block in self._in_order(self.points(z[None]))
+            if isinstance(self.priors[name], Dependent) and (at := self.columns.get(name))
+        }
 
-    def _with(self, sites: dict[str, Sites]) -> "Transform":
+    def with_sites(self, sites: dict[str, Sites]) -> "Transform":
+        """The same transform, standardised by other sites."""
         other = copy(self)
         other.sites = sites
         return other
@@ -211,8 +157,8 @@ class Transform:
         for name, prior in self.priors.items():
             yield name, prior.at(points) if isinstance(prior, Dependent) else self.blocks[name]
 
-    def _standardised(self, name: str, block: Block) -> _Standardised:
-        return _Standardised(block, self._sides[name], self.sites.get(name))
+    def _standardised(self, name: str, block: Block) -> Standardised:
+        return Standardised(block.base, self._sides[name], self.sites.get(name))
 
 
 def _discrete_values(block: Block, ample: int, reach: int) -> Array:
