@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 import trialwise as tw
+from benchmarks.calibration import generated_posteriors as generated
 from benchmarks.calibration.hard_posteriors import PROBLEMS
 from benchmarks.calibration.harness import Finding
 
@@ -126,18 +127,44 @@ def pooled_means(repeats, rng):
     return _findings("tw.pool_means, 6 groups", simulate, "one mean for all", repeats, rng)
 
 
-def evidence_error(repeats, rng):
-    """Each hard posterior once, whatever the repeats."""
-    misses = 0
-    for problem in PROBLEMS.values():
-        post = problem.solve(int(rng.integers(2**31)))
-        misses += abs(post.log_evidence - problem.log_evidence) > 3 * post.log_evidence_error
-    design = f"Log evidence of {len(PROBLEMS)} hard posteriors of 1 to 12 parameters"
+def _honesty(design, problems, rng):
+    """An answer is dishonest if it is off by over three stated errors, and by over 0.01."""
+    misses, errors, refused = [], [], 0
+    for problem in problems:
+        try:
+            post = problem.solve(int(rng.integers(2**31)))
+        except tw.Refusal:
+            refused += 1
+            continue
+        misses.append(abs(post.log_evidence - problem.log_evidence))
+        errors.append(post.log_evidence_error)
+    count = len(misses) + refused
+    dishonest = np.sum(np.array(misses) > np.maximum(3 * np.array(errors), 0.01))
     return [
-        Finding(
-            design, "number off by over 3 stated errors", misses, len(PROBLEMS), at_most=1, error=0
-        )
+        Finding(design, "share dishonest", dishonest / count, count, at_most=0.01, error=0),
+        Finding(design, "share refused", refused / count, count, at_most=0.05, error=0),
+        Finding(design, "largest error", max(misses), count, at_most=0.03, error=0),
     ]
+
+
+def searches(repeats, rng):
+    """One data set for every ten repeats."""
+    kinds = [generated.period, generated.line] * 3 + [generated.change_point] * 2
+    kinds += [generated.period_and_phase, generated.period_and_noise]
+    problems = (kinds[i % len(kinds)](rng) for i in range(repeats // 10))
+    return _honesty(
+        "Log evidence of searches for a period, a line or a change point", problems, rng
+    )
+
+
+def hard_problems(repeats, rng):
+    """Each fixed problem once, and a generated one for every twenty-five repeats."""
+    kinds = [generated.hierarchy, generated.regression]
+    kinds += [generated.correlated_normal, generated.separated_means]
+    problems = [*PROBLEMS.values(), generated.rosenbrock(), generated.separated_means(rng, 5)]
+    problems += [generated.hierarchy(rng, 48), generated.correlated_normal(rng, 100)]
+    problems += [kinds[i % len(kinds)](rng) for i in range(repeats // 25)]
+    return _honesty("Log evidence of hard posteriors of 1 to 100 parameters", problems, rng)
 
 
 DESIGNS = [
@@ -146,5 +173,6 @@ DESIGNS = [
     pooled_proportions,
     pooled_rates,
     pooled_means,
-    evidence_error,
+    searches,
+    hard_problems,
 ]

@@ -6,6 +6,7 @@ The samplers run at their defaults, silently, with a vectorised likelihood where
 import contextlib
 import io
 import logging
+import time
 from functools import partial
 
 import dynesty
@@ -17,9 +18,12 @@ import ultranest
 from scipy import integrate, special
 
 import trialwise as tw
+from benchmarks.calibration import generated_posteriors as generated
 from benchmarks.speed.harness import best_time, race, record
 
 BOUND = 10
+PATIENCE = 100
+"""A peer is stopped once it has taken this many times our time."""
 
 
 def regression(size):
@@ -63,9 +67,9 @@ def ours(log_likelihood, size):
     ).log_evidence
 
 
-def with_dynesty(log_likelihood, size):
+def with_dynesty(log_likelihood, size, from_unit=from_cube, **options):
     rng = np.random.default_rng(0)
-    sampler = dynesty.NestedSampler(log_likelihood, from_cube, size, rstate=rng)
+    sampler = dynesty.NestedSampler(log_likelihood, from_unit, size, rstate=rng, **options)
     sampler.run_nested(print_progress=False)
     return sampler.results.logz[-1]
 
@@ -77,9 +81,9 @@ def with_ultranest(log_likelihood, size):
         return sampler.run(show_status=False, viz_callback=False)["logz"]
 
 
-def with_nautilus(log_likelihood, size):
-    sampler = nautilus.Sampler(from_cube, log_likelihood, n_dim=size, vectorized=True, seed=0)
-    sampler.run(timeout=20)
+def with_nautilus(log_likelihood, size, from_unit=from_cube, timeout=20):
+    sampler = nautilus.Sampler(from_unit, log_likelihood, n_dim=size, vectorized=True, seed=0)
+    sampler.run(timeout=timeout)
     return sampler.log_z if sampler.explored and sampler.n_eff >= 10_000 else None
 
 
@@ -117,6 +121,59 @@ def evidence(name, size, log_likelihood, exact):
     )
 
 
+def against_stopped_peers(name, case, flat_likelihood, from_unit, size, peers):
+    """Twenty times faster than the fastest peer, whether or not that peer's answer is right."""
+    our_time, answer = best_time(lambda: case.solve().log_evidence, 3)
+    if abs(answer - case.log_evidence) > 0.02:
+        raise AssertionError(f"{name}: we say {answer}, but it is {case.log_evidence}")
+    times = {}
+    for peer, run in peers.items():
+        deadline = time.perf_counter() + PATIENCE * our_time
+
+        def log_likelihood(x, deadline=deadline):
+            if time.perf_counter() > deadline:
+                raise TimeoutError
+            return flat_likelihood(x)
+
+        try:
+            with (
+                contextlib.redirect_stdout(io.StringIO()),
+                contextlib.redirect_stderr(io.StringIO()),
+            ):
+                seconds, theirs = best_time(partial(run, log_likelihood, size, from_unit), 1)
+            times[f"{peer}, off by {abs(theirs - case.log_evidence):.2g}"] = seconds
+        except TimeoutError:
+            times[f"{peer}, stopped at {PATIENCE} times ours"] = PATIENCE * our_time
+    fastest = min(times, key=times.__getitem__)
+    factor = times[fastest] / our_time
+    result = f"{'over ' * ('stopped' in fastest)}{factor:.3g}x faster"
+    peer = f"{fastest}: {times[fastest]:.3g} s"
+    record(f"Log evidence, {name}", f"{our_time:.3g} s", peer, result, "20x faster", factor >= 20)
+
+
+def period_search():
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0, 1000, 30)
+    case = generated.period(rng, (t, 10 * np.sin(2 * np.pi * t / 5.5) + rng.normal(0, 2, 30)))
+
+    def from_unit(unit):
+        return np.append(1.5 * (500 / 1.5) ** unit[0], generated.SPREAD * special.ndtri(unit[1:]))
+
+    peers = {"dynesty with rwalk": partial(with_dynesty, sample="rwalk")}
+    name = "a period search, 4 parameters"
+    against_stopped_peers(name, case, lambda x: case.log_likelihood(*x), from_unit, 4, peers)
+
+
+def fifty_parameters():
+    case = generated.correlated_normal(np.random.default_rng(0), 50)
+
+    def from_unit(unit):
+        return generated.SPREAD * special.ndtri(unit)
+
+    peers = {"dynesty": with_dynesty, "nautilus": partial(with_nautilus, timeout=np.inf)}
+    against_stopped_peers("50 parameters", case, case.log_likelihood, from_unit, 50, peers)
+
+
 def hierarchy():
     rng = np.random.default_rng(0)
     n = rng.integers(10, 200, 200)
@@ -146,4 +203,6 @@ if __name__ == "__main__":
     evidence("2 parameters", 2, *mean_and_spread())
     evidence("3 parameters", 3, *regression(3))
     evidence("10 parameters", 10, *regression(10))
+    period_search()
+    fifty_parameters()
     hierarchy()

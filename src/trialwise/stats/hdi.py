@@ -36,6 +36,9 @@ class Region:
     def __str__(self) -> str:
         digits = self.digits
         pieces = " and ".join(f"[{a:.{digits}g}, {b:.{digits}g}]" for a, b in self.intervals)
+        if len(self.intervals) > 8:
+            low, high = self.intervals[0][0], self.intervals[-1][1]
+            pieces = f"{len(self.intervals)} ranges from {low:.7g} to {high:.7g}"
         return f"{100 * self.mass:.4g}% in {pieces}"
 
 
