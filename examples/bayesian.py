@@ -63,9 +63,10 @@ def _():
     mo.md("""
     ## A length with a bound
 
-    Three measurements of a rod average 1 m, each with a known error. You also know that the rod
-    did not fit in a box of a certain length. The prior is zero below that bound, so the posterior
-    is the likelihood with one side cut off, and its mean moves away from the measurements.
+    Three measurements of a rod average 1 m, each with a known error. Each has a likelihood, and
+    their product is narrower than any. You also know that the rod did not fit in a box of a certain
+    length. The prior is zero below that bound, so the posterior is the product with one side cut
+    off, and its mean moves away from the measurements.
     """)
 
 
@@ -81,7 +82,7 @@ def _():
 def _(bound, error):
     length = tw.gaussian_mean([0.85, 1.0, 1.15], error.value, prior=tw.flat(bound.value))
     _said = f"The most probable length is {length.mode():.3f}, and the mean {length.mean():.3f}."
-    mo.vstack([mo.md(_said), tw.plot(length)])
+    mo.vstack([tw.plot(length, kind="likelihoods"), mo.md(_said), tw.plot(length)])
 
 
 @app.cell
@@ -107,12 +108,7 @@ def _():
 def _(failures, level):
     chance = tw.proportion(failures.value, 40)
 
-    def shaded(kind, name):
-        [(low, high)] = chance.region(level.value, kind).intervals
-        title = f"{name}: {low:.3f} to {high:.3f}, which is {high - low:.3f} wide"
-        return tw.plot(chance, level=level.value, region=kind).properties(title=title, height=150)
-
-    mo.vstack([shaded("hdi", "Highest density"), shaded("eti", "Equal tails")])
+    tw.plot(chance, level=level.value, region="both")
 
 
 @app.cell
@@ -134,7 +130,42 @@ def _():
 
 @app.cell
 def _(count):
-    tw.plot(tw.gaussian(n=count.value, mean=1, variance=4, ddof=0))
+    both = tw.gaussian(n=count.value, mean=1, variance=4, ddof=0)
+    tw.plot(both, kind="joint")
+    return (both,)
+
+
+@app.cell
+def _():
+    mo.md("""
+    A **slice** through that surface supposes that sigma is known. The **marginal** adds up all the
+    slices, each as far as its sigma is probable, so its tails are heavier than those of any one.
+    """)
+
+
+@app.cell
+def _():
+    held = mo.ui.slider(1, 4, 0.25, value=2, label="Sigma of the slice", show_value=True)
+    held
+    return (held,)
+
+
+@app.cell
+def _(both, held):
+    tw.plot(both, kind="conditional", parameter="mu", given={"sigma": held.value})
+
+
+@app.cell
+def _():
+    mo.md("""
+    The original prior is flat in log sigma. One that is flat in sigma itself favours wider spreads.
+    The Gaussian at the mode misses the long tail under either. More values bring all three closer.
+    """)
+
+
+@app.cell
+def _(both):
+    tw.plot(both, kind="marginals", priors={"flat in sigma": {"sigma": tw.flat(0)}})
 
 
 @app.cell

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.stats.bayes.posteriors import Posterior
-from trialwise.stats.bayes.summaries import caveats
+from trialwise.stats.bayes.results.posteriors import Posterior
+from trialwise.stats.bayes.results.summaries import caveats
 from trialwise.stats.distributions import Distribution
 from trialwise.views import registry
 from trialwise.views.document import Document, Figure, Finding, Section, Table

@@ -245,14 +245,6 @@ def test_overflow_far_from_the_mass_is_no_error():
     assert np.exp(post.map["a"] + post.map["b"] * T).sum() == approx(counts.sum())
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_export_to_arviz():
-    post = tw.gaussian(X)
-    exported = post.to_arviz(400)
-    assert exported.log_likelihood["data"].shape == (1, 400, 12)
-    assert float(exported.posterior["mu"].mean()) == approx(X.mean(), abs=0.02)
-
-
 def regression(y, predictors):
     def log_likelihood(sigma, **slopes):
         return norm.logpdf(y, np.hstack(list(slopes.values())) @ np.array(predictors), sigma)

@@ -8,6 +8,10 @@ import trialwise as tw
 X = np.append(np.random.default_rng(0).normal(1, 2, 11), 15)
 
 
+def mean(values):
+    return tw.posterior(lambda mu: stats.norm.logpdf(values, mu, 2), {"mu": stats.norm()})
+
+
 def test_bayes_factor_against_a_fair_coin():
     biased = tw.proportion(3000, 5000)
     assert biased.log_evidence == approx(-8.5173932, abs=1e-7)
@@ -73,9 +77,11 @@ def test_sensitivity_refits_under_each_prior():
         (lambda: tw.compare_models({"a": 1}), "two models"),
         (lambda: tw.compare_models({"a": 1, "b": stats.norm()}), "no fitted model"),
         (lambda: tw.compare_models({"a": 1, "b": 2}).bayes_factor("a", "c"), "no model 'c'"),
+        (lambda: tw.compare_models({"a": mean(X), "b": mean(X[:6])}), "12 observations, and 'b'"),
+        (lambda: tw.compare_models({"a": mean(X), "b": tw.gaussian(X[1:])}), "same observations"),
         (
-            lambda: tw.compare_models({"a": tw.gaussian(X), "b": tw.gaussian(X[1:])}).loo,
-            "same observations",
+            lambda: tw.compare_models({"a": tw.proportion(3, 9), "b": tw.proportion(3, 20)}),
+            "other values",
         ),
         (lambda: tw.sensitivity(tw.gaussian(X), {"x": stats.norm()}), "'mu' and 'sigma'"),
     ],

@@ -1,8 +1,7 @@
-"""Posteriors, evidence and credible regions.
+"""Posteriors, credible regions and evidence.
 
-The model         priors, structured (vectors and hierarchies), entropy, likelihoods
-Its integral      engine/, whose docstring follows the pipeline
-The result        posteriors, with marginals, optima, contours, predictive and regions
-Closed forms      conjugate, gaussians and hierarchies, on updates, pooled, families and compounds
-Several models    comparison
+Any model      `fitting` takes `priors/` and `likelihoods`, integrates them in `engine/`, whose
+               docstring follows the pipeline, and returns one of `results/`.
+Closed forms   `conjugate` and `gaussians` are `updates` of one parameter or two, and `hierarchies`
+               are `pooled` groups. They rest on the conjugate `families` and their `compounds`.
 """

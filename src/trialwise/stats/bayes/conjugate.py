@@ -11,7 +11,7 @@ from trialwise.stats.adapter import SciPy
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import compound_counts
 from trialwise.stats.bayes.families import Beta, Gamma
-from trialwise.stats.bayes.priors import PowerLaw, flat
+from trialwise.stats.bayes.priors.scalar import PowerLaw, flat
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import counts_in_exposure, counts_of_trials
 from trialwise.stats.distributions import Distribution, Finite

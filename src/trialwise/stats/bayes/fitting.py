@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError, suggest
-from trialwise.stats.bayes.engine.pipeline import Hint, with_priors
+from trialwise.stats.bayes.engine.modes import Hint
+from trialwise.stats.bayes.engine.pipeline import with_priors
 from trialwise.stats.bayes.likelihoods import checked
-from trialwise.stats.bayes.posteriors import Posterior, following, whole_posterior
-from trialwise.stats.bayes.structured import (
+from trialwise.stats.bayes.priors.dependent import (
     Dependent,
     Prior,
     adapt_priors,
     block_of,
     typical_values,
 )
+from trialwise.stats.bayes.results.posteriors import Posterior, following, whole_posterior
 from trialwise.stats.checks import numbers
 from trialwise.stats.distributions import Seed
 

@@ -16,8 +16,9 @@ from trialwise.stats.bayes.compounds import Compound
 from trialwise.stats.bayes.engine.pipeline import Model, with_priors
 from trialwise.stats.bayes.families import Gamma, Normal
 from trialwise.stats.bayes.likelihoods import Likelihood
-from trialwise.stats.bayes.posteriors import Posterior, following
-from trialwise.stats.bayes.priors import flat, log_flat, named_priors
+from trialwise.stats.bayes.priors.scalar import flat, log_flat
+from trialwise.stats.bayes.priors.truncated import named_priors
+from trialwise.stats.bayes.results.posteriors import Posterior, following
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import numbers, values_with_errors
 from trialwise.stats.distributions import Distribution

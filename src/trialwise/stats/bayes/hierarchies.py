@@ -16,9 +16,10 @@ from trialwise.stats.bayes.engine.pipeline import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.likelihoods import Likelihood, checked
 from trialwise.stats.bayes.pooled import Hierarchy, Pooled
-from trialwise.stats.bayes.posteriors import Posterior, following, whole_posterior
-from trialwise.stats.bayes.priors import PowerLaw, flat, named_priors
-from trialwise.stats.bayes.structured import typical_values
+from trialwise.stats.bayes.priors.dependent import typical_values
+from trialwise.stats.bayes.priors.scalar import PowerLaw, flat
+from trialwise.stats.bayes.priors.truncated import named_priors
+from trialwise.stats.bayes.results.posteriors import Posterior, following, whole_posterior
 from trialwise.stats.distributions import Distribution
 
 

@@ -16,7 +16,7 @@ from scipy import special
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import Compound, quantiles, select
 from trialwise.stats.bayes.likelihoods import PickledByValue
-from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.results.posteriors import Posterior
 from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import check_region
 

@@ -12,8 +12,9 @@ from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.pipeline import with_priors
 from trialwise.stats.bayes.families import Beta, Gamma, Normal
 from trialwise.stats.bayes.likelihoods import Likelihood
-from trialwise.stats.bayes.posteriors import Posterior, following
-from trialwise.stats.bayes.priors import PowerLaw, truncate
+from trialwise.stats.bayes.priors.scalar import PowerLaw
+from trialwise.stats.bayes.priors.truncated import truncate
+from trialwise.stats.bayes.results.posteriors import Posterior, following
 from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import Region
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from trialwise.errors import InputError
 from trialwise.stats.adapter import adapt, is_distribution
-from trialwise.stats.bayes.comparison import ModelComparison
 from trialwise.stats.bayes.pooled import Pooled
-from trialwise.stats.bayes.posteriors import Posterior
-from trialwise.stats.bayes.predictive import Prediction, PredictiveCheck
-from trialwise.stats.bayes.sensitivities import Sensitivity
+from trialwise.stats.bayes.results.comparison import ModelComparison
+from trialwise.stats.bayes.results.posteriors import Posterior
+from trialwise.stats.bayes.results.predictive import Prediction, PredictiveCheck
+from trialwise.stats.bayes.results.sensitivities import Sensitivity
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import paired
 from trialwise.stats.distributions import Distribution

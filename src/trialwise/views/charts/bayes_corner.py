@@ -7,8 +7,8 @@ import altair as alt
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.contours import Pair
-from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.results.contours import Pair
+from trialwise.stats.bayes.results.posteriors import Posterior
 from trialwise.views.charts.bayes_curves import axis, curves, span, table, trace, unrounded
 from trialwise.views.charts.theme import ACCENT, GREY_WASH, INK, PALETTE, Chart
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from trialwise.errors import InputError, suggest
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.comparison import Fitted
-from trialwise.stats.bayes.posteriors import Posterior
-from trialwise.stats.bayes.priors import density
-from trialwise.stats.bayes.structured import block_of
+from trialwise.stats.bayes.priors.dependent import block_of
+from trialwise.stats.bayes.priors.scalar import density
+from trialwise.stats.bayes.results.comparison import Fitted
+from trialwise.stats.bayes.results.posteriors import Posterior
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import Region

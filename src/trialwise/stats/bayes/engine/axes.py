@@ -100,6 +100,12 @@ class Axis(Bijection):
         scores = _SCORES.clip(-4, 4)
         return np.clip(5 * scores if self.bounds else np.sinh(4 * scores), *self.limits)
 
+    @property
+    def width(self) -> float:
+        """About the prior's standard deviation in z, judged at its median."""
+        middle = len(_SCORES) // 2
+        return float((self.table[middle + 3] - self.table[middle - 3]) / (2 * _SCORES[middle + 3]))
+
     @cached_property
     def seams(self) -> Array:
         """z at the prior's seams that lie inside its bounds."""

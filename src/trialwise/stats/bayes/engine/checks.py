@@ -48,7 +48,14 @@ def missed_modes(solution: Solution, seen: int, rng: np.random.Generator) -> Mod
     random starts for each.
     """
     target = solution.target
-    count = affordable_starts(target, min(6 * seen, 1024 if target.size <= FEW else 24), 0.5)
+    wanted, masses = min(6 * seen, 1024 if target.size <= FEW else 24), solution.modes.log_masses
+    if (count := affordable_starts(target, wanted, 0.5)) < wanted / 2:
+        if (heavy := np.sum(masses > masses[0] - 5)) > 2:
+            target.refuse(
+                f"There are {heavy} modes or more, and max_evaluations is too low to "
+                "count them. Raise it."
+            )
+        return solution.modes[:0]
     found = modes_from(target, target.transform.spread(rng.random((count, target.size))), most=40)
     found = distinct(found, solution.modes, solution.log_total + 3)
     return found[~solution.covers(found)]

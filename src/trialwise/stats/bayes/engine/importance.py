@@ -108,10 +108,11 @@ class _Sampler:
         self._count, self._spent, self._done = _FIRST_COUNT, 0, False
         self._efficiencies: list[float] = []
         self._history: list[tuple[int, float, float]] = []
+        """For each bridged round: the draws spent so far, the log integral and its own error."""
         self._training: list[Estimate] = []
         self._start(modes)
-        if self._round(0.15).error == np.inf:  # it stumbled on a mode
-            self._round(0.15)
+        if self._round().error == np.inf:  # it stumbled on a mode
+            self._round()
 
     @property
     def efficiency(self) -> float:
@@ -119,8 +120,14 @@ class _Sampler:
         return self._efficiencies[-1]
 
     def result(self) -> Sample:
-        own = {"target": self._target, "modes": self._modes, "proposal": self._proposal}
-        return Sample(**vars(self._last), **own, grid=self._grid)  # type: ignore[arg-type]
+        """The last round, with what it was drawn for and from."""
+        return Sample(
+            **vars(self._last),
+            target=self._target,
+            modes=self._modes,
+            proposal=self._proposal,
+            grid=self._grid,
+        )
 
     def run(self, budget: int) -> None:
         """Add rounds until one is good enough, or `budget` draws are spent."""
@@ -130,28 +137,24 @@ class _Sampler:
             # Under max_evaluations, rounds stay small until the last takes what is left.
             left = self._target.meter.left / self._target.choices
             last = left < (4 * self._count if len(self._efficiencies) > 1 else 2000)
-            found = self._round(0.7 if last else 0.15)
+            found = self._round(last)
             precise = found.error < 1.25 * _WANTED_ERROR and found.size > _WANTED_SIZE
             self._done = last or (precise and self._chains is not None)
 
     def follow_ridges(self) -> None:
         """Replace the Gaussians at the heaviest modes by rows of them along their ridges."""
         modes, target = self._modes, self._target
-        if (
-            target.size > 1
-            and not self._done
-            and target.afford(1, 0.3, 30 * points_per_step(target.size))
-        ):
+        if target.size == 1 or self._done:
+            return
+        if target.afford(1, 0.3, 30 * points_per_step(target.size)):
             heavy = min(np.sum(modes.log_masses > modes.log_masses[0] - 7), 3)
-            ridges = trace_ridges(target, modes[:heavy])
-            self._start(ridges + modes[heavy:])
+            self._start(trace_ridges(target, modes[:heavy]) + modes[heavy:])
             self._chains, self._efficiencies, self._count = None, [0], _FIRST_COUNT
 
     def _start(self, gaussians: Modes) -> None:
-        self._gaussians = gaussians
-        self._normals = laplace_mixture(
-            gaussians[gaussians.log_masses > gaussians.log_masses[0] - 12]
-        )
+        """Build the proposal afresh from Gaussians at the modes, or along their ridges."""
+        self._gaussians, masses = gaussians, gaussians.log_masses
+        self._normals = laplace_mixture(gaussians[masses > masses.max() - 12])
         # These are never refitted. A plateau of the likelihood spreads mass over the whole prior.
         tails, wide = heavy_tails(self._modes), _prior_wide(self._target)
         self._defences = Mixture.of((1, tails), (0.2, wide), (12, self._grid))
@@ -161,14 +164,14 @@ class _Sampler:
             (1, self._normals.recast("normal", 0.2)), (share, self._defences)
         )
 
-    def _round(self, share_of_budget: float) -> Estimate:
+    def _round(self, last: bool = False) -> Estimate:
         target, rounds = self._target, len(self._efficiencies)
-        count = max(target.afford(self._count, share_of_budget) // GROUPS, 1) * GROUPS
+        count = max(target.afford(self._count, 0.7 if last else 0.15) // GROUPS, 1) * GROUPS
         z = self._proposal.draw(_uniforms(self._sobol, count, self._rng))
         heights = target(z)
         drawn = Points(z, heights, heights - self._proposal.logpdf(z))
         plain = found = training = bridge(drawn)
-        if rounds and not self._chains and plain.size > (rounds < 3) * count / 50:
+        if rounds and not self._chains and plain.size > (rounds < 3 and not last) * count / 50:
             chains = max(min(_MOST_CHAINS, count // 8) // (2 * GROUPS), 1) * 2 * GROUPS
             starts = self._rng.permutation(resample(plain.weights, chains, self._rng))
             self._chains = Chains(target, drawn[starts], self._rng)
@@ -195,7 +198,7 @@ class _Sampler:
         )
         if len(new):
             self._modes = (self._modes + new).heaviest_first()
-            self._start((self._gaussians + new).heaviest_first())
+            self._start(self._gaussians + new)
             self._last = replace(self._last, error=np.inf)
 
     def _drift(self, found: Estimate) -> float:
@@ -216,12 +219,12 @@ class _Sampler:
             few = self._target.size <= FEW
             z, weights = _pooled(recent, few and rounds > 2, self._rng)
             if few or effective_size(weights) > len(self._normals.parts) * self._target.size**2:
-                normals = self._normals = refit(self._normals, z, weights, 24 if rounds > 1 else 1)
+                self._normals = refit(self._normals, z, weights, 24 if rounds > 1 else 1)
             else:
-                normals = self._normals = refit_together(self._normals, z, weights, self._rng)
+                self._normals = refit_together(self._normals, z, weights, self._rng)
             self._proposal = Mixture.of(
-                (0.6, normals.recast("normal", 0.1)),
-                (0.25, normals.recast("t")),
+                (0.6, self._normals.recast("normal", 0.1)),
+                (0.25, self._normals.recast("t")),
                 (1 if self._grid else 0.15, self._defences),
             ).reweighted(z, weights)
 

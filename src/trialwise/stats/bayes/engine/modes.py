@@ -1,15 +1,20 @@
 """Step 2: the modes of a posterior, by Newton's method from the best of many points."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.meter import Refusal
-from trialwise.stats.bayes.engine.mixtures import Mixture
+from trialwise.stats.bayes.engine.mixtures import Mixture, laplace_mixture
 from trialwise.stats.bayes.engine.newton import Modes, ascend, derivatives, points_per_step
-from trialwise.stats.bayes.engine.target import Target
+from trialwise.stats.bayes.engine.scan import Grid
+from trialwise.stats.bayes.engine.target import Target, log_sum
 
+Hint = Mapping[str, Any]
+"""Values of some parameters."""
 FEW = 14
 """Up to this many coordinates, Hessians are cheap enough for dozens of starts."""
 _PRIMES = [n for n in range(2, 600) if all(n % k for k in range(2, int(n**0.5) + 1))]
@@ -29,7 +34,7 @@ class Scatter:
     heights: Array
 
 
-def kronecker(count: int, size: int) -> Array:
+def _kronecker(count: int, size: int) -> Array:
     """A sequence that fills the unit cube evenly, from its middle."""
     steps = 0.5 + np.arange(count)[:, None] * _STEPS[:size]
     return np.asarray(steps - np.floor(steps))
@@ -39,7 +44,7 @@ def scatter(target: Target, count: int, hinted: bool) -> Scatter:
     """Points through the priors' quantiles: `count`, or more until one has some density."""
     count = max(target.afford(count, 0.08), 8)
     while True:
-        shares = kronecker(count, target.size)
+        shares = _kronecker(count, target.size)
         z = target.transform.spread(shares)
         heights = target.raw(z)
         if (undefined := np.isnan(heights)).any():
@@ -55,6 +60,21 @@ def scatter(target: Target, count: int, hinted: bool) -> Scatter:
                 f"hints={{{next(iter(target.transform.columns))!r}: value}}."
             )
         count *= 4
+
+
+def hinted_starts(target: Target, hints: Sequence[Hint]) -> Array:
+    """z for each hint. The parameters that it leaves out get the best of many values."""
+    transform, found = target.transform, np.empty((0, target.size))
+    for hint in hints:
+        whole = all(np.isfinite(hint.get(name, np.nan)).all() for name in transform.columns)
+        count = 1 if whole else max(target.afford(256, 0.02), 1)
+        points = transform.points(transform.spread(_kronecker(count, target.size)))
+        for name in points.keys() & hint.keys():
+            points[name] = np.where(np.isnan(hint[name]), points[name], hint[name])
+        z = np.nan_to_num(transform.inverse(points))
+        if (heights := target(z)).max() > -np.inf:
+            found = np.vstack([found, z[heights.argmax()]])
+    return found
 
 
 def local_bests(points: Scatter, most: int) -> Array:
@@ -77,15 +97,9 @@ def local_bests(points: Scatter, most: int) -> Array:
     return np.asarray(points.z[np.union1d(tops, np.arange(blind))])
 
 
-def first_frame(target: Target) -> Array:
-    """A frame to start from, far narrower than the prior."""
-    widths = np.array([np.ptp(axis.table[117:124]) for axis in target.axes])
-    return np.asarray(np.diag(np.where(widths > 0, widths, 1)) / 10)
-
-
 def modes_from(target: Target, starts: Array, frame: Array | None = None, most: int = 150) -> Modes:
     """The distinct modes that Newton's method reaches, heaviest first."""
-    frames = np.tile(first_frame(target) if frame is None else frame, (len(starts), 1, 1))
+    frames = np.tile(target.first_frame() if frame is None else frame, (len(starts), 1, 1))
     cost = max(len(starts), 1) * points_per_step(target.size)
     steps = int(min(most, 0.6 * target.meter.left / (cost * target.choices)))
     found = ascend(target, Modes(starts, frames, target(starts)), target.strides, most=steps)
@@ -118,11 +132,11 @@ def recentre(target: Target, z: Array) -> Target:
     return target.under(target.transform.with_sites(sites))
 
 
-def hidden_modes(target: Target, known: Modes, mixture: Mixture, log_total: float) -> Modes:
-    """Modes beside or under the known ones, which `mixture` hardly covers.
+def hidden_modes(target: Target, known: Modes, grid: Grid | None) -> Modes:
+    """Modes beside or under the known ones, where those and the grid predict little.
 
-    A point on the flank of such a mode need not be high, but it is higher than the mixture
-    predicts. Points go out around the known modes and along each axis through the heaviest, and
+    A point on the flank of such a mode need not be high, but it is higher than
+    predicted. Points go out around the known modes and along each axis through the heaviest, and
     Newton's method starts from the most surprising.
     """
     size, terms = target.size, target.choices * sum(f.observations for f in target.factors)
@@ -135,7 +149,9 @@ def hidden_modes(target: Target, known: Modes, mixture: Mixture, log_total: floa
         for i, (centre, frame) in enumerate(zip(known.centres, known.frames, strict=True))
     ]
     lines = lines_through(target, known.centres[:1], (np.arange(along) + 0.5) / max(along, 1))
-    z = np.vstack([*around, lines.reshape(-1, size)])
+    z, normals = np.vstack([*around, lines.reshape(-1, size)]), laplace_mixture(known)
+    mixture = Mixture.of((3, normals), (2, normals.recast("t")), (5, grid))
+    log_total = grid.log_total if grid else log_sum(known.log_masses)
     return uncovered_modes(
         target, z, target(z) - log_total - mixture.logpdf(z) - 1, known, mixture, log_total
     )

@@ -45,7 +45,7 @@ def trace_ridges(target: Target, modes: Modes) -> Modes:
     else:
         if target.improper and steps == _MOST_STEPS:
             target.refuse("The posterior's mass does not die out along a ridge.")
-    return found.heaviest_first()
+    return found
 
 
 def _along(across: Modes, secants: Array) -> Modes:

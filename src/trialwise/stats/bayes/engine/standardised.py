@@ -80,7 +80,7 @@ class Standardised:
         return (bent - k * np.sqrt(bent**2 + (1 - k**2) * _BEND_WIDTH**2)) / (1 - k**2)
 
     def sites(self, z: Array, slopes: Array, curvatures: Array) -> Sites:
-        """From the log-likelihood's first and negative second derivatives at `z`, before bending."""
+        """From the log-likelihood's first and negative second derivatives at an unbent `z`."""
         known = curvatures > 1e-6
         best = z + np.where(known, slopes / np.where(known, curvatures, 1), 0)
         means = self._location + self._scale * (self._shift + self._shrink * best)

@@ -98,6 +98,11 @@ class Target:
             return np.ones(len(z), bool)
         return ((z >= least) & (z <= most)).all(axis=1)
 
+    def first_frame(self) -> Array:
+        """A frame for Newton's method to start from, far narrower than the prior."""
+        widths = np.array([axis.width for axis in self.axes])
+        return np.asarray(np.diag(np.where(widths > 0, widths, 1)) / 30)
+
     def afford(self, wanted: int, share: float, points: float = 1) -> int:
         """How many of `wanted` things, at so many `points` each, a share of the budget buys."""
         return self.meter.afford(wanted, points * self.choices, share)

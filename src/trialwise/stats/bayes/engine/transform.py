@@ -16,7 +16,8 @@ from trialwise.stats.bayes.engine.axes import Axis, finite_sides
 from trialwise.stats.bayes.engine.standardised import STANDARD, Sites, Standardised
 from trialwise.stats.bayes.families import Normal
 from trialwise.stats.bayes.likelihoods import Points, rows_of
-from trialwise.stats.bayes.structured import Block, Dependent, Prior, block_of, labels_of
+from trialwise.stats.bayes.priors.dependent import Dependent, Prior, block_of, labels_of
+from trialwise.stats.bayes.priors.structured import Block
 from trialwise.stats.distributions import MOST_VALUES
 
 _MOST_MIXED_VALUES = 5000
@@ -126,6 +127,23 @@ class Transform:
     def points(self, z: Array) -> dict[str, Array]:
         """The parameters at `z` and the middle choice, for where any choice will do."""
         return self.forward(z, np.full(len(z), self.choices // 2))[0]
+
+    def broadcast(self, given: Mapping[str, Any]) -> tuple[Points, tuple[int, ...]]:
+        """Users' values of all parameters as draws, and the shape that they came in."""
+        blocks = self.blocks
+        fixed = {n: x[0] for n, x in self.lattice.items() if (x == x[0]).all()}
+        arrays = {name: np.asarray(x, float) for name, x in (fixed | given).items()}
+        if arrays.keys() != blocks.keys():
+            raise InputError(f"logpdf got {list(given)}. Give a value for each of {list(blocks)}.")
+        shapes = {name: x.shape[: x.ndim - len(blocks[name].shape)] for name, x in arrays.items()}
+        for name in (n for n, x in arrays.items() if x.shape != (*shapes[n], *blocks[n].shape)):
+            raise InputError(f"{name} needs {blocks[name].shape[0]} values along its last axis.")
+        shape = np.broadcast_shapes(*shapes.values())
+        points = {
+            name: np.broadcast_to(arrays[name], (*shape, *b.shape)).reshape(-1, *b.shape)
+            for name, b in blocks.items()
+        }
+        return points, shape
 
     def log_prior(self, points: Points) -> Any:
         """The log density of the priors in the parameters themselves."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.comparison import as_fitted, text_table
+from trialwise.stats.bayes.results.comparison import as_fitted, text_table
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.distributions import Distribution
 from trialwise.stats.hdi import Region

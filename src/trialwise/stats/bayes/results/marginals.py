@@ -12,7 +12,7 @@ from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.checks import Solution
 from trialwise.stats.bayes.engine.panels import SERIES, Panels, Stretch
 from trialwise.stats.bayes.engine.quadrature import Quadrature
-from trialwise.stats.bayes.sampled import Sampled
+from trialwise.stats.bayes.results.sampled import Sampled
 from trialwise.stats.distributions import Distribution, Finite
 from trialwise.stats.hdi import Curve
 

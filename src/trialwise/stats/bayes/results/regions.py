@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from trialwise.errors import InputError
 from trialwise.stats.adapter import adapt, is_distribution
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.sampled import Sampled
+from trialwise.stats.bayes.results.sampled import Sampled
 from trialwise.stats.checks import numbers, require
 from trialwise.stats.distributions import Finite
 from trialwise.stats.hdi import Region, check_region

@@ -14,7 +14,7 @@ from trialwise.stats.distributions import Finite
 from trialwise.stats.hdi import check_region
 
 if TYPE_CHECKING:
-    from trialwise.stats.bayes.posteriors import Posterior
+    from trialwise.stats.bayes.results.posteriors import Posterior
 
 _CELLS, _UPRIGHT = 256, np.eye(2)
 

@@ -16,7 +16,7 @@ from trialwise.stats.bayes.engine.target import log_sum
 from trialwise.stats.bayes.engine.transform import Transform
 from trialwise.stats.bayes.likelihoods import Points, rows_of
 from trialwise.stats.bayes.pooled import Pooled
-from trialwise.stats.bayes.posteriors import Posterior
+from trialwise.stats.bayes.results.posteriors import Posterior
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import numbers, require
 

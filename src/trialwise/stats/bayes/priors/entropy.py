@@ -9,7 +9,7 @@ from trialwise.errors import InputError
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.families import Gamma, Normal
 from trialwise.stats.bayes.fitting import posterior
-from trialwise.stats.bayes.priors import flat
+from trialwise.stats.bayes.priors.scalar import flat
 from trialwise.stats.checks import numbers
 from trialwise.stats.distributions import Distribution, Finite
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,23 +10,23 @@ from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError, suggest
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes import optima, predictive, summaries
 from trialwise.stats.bayes.engine.checks import Solution
-from trialwise.stats.bayes.engine.pipeline import Hint, Model, choice_masses, solve, with_priors
+from trialwise.stats.bayes.engine.discrete import choice_masses
+from trialwise.stats.bayes.engine.modes import Hint
+from trialwise.stats.bayes.engine.pipeline import Model, solve, with_priors
 from trialwise.stats.bayes.engine.transform import Transform
 from trialwise.stats.bayes.likelihoods import Likelihood, Points, each_draw
-from trialwise.stats.bayes.marginals import Marginals, marginal_of
-from trialwise.stats.bayes.predictive import Prediction, PredictiveCheck
-from trialwise.stats.bayes.sampled import Sampled
-from trialwise.stats.bayes.structured import adapt_priors, labels_of
-from trialwise.stats.checks import numbers
+from trialwise.stats.bayes.priors.dependent import adapt_priors, labels_of
+from trialwise.stats.bayes.results import optima, predictive, summaries
+from trialwise.stats.bayes.results.marginals import Marginals, marginal_of
+from trialwise.stats.bayes.results.predictive import Prediction, PredictiveCheck
+from trialwise.stats.bayes.results.sampled import Sampled
 from trialwise.stats.distributions import Distribution, Finite, Seed
-from trialwise.stats.hdi import check_region
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from trialwise.stats.bayes.contours import Contour
+    from trialwise.stats.bayes.results.contours import Contour
 
 
 class Posterior:
@@ -156,19 +156,7 @@ class Posterior:
 
     def logpdf(self, point: Mapping[str, ArrayLike] | None = None, /, **values: ArrayLike) -> Any:
         """The normalised joint log density. Give every parameter by name; arrays broadcast."""
-        blocks, given = self.transform.blocks, {**(point or {}), **values}
-        fixed = {n: x[0] for n, x in self.transform.lattice.items() if (x == x[0]).all()}
-        arrays = {name: np.asarray(x, float) for name, x in (fixed | given).items()}
-        if arrays.keys() != blocks.keys():
-            raise InputError(f"logpdf got {list(given)}. Give a value for each of {self.names}.")
-        shapes = {name: x.shape[: x.ndim - len(blocks[name].shape)] for name, x in arrays.items()}
-        for name in (n for n, x in arrays.items() if x.shape != (*shapes[n], *blocks[n].shape)):
-            raise InputError(f"{name} needs {blocks[name].shape[0]} values along its last axis.")
-        shape = np.broadcast_shapes(*shapes.values())
-        points = {
-            name: np.broadcast_to(arrays[name], (*shape, *b.shape)).reshape(-1, *b.shape)
-            for name, b in blocks.items()
-        }
+        points, shape = self.transform.broadcast({**(point or {}), **values})
         return (self.solution.target.joint(points) - self.log_total).reshape(shape)[()]
 
     def _points(self, z: Array, rng: np.random.Generator) -> dict[str, Array]:
@@ -213,27 +201,8 @@ class Posterior:
         A number arrives with shape (draws,), and a vector with (draws, n). For a condition such
         as `lambda a, b: a > b`, the mean is the probability. A vector gives a sequence.
         """
-        (function, points), weights = predictive.bind(function, self.cloud[0]), self.cloud[1]
-
-        def call(some: Points) -> Array:
-            with np.errstate(all="ignore"):
-                return np.asarray(function(**{n: x.copy() for n, x in some.items()}), float)
-
-        values = call(points)
-        if values.shape[:1] != weights.shape or values.ndim > 2 or not np.isfinite(values).all():
-            raise InputError(
-                "The derived quantity must be finite, and one number or vector for each draw, but "
-                f"for {len(weights)} draws it has shape {values.shape}, with "
-                f"{np.sum(~np.isfinite(values))} values NaN or infinite."
-            )
-        predictive.refuse_mixing(call, points, values)
-        fit = partial(
-            _of_column,
-            values.reshape(len(values), -1),
-            weights,
-            self._penalty * bool(self.solution.target.size),
-        )
-        return fit(0) if values.ndim == 1 else Marginals(fit, values.shape[1])
+        penalty = self._penalty if self.solution.target.size else None
+        return predictive.derive(function, *self.cloud, penalty)
 
     def predict(
         self,
@@ -256,13 +225,8 @@ class Posterior:
         level, count, rng
             The probability within the band, the number of draws, and their seed.
         """
-        generator, at = np.random.default_rng(rng), None if x is None else numbers("x", x)
-        bound = predictive.bind(function, self.draws(count, generator), x=at, rng=generator)
-        values = predictive.for_each_draw(*bound, count)
-        if at is not None and len(at) != values.shape[1]:
-            raise InputError(f"x has {len(at)} points, but the function gives {values.shape[1]}.")
-        check_region(level)
-        return Prediction(np.arange(values.shape[1]) if at is None else at, values, level)
+        generator = np.random.default_rng(rng)
+        return predictive.predict(function, self.draws(count, generator), x, level, generator)
 
     def check(
         self,
@@ -292,24 +256,14 @@ class Posterior:
         Gelman, Meng and Stern (1996), Posterior predictive assessment of model fitness.
         """
         generator = np.random.default_rng(rng)
-        points = self.draws(count, generator)
-        data = predictive.for_each_draw(*predictive.bind(simulate, points, rng=generator), count)
-        replicated = predictive.statistics(statistic, data, points)
-        if observed is None:
-            return PredictiveCheck(replicated, None)
-        if len(real := numbers("observed", observed)) != data.shape[1]:
-            raise InputError(
-                f"observed has {len(real)} values, but simulate gives {data.shape[1]}. Give the "
-                "data themselves, and simulate as many."
-            )
-        actual = predictive.statistics(statistic, np.tile(real, (count, 1)), points)
-        return PredictiveCheck(replicated, actual if np.ptp(actual) else float(actual[0]))
+        draws = self.draws(count, generator)
+        return predictive.check(simulate, statistic, observed, draws, generator)
 
     def contours(
         self, x: str, y: str, levels: Sequence[float] = (0.683, 0.955, 0.997)
     ) -> list["Contour"]:
         """Outlines of the smallest joint regions of two continuous parameters."""
-        from trialwise.stats.bayes.contours import Pair
+        from trialwise.stats.bayes.results.contours import Pair
 
         return Pair(self, x, y).contours(levels)
 
@@ -361,19 +315,6 @@ class Posterior:
 
     def _repr_html_(self) -> str:
         return summaries.html(self)
-
-
-def _of_column(values: Array, weights: Array, penalty: float, column: int) -> Distribution:
-    """The distribution of derived values: smooth, unless they are discrete or `penalty` is 0."""
-    x = values[:, column]
-    listed = Finite(x, weights)
-    if (
-        not penalty
-        or listed.masses.max() > max(0.01, 4 * weights.max())
-        or np.array_equal(x, x.round())
-    ):
-        return listed
-    return Sampled(x, weights, penalty=penalty)
 
 
 def whole_posterior(result: Any) -> Posterior | None:

@@ -13,7 +13,7 @@ from trialwise.stats.distributions import Distribution
 if TYPE_CHECKING:
     import polars as pl
 
-    from trialwise.stats.bayes.posteriors import Posterior
+    from trialwise.stats.bayes.results.posteriors import Posterior
 
 
 def table(marginals: Mapping[str, Distribution], level: float, kind: str) -> "pl.DataFrame":

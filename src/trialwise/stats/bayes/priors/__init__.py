@@ -1,0 +1,1 @@
+"""Priors: of one number, of vectors, and those that depend on earlier parameters."""
