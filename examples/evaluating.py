@@ -81,6 +81,26 @@ def _(limit, study):
 @app.cell
 def _():
     mo.md("""
+    ## Hunting the collisions
+
+    Those encounters were drawn by someone who knew where collisions lie. A hunt finds that out for
+    itself, from the airspace's distributions and the margin by which each encounter misses. It
+    also says how the collisions happen.
+    """)
+
+
+@app.cell
+def _():
+    with tempfile.TemporaryDirectory() as _folder:
+        hunted = tw.analyze(collision_avoidance.run_hunt(_folder))
+    _findings = (finding.text for finding in tw.report(hunted).document.verdict)
+    mo.vstack([mo.md(" ".join(_findings)), tw.plot(hunted)])
+    return (hunted,)
+
+
+@app.cell
+def _():
+    mo.md("""
     ## Tuning by cross-validation
 
     Try enough settings and one will look good by luck. Here every setting succeeds exactly 70% of

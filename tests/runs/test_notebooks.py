@@ -28,6 +28,7 @@ def test_evaluating():
     assert opened.choice["candidate"] == "warn-14s"
     assert high.choice["estimate"] < opened.choice["estimate"]
     assert "between" in high.advice
+    assert "pilot_delay_s" in opened.hunted.modes["inputs"][0]
     [tuned] = opened.tuning.selection.to_dicts()
     assert abs(tuned["held_out"] - 0.7) < tuned["apparent"] - 0.7
     assert (low.richest, high.richest) == ("rock", "drive")

@@ -169,3 +169,30 @@ def run_study(out: str | os.PathLike[str], count: int = 20_000) -> Path:
         note=NOTE,
         progress=False,
     )
+
+
+def run_hunt(out: str | os.PathLike[str]) -> Path:
+    """Let a hunt choose the encounters, from the airspace that `encounters` stands for."""
+    from scipy import stats
+
+    from trialwise.adaptive.hunt.hunting import hunt
+
+    inputs = {
+        "closing_speed_kt": stats.uniform(100, 800),
+        "vertical_rate_fpm": stats.rv_histogram(([0.4, 0.6], [0, 1, 3000]), density=False),
+        "pilot_delay_s": stats.lognorm(0.6, scale=5),
+        "miss_across_ft": stats.uniform(0, 15_000),
+        "miss_above_ft": stats.uniform(-1000, 2000),
+        "source": "simulated",
+    }
+    return hunt(
+        simulate,
+        {name: CANDIDATES[name] for name in ("warn-14s", "warn-18s")},
+        inputs,
+        out=out,
+        fails="margin_ft < 0",
+        workers=1,
+        batch=5000,
+        note=NOTE,
+        progress=False,
+    )

@@ -13,6 +13,7 @@ from trialwise.study.frames import Row
 from trialwise.study.requirements import gate
 from trialwise.study.study import directed
 from trialwise.tables.run_folder import RunFolder
+from trialwise.tables.sharing import shareable_path
 from trialwise.tables.table import Table
 from trialwise.words import listing
 
@@ -47,9 +48,9 @@ def analyze_hunt(table: Table, analyze: Callable[[dict[str, float]], Analysis]) 
 def _modes(records: list[dict[str, Any]], run: RunFolder) -> pl.DataFrame:
     if not records:
         return frame("modes")
-    rows = []
+    rows, folder = [], Path(shareable_path(run.folder))
     for record in records:
-        stage = replace(run, folder=run.folder / Path(record["folder"]).name)
+        stage = replace(run, folder=folder / record["folder"])
         rows.append(record | {"replay": stage.replay_command(record["candidate"], record["trial"])})
     scenario = pl.Series([record["scenario"] for record in records]).dtype
     return pl.DataFrame(rows, schema={**SCHEMAS["modes"], "scenario": scenario})

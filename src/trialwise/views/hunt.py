@@ -13,7 +13,9 @@ from trialwise.views.sheets.metric import Row
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 
-_MOST_MODES, _MOST_INPUTS = 8, 4
+_MOST_MODES = 8
+_WIDTH = 72
+"""Of a scenario, so that a terminal keeps the table in one piece."""
 _KEPT = ("Requirements", "Trade-offs", "Results on")
 """The ordinary sections that suit a hunt."""
 
@@ -135,7 +137,7 @@ def _modes(sheet: Sheet, most: int) -> Iterator[Block]:
         for name, row in zip(names, rows, strict=True)
     ]
     others = everything.height - len(rows)
-    header = ["Mode", "Share of the risk", "Most likely failure, by the inputs that matter"]
+    header = ["Mode", "Share", "Most likely failure, by the inputs that matter"]
     yield Table(header, cells, f"The details list {others:,} more." if others else "")
     for name, row in zip(names, rows, strict=True):
         yield f"Replay mode {name}: `{row['replay']}`"
@@ -143,7 +145,8 @@ def _modes(sheet: Sheet, most: int) -> Iterator[Block]:
 
 def _scenario(row: Row) -> str:
     values = [f"{name} = {value_text(row['scenario'][name])}" for name in row["inputs"]]
-    return listing(values, _MOST_INPUTS, rest="more")
+    texts = (listing(values, most, rest="more") for most in (4, 3, 2, 1))
+    return next((text for text in texts if len(text) <= _WIDTH), listing(values, 1, rest="more"))
 
 
 def _caveats(hunt: Hunt, rows: list[Row]) -> Iterator[str]:
