@@ -1,7 +1,9 @@
 """Gather one experiment's batches into `Trials`, or into sums if they are too many to hold."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,7 @@ from trialwise.tables.measuring.absent import absent_trials, may_add_rows, with_
 from trialwise.tables.measuring.measuring import Measuring
 from trialwise.tables.reduction.reducing import Reducer, ranked
 from trialwise.tables.shortlist import Shortlist
+from trialwise.tables.threads import begin
 from trialwise.tables.trials import Trials, concatenate
 
 MOST_HELD = 5_000_000
@@ -38,6 +41,8 @@ class Collector:
         self._held: list[tuple[Trials, Batch]] = []
         """All rows so far; once there is a reducer, only those on a shortlist."""
         self._reducer: Reducer | None = None
+        self._reducing: Future[None] | None = None
+        """The sums of one batch are taken while the next is checked."""
         self._shortlists = [
             Shortlist(index, maximize)
             for index, maximize in enumerate(map(self._plan.direction, self._plan.metrics))
@@ -87,17 +92,23 @@ class Collector:
             self._settle_roles(is_final=True)
             return self._complete(with_planned(self.measuring.levels(), self._plan.options))
         levels = self.measuring.levels()
+        self._wait()
         cells = self._reducer.cells([measure.text for measure in measures], levels)
         return Reduced(cells, self.rows, self._joined(levels))
 
     def _reduce(self, reducer: Reducer, trials: Trials, batch: Batch) -> None:
-        reducer.add(trials, self.measuring.cells_at_most())
+        self._wait()
+        self._reducing = begin(partial(reducer.add, trials, self.measuring.cells_at_most()))
         links = [(batch.text(name) != "").to_numpy() for name in self._details.links]
         linked = np.any(links, axis=0) if links else None
         entered = [shortlist.add(trials, linked) for shortlist in self._shortlists]
         rows = np.unique(np.concatenate([np.zeros(int(not self._held), int), *entered]))
         if len(rows):
             self._held.append((trials.take(rows), batch.take(rows, self._details.columns)))
+
+    def _wait(self) -> None:
+        if self._reducing is not None:
+            self._reducing.result()
 
     def _settle_roles(self, is_final: bool) -> None:
         """Keep a seed as the cluster if it repeats, and an id as the name if it does not."""

@@ -6,6 +6,7 @@ They are the columns of `Trials.details`, null for a trial that was added becaus
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from trialwise.tables.plan import Plan
 from trialwise.tables.read.sources import Source
 from trialwise.tables.read_frame import as_condition
 from trialwise.tables.sharing import shareable_link
+from trialwise.tables.threads import each
 
 CONDITION, LINK = "condition ", "link "
 """The prefixes of those columns' names. The others are `source`, `line` and `id`."""
@@ -52,8 +54,10 @@ class Details:
     def frame(self, batches: Sequence[Batch]) -> pl.DataFrame:
         """The details of all these batches' rows."""
         frame = pl.concat(self._of_batch(batch) for batch in batches)
-        conditions = {CONDITION + name: as_condition(batches, name) for name in self.conditions}
-        return frame.with_columns(**conditions)
+        read = partial(as_condition, batches)
+        typed = each(read, self.conditions) if len(batches) > 1 else map(read, self.conditions)
+        names = (CONDITION + name for name in self.conditions)
+        return frame.with_columns(map(pl.Series.alias, typed, names))
 
     def _of_batch(self, batch: Batch) -> pl.DataFrame:
         names, lines = batch.source.origins(batch.lines)

@@ -1,5 +1,6 @@
 """Read a small table whole, with each column typed once."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -58,15 +59,15 @@ def typed(batches: Sequence[Batch], column: str) -> pl.Series:
 def as_condition(batches: Sequence[Batch], column: str) -> pl.Series:
     """Numbers, dates or else text."""
     cells = typed(batches, column)
-    first = cells.drop_nulls().head(1).cast(pl.String) if cells.dtype != pl.Duration else None
-    if first is not None and any(way != [None] for way in readings(first.to_list()) if way):
+    first = batches[0].with_cells({column: cells.drop_nulls().head(1)}).text(column).to_list()
+    if any(time is not None for way in readings(first) for time in way):
         with suppress(InputError):
             times = pl.Series(np.concatenate([b.times(column) for b in batches]), nan_to_null=True)
             return (times * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64).fill_nan(None)
     text = text_of(batches, column) if cells.dtype != pl.String else cells
-    is_duration = cells.dtype == pl.Duration or text.str.contains(r":\d\d|\d ?[hms]").any()
+    is_duration = any(re.search(r":\d\d|\d ?[dhms\u00b5]", cell) for cell in first)
     numbers = _numbers(batches, column) if is_duration else None
     return text if numbers is None else numbers
 

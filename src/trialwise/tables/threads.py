@@ -1,7 +1,7 @@
 """Overlap work on large tables. NumPy and Polars let go of the interpreter lock."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,6 +15,14 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = thread.submit(next, items, None)
             yield item
+
+
+def begin(work: Callable[[], T]) -> Future[T]:
+    """Start work in a thread, which ends with it."""
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(work)
+    thread.shutdown(wait=False)
+    return future
 
 
 def each(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
