@@ -157,7 +157,7 @@ SEEDS = pl.DataFrame({"p": list("aaaabbbb"), "seed": [1, 1, 2, 2] * 2, "x": np.a
 )
 def test_a_seed_that_repeats_is_the_cluster(read, frame, keywords, clusters):
     table = read(frame, **{"candidate": "p", "maximize": "x"} | keywords)
-    assert table.cells().clusters == clusters
+    assert len(table.labels.get("cluster", ())) == clusters
     assert table.options.cluster == (("seed",) if clusters else ())
     assert table.provenance["roles"] == ["seed as cluster"] * bool(clusters)
 

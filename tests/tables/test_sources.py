@@ -126,7 +126,7 @@ def test_paths_name_the_candidates(totals, source):
 def test_path_parts_are_columns(read):
     table = read("runs/{policy}/seed{seed}/*.csv", maximize="score", cluster="seed")
     assert table.rows()["cluster"].to_list() == ["1", "2", "1", "2"]
-    assert read("runs", maximize="score", cluster="file").cells().clusters == 4
+    assert len(read("runs", maximize="score", cluster="file").labels["cluster"]) == 4
     assert len(input_paths("runs", Options())) == 4
 
 
