@@ -120,8 +120,8 @@ def _allowing_for_a_short_search(analysis: Analysis, names: Collection[str]) -> 
         return analysis
     unseen = -math.log((1 - analysis.options.level) / 2)
     heaviest = pl.col("one_more_failure") - pl.col("estimate")
-    high = pl.when(pl.col("candidate").is_in(names), heaviest > 0)
-    high = high.then((pl.col("high") + unseen * heaviest).clip(0, 1)).otherwise("high")
+    is_short = pl.col("candidate").is_in(names) & (heaviest > 0)
+    high = pl.when(is_short).then((pl.col("high") + unseen * heaviest).clip(0, 1)).otherwise("high")
     requirements = [
         row | {"typical_bound": row["bound"], "likely": False} if row["candidate"] in names else row
         for row in _rows(analysis, "requirements")

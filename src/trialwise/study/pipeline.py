@@ -78,6 +78,7 @@ def _analyze(table: Table) -> Analysis:
         provenance=provenance(table),
         gate=requirements.gate_of(study, judged),
         unit=unit(study),
+        hunt=None,
         parts={},
         **frames,
     )

@@ -132,7 +132,7 @@ def _modes(sheet: Sheet, most: int) -> Iterator[Block]:
     if not rows:
         return
     names = [f"{row['mode']}" + f" of {row['candidate']}" * several for row in rows]
-    cells = [
+    cells: list[list[str | Cell]] = [
         [name, Cell(number(row["share"], 2, percent=True), values=(row["share"],)), _scenario(row)]
         for name, row in zip(names, rows, strict=True)
     ]

@@ -52,7 +52,7 @@ def _title(row: dict[str, Any], owners: list[dict[str, Any]], analysis: Analysis
 
 def _panel(row: dict[str, Any], domain: list[float], is_last: bool) -> Spec:
     names = row["inputs"][:MOST_INPUTS]
-    bars = [
+    bars: list[dict[str, Any]] = [
         {"row": place, "z": z, "value": value_text(row["scenario"][name])}
         | {"tip": f"{name} = {value_text(row['scenario'][name])}"}
         for place, (name, z) in enumerate(zip(names, row["z"], strict=False))
