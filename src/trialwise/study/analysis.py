@@ -35,7 +35,7 @@ SCHEMAS = {
     "posteriors": schema_of("candidate:s metric:s values:F density:F"),
     "selection": schema_of(
         "pick:s metric:s apparent held_out low high stability closest:s lacks:S"
-        " winner:b rivals:S needed provisional:b to_run:S"
+        " winner:b rivals:S needed provisional:b to_run:S qualified:S"
     ),
     "failures": schema_of("candidate:s metric:s rule:s inside low high outside n:i examples:S"),
     "worst": schema_of(

@@ -19,7 +19,9 @@ from trialwise.study.study import Answer, Study
 from trialwise.words import plural
 
 _FEWEST_UNITS = 3
-_NO_WINNER: Row = {"winner": False, "provisional": False, "rivals": [], "to_run": [], "lacks": []}
+_NO_WINNER: Row = {"winner": False, "provisional": False} | {
+    name: [] for name in ("rivals", "to_run", "lacks", "qualified")
+}
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def answer(study: Study) -> Answer:
         return Answer({"selection": frame("selection", [{"metric": score.text, **_NO_WINNER}])})
     low, high = _interval(study, score, best)
     row: Row = {"pick": names[best], "metric": score.text, "apparent": totals[best], **found.row}
-    row |= {"low": totals[best] + low, "high": totals[best] + high, "lacks": []}
+    row |= {"low": totals[best] + low, "high": totals[best] + high}
+    row |= {"lacks": [], "qualified": eligible}
     caveats = found.caveats + _passed_over(
         study, score, judged, score.sign * (totals - totals[best])
     )
