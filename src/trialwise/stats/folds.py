@@ -1,6 +1,6 @@
 """Which rows are held out, and when."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,7 +11,7 @@ from trialwise.errors import InputError
 from trialwise.stats.arrays import Indices
 
 Folds = Any
-"""A count, a share to hold out, "loo", a label for each row, or a scikit-learn splitter."""
+"""A count, a share to hold out, "loo", a label for each row, a splitter or (train, test) rows."""
 
 NEVER_HELD_OUT = -1
 
@@ -49,6 +49,9 @@ def splits(
     if is_splitter(folds):
         yield from _from_splitter(size, folds, groups)
         return
+    if are_pairs(folds):
+        yield from _from_pairs(size, folds, groups)
+        return
     for _ in range(repeats):
         fold_of = assign_folds(size, folds, rng, groups)
         for fold in range(fold_of.max() + 1):
@@ -58,6 +61,13 @@ def splits(
 def is_splitter(folds: Folds) -> bool:
     """Whether the folds come from an object with scikit-learn's interface."""
     return hasattr(folds, "split") and not isinstance(folds, str)
+
+
+def are_pairs(folds: Folds) -> bool:
+    """Whether the folds are rows to train and to test on: one pair, or several."""
+    if isinstance(folds, list | tuple):
+        return any(isinstance(item, Iterable) and not isinstance(item, str) for item in folds[:1])
+    return isinstance(folds, Iterator)
 
 
 def codes(labels: ArrayLike, size: int, name: str) -> Indices:
@@ -91,7 +101,7 @@ def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Indi
         return np.where(rng.permutation(units) < held_out, 0, NEVER_HELD_OUT)
     raise InputError(
         f"folds is {folds!r}. Give a whole number from 2, a share between 0 and 1 to hold out, "
-        "'loo', a fold label for each row, or a scikit-learn splitter."
+        "'loo', a fold label for each row, a scikit-learn splitter, or (train, test) rows."
     )
 
 
@@ -106,6 +116,37 @@ def _labelled(fold_of: Indices, group: Indices | None) -> Indices:
                 "so the group would be scored on itself. Give folds as a count."
             )
     return fold_of
+
+
+def _from_pairs(
+    size: int, given: Iterable[Any], groups: ArrayLike | None
+) -> Iterator[tuple[Indices, Indices]]:
+    if not (pairs := list(given)):
+        raise InputError("folds is empty, as a generator is once it has been used. Give a list.")
+    if len(pairs) == 2 and not are_pairs(pairs[0]) and np.ndim(pairs[0]) == 1:
+        pairs = [pairs]
+    unit = np.arange(size) if groups is None else codes(groups, size, "groups")
+    for number, pair in enumerate(pairs):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(f"folds[{number}] is {pair!r:.60}. Give a pair: (train, test).")
+        train, test = (_positions(f"folds[{number}]", rows, size) for rows in pair)
+        if (leaked := test[np.isin(unit[test], unit[train])]).size:
+            raise InputError(
+                f"folds[{number}] tests on row {leaked[0]}, but also trains on it"
+                f"{' or on its group' * (groups is not None)}. Keep the two apart."
+            )
+        yield train, test
+
+
+def _positions(name: str, given: ArrayLike, size: int) -> Indices:
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == (size,):
+        rows = np.flatnonzero(rows)
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or not rows.size:
+        raise InputError(f"{name} holds {given!r:.60}. Give the positions of one or more rows.")
+    if (outside := rows[(rows < 0) | (rows >= size)]).size:
+        raise InputError(f"{name} names row {outside[0]}. Give rows from 0 to {size - 1}.")
+    return rows.astype(np.intp)
 
 
 def _from_splitter(

@@ -27,14 +27,19 @@ class ScoreCurve:
 
     @classmethod
     def of(
-        cls, settings: list[Any], fold_scores: Array, shares: Array, repeats: float = 1
+        cls,
+        settings: list[Any],
+        fold_scores: Array,
+        shares: Array,
+        repeats: float = 1,
+        name: str = "setting",
     ) -> "ScoreCurve":
         """Average the splits by their shares. Repeats reuse the rows, so add no precision."""
         shares = shares / shares.sum()
         with np.errstate(invalid="ignore", divide="ignore"):
             scores = shares @ fold_scores
             variances = shares**2 @ (fold_scores - scores) ** 2 / (1 - shares @ shares)
-        return cls(settings, scores, np.sqrt(variances * repeats), fold_scores)
+        return cls(settings, scores, np.sqrt(variances * repeats), fold_scores, name=name)
 
     @property
     def best(self) -> Any:
@@ -87,7 +92,8 @@ def cross_validate(
     settings
         What to try, from the simplest to the most complex.
     folds
-        A count, a share to hold out, "loo", a label for each row, or a scikit-learn splitter.
+        A count, a share to hold out, "loo", a label for each row, a scikit-learn splitter, or the
+        rows themselves: a pair (train, test) of positions, or several such pairs.
         With a count or a share the rows are dealt at random, so they may come sorted.
     groups
         A label for each row. A group is never on both sides of a split.

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Array, Indices
 from trialwise.stats.checks import numbers, require
-from trialwise.stats.folds import Folds, is_splitter, splits
+from trialwise.stats.folds import Folds, splits
 from trialwise.stats.sample import Sample, checked_weights
 
 Support = tuple[float | None, float | None] | None
@@ -103,7 +103,7 @@ class Data:
         ends: Indices,
         folds: Folds,
         groups: ArrayLike | None,
-        rng: int,
+        rng: int | np.random.Generator,
         damping: Array | None = None,
     ) -> Iterable[tuple[Array, Array]]:
         """For each fold, the training weight and the held-out weight between positions `ends`.
@@ -115,7 +115,7 @@ class Data:
         if damping is not None:
             scoring = damping if weights is None else damping * weights
         found: Iterable[tuple[Indices, Indices]]
-        if groups is not None or np.ndim(folds) > 0 or is_splitter(folds):
+        if groups is not None or not np.isscalar(folds):
             found = self._in_given_order(folds, groups, generator)
         elif (copies := self._duplicates()) is not None or scoring is not None:
             found = splits(size, folds, generator, copies)

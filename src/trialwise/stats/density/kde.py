@@ -1,12 +1,17 @@
 """`fit_kde`: a kernel density whose bandwidth held-out values choose."""
 
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.checks import numbers, require
+from trialwise.stats.columns import columns_of
 from trialwise.stats.density.data import Data, Support
 from trialwise.stats.density.fits import PointFit, curve_of
+from trialwise.stats.density.joint import JointKde, fit_joint_kde
 from trialwise.stats.density.kernels import KdeFit, merge, reflect
 from trialwise.stats.folds import Folds
 from trialwise.stats.validation import ScoreCurve
@@ -20,15 +25,15 @@ _KERNEL = np.exp(-(np.arange(-_REACH * _CELLS, _REACH * _CELLS + 1) ** 2) / 2 / 
 
 
 def fit_kde(
-    x: ArrayLike,
+    x: Any,
     bandwidths: ArrayLike | None = None,
     folds: Folds = 5,
-    support: Support = None,
+    support: Support | Sequence[Support] = None,
     *,
     weights: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    rng: int = 0,
-) -> KdeFit | PointFit:
+    rng: int | np.random.Generator = 0,
+) -> KdeFit | PointFit | JointKde:
     """Fit a Gaussian kernel density, with the bandwidth that best predicts held-out values.
 
     Kernels are reflected at the ends of the support, so no mass leaks out. In the final fit the
@@ -39,16 +44,22 @@ def fit_kde(
     Parameters
     ----------
     x
-        The values.
+        The values; or several columns, as a data frame, a dict or an array of (rows, columns).
     bandwidths
         The kernels' standard deviations to try, or one. By default they follow the data's spread,
-        and are at least half of what the values are rounded to.
+        and are at least half of what the values are rounded to. For several columns they are
+        shares of the data's spread, and the kernels have the data's correlations.
     folds, groups, rng
         As in `cross_validate`.
     support
         (low, high), with None for an open end: (0, None) for values that cannot be negative.
+        For several columns, one such pair or None for each.
     weights
         Relative sampling weights.
+
+    Returns
+    -------
+    A distribution with `pdf`, `logpdf`, `rvs`, its `bandwidth`, and the `scores` that chose it.
 
     Examples
     --------
@@ -56,7 +67,11 @@ def fit_kde(
     >>> fit.pdf([0, 0.5, 1]).round(6).tolist()
     [1.0, 1.0, 1.0]
     """
-    data = Data.of(x, weights, support)
+    folds = list(folds) if isinstance(folds, Iterator) else folds  # Each search reads them.
+    columns, ends = columns_of("x", x, rng), cast(Any, support)
+    if columns and len(columns) > 1:
+        return fit_joint_kde(columns, bandwidths, folds, ends, weights, groups, rng)
+    data = Data.of(next(iter(columns.values())) if columns else x, weights, ends)
     if len(data.distinct) == 1:
         return PointFit(data.sample)
     width = data.support[1] - data.support[0]
@@ -76,7 +91,11 @@ def fit_kde(
 
 
 def _search(
-    data: Data, bandwidths: Array, folds: Folds, groups: ArrayLike | None, rng: int
+    data: Data,
+    bandwidths: Array,
+    folds: Folds,
+    groups: ArrayLike | None,
+    rng: int | np.random.Generator,
 ) -> ScoreCurve:
     tried = np.unique(bandwidths)[::-1].tolist()
     points, counts = merge(data.sample.values, tried[-1] / _CELLS)

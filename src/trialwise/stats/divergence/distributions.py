@@ -15,7 +15,8 @@ from trialwise.stats.divergence import masses
 from trialwise.stats.divergence.circles import on_one_turn
 from trialwise.stats.divergence.generators import terms_of
 from trialwise.stats.divergence.integrals import Integrand, Pair, integral, series, whole_numbers
-from trialwise.stats.divergence.normals import NormalPair, is_multivariate, moments_if_normal
+from trialwise.stats.divergence.joint import is_joint, log_shares
+from trialwise.stats.divergence.normals import NormalPair, moments_if_normal
 from trialwise.stats.divergence.trends import LogDensity
 from trialwise.stats.hdi import highest_point, subdivide
 
@@ -34,15 +35,16 @@ _MOST = {"js": math.log(2), "hellinger": 1.0, "tv": 1.0}
 def divergence(p: Any, q: Any, kind: Divergence = "kl", *, base: float | None = None) -> float:
     """Measure how far the distribution p is from q. Infinity is a possible answer.
 
-    Normals have closed forms; other distributions are integrated or summed to about 1e-7.
+    Normals have closed forms; other distributions are integrated or summed to about 1e-7,
+    and joint distributions are sampled, to about 1%.
     A discrete and a continuous distribution share no mass, so they are as far apart as can be.
 
     Parameters
     ----------
     p, q
-        Two distributions of one number (SciPy's, priors, posteriors, fitted densities), two
-        multivariate normals, or two vectors of masses that each sum to 1. Two dicts or pandas
-        series are matched by label.
+        Two distributions of one number (SciPy's, priors, posteriors, fitted densities); two
+        of several (multivariate normals, whole posteriors, kernel densities); or two vectors of
+        masses that each sum to 1. Two dicts or pandas series are matched by label.
     kind
         "kl", the integral of p log(p / q); "js", the mean KL of p and q from their midpoint;
         "hellinger", sqrt(1 - B), where B is the integral of sqrt(p q); "bhattacharyya", -log(B);
@@ -80,12 +82,12 @@ def _in_nats(p: Any, q: Any, kind: Divergence) -> float:
         if callable(kind):
             return _between_distributions(*normals.on_a_line(), kind)
         return normals.divergence(kind)
-    if is_multivariate(p) or is_multivariate(q):
-        raise InputError("A multivariate normal can only be compared with another. Give two.")
+    if is_joint(p) or is_joint(q):
+        return _between_joints(*log_shares(p, q), kind)
     if is_distribution(p) != is_distribution(q):
         raise InputError(
             "One of p and q is a distribution and the other is not. Give two distributions or two "
-            "vectors of masses. Of a posterior, give post[name]; of a sample, tw.fit_kde(sample)."
+            "vectors of masses. Of a sample, give tw.fit_kde(sample)."
         )
     if is_distribution(p):
         return _between_distributions(*on_one_turn(adapt(p, "p"), adapt(q, "q")), kind)
@@ -128,6 +130,13 @@ def _between_masses(p: Array, q: Array, kind: Divergence) -> float:
         return float(terms_of(kind)(np.log(p), np.log(q)).sum())
     total = float(_TERMS[kind](p, q).sum())
     return _finished(kind, total, lambda: float(np.log(np.sqrt(p) @ np.sqrt(q))))
+
+
+def _between_joints(log_p: Array, log_q: Array, kind: Divergence) -> float:
+    if kind == "kl" and np.isinf(log_q).any():
+        return math.inf
+    total = float((terms_of(kind) if callable(kind) else _in_logs(kind))(log_p, log_q).sum())
+    return _finished(kind, total, lambda: float(np.logaddexp.reduce((log_p + log_q) / 2)))
 
 
 def _between_distributions(p: Distribution, q: Distribution, kind: Divergence) -> float:

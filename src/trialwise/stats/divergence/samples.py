@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Array
+from trialwise.stats.columns import Columns, columns_of, paired_columns, place
 from trialwise.stats.divergence import masses
 from trialwise.stats.divergence.distances import (
     Distance,
@@ -18,6 +19,7 @@ from trialwise.stats.divergence.distances import (
     ordered_distances,
 )
 from trialwise.stats.divergence.noise import Replays
+from trialwise.stats.divergence.projection import projected
 from trialwise.stats.divergence.tallies import Tally, read_values, shared_edges
 from trialwise.stats.hdi import check_region
 from trialwise.stats.sample import Sample, sample_of
@@ -43,11 +45,15 @@ class SampleComparison(Mapping[str, Distance]):
     level: float
     ecdfs: tuple[tuple[Array, Array], ...] | None
     """For numbers: each sample's values and its share at or below each, thinned for drawing."""
+    columns: tuple[str | int, ...] = ()
+    """Of samples with several. The values above are then a classifier's scores on held-out rows."""
 
     @property
     def binning(self) -> str:
         """A phrase that states the cells."""
         count = len(self.x_mass)
+        if self.columns:
+            return f"{count} {plural('bin', count)} of a classifier of {len(self.columns)} columns"
         if self.edges is None:
             return f"{count} distinct {plural('value', count)}"
         return f"{count} shared bins from {self.edges[0]:.4g} to {self.edges[-1]:.4g}"
@@ -71,7 +77,8 @@ class SampleComparison(Mapping[str, Distance]):
         ]
         return "\n".join(
             [
-                f"{self.sizes[0]:,} against {self.sizes[1]:,} values, "
+                f"{self.sizes[0]:,} against {self.sizes[1]:,} "
+                f"{'held-out rows' if self.columns else 'values'}, "
                 f"with {100 * self.level:g}% intervals",
                 f"{'distance':14}{'estimate':>10}{'low':>10}{'high':>10}{'noise floor':>13}",
                 *rows,
@@ -81,8 +88,8 @@ class SampleComparison(Mapping[str, Distance]):
 
 
 def compare_samples(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Any,
+    y: Any,
     *,
     weights: PerSample = (None, None),
     clusters: PerSample = (None, None),
@@ -99,10 +106,14 @@ def compare_samples(
     first five are over shared bins, and binning can only hide a difference. No sample bounds KL
     from above. The two samples are taken as independent of each other.
 
+    Samples of several columns get the first five. A classifier learns to tell them apart on half of
+    the rows, and the bins are of its scores on the other half. That too can only hide a difference.
+
     Parameters
     ----------
     x, y
-        Numbers, or text labels.
+        Numbers, or text labels. Or several columns of those: a data frame, a dict, an array of
+        (rows, columns), or a posterior, which stands for its draws.
     weights
         Relative sampling weights, as (those of x, those of y). Either may be None.
     clusters
@@ -119,6 +130,15 @@ def compare_samples(
     rng
         Seed of the replays that give intervals and noise floors.
 
+    Returns
+    -------
+    SampleComparison
+        A `Distance` by name, each with `estimate`, `low`, `high`, `noise_floor` and `p_value`.
+
+    References
+    ----------
+    Friedman (2003), On multivariate goodness-of-fit and two-sample testing.
+
     Examples
     --------
     >>> found = compare_samples([0] * 250 + [1] * 250, [0] * 5 + [1] * 495)
@@ -127,23 +147,35 @@ def compare_samples(
     """
     check_region(level)
     unit = masses.nats_per_unit(base)
-    x_values, y_values, labels = read_values(x, y, categorical)
+    generator = np.random.default_rng(rng)
+    pairs = paired_columns(_as_columns("x", x, generator), _as_columns("y", y, generator))
+    is_joint = len(pairs) > 1
+    read = [
+        read_values(*pair, categorical, (place("x", k), place("y", k)) if is_joint else ("x", "y"))
+        for k, pair in pairs.items()
+    ]
+    x_values, y_values, labels = read[0]
+    if is_joint:
+        rows = np.arange(len(x_values) + len(y_values))
+        x_values, y_values, labels = rows[: len(x_values)], rows[len(x_values) :], None
     if labels is not None and bins is not None:
         raise InputError("Categories have no order, so they cannot be binned. Leave out bins.")
     weights, clusters = _pair("weights", weights), _pair("clusters", clusters)
     left = sample_of("x", x_values, weights[0], clusters[0])
     right = sample_of("y", y_values, weights[1], clusters[1])
+    if is_joint:
+        columns = [np.append(a, b).astype(int if names else float) for a, b, names in read]
+        left, right = projected(columns, left, right, generator)
     tally = Tally.of(left, right)
     edges = None if labels is not None else shared_edges(tally, bins, left, right)
     cuts = tally.values[1:] if edges is None else edges[1:-1]
-    generator = np.random.default_rng(rng)
 
     # One value alone gets an empty neighbour: other values may exist that neither sample met.
     padded = cuts if len(cuts) else np.array([np.inf])
     replays = Replays((left, right), tally, padded, _rounds(level), generator)
     distances = binned_distances(replays, level)
     distances |= {name: distances[name].rescaled(lambda d: d / unit) for name in masses.IN_NATS}
-    if labels is None:
+    if labels is None and not is_joint:
         distances |= _on_the_line(left, right, tally, distances["tv"], level, generator)
     x_mass, y_mass = replays.shares[:, : len(cuts) + 1]
     return SampleComparison(
@@ -156,7 +188,12 @@ def compare_samples(
         (left.size, right.size),
         level,
         tally.ecdfs() if labels is None else None,
+        tuple(pairs) if is_joint else (),
     )
+
+
+def _as_columns(name: str, given: Any, rng: np.random.Generator) -> Columns:
+    return columns_of(name, given, rng) or {0: given}
 
 
 def _pair(name: str, given: PerSample | None) -> PerSample:

@@ -74,18 +74,18 @@ class Tally:
 
 
 def read_values(
-    x: ArrayLike, y: ArrayLike, categorical: bool | None
+    x: ArrayLike, y: ArrayLike, categorical: bool | None, called: tuple[str, str] = ("x", "y")
 ) -> tuple[Array, Array, tuple[Any, ...] | None]:
     """Both samples as numbers; if categorical, as positions in the labels that come third."""
-    left, right = _column("x", x), _column("y", y)
+    left, right = _column(called[0], x), _column(called[1], y)
     texts = [side.dtype.kind in "US" for side in (left, right)]
     if texts[0] != texts[1]:
         raise InputError(
-            f"{'x' if texts[0] else 'y'} holds text and {'y' if texts[0] else 'x'} holds numbers, "
+            f"{called[texts[1]]} holds text and {called[texts[0]]} holds numbers, "
             "so no value could match. Convert one of them."
         )
     if not (texts[0] if categorical is None else categorical):
-        return numbers("x", left), numbers("y", right), None
+        return numbers(called[0], left), numbers(called[1], right), None
     labels, position, counts = np.unique(
         np.concatenate([left, right]), return_inverse=True, return_counts=True
     )
