@@ -8,6 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from trialwise.errors import InputError
+from trialwise.formulas import Names, columns_of
+from trialwise.grammar import parse_condition
 from trialwise.study.analysis import SCHEMAS, Analysis, Hunt, frame
 from trialwise.study.frames import Row
 from trialwise.study.requirements import gate
@@ -29,20 +32,41 @@ def analyze_hunt(table: Table, analyze: Callable[[dict[str, float]], Analysis]) 
     """`analyze` takes what an empty trial is worth, by metric, and does the ordinary analysis."""
     run = table.run
     assert run is not None
+    _refuse_subsets(table)
     analysis = _allowing_for_crashes(table, analyze)
     # More trials of the same kind are not what an undecided hunt lacks.
     rows = [row | {"needed": None, "needed_units": None} for row in _rows(analysis, "requirements")]
-    analysis = replace(analysis, scope=SCOPE, requirements=frame("requirements", rows))
+    is_share = pl.col("metric").is_in([m.text for m in table.measures if m.kind == "probability"])
+    figures = pl.col("estimate", "low", "high")  # A mean of likelihood ratios can pass 1.
+    analysis = replace(
+        analysis,
+        scope=SCOPE,
+        estimates=analysis.estimates.with_columns(
+            pl.when(is_share).then(figures.clip(0, 1)).otherwise(figures)
+        ),
+        requirements=frame("requirements", rows),
+    )
     if "result" not in run.manifest.record:
         return analysis
-    result = dict(run.manifest.record["result"])
+    result, fails = dict(run.manifest.record["result"]), run.manifest.record["plan"]["fails"]
     analysis = _allowing_for_a_short_search(analysis, result["cut_short"])
-    fails, sample = run.manifest.record["plan"]["fails"], run.manifest.scenarios
-    whole = analysis.estimates.filter(metric=fails)
-    if whole.is_empty() or (whole["n"] != sample).any():  # It asks about something else.
+    names = analysis.estimates.filter(metric=fails)["candidate"].to_list()
+    if not names:
         return analysis
-    modes = [mode for mode in result.pop("modes") if mode["candidate"] in whole["candidate"]]
+    modes = [mode for mode in result.pop("modes") if mode["candidate"] in names]
     return replace(analysis, hunt=Hunt(fails=fails, **result), modes=_modes(modes, run))
+
+
+def _refuse_subsets(table: Table) -> None:
+    """The mean over a part of the sample is neither a joint nor a conditional probability."""
+    names = Names(table.columns)
+    conditions = (parse_condition(text, names) for text in table.options.where)
+    if table.options.by or any(set(columns_of(it)) != {"candidate"} for it in conditions):
+        raise InputError(
+            "A hunt's likelihood ratios hold only for its whole sample, so `by` cannot be used, and"
+            " `where` can only choose candidates. Put the condition in the metric instead, as in"
+            " 'margin < 0 and weather == rain'."
+        )
 
 
 def _modes(records: list[dict[str, Any]], run: RunFolder) -> pl.DataFrame:

@@ -42,10 +42,8 @@ def analyze(source: Any, **options: Any) -> Analysis:
     ('new', 'better', 'old')
     """
     table = open_table(source, Options.of(**options))
-    if table.options.by is not None:
-        return _analyze_each(table)
     if not (table.run and table.run.manifest.kind == "hunt"):
-        return _analyze(table)
+        return _analyze(table) if table.options.by is None else _analyze_each(table)
     from trialwise.study.modes import analyze_hunt
 
     def filled(worth: dict[str, float]) -> Analysis:

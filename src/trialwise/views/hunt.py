@@ -8,7 +8,7 @@ from functools import partial
 from trialwise.study.analysis import Hunt
 from trialwise.views.charts.hunt import modes, value_text
 from trialwise.views.document import Block, Cell, Document, Figure, Finding, Section, Table
-from trialwise.views.numbers import count, forecast, number
+from trialwise.views.numbers import count, estimate, forecast, number, phrase
 from trialwise.views.sheets.metric import Row
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
@@ -23,7 +23,7 @@ _KEPT = ("Requirements", "Trade-offs", "Results on")
 def document(sheet: Sheet, hunt: Hunt, ordinary: Document) -> Document:
     """The ordinary report, with a hunt's own opening."""
     analysis = sheet.analysis
-    rows = analysis.estimates.filter(metric=hunt.fails).sort("estimate", "high").to_dicts()
+    rows = analysis.estimates.filter(metric=hunt.fails).sort("high").to_dicts()
     opening = [_risk(sheet, hunt, rows[0]), *_comparison(sheet, hunt, rows)]
     if analysis.gate:
         opening.insert(0, _gate(sheet, ordinary))
@@ -60,12 +60,12 @@ def one_in(probability: float, digits: int = 2) -> str:
 
 
 def _cell(row: Row) -> Cell:
-    estimate, low, high = values = row["estimate"], row["low"], row["high"]
-    if not estimate:
+    risk, low, high = values = row["estimate"], row["low"], row["high"]
+    if not risk:
         return Cell("none found", f"at most {one_in(high)}", values=values)
-    digits = max(2, math.ceil(1 - math.log10((high - low) / estimate + 1e-6)))
+    digits = max(2, math.ceil(1 - math.log10((high - low) / risk + 1e-6)))
     start, end = one_in(low, digits), one_in(high, digits)
-    return Cell(one_in(estimate, digits), f"{start} to {end}", values=values)
+    return Cell(one_in(risk, digits), f"{start} to {end}", values=values)
 
 
 def _risk(sheet: Sheet, hunt: Hunt, row: Row) -> Finding:
@@ -76,25 +76,27 @@ def _risk(sheet: Sheet, hunt: Hunt, row: Row) -> Finding:
             return Finding(
                 f"{name} can fail, but how often was not measured: {shown}.", tone="open"
             )
-        return Finding(f"No failure of {name} was found: {shown}.", tone="open")
+        crashes = f", but {count(row['empty'], 'trial')} crashed" if row["empty"] else ""
+        return Finding(f"No failure of {name} was found{crashes}: {shown}.", tone="open")
     is_rough = name in hunt.imprecise or name in hunt.cut_short
     text = f"{cell.text} ({cell.note}) is the risk of {hunt.fails} for {name}, with {sure}."
     return Finding(text, tone="open" if is_rough else "plain")
 
 
 def _comparison(sheet: Sheet, hunt: Hunt, rows: list[Row]) -> Iterator[Finding]:
-    """The runner-up's risk over the lowest."""
-    names = [row["candidate"] for row in rows[:2]]
+    """Of the first two candidates, the higher risk over the lower."""
+    if len(rows) < 2:
+        return
+    lower, higher = (row["candidate"] for row in sorted(rows[:2], key=lambda row: row["estimate"]))
     for pair in sheet.analysis.comparisons.filter(metric=hunt.fails).to_dicts():
-        if {pair["a"], pair["b"]} != set(names):
+        if {pair["a"], pair["b"]} != {lower, higher}:
             continue
-        is_shown, ratio = pair["verdict"] in ("better", "worse"), ""
+        ratio = ""
         if all(figures := [pair["ratio"], pair["ratio_low"], pair["ratio_high"]]):
-            times, *ends = figures if pair["a"] == names[1] else [1 / x for x in figures]
-            span = " to ".join(number(end, 2 if abs(end - 1) > 0.1 else 3) for end in sorted(ends))
-            ratio = f": its risk is {number(times, 2)} times as high ({span})"
-        standing = "is worse" if is_shown else "is not shown to be worse"
-        yield Finding(f"{names[1]} {standing}{ratio}.")
+            times, *ends = figures if pair["a"] == higher else [1 / x for x in figures]
+            ratio = f": its risk is {phrase(estimate(times, *sorted(ends)))} times as high"
+        standing = "is" if pair["verdict"] in ("better", "worse") else "is not shown to be"
+        yield Finding(f"{higher} {standing} worse than {lower}{ratio}.")
 
 
 def _gate(sheet: Sheet, ordinary: Document) -> Finding:

@@ -4,6 +4,7 @@ import json
 import shlex
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.stats import norm
 
@@ -81,7 +82,7 @@ def test_the_report_and_its_files(pair, tmp_path):
     risk, ratio, cost = (finding.text for finding in report.document.verdict)
     odds = round(1 / analysis.estimates["estimate"].min(), -4)
     assert risk.startswith(f"1 in {odds:,.0f} (1 in ")
-    assert ratio.startswith("new is worse: its risk is ")
+    assert ratio.startswith("new is worse than old: its risk is ")
     assert "plain sampling would take about" in cost
     assert "isolated region" in words(analysis)
     report.save(tmp_path / "hunt.json", tmp_path / "hunt.svg")
@@ -96,6 +97,20 @@ def test_the_report_and_its_files(pair, tmp_path):
 )
 def test_met_takes_assume_typical(pair, limit, flags, code):
     assert main(["check", str(pair), "--require", f"margin < 0 < {limit}", *flags]) == code
+
+
+def test_only_the_metric_can_ask_about_a_part_of_the_sample(pair):
+    for options in ({"where": "speed > 800"}, {"by": "site"}):
+        with pytest.raises(tw.InputError, match="whole sample"):
+            tw.analyze(pair, **options)
+    joint = tw.analyze(pair, minimize="hit and idle > 0", where="candidate == old").estimates
+    assert joint["low"].item() < norm.sf(4.5) / 2 < joint["high"].item()
+
+
+def test_a_certain_failure_has_probability_1_at_most(tmp_path):
+    folder = hunt(tmp_path, {"one": {"fast": -20}}, batch=999, rng=3)
+    assert pl.read_parquet(folder / "*.parquet")["likelihood_ratio"].mean() > 1
+    assert tw.analyze(folder).estimates.select("estimate", "high").row(0) == (1, 1)
 
 
 def test_the_upper_limit_counts_crashes_as_failures(tmp_path):

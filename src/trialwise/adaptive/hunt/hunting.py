@@ -208,7 +208,8 @@ class _Driver:
         if not trials["error"].has_nulls():
             raise InputError(
                 f"All {len(trials):,} trials raised, the first with {trials['error'][0]}. Mend"
-                f" that and run again. The errors are in {session.folder}."
+                f" that, also for inputs far in their tails, and run again. The errors are"
+                f" in {session.folder}."
             )
         margin.check(trials)
         return margin
