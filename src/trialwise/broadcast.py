@@ -72,6 +72,20 @@ def add_by(index: Codes, values: Floats, length: int = 0) -> Floats:
     return np.asarray(np.bincount(index, values, length), np.float64)
 
 
+def renumber(codes: Codes) -> Codes:
+    """The same groups, numbered from 0 in the same order, without gaps."""
+    span = int(codes.max(initial=0)) + 1
+    if span > 8 * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    present = np.zeros(span, bool)
+    present[codes] = True
+    if present.all():
+        return codes
+    place = np.empty(span, np.intp)
+    place[present] = np.arange(np.count_nonzero(present))
+    return place.take(codes)
+
+
 def each(work: Callable[[Item], Result], items: Iterable[Item], cells: int) -> list[Result]:
     """`work` on each item; in threads where arrays are long enough for NumPy to let them run."""
     if cells < 50_000:

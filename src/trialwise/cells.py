@@ -10,7 +10,17 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from trialwise.broadcast import Codes, Floats, add_by, constant, is_constant, pick, product, squeeze
+from trialwise.broadcast import (
+    Codes,
+    Floats,
+    add_by,
+    constant,
+    is_constant,
+    pick,
+    product,
+    renumber,
+    squeeze,
+)
 
 
 class Labels(Protocol):
@@ -94,13 +104,15 @@ class Tally(_Arrays):
         ]:
             if not is_constant(values):
                 key = key << (9 + bits) | _leading_bits(values, bits)
-        _, first, index = np.unique(key, return_index=True, return_inverse=True)
+        index = renumber(key)
         count = add_by(index, self.count)
+        group = np.empty(len(count), self.group.dtype)
+        group[index] = self.group
         means = (
             constant(a[0], len(count)) if is_constant(a) else add_by(index, a * self.count) / count
             for a in (self.weight, self.y, self.x)
         )
-        return Tally(self.group[first], *means, count)  # type: ignore[call-arg]
+        return Tally(group, *means, count)  # type: ignore[call-arg]
 
 
 def _leading_bits(values: Floats, bits: int) -> Codes:

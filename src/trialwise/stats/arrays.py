@@ -14,13 +14,6 @@ Indices = NDArray[np.intp]
 """Positions in another array."""
 
 
-def renumber(codes: Codes) -> Codes:
-    """The same groups, numbered from 0 in the same order, without gaps."""
-    if codes.max() > 8 * len(codes):
-        return np.unique(codes, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-
-
 def constant_within(values: Codes, group: Codes) -> bool:
     """Whether each group has one value."""
     one = np.empty(group.max() + 1, values.dtype)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from trialwise.broadcast import renumber
 from trialwise.formulas import Names
 from trialwise.metrics import Measure
-from trialwise.stats.arrays import Indices, Mask, constant_within, renumber
+from trialwise.stats.arrays import Indices, Mask, constant_within
 from trialwise.stats.rules.holdout import FEWEST_UNITS, hold_out
 from trialwise.stats.rules.search import SearchRows, propose
 from trialwise.stats.rules.terms import Condition, Rule, matches

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from trialwise.broadcast import renumber
 from trialwise.errors import InputError
-from trialwise.stats.arrays import Array, Mask, renumber
+from trialwise.stats.arrays import Array, Mask
 from trialwise.stats.divergence.classifier import MOST_TRAINED, log_ratios
 from trialwise.stats.sample import Sample
 

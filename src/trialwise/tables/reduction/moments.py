@@ -54,7 +54,7 @@ def moments_of(trials: Trials) -> Moments:
     seconds, thirds = np.empty((2, len(pieces), m + len(owners), m + len(owners)))
     for i, piece in enumerate(pieces):
         index = piece.astype(np.intp)
-        taken = {key: array.take(index) for key, array in arrays.items()}
+        taken = {key: array.take(index, mode="clip") for key, array in arrays.items()}
         for key, values in taken.items():
             summed[key][i] = values.sum()
         z = np.empty((m + len(owners), len(index)))

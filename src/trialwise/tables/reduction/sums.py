@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trialwise.broadcast import constant, is_constant
+from trialwise.broadcast import constant, is_constant, renumber
 from trialwise.tables.batches import Floats
 from trialwise.tables.numbering import Codes
 from trialwise.tables.trials import Outcomes, Trials
@@ -62,7 +62,8 @@ def stack(parts: Sequence[Totals]) -> Totals:
 
 def number_cells(keys: dict[str, Codes], size: int) -> tuple[Codes, int]:
     """Each row's place among the distinct keys, in sorted order, and how many there are."""
-    return _renumber(*combine(keys, size))
+    cell = renumber(combine(keys, size)[0])
+    return cell, int(cell.max()) + 1
 
 
 def combine(keys: dict[str, Codes], size: int) -> tuple[Codes, int]:
@@ -75,24 +76,13 @@ def combine(keys: dict[str, Codes], size: int) -> tuple[Codes, int]:
     for codes in keys.values():
         levels = int(codes.max()) + 1
         if span * levels >= 2**62:
-            key, span = _renumber(key, span)
+            key = renumber(key)
+            span = int(key.max()) + 1
         if span > 1:
             key *= levels
         key += codes
         span *= levels
     return key, span
-
-
-def _renumber(key: Codes, span: int) -> tuple[Codes, int]:
-    if span > 8 * len(key):
-        distinct, key = np.unique(key, return_inverse=True)
-        return key, len(distinct)
-    present = np.zeros(span, bool)
-    present[key] = True
-    if present.all():
-        return key, span
-    place = np.cumsum(present) - 1
-    return place.take(key), int(place[-1]) + 1
 
 
 def by_cell(totals: Totals) -> Totals:
