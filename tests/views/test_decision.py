@@ -73,6 +73,14 @@ def test_a_better_candidate_that_may_yet_qualify_is_named():
     assert lines[-1].startswith("More trials of new could change this: it is ahead, at 95%")
 
 
+def test_one_that_meets_a_requirement_only_narrowly_is_not_said_to_be_beaten():
+    analysis = of_counts(30, a=23, b=21, c=5, options={"require": "k of n > 0.5"})
+    lines = said(analysis)
+    assert lines[0].startswith("Ship a: it alone is shown to meet the requirement beyond luck")
+    assert "b also meets" in lines[-1]
+    assert "met (narrowly)" in " ".join(str(tw.report(analysis)).split())
+
+
 def test_regressions_are_counted_and_all_listed():
     routes = np.arange(100)
     outcomes = {"old": routes >= 18, "new": (routes < 18) | (routes >= 38)}
@@ -133,6 +141,52 @@ def test_the_decision_speaks_of_none_that_break_a_requirement():
 def test_a_rare_rate_is_given_per_million(metric, label, unit):
     table = pl.DataFrame({"stops": [212], "miles": [3_669_962.4]})
     assert f" is 58 per million {unit};" in said(tw.analyze(table, minimize=metric, label=label))[0]
+
+
+def test_no_winner_comes_with_the_trials_that_would_settle_it():
+    analysis = of_counts(new=70, old=62)
+    more = float(said(analysis)[0].split("about ")[1].split()[0].replace(",", ""))
+    assert 1 <= more / analysis.selection["needed"].item() <= 1.1
+
+
+def test_likely_but_not_shown_says_why_and_the_ways_on():
+    seeds = pl.DataFrame({"score": [900.0, 880, 910, 930, 870]})
+    first, why, ways = said(tw.analyze(seeds, require="score > 800"))
+    assert first.startswith("Likely, but not shown: the system probably has score above 800")
+    assert "more trials to be sure" in first
+    assert "5 trials could well have missed a rare bad one, as bad as 0" in why
+    assert "could be 49" in why
+    assert "span" in ways
+    assert "assume_typical" in ways
+
+    first, why = said(tw.analyze(seeds, require="score > 800", assume_typical=True))
+    assert first.startswith("Ship the system")
+    assert "at least 875" in why  # 898 - 2.132 * 23.87 / sqrt(5)
+
+
+def test_a_leader_that_skipped_scenarios_is_told_what_to_run():
+    rng = np.random.default_rng(0)
+    runs = {"new": (range(28), 9), "old": (range(30), 5)}
+    table = pl.concat(
+        pl.DataFrame({"p": name, "route": list(routes), "score": rng.normal(mean, 1, len(routes))})
+        for name, (routes, mean) in runs.items()
+    )
+    lines = said(tw.analyze(table, candidate="p", scenario="route", maximize="score"))
+    assert lines[0] == "No winner yet: new leads on score, but has yet to run 2 scenarios."
+    assert "Run new on 28 and 29." in lines
+
+
+def test_ranks_stand_where_letters_did():
+    table = tw.report(of_counts(a=95, b=93, c=40)).document.summary[0]
+    assert [row[1].tag for row in table.rows] == ["1st-2nd", "1st-2nd", "3rd"]
+
+
+@pytest.mark.parametrize("wins", [[70, 56, 55, 54], [80, 66, 60, 40], [90, 80, 70, 60]])
+def test_an_interval_beside_a_verdict_agrees_with_it(wins):
+    sections = tw.report(of_counts(**dict(zip("abcd", wins, strict=True)))).document.sections
+    [table] = [b for s in sections for b in s.blocks if getattr(b, "title", "") == "Comparisons"]
+    for _, _, verdict, difference, *_ in table.rows:
+        assert (float(difference.note.split()[0]) > 0) == (verdict.text == "better")
 
 
 def test_a_bound_is_never_rounded_onto_its_limit():

@@ -4,6 +4,7 @@ import ast
 import graphlib
 import json
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -93,6 +94,14 @@ def test_wide_tables_keep_to_100_columns_and_lose_nothing():
     text = str(Report(Document(title="t", summary=[table]), str))
     assert max(map(cell_len, text.splitlines())) <= 100
     assert all(cell.text in text for row in cells for cell in row)
+
+
+def test_a_long_command_can_be_pasted_from_a_terminal():
+    words = ["trialwise", "replay", *(f"--flag{n}=two words" for n in range(12))]
+    text = str(Report(Document(title="t", summary=[f"Run: `{shlex.join(words)}`"]), str))
+    command = text.partition("Run:\n")[2]
+    assert all(line.endswith("\\") for line in command.splitlines()[:-1])
+    assert shlex.split(command.replace("\\\n", "")) == words
 
 
 def test_every_format_holds_the_numbers_of_the_json(trials):

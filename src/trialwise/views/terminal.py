@@ -1,5 +1,6 @@
 """A document in a terminal: the decision, its reasons, the summary and the caveats."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -65,8 +66,21 @@ def _blocks(blocks: Sequence[Block], width: int, details: bool) -> Iterator[Rend
         elif isinstance(block, Table):
             yield from _table(block, width, details)
         elif isinstance(block, str):
-            yield Text("\n" + visible(block))
+            yield Text("\n" + _pasteable(visible(block), width))
         in_list = isinstance(block, Finding)
+
+
+def _pasteable(paragraph: str, width: int) -> str:
+    """A command at the end of a paragraph gets its own lines, continued as a shell takes them."""
+    if not (found := re.fullmatch("(.*?) ?`(trialwise [^`]+)`[.]?", paragraph)):
+        return paragraph
+    lines = [" "]
+    for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", found[2]):
+        if cell_len(f"{lines[-1]} {word} \\") > width:
+            lines[-1] += " \\"
+            lines.append("   ")
+        lines[-1] += f" {word}"
+    return "\n".join([found[1], *lines])
 
 
 def _finding(finding: Finding, style: str = "") -> Grid:
@@ -120,7 +134,7 @@ def _table(table: Table, width: int, whole: bool) -> Iterator[RenderableType]:
 def _columns(columns: Sequence[Sequence[Cell]], room: int, gap: int) -> list[Column]:
     """All of each cell if that fits.
 
-    Else only the first metric keeps its bars and ranks, and then notes go below their values.
+    Else only the first metric keeps its bars and ranks; then bars shrink; then notes go below.
     """
     first = next((cells for cells in columns if any(cell.bar for cell in cells)), None)
     lean = [
@@ -128,19 +142,24 @@ def _columns(columns: Sequence[Sequence[Cell]], room: int, gap: int) -> list[Col
         for cells in columns
     ]
     layouts = []
-    for version, stacked in ((columns, False), (lean, False), (lean, True)):
-        layouts.append([_column(cells, stacked) for cells in version])
+    for version, bar, stacked in (
+        (columns, 12, False),
+        (lean, 12, False),
+        (lean, 7, False),
+        (lean, 7, True),
+    ):
+        layouts.append([_column(cells, bar, stacked) for cells in version])
         if sum(_width(column) + gap for column in layouts[-1]) <= room:
             return layouts[-1]
     return layouts[1]
 
 
-def _column(column: Sequence[Cell], stacked: bool) -> Column:
+def _column(column: Sequence[Cell], bar: int, stacked: bool) -> Column:
     """Bars, values, notes, ranks and counts, each below its like."""
     heading, *cells = column
     notes = [f"({c.note})" if c.text and c.note else c.note for c in cells]
     rows = [
-        [c.bar_text(), *map(visible, (c.text, note * (not stacked), c.tag, c.aside))]
+        [c.bar_text(bar), *map(visible, (c.text, note * (not stacked), c.tag, c.aside))]
         for c, note in zip(cells, notes, strict=True)
     ]
     widths = [max(map(cell_len, part)) for part in zip(*rows, strict=True)]
@@ -152,7 +171,7 @@ def _column(column: Sequence[Cell], stacked: bool) -> Column:
                 text.append(part + " " * (width + 1 - cell_len(part)), style)
         text.rstrip()
         for line in filter(None, [cell.note * stacked, *(link.text for link in cell.links)]):
-            text.append("\n" * bool(text) + visible(line), "dim")
+            text.append("\n" * bool(text) + " " * (widths[0] and bar + 1) + visible(line), "dim")
         texts.append(text)
     return texts
 

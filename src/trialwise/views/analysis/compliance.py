@@ -70,7 +70,7 @@ def _figures(sheet: Sheet, row: Row) -> str:
             missed += f", as bad as {metric.scale.amount(row['worst'])}"
         return f"{seen}, but {missed}." + (bound and f" Allowing for that, {truth}.")
     if not bound:
-        return f"{seen}, but the trials are too few to bound the true value."
+        return f"{seen}, but these trials cannot bound the true value."
     return f"{seen}, {'but' if row['verdict'] == 'undecided' else 'and'} {truth}."
 
 
@@ -99,7 +99,7 @@ def verdict_cell(sheet: Sheet, name: str) -> Cell:
         return Cell("")
     verdict = sheet.compliance[name]
     worst = verdict if verdict != "undecided" else rules.status(sheet.requirements(name)[0])
-    return Cell(worst, tone=TONES[verdict])
+    return Cell(worst, "narrowly" * (name in sheet.narrowly_met), TONES[verdict])
 
 
 def table(sheet: Sheet) -> Table:
@@ -108,7 +108,7 @@ def table(sheet: Sheet) -> Table:
     for row in cases:
         (estimate, bound), more = rules.figures(sheet, row), further(sheet, row)
         verdict = Cell(rules.status(row), more and f"needs about {more}", TONES[row["verdict"]])
-        figures = [row["estimate"], row["bound"]]
+        figures = [row["estimate"], rules.deciding_bound(sheet, row)]
         if row["scale"]:
             figures = [None if value is None else rules.headroom(row, value) for value in figures]
         rows.append(

@@ -63,8 +63,9 @@ def _gate(sheet: Sheet) -> Finding:
         more = compliance.further(sheet, worst)
         outlook = f"; about {more} should settle it" if more else ""
         if worst["likely"]:
-            text = f"Likely, but not shown: {name} probably has {rule}, but the trials are too few"
-            return Finding(f"{text} to be sure{outlook}.", tone="open")
+            lack = f"it will take about {more}" if more else "the trials are too few"
+            text = f"Likely, but not shown: {name} probably has {rule}, but {lack} to be sure."
+            return Finding(text, tone="open")
         if rules.looks_broken(worst):
             text = f"Undecided: {name} seems to break the requirement of {rule}{outlook}."
             return Finding(text, tone="open")
@@ -107,7 +108,8 @@ def _no_pick(sheet: Sheet) -> Finding:
     rows = sheet.requirements(sheet.focus)
     more = rows and compliance.further(sheet, rows[0])
     outlook = f"; about {more} should settle it for {sheet.name(sheet.focus)}" if more else ""
-    text = f"Nothing to ship yet: no candidate is shown to meet {_requirements(sheet)}{outlook}."
+    required = _requirements(sheet)
+    text = f"Nothing to ship yet: no candidate is shown to meet {required}{outlook}."
     return Finding(text, tone="open")
 
 
@@ -116,12 +118,13 @@ def _winner(sheet: Sheet, metric: MetricSheet, name: str) -> Finding:
     if not others and name == sheet.baseline:
         keep = f"Keep {sheet.name(name)}{' for now' * (not _all_violate(sheet))}"
         return Finding(f"{keep}: no other is shown to meet {_requirements(sheet)}.", tone="open")
+    required = _requirements(sheet)
     if not others:
-        claim = f"it alone is shown to meet {_requirements(sheet)}"
+        claim = f"it alone is shown to meet {required}"
     elif len(sheet.candidates) == 2:
         claim = f"it is better than {sheet.name(others[0])} on {metric.name}"
     elif sheet.compliance:
-        claim = f"of those shown to meet {_requirements(sheet)}, it is the best on {metric.name}"
+        claim = f"of those shown to meet {required}, it is the best on {metric.name}"
     else:
         claim = f"it is the best of the {len(sheet.candidates):,} on {metric.name}"
     if not sheet.analysis.options.pick and (lost := losses(sheet, name)):
@@ -158,7 +161,8 @@ def _no_winner(sheet: Sheet, metric: MetricSheet) -> Finding:
         outlook = "about {} of each should separate the top two"
     if row["needed"]:
         return Finding(f"{text}; {outlook.format(metric.more(row['needed']))}.", tone="open")
-    return Finding(f"{text}.", tone="open")
+    tied = metric.estimates and len({metric.estimates[n]["estimate"] for n in names[:2]}) == 1
+    return Finding(f"{text}{'; the top two tie so far' * bool(tied)}.", tone="open")
 
 
 def _any_of(sheet: Sheet, names: list[str]) -> str:
@@ -167,4 +171,5 @@ def _any_of(sheet: Sheet, names: list[str]) -> str:
 
 
 def _requirements(sheet: Sheet) -> str:
-    return "the " + plural("requirement", sheet.analysis.requirements["requirement"].n_unique())
+    noun = plural("requirement", sheet.analysis.requirements["requirement"].n_unique())
+    return f"the {noun}{' beyond luck' * bool(sheet.narrowly_met)}"

@@ -9,11 +9,11 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 
 _KINDS = {
-    "probability": "a probability, with a Beta posterior from a flat prior",
-    "rate": "events per exposure, with a Gamma posterior from a flat prior",
-    "ratio": "a ratio of totals, with a Student t interval",
-    "mean": "a mean, with a Student t interval that allows for skew",
-    "statistic": "a statistic, with an interval from order statistics or from resampling units",
+    "probability": "a Beta posterior at the effective number of trials",
+    "rate": "a Gamma posterior at the effective exposure",
+    "ratio": "Student's t on the ratio of totals",
+    "mean": "Student's t, lengthened on the side of any skew",
+    "statistic": "order statistics for a quantile, and otherwise the statistic's own variance",
 }
 _INTERVALS = {
     "hdi": "highest-density intervals",
@@ -45,14 +45,14 @@ def methods(sheet: Sheet) -> Iterator[Block]:
     intervals = "confidence sequences" if options.sequential else _INTERVALS[options.interval]
     units = listing([", ".join(names) for names in (options.cluster, options.scenario) if names])
     risk = number(1 - options.level, percent=True)
+    kinds: dict[str, list[str]] = {}
+    for metric in sheet.metrics.values() if not options.sequential else ():
+        kinds.setdefault(_KINDS[metric.measure.kind], []).append(metric.name)
+    claims = analysis.requirements.height or options.margin
     rows = {
-        "Estimates": sentences(
-            *(
-                f"{m.text} is {_KINDS[m.kind]}."
-                for m in analysis.measures
-                if not options.sequential
-            ),
-            f"Ranges are {sheet.level} {intervals}.",
+        "Intervals": sentences(
+            f"They are {sheet.level} {intervals}.",
+            *(f"For {listing(names)}: {method}." for method, names in kinds.items()),
         ),
         "Independence": sentences(
             f"Rows with the same {units} are not independent, and intervals allow for that "
@@ -62,14 +62,33 @@ def methods(sheet: Sheet) -> Iterator[Block]:
             options.scenario and "A scenario counts once, however often it was repeated.",
             options.task and "Tasks have the same weight for every candidate.",
             options.weight and f"Rows are weighted by {options.weight}.",
+            options.likelihood_ratio
+            and f"Outcomes are multiplied by the likelihood ratio {options.likelihood_ratio}.",
         ),
-        "Verdicts": analysis.comparisons.height
+        "Better or worse": analysis.comparisons.height
         and "Candidates are tested on the units that they share, with Holm's correction. The "
         f"chance of any false better or worse on a metric is held to {risk}.",
-        "Probabilities": (analysis.comparisons.height or analysis.requirements.height)
+        "Met or equivalent": claims and _claims(analysis),
+        "The winner": sheet.selection
+        and "A candidate stays in the running until a one-sided test shows another to be better, "
+        f"which keeps the true best with {sheet.level} confidence. A winner is the only one left "
+        "of those that meet the requirements. Cross-validation shows whether luck flatters it.",
+        "Chances": (analysis.comparisons.height or analysis.requirements.height)
         and "They come from joint draws of the posteriors, and never decide a verdict.",
-        "The pick": sheet.selection
-        and "A winner's own score is flattered by the luck that made it win. So the rule of "
-        "picking is cross-validated: choose on some units, score on the others, and average.",
     }
     yield Table(["Step", "Method"], [[step, text] for step, text in rows.items() if text])
+
+
+def _claims(analysis: Analysis) -> str:
+    if analysis.options.sequential:
+        return "The confidence sequence must clear the limit."
+    if analysis.options.assume_typical:
+        return (
+            "The usual one-sided bound must clear the limit. This assumes that the trials hold "
+            "every kind of outcome that matters (assume_typical)."
+        )
+    return (
+        f"The one-sided bound must clear the limit even after one more {analysis.unit}, the worst "
+        "(Gaffke's bound). That is proved for yes-or-no outcomes, and no counterexample is known "
+        "for others."
+    )

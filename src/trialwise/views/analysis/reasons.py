@@ -27,6 +27,7 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
         yield from _to_run(sheet)
         yield from compliance.reasons(sheet)
         yield from _passed_over(sheet)
+        yield from _narrowly_met(sheet)
     yield from _other_estimates(sheet)
     yield from _losses(sheet)
     yield from tasks.reversals(sheet, "worse")
@@ -44,8 +45,7 @@ def runner_up(sheet: Sheet) -> str | None:
     if len(sheet.challengers) == 1:
         return sheet.baseline if sheet.baseline != sheet.focus else None
     others = [name for name in sheet.by_standing if name != sheet.pick] if sheet.pick else []
-    passed_over = _ahead(sheet)
-    return next((n for n in others if sheet.qualifies(n) and n not in passed_over), None)
+    return next((n for n in others if sheet.qualifies(n)), None)
 
 
 def _ahead(sheet: Sheet) -> list[str]:
@@ -63,6 +63,18 @@ def _passed_over(sheet: Sheet) -> Iterator[Finding]:
             f"{sheet.first.value(name)}, but is not yet surely within the requirements.",
             tone="alert",
         )
+
+
+def _narrowly_met(sheet: Sheet) -> Iterator[Finding]:
+    """Those that a table shows as `met`, and that the winner is not shown to beat."""
+    pick, ahead = str(sheet.pick), _ahead(sheet)
+    close = [
+        n for n in sheet.narrowly_met if n not in ahead and sheet.first.verdict(pick, n) != "better"
+    ]
+    if close:
+        also = f"{sheet.names(close, 3)} also {'meets' if len(close) == 1 else 'meet'}"
+        luck = f"among {len(sheet.candidates):,} candidates it could be luck"
+        yield Finding(f"{also} what is required, but so narrowly that {luck}.")
 
 
 def _lead(sheet: Sheet) -> Iterator[Finding]:
@@ -188,8 +200,7 @@ def _field(sheet: Sheet) -> Iterator[Finding]:
     if not sheet.rivals or sheet.is_gate:
         return
     kept = [str(sheet.pick), *sheet.rivals]
-    left = {*kept, *_ahead(sheet)}
-    out = [n for n in sheet.candidates if n not in left and sheet.qualifies(n)]
+    out = [n for n in sheet.candidates if n not in kept and sheet.qualifies(n)]
     who = sheet.names(out) if len(out) <= 3 else f"The other {len(out):,}"
     text = sentences(
         len(kept) > MOST_NAMED and f"Still in the running: {sheet.names(kept)}.",

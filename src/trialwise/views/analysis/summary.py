@@ -34,6 +34,8 @@ def summary(sheet: Sheet, share: float = 1) -> Table:
         sheet.has_intervals and f"Estimates with {sheet.level} intervals.",
         uncounted and len(set(trials)) == 1 and f"Each row rests on {trials[0]:,} trials.",
         any("-" in cell.tag for cell in cells) and "Ranks run over the places that are still open.",
+        sheet.winner not in (None, sheet.first.leader) and "Ranks ignore the requirements.",
+        sheet.narrowly_met and "Narrowly: among so many, one could pass like that by luck.",
         any("reweighted" in cell.aside for cell in cells)
         and "Reweighted: put on the same mix of test cases as the others.",
         _seems_to_disagree(sheet, names)

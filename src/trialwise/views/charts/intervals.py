@@ -107,7 +107,7 @@ def requirement(sheet: Sheet, text: str, most: int = MOST_DRAWN) -> Spec:
     cases = sheet.in_order(sheet.analysis.requirements.filter(requirement=text).to_dicts())[:most]
     first, metric = cases[0], sheet.metric(cases[0]["metric"])
     below, limit, scale, title = first["below"], first["limit"], metric.scale, metric.name
-    ends = [(case["estimate"], case["bound"]) for case in cases]
+    ends = [(case["estimate"], rules.deciding_bound(sheet, case)) for case in cases]
     if first["scale"]:
         below, limit, scale, title = False, 0, scale.differences, f"{metric.name}: room to spare"
         ends = [[None if v is None else rules.headroom(first, v) for v in end] for end in ends]  # type: ignore[misc]

@@ -117,7 +117,7 @@ def _gaps(result: Fidelity, sheets: list[GapSheet]) -> Table:
     several = any(len(sheet.rows) > 1 for sheet in sheets)
     for sheet in sheets:
         for row in [sheet.overall, *sheet.rows[:_MOST_LISTED]][: None if several else 1]:
-            verdict = "likely, but not shown" if row.get("likely") else row["verdict"]
+            verdict = "likely, but not shown" if row["likely"] else row["verdict"]
             note = "in distribution" * (row["reason"] == "distribution")
             name = f"{sheet.name}, {row.get('candidate', 'all')}" if several else sheet.name
             rows.append(

@@ -35,7 +35,7 @@ def _headline(result: Fidelity, sheets: list[GapSheet]) -> Finding:
         "matches": f"The simulator matches reality on {metrics}, within the tolerance.",
         "undecided": f"Undecided: the trials show neither a match nor a difference on {metrics}.",
     }[verdict]
-    if all(sheet.overall.get("likely") for sheet in concerned):
+    if all(sheet.overall["likely"] for sheet in concerned):
         text = (
             f"Likely, but not shown: the simulator probably matches reality on {metrics}, but the "
             "trials are too few to rule out a rare large gap."
@@ -71,7 +71,7 @@ def _particulars(sheet: GapSheet) -> Iterator[str]:
     if differing and len(sheet.rows) > 1:
         who = "every candidate" if len(differing) == len(sheet.rows) else listing(differing, 3)
         yield f"The difference is shown for {who}."
-    if row.get("likely"):
+    if row["likely"]:
         yield "More real trials, or the option span or assume_typical, could show the match."
 
 

@@ -62,9 +62,7 @@ class GapSheet:
     def gap(self, row: Row) -> Cell:
         """Simulated less real, with the interval that agrees with the verdict."""
         scale = self.scale.differences
-        cell = scale.cell(
-            row["gap"], row.get("adjusted_low", row["low"]), row.get("adjusted_high", row["high"])
-        )
+        cell = scale.cell(row["gap"], row["adjusted_low"], row["adjusted_high"])
         return replace(cell, text="+" * ((row["gap"] or 0) > 0) + scale.with_unit(cell.text))
 
 

@@ -32,6 +32,14 @@ def headroom(row: Row, value: float) -> float:
     return float(row["limit"] - value if row["below"] else value - row["limit"])
 
 
+def deciding_bound(sheet: Sheet, row: Row) -> float | None:
+    """None if there is none, or if it clears the limit and yet settles nothing."""
+    bound: float | None = row["typical_bound" if sheet.analysis.options.assume_typical else "bound"]
+    if bound is None or math.isinf(bound):
+        return None
+    return None if row["verdict"] == "undecided" and headroom(row, bound) > 0 else bound
+
+
 def looks_broken(row: Row) -> bool:
     """Whether it is undecided, with the estimate on the wrong side of the limit."""
     known = row["estimate"] is not None
@@ -43,7 +51,7 @@ def figures(sheet: Sheet, row: Row) -> tuple[str, str]:
 
     Against the baseline both are given as headroom. The bound is empty if there is none.
     """
-    metric, bound = sheet.metric(row["metric"]), row["bound"]
+    metric, bound = sheet.metric(row["metric"]), deciding_bound(sheet, row)
 
     def shown(value: float | None, digits: int) -> str:
         if value is None or not row["scale"]:
@@ -56,7 +64,7 @@ def figures(sheet: Sheet, row: Row) -> tuple[str, str]:
     if not row["scale"] and row["estimate"] is not None:
         as_in_tables = metric.scale.with_unit(metric.value(row["candidate"]))
         estimate = as_in_tables if as_in_tables != shown(row["limit"], least) else estimate
-    if bound is None or math.isinf(bound):
+    if bound is None:
         return estimate, ""
     digits = next((n for n in range(least, 9) if shown(bound, n) != shown(row["limit"], n)), 9)
     if row["scale"]:

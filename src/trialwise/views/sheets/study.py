@@ -9,7 +9,6 @@ from functools import cached_property
 from trialwise.metrics import Measure
 from trialwise.study.analysis import WORST_FIRST, Analysis
 from trialwise.views import numbers
-from trialwise.views.sheets.columns import with_new_columns
 from trialwise.views.sheets.metric import MetricSheet, Row
 from trialwise.words import listing
 
@@ -23,9 +22,6 @@ class Sheet:
     """An analysis, metric by metric."""
 
     analysis: Analysis
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "analysis", with_new_columns(self.analysis))
 
     @cached_property
     def metrics(self) -> dict[str, MetricSheet]:
@@ -169,5 +165,17 @@ class Sheet:
         return listing([*map(self.name, candidates)], most, word)
 
     def qualifies(self, name: str) -> bool:
-        """Whether it is shown to meet every requirement that it has."""
-        return self.compliance.get(name, "met") == "met"
+        """Whether it could be picked: of many candidates, one may meet the requirements by luck."""
+        return name in self._qualified
+
+    @cached_property
+    def _qualified(self) -> set[str]:
+        if self.selection and not self.is_gate:
+            return set(self.selection["qualified"])
+        return {name for name in self.candidates if self.compliance.get(name, "met") == "met"}
+
+    @cached_property
+    def narrowly_met(self) -> list[str]:
+        """Those that meet the requirements taken alone, and yet do not qualify."""
+        met = (name for name in self.candidates if self.compliance.get(name) == "met")
+        return [n for n in met if not self.qualifies(n) and self.first.estimates[n]["n"]]
