@@ -11,7 +11,7 @@ import trialwise as tw
 from trialwise.cli.simulator import Running, load, read_candidates
 from trialwise.errors import InputError, suggest
 
-CALL = re.compile(r"\s*([A-Za-z_][\w.]*)\(.*", re.DOTALL)
+CALL = re.compile(r"\s*([A-Za-z_][\w.]*)(\s*)\(.*", re.DOTALL)
 
 
 def hunt(
@@ -94,9 +94,11 @@ def _value(value: Any, place: str) -> Any:
     known |= {"multivariate_normal": stats.multivariate_normal}
     known |= {"flat": tw.flat, "log_flat": tw.log_flat}
     if (name := call[1].rpartition(".")[2]) not in known:
+        if call[2]:  # Text such as "Oslo (north)".
+            return value
         raise InputError(f"{place} names no distribution: {name!r}. {suggest(name, known)}")
     try:
-        parsed: Any = ast.parse(value.strip(), mode="eval").body
+        parsed: Any = ast.parse(" ".join(value.split()), mode="eval").body
         arguments = [ast.literal_eval(argument) for argument in parsed.args]
         keywords = {keyword.arg: ast.literal_eval(keyword.value) for keyword in parsed.keywords}
     except (SyntaxError, ValueError, AttributeError):

@@ -82,7 +82,7 @@ def test_bad_inputs(given, message):
 
 def test_a_toml_file_as_windows_saves_it(tmp_path):
     lines = [
-        'speed = "norm(400, scale=100)"',
+        'speed = "norm (400,\xa0scale=100)"',
         'site = "Oslo (north)"',
         '"x, y" = "multivariate_normal([0, -1], [[1, 0.5], [0.5, 1]])"',
         'gap = "flat(0, 10)"',
