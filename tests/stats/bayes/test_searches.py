@@ -10,6 +10,7 @@ from scipy.stats import norm
 import trialwise as tw
 from benchmarks.calibration import generated_posteriors as generated
 from benchmarks.calibration.hard_posteriors import Problem, modes, normal
+from trialwise.stats.bayes.engine import modes as search
 
 
 def assert_right(post, log_evidence):
@@ -76,9 +77,12 @@ def test_with_no_signal_the_marginal_keeps_every_peak():
     assert "ranges from" in repr(post)
 
 
-def test_a_narrow_mode_that_only_the_sampler_stumbles_on():
-    problem = Problem(modes((0.7, 0, 1), (0.3, np.array([-3.81, -0.76, 4.57]), 0.1)), 3, -10, 10)
-    assert_right(problem.solve(), problem.log_evidence)
+def test_a_narrow_mode_that_only_the_sampler_stumbles_on(monkeypatch):
+    monkeypatch.setattr(search, "hidden_modes", lambda target, known, grid: known[:0])
+    problem = Problem(modes((0.7, 0, 1), (0.3, 1, 0.1)), 3, -10, 10)
+    post = problem.solve()
+    assert len(post.solution.modes) == 2
+    assert_right(post, problem.log_evidence)
 
 
 def test_two_periods_are_refused_with_what_was_found_unless_hinted():

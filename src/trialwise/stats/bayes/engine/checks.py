@@ -56,7 +56,7 @@ def missed_modes(solution: Solution, seen: int, rng: np.random.Generator) -> Mod
                 "count them. Raise it."
             )
         return solution.modes[:0]
-    found = modes_from(target, target.transform.spread(rng.random((count, target.size))), most=40)
+    found = modes_from(target, target.transform.spread(rng.random((count, target.size))), most=25)
     found = distinct(found, solution.modes, solution.log_total + 3)
     return found[~solution.covers(found)]
 

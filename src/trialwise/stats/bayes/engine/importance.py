@@ -70,7 +70,7 @@ def sample(target: Target, modes: Modes, grid: Grid | None, rng: np.random.Gener
         sampler = rival if rival.efficiency > 2 * sampler.efficiency + 0.02 else sampler
     # With few coordinates and no budget, refitting is the cheaper remedy, so it comes first.
     refits_first = target.size <= FEW and target.afford(1, 0.05, _FIRST_COUNT)
-    for draws, worst in ((3 * refits_first, 0.02), (8, 0.008)):
+    for draws, worst in ((2.5 * refits_first, 0.02), (8, 0.008)):
         sampler.run(draws * _FIRST_COUNT)
         if not grid and (sampler.efficiency < _POOR or sampler.result().error > worst):
             sampler.follow_ridges()
@@ -105,7 +105,7 @@ class _Sampler:
         self._target, self._modes, self._grid, self._rng = target, modes, grid, rng
         self._sobol = qmc.Sobol(target.size + 1, bits=30, rng=rng)
         self._chains: Chains | None = None
-        self._count, self._spent, self._done = _FIRST_COUNT, 0, False
+        self._count, self._spent, self._done = _FIRST_COUNT // 2, 0, False
         self._efficiencies: list[float] = []
         self._history: list[tuple[int, float, float]] = []
         """For each bridged round: the draws spent so far, the log integral and its own error."""
@@ -113,6 +113,7 @@ class _Sampler:
         self._start(modes)
         if self._round().error == np.inf:  # it stumbled on a mode
             self._round()
+        self._count = _FIRST_COUNT
 
     @property
     def efficiency(self) -> float:
@@ -129,7 +130,7 @@ class _Sampler:
             grid=self._grid,
         )
 
-    def run(self, budget: int) -> None:
+    def run(self, budget: float) -> None:
         """Add rounds until one is good enough, or `budget` draws are spent."""
         while self._spent < budget and not self._done:
             self._refit()

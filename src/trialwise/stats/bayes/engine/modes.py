@@ -8,7 +8,7 @@ import numpy as np
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.meter import Refusal
-from trialwise.stats.bayes.engine.mixtures import Mixture, laplace_mixture
+from trialwise.stats.bayes.engine.mixtures import Mixture, heavy_tails, laplace_mixture
 from trialwise.stats.bayes.engine.newton import Modes, ascend, derivatives, points_per_step
 from trialwise.stats.bayes.engine.scan import Grid
 from trialwise.stats.bayes.engine.target import Target, log_sum
@@ -20,7 +20,7 @@ FEW = 14
 _PRIMES = [n for n in range(2, 600) if all(n % k for k in range(2, int(n**0.5) + 1))]
 _STEPS = np.sqrt([1.25, *(prime for prime in _PRIMES if prime != 5)]) + 0.5
 _MOST_POINTS = 2**20
-_SCOUTS = {1: 2**11, 2: 2**14, 3: 2**14, 4: 2**16, 5: 2**17}
+_SCOUTS = {1: 2**11, 2: 2**13, 3: 2**14, 4: 2**16, 5: 2**17}
 _MOST_TERMS = 2**23
 
 
@@ -141,7 +141,10 @@ def hidden_modes(target: Target, known: Modes, grid: Grid | None) -> Modes:
     """
     size, terms = target.size, target.choices * sum(f.observations for f in target.factors)
     wanted = min(_SCOUTS.get(size, 2**18 if size <= FEW else 2**12), _MOST_TERMS // terms)
-    count, along = target.afford(max(wanted, 2**10), 0.05), target.afford(128, 0.05, size)
+    count, along = (
+        target.afford(max(wanted, 2**10), 0.05),
+        target.afford(128 * (size > 2), 0.05, size),
+    )
     noise = np.random.default_rng(0).standard_normal((count, size))
     noise *= np.geomspace(0.5, 4, count)[:, None]
     around = [
@@ -149,8 +152,8 @@ def hidden_modes(target: Target, known: Modes, grid: Grid | None) -> Modes:
         for i, (centre, frame) in enumerate(zip(known.centres, known.frames, strict=True))
     ]
     lines = lines_through(target, known.centres[:1], (np.arange(along) + 0.5) / max(along, 1))
-    z, normals = np.vstack([*around, lines.reshape(-1, size)]), laplace_mixture(known)
-    mixture = Mixture.of((3, normals), (2, normals.recast("t")), (5, grid))
+    z = np.vstack([*around, lines.reshape(-1, size)])
+    mixture = Mixture.of((3, laplace_mixture(known)), (2, heavy_tails(known)), (5, grid))
     log_total = grid.log_total if grid else log_sum(known.log_masses)
     return uncovered_modes(
         target, z, target(z) - log_total - mixture.logpdf(z) - 1, known, mixture, log_total
@@ -167,7 +170,7 @@ def uncovered_modes(
     if not most:
         return known[:0]
     starts = z[np.argpartition(-surprises, most - 1)[:most]]
-    found = distinct(modes_from(target, starts, known.frames[0] / 30, most=40), known, log_total)
+    found = distinct(modes_from(target, starts, known.frames[0] / 30, most=25), known, log_total)
     return found[found.heights - log_total - mixture.logpdf(found.centres) > 3]
 
 

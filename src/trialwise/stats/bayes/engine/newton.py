@@ -134,8 +134,8 @@ def derivatives(
     offsets, first, second = _stencil(free, whole)
     h = np.maximum(step, np.sqrt(1e-11 * abs(heights)))[:, None]  # stay above rounding
     reach = h[..., None] * (offsets @ frames.mT)
-    around = [f((z[:, None] + reach).reshape(-1, size)), f((z[:, None] - reach).reshape(-1, size))]
-    change = np.reshape(around, (2, count, -1)) - heights[:, None]
+    around = z[:, None] + np.multiply.outer([1, -1], reach)
+    change = f(around.reshape(-1, size)).reshape(2, count, -1) - heights[:, None]
     # Past a wall, mirror the other side; between two walls, shrink.
     change = np.where(np.isfinite(change), change, -abs(change[::-1]))
     ahead, behind = np.where(np.isfinite(change), change, -50 * h**2).clip(-1e100, 1e100)

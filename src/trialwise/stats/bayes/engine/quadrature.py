@@ -211,7 +211,8 @@ class Quadrature:
 
     def covers(self, modes: Modes) -> Array:
         """Whether each mode has a node on it, around which the panels will have been refined."""
-        z = self.nodes()[0]
+        z, weights = self.nodes()
+        z = z[weights > 1e-9]
         return np.array([mode.distances(z).min() < 9 for mode in modes], bool)
 
     def marginal(self, index: int) -> tuple[Panels, Stretch, Curve, float]:

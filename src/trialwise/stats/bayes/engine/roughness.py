@@ -32,7 +32,7 @@ def rough_axes(target: Target, points: Scatter) -> list[Rough]:
         if len(line.turns) > _ROUGH_TURNS or not line.resolved:
             line.confirm()
             found.append(Rough(axis, line.turns if line.resolved else None, oscillates=True))
-        elif max(own, key=lambda one: len(one.changes)).has_steps():
+        elif size > 1 and max(own, key=lambda one: len(one.changes)).has_steps():
             found.append(Rough(axis, line.turns, oscillates=False))
     return found
 

@@ -93,9 +93,11 @@ class Target:
 
     def holds(self, z: Array) -> Any:
         """Whether each row of `z` is within what floats can resolve."""
-        least, most = np.array([axis.limits for axis in self.axes]).reshape(-1, 2).T
-        if not z.size or (z.min() >= least.max() and z.max() <= most.min()):  # far quicker
+        limits = [axis.limits.tolist() for axis in self.axes]
+        # Nearly always, one look at the extremes settles it.
+        if not z.size or max(limits)[0] <= z.min() <= z.max() <= min(high for _, high in limits):
             return np.ones(len(z), bool)
+        least, most = np.transpose(limits)
         return ((z >= least) & (z <= most)).all(axis=1)
 
     def first_frame(self) -> Array:

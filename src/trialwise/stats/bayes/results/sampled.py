@@ -73,13 +73,13 @@ class Sampled(Distribution):
     def _is_infinite(self, order: int) -> Array:
         """For each side, whether this moment is infinite as far as the draws can tell.
 
-        It is if a few draws carry it, and the tail falls no faster than that power.
+        It is if a few draws carry it, and the tail falls hardly faster than that power.
         """
         gaps, masses = self._draws.values - self._draws.median(), self._draws.masses
         terms = masses * abs(gaps) ** order
-        unsettled = np.linalg.norm(terms) > 0.07 * terms.sum()
+        unsettled = np.linalg.norm(terms) > 0.05 * terms.sum()
         indices = np.array([_tail_index(-gaps, masses), _tail_index(gaps[::-1], masses[::-1])])
-        return np.asarray(np.isinf(self._ends) & unsettled & (indices < order + 0.4))
+        return np.asarray(np.isinf(self._ends) & unsettled & (indices < order + 0.5))
 
     def mean(self) -> float:
         endless = self._ends[self._is_infinite(1)].tolist()
