@@ -1,4 +1,4 @@
-"""Put a run's table, and the machine that made it, at the end of its page in the docs."""
+"""Put a run's tables, and the machine that made them, at the end of their page in the docs."""
 
 import os
 import platform
@@ -20,13 +20,18 @@ def row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def publish(page: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def publish(page: str, area: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Replace one area's table."""
     path = ROOT / "docs" / f"{page}.md"
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "polars"))
     machine = (
         f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GiB;"
-        f" Python {platform.python_version()}, {libraries}."
+        f" Python {platform.python_version()}, {libraries}.\n"
     )
-    table = "\n".join(map(row, [header, ["---"] * len(header), *rows]))
-    path.write_text(f"{path.read_text().partition(HEADING)[0]}{HEADING}\n{machine}\n\n{table}\n")
+    head, _, results = path.read_text().partition(HEADING)
+    tables = dict(part.split("\n", 1) for part in results.split("\n### ")[1:])
+    tables[area] = "".join(f"\n{row(cells)}" for cells in [header, ["---"] * len(header), *rows])
+    sections = (f"\n### {name}\n{tables[name].rstrip()}\n" for name in sorted(tables))
+    if rows:
+        path.write_text(f"{head}{HEADING}\n{machine}{''.join(sections)}")

@@ -1,6 +1,6 @@
 """Run every design at full size, print the findings as Markdown, and exit 1 on a miss.
 
-Usage: python -m benchmarks.calibration [AREA ...]. A run of all areas rewrites the table in
+Usage: python -m benchmarks.calibration [AREA ...]. Each area rewrites its table in
 docs/calibration.md.
 """
 
@@ -11,6 +11,7 @@ import sys
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from itertools import islice
 
 import numpy as np
 
@@ -42,14 +43,17 @@ def main() -> int:
     chosen = sys.argv[1:] or areas(__file__)
     cases = [(area, index) for area in chosen for index in range(len(designs(area)))]
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
-    findings = []
+    missed = False
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for found in pool.map(import_module("benchmarks.calibration.__main__").run, cases):
-            findings += found
-            print(*(row(cells(finding)) for finding in found), sep="\n", flush=True)
-    if not sys.argv[1:]:
-        publish("calibration", HEADER, [cells(finding) for finding in findings])
-    return int(not all(finding.holds() for finding in findings))
+        results = pool.map(import_module("benchmarks.calibration.__main__").run, cases)
+        for area in chosen:
+            rows = []
+            for found in islice(results, len(designs(area))):
+                rows += map(cells, found)
+                missed |= not all(finding.holds() for finding in found)
+                print(*(row(cells(finding)) for finding in found), sep="\n", flush=True)
+            publish("calibration", area, HEADER, rows)
+    return int(missed)
 
 
 if __name__ == "__main__":

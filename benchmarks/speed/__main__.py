@@ -1,7 +1,7 @@
 """Race every area against its peers, print the results as Markdown, and exit 1 on a miss.
 
 Usage: python -m benchmarks.speed [AREA ...]. Each area with a requirements file gets an
-environment of its own under .venvs. A run of all areas rewrites the table in docs/speed.md.
+environment of its own under .venvs. Each rewrites its table in docs/speed.md.
 """
 
 import json
@@ -38,14 +38,15 @@ def measure(area: str) -> Iterator[tuple[str, ...]]:
 
 
 def main() -> int:
-    rows = []
+    missed = False
     for area in sys.argv[1:] or areas(__file__):
+        rows = []
         for cells in measure(area):
             rows.append(cells)
             print(row(cells), flush=True)
-    if not sys.argv[1:]:
-        publish("speed", HEADER, rows)
-    return int(any(cells[-1] == "NO" for cells in rows))
+        publish("speed", area, HEADER, rows)
+        missed |= any(cells[-1] == "NO" for cells in rows)
+    return int(missed)
 
 
 if __name__ == "__main__":

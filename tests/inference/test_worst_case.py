@@ -119,6 +119,15 @@ def test_likelihood_ratios_are_not_normalised():
     assert any("`likelihood_ratio`" in caveat for caveat in relative.caveats)
 
 
+def test_a_condition_on_importance_draws_divides_by_its_own_weight():
+    u = np.random.default_rng(0).normal(1, 1, 20_000)
+    trials = pl.DataFrame({"x": u > 2, "u": u, "w": np.exp(0.5 - u)})
+    found = tw.analyze(trials, minimize="x where u > 1", likelihood_ratio="w").estimates
+    assert found["estimate"].item() == approx(stats.norm.sf(2) / stats.norm.sf(1), rel=0.05)
+    with pytest.raises(tw.InputError, match="METRIC where u > 1"):
+        tw.analyze(trials, minimize="x", where="u > 1", likelihood_ratio="w")
+
+
 def test_a_rate_is_never_bounded_more_tightly_than_by_poisson():
     fleet = {"car": range(20), "k": [0] * 20, "miles": 1000.0}
     row = judged(fleet, "k per miles < 1", cluster="car")

@@ -108,6 +108,7 @@ class Fit:
 def fit_metric(cells: Cells, measure: Measure, absolute: bool = False) -> Fit:
     """A statistic, such as a median, needs cells that are single rows."""
     estimator = Estimator(estimate_ratio, Imputation.complete)
+    absolute = absolute and not measure.conditional  # It divides by the condition's own weight.
     if measure.statistic:
         from trialwise.inference.statistics.estimator import STATISTICS
 

@@ -29,6 +29,7 @@ from trialwise.stats.quantiles import beta_ppf
 UNITS_FOR_A_RANGE = 10
 """Fewer units say too little of how far values spread to guess a worst value from."""
 _ROUNDING = 1e-12
+_MOST_STEPS = 200
 
 
 class Units(NamedTuple):
@@ -59,8 +60,6 @@ def upper_bound(units: Units, worst: float, alpha: float) -> float:
     >>> round(upper_bound(flawless, worst=1, alpha=0.05), 5)
     0.00997
     """
-    from scipy.optimize import brentq
-
     if not math.isfinite(worst):
         return worst
     mean, heaviest = units.mean, float(units.x.max())
@@ -75,38 +74,53 @@ def upper_bound(units: Units, worst: float, alpha: float) -> float:
         share = beta_ppf(1 - alpha, count[at_worst].sum(), count[~at_worst].sum())
         return float(worst - (1 - share) * (room - least))
 
-    def excess(reach: float) -> float:
-        return _score(residuals - reach * x, count) - wanted
-
-    wanted = -float(special.ndtri(alpha))
-    high = (wanted + 1) * math.sqrt(count @ residuals**2) / float(count @ x)
-    if excess(0) >= 0:
-        return mean
-    while excess(high) < 0:
-        high *= 2
-    return mean + float(brentq(excess, 0, high, xtol=1e-10 * high))
+    return mean + _reach(residuals, x, count, -float(special.ndtri(alpha)))
 
 
-def _score(terms: Floats, count: Floats) -> float:
-    """The normal score of P(sum(E * terms) > 0), by the saddlepoint approximation."""
-    from scipy.optimize import brentq
+def _reach(residuals: Floats, x: Floats, count: Floats, wanted: float) -> float:
+    """The t at which sum(E * (residuals - t * x)) > 0 has the chance of this normal score."""
+    scale = math.sqrt(count @ residuals**2) / float(count @ x)
+    low = float(count @ residuals / (count @ x))  # No bound lies below the centre.
+    high, t, s = math.inf, low + max(wanted, 0.1) * scale, 0.0
+    for _ in range(_MOST_STEPS):
+        terms, step, score = residuals - t * x, math.nan, math.inf
+        if terms.max() <= 0:
+            high = t
+        else:
+            s, tilted = _saddlepoint(terms, count, s)
+            root = math.sqrt(max(2 * count @ np.log1p(-s * terms), 1e-12))
+            score = _lugannani_rice(root, s * math.sqrt(count @ (terms * tilted) ** 2))
+            low, high = (t, high) if score < wanted else (low, t)
+            step = (wanted - score) * root / (s * float(count @ (x * tilted)) or math.nan)
+        if (abs(step) < 1e-7 * t and abs(wanted - score) < 1e-3) or high - low < 1e-7 * scale:
+            break
+        t = t + step if low < t + step < high else min((low + high) / 2, 2 * t)
+    return t
 
-    low, high = terms.min(), terms.max()
-    if high <= 0 or low >= 0:
-        return 40.0 if high <= 0 else -40.0
-    terms = terms / high
 
-    def slope(s: float) -> float:
-        return float(count @ (terms / (1 - s * terms)))
+def _saddlepoint(terms: Floats, count: Floats, start: float) -> tuple[float, Floats]:
+    """The s at which sum(terms / (1 - s * terms)) is 0, and those factors 1 / (1 - s * terms)."""
+    pole = 1 / terms.max()
+    low, high, s = 0.0, pole, start if 0 < start < pole else 0.0
+    for _ in range(_MOST_STEPS):
+        tilted = 1 / (1 - s * terms)
+        shares = terms * tilted
+        slope, curvature = float(count @ shares), float(count @ (shares * shares))
+        if s and slope * slope < 1e-14 * curvature:
+            break
+        low, high = (s, high) if slope < 0 else (low, s)
+        # Newton's step on slope * (pole - s), which has no pole.
+        further = s - slope / (curvature - slope / (pole - s))
+        s = further if low < further < high else (low + high) / 2
+        if high - low < 1e-15 * pole:
+            break
+    return s, tilted
 
-    edges = (1 - 1e-15) * high / low, 1 - 1e-15
-    start = slope(0)
-    s = brentq(slope, *((0, edges[1]) if start < 0 else (edges[0], 0)), xtol=1e-14, maxiter=500)
-    root = math.copysign(math.sqrt(max(2 * count @ np.log1p(-s * terms), 0)), s)
-    if abs(root) < 1e-3:  # At the centre, only the correction for skewness is left.
-        return root + float(count @ terms**3 / (count @ terms**2) ** 1.5) / 3
-    wald = s * math.sqrt(count @ (terms / (1 - s * terms)) ** 2)
-    tail = special.ndtr(-root) + math.exp(-root * root / 2) / math.sqrt(2 * math.pi) * (
-        1 / wald - 1 / root
-    )
-    return root if not 0 < tail < 1 else -float(special.ndtri(tail))
+
+def _lugannani_rice(root: float, wald: float) -> float:
+    """The normal score of the tail, from the signed root of the likelihood ratio and Wald's."""
+    if root < 1e-3:
+        return root
+    density = math.exp(-root * root / 2) / math.sqrt(2 * math.pi)
+    tail = special.ndtr(-root) + density * (1 / wald - 1 / root)
+    return -float(special.ndtri(tail)) if 0 < tail < 1 else root

@@ -9,6 +9,8 @@ import polars as pl
 from trialwise.broadcast import total
 from trialwise.cells import Cells
 from trialwise.errors import InputError
+from trialwise.formulas import Names, columns_of
+from trialwise.grammar import parse_condition
 from trialwise.inference.draws import Draws, joint_draws
 from trialwise.inference.fit import Fit, fit_metric
 from trialwise.metrics import Measure
@@ -90,6 +92,8 @@ def fit_all(table: Table) -> dict[str, Fit]:
             f"{candidates:,} candidates on {len(texts)} metrics are over the limit of"
             f" {MOST_ESTIMATES:,} estimates. Name fewer metrics, or choose candidates with `where`."
         )
+    if options.likelihood_ratio:
+        _refuse_filtered_draws(table)
     rows, fits = cache(lambda: row_cells(table.trials, texts)), {}
     for measure in table.measures:
         cells = rows() if measure.statistic else table.cells()
@@ -100,6 +104,19 @@ def fit_all(table: Table) -> dict[str, Fit]:
             fit = fit_sequential(fit)
         fits[measure.text] = fit
     return fits
+
+
+def _refuse_filtered_draws(table: Table) -> None:
+    """Likelihood ratios are averaged over all the draws, so only whole samples may be left out."""
+    options, names = table.options, Names(table.columns)
+    samples = {*(options.candidate or "").split(","), *options.task}
+    for text in options.where:
+        if not set(columns_of(parse_condition(text, names))) <= samples:
+            raise InputError(
+                f"`where` leaves out draws by {text!r}, but `likelihood_ratio` averages over all of"
+                f" them. For the figure under that condition, write `METRIC where {text}`; for the"
+                f" chance of both, `METRIC and {text}`."
+            )
 
 
 def directed(table: Table, measure: Measure) -> Measure:
