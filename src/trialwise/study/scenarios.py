@@ -1,6 +1,7 @@
 """Scenario by scenario: which got worse or better than the baseline, and which are never solved."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -27,19 +28,21 @@ class Scenarios:
         margin = study.options.margin.get(self._measure.text, 0)
         losses, counts = [], []
         for code, name in enumerate(study.candidates):
+            if name == baseline:
+                continue
             units, values, weights = self._values(name)
             units, own, theirs = np.intersect1d(units, known, True, return_indices=True)
             values, was = values[own], before[theirs]
             loss = was - values if self._measure.maximize else values - was
             allowed = margin + _ROUNDING * np.abs(was)
             broke = np.flatnonzero(loss > allowed)
-            if name != baseline:
-                counts.append((name, len(broke), int((-loss > allowed).sum()), len(units)))
-            columns = {"value": values, "baseline": was, "loss": loss, "weight": weights[own]}
-            frame = pl.DataFrame({**self._keys(units), **columns})[broke]
-            order = (-pl.col(name).round_sig_figs(9) for name in ("loss", "weight"))
-            frame = frame.sort(order, maintain_order=True).head(most)
-            losses.append(frame.with_columns(candidate=pl.lit(code, pl.Int64)))
+            counts.append((name, len(broke), int((-loss > allowed).sum()), len(units)))
+            # To nine digits or so, lest rounding decide a tie.
+            digits, exponents = np.frexp([weights[own][broke], loss[broke]])
+            order = np.lexsort(-np.ldexp(digits.round(9), exponents))
+            broke = broke[order[:most]]
+            columns = {"candidate": np.full(len(broke), code), **self._keys(units[broke])}
+            losses.append(pl.DataFrame(columns | {"value": values[broke], "baseline": was[broke]}))
         schema = ["candidate", "broke", "fixed", "shared"]
         return pl.concat(losses), pl.DataFrame(counts, schema, orient="row")
 
@@ -90,22 +93,24 @@ class Scenarios:
 
 def joined_labels(keys: Mapping[str, Codes], labels: Mapping[str, pl.Series]) -> pl.Series:
     """Such as `Town05 / 17`: the task, if there is one, and the scenario."""
-    texts = {role: labels[role].gather(keys[role]) for role in ("task", "scenario") if role in keys}
-    return pl.DataFrame(texts).select(pl.concat_str(pl.all(), separator=JOINT)).to_series()
+    texts = (labels[role].gather(keys[role]) for role in ("task", "scenario") if role in keys)
+    return reduce(lambda task, scenario: task + JOINT + scenario, texts)
 
 
 def places_of(keys: Mapping[str, Codes], study: Study) -> pl.Series:
     """Such as `town=Town05, route=17`."""
-    texts = {
-        role: labelled(study.table.labels[role].gather(keys[role]), getattr(study.options, role))
+    texts = (
+        labelled(study.table.labels[role].gather(keys[role]), getattr(study.options, role))
         for role in ("task", "scenario")
         if role in keys
-    }
-    return pl.DataFrame(texts).select(pl.concat_str(pl.all(), separator=", ")).to_series()
+    )
+    return reduce(lambda task, scenario: task + ", " + scenario, texts)
 
 
 def labelled(labels: pl.Series, columns: Sequence[str]) -> pl.Series:
     """Each part of a label after the name of its column, as in `robot=rto, map=ignc`."""
-    parts = labels.str.splitn(JOINT, max(len(columns), 1)).struct.unnest()
-    named = [pl.lit(f"{name}=") + pl.nth(i) for i, name in enumerate(columns)] or [pl.first()]
+    if len(columns) < 2:
+        return "".join(f"{name}=" for name in columns) + labels
+    parts = labels.str.splitn(JOINT, len(columns)).struct.unnest()
+    named = [pl.lit(f"{name}=") + pl.nth(i) for i, name in enumerate(columns)]
     return parts.select(pl.concat_str(named, separator=", ", ignore_nulls=True)).to_series()

@@ -10,6 +10,7 @@ from trialwise.study.scenarios import Scenarios, joined_labels, labelled, places
 from trialwise.study.study import Answer, Study, directed
 from trialwise.tables import details
 from trialwise.tables.collecting import shortlisted
+from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.shortlist import WORST
 from trialwise.tables.trials import Trials
 
@@ -25,22 +26,26 @@ def answer(study: Study) -> Answer:
     for index, measure in measures:
         frames = {"worst": _worst(study, index, measure)}
         scenarios = Scenarios(study, measure)
-        if study.baseline is not None and "scenario" in study.table.labels:
+        is_compared = study.baseline is not None and len(study.candidates) > 1
+        if is_compared and "scenario" in study.table.labels:
             losses, frames["changes"] = scenarios.changes(most)
             frames["regressions"] = _with_worst_trial(study, losses, index, measure)
         if measure.kind == "probability":
             frames["unsolved"] = scenarios.unsolved(most)
         for name, frame in frames.items():
             if frame.height:
-                named = frame.with_columns(metric=pl.lit(measure.text))
-                listings.setdefault(name, []).append(named)
-    return Answer(
-        {
-            name: pl.concat([SCHEMAS[name].to_frame(), *parts], how="diagonal_relaxed")
-            .select(*SCHEMAS[name])
-            .cast(SCHEMAS[name])
-            for name, parts in listings.items()
-        }
+                listings.setdefault(name, []).append(_in_schema(frame, name, measure.text))
+    return Answer({name: pl.concat(parts) for name, parts in listings.items()})
+
+
+def _in_schema(frame: pl.DataFrame, name: str, metric: str) -> pl.DataFrame:
+    """With the metric, and with nulls in the columns that do not apply."""
+    columns = {cells.name: cells for cells in frame} | {
+        "metric": pl.Series([metric] * frame.height)
+    }
+    absent = pl.Series([None]).new_from_index(0, frame.height)
+    return pl.DataFrame(
+        {key: columns.get(key, absent).cast(kind) for key, kind in SCHEMAS[name].items()}
     )
 
 
@@ -146,15 +151,12 @@ def _with_worst_trial(
         return losses.with_columns(**named, links=pl.lit([], pl.List(pl.String)))
     outcomes, rates = trials.outcomes[0], _totals(study, measure)[1]
     excess = outcomes.y - rates[trials.codes("candidate")] * outcomes.sizes
-    worst = (
-        pl.DataFrame({role: trials.keys[role] for role in keys})
-        .cast(pl.Int64)
-        .with_columns(excess=pl.Series(-excess if measure.maximize else excess, nan_to_null=True))
-        .with_row_index("index")
-        .join(losses, keys, "semi", maintain_order="left")
-        .group_by(keys)
-        .agg(pl.col("index").get(pl.col("excess").arg_max()))
-    )
-    found = trials.details[losses.join(worst, keys, "left", maintain_order="left")["index"]]
+    # Losses and trials are numbered together, so that each loss finds its scenario's rows.
+    both = {role: np.concatenate([codes[role], trials.keys[role]]) for role in keys}
+    cell = number_cells(both, losses.height + len(trials))[0]
+    wanted, own = cell[: losses.height], cell[losses.height :]
+    rows = np.flatnonzero(np.isin(own, wanted) & ~np.isnan(excess))
+    rows = rows[np.lexsort([excess[rows] if measure.maximize else -excess[rows], own[rows]])]
+    found = trials.details[rows[np.searchsorted(own[rows], wanted)]]
     links = details.links(found, study.options.links)
     return losses.with_columns(**named, links=links, row=details.places(found))

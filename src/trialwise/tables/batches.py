@@ -234,7 +234,11 @@ def _distinct(cells: pl.Series) -> tuple[pl.Series, NDArray[np.integer]]:
 
 def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
-        return cells.cast(pl.String).fill_null("").alias("")
+        cells = cells.cast(pl.String)
+        return (cells.fill_null("") if cells.has_nulls() else cells).alias("")
+    is_text = cells.dtype == pl.String and not cells.has_nulls()
+    if is_text and not cells.str.contains(r"^\s|\s$|[^\x00-\x7f]").any():
+        return cells.alias("")
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     elif cells.dtype == pl.Duration:

@@ -79,8 +79,8 @@ def _holds_links(source: Source, column: str) -> bool:
 
 def places(details: pl.DataFrame) -> pl.Series:
     """Where each row stands, such as `trials.csv:17`, or `row 16` in a frame."""
-    prefix = (details["source"] + ":").fill_null("row ")
-    return prefix + details["line"].cast(pl.String)
+    prefix = (pl.col("source") + ":").fill_null("row ")
+    return details.select(prefix + pl.col("line").cast(pl.String)).to_series()
 
 
 def names(details: pl.DataFrame) -> pl.Series:
@@ -97,9 +97,10 @@ def links(details: pl.DataFrame, whole: Sequence[str]) -> pl.Series:
         for cells in details
         if cells.name.startswith(LINK)
     ]
-    frame = pl.DataFrame([details["line"], *columns])
-    listed = pl.concat_list(pl.lit(None, pl.String), pl.exclude("line")).list.drop_nulls()
-    return frame.with_columns(links=listed)["links"]
+    if not columns:
+        return pl.Series([[]], dtype=pl.List(pl.String)).new_from_index(0, details.height)
+    listed = pl.concat_list(pl.lit(None, pl.String), pl.all()).list.drop_nulls()
+    return pl.DataFrame(columns).select(listed).to_series()
 
 
 def _shareable(cells: pl.Series) -> pl.Series:

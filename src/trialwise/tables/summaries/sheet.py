@@ -67,7 +67,8 @@ class Sheet:
         """For each column that groups the rows, where its label changes."""
         starts: dict[str, Codes] = {}
         for name, text in self._labels.items():
-            changes = text.ne_missing(text.shift()).arg_true().to_numpy().astype(np.intp)
+            hashes = text.hash().to_numpy()
+            changes = np.append(0, np.flatnonzero(hashes[1:] != hashes[:-1]) + 1)
             if 1 < len(changes) <= self.size / 2:
                 starts[name] = changes
         return starts
@@ -138,10 +139,17 @@ class Sheet:
         return rf"(?i)(?:^|[^\w]|_)(?:{'|'.join(names)})(?:$|[^\w]|_)"
 
     def _oddities(self, name: str) -> Iterator[Oddity]:
-        text = self._labels[name]
+        text, cells = self._labels[name], self.batch.cells[name]
+        is_flag = re.fullmatch(f"(is )?({_WORDS})", fold(name))  # As in {"summary": true}.
+        signs = "|".join(
+            f"(?:{s})" for s in (SUMMARY_WORD, _STATISTIC, self._metric_names, r"^\W*(\d|$)")
+        )
+        is_numeric = cells.dtype.is_integer() and not cells.has_nulls()
+        if not is_flag and (is_numeric or not text.str.contains(signs).any()):
+            return
         blank = (text == "").to_numpy()
         word = text.str.contains(SUMMARY_WORD).to_numpy()
-        if re.fullmatch(f"(is )?({_WORDS})", fold(name)):  # A flag, as in {"summary": true}.
+        if is_flag:
             word = ~blank & ~text.str.to_lowercase().is_in(["false", "no", "0"]).to_numpy()
         misfit = np.zeros(self.size, bool)
         if name in self.naming:
