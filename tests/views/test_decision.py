@@ -37,7 +37,7 @@ def of_counts(size=100, *, options=None, **wins):
             {"require": "k of n > 0.5"},
             "Ship a: it meets the requirement of wins above 50%",
         ),
-        ({"a": 80}, {"require": "k of n >= 0.78"}, "Undecided: a may or may not have wins at or"),
+        ({"a": 80}, {"require": "k of n >= 0.78"}, "Undecided: a is not yet shown to meet"),
         (
             {"a": 80},
             {"require": ["k of n > 0.5", "k of n > 0.95"]},
@@ -77,8 +77,16 @@ def test_one_that_meets_a_requirement_only_narrowly_is_not_said_to_be_beaten():
     analysis = of_counts(30, a=23, b=21, c=5, options={"require": "k of n > 0.5"})
     lines = said(analysis)
     assert lines[0].startswith("Ship a: it alone is shown to meet the requirement beyond luck")
-    assert "b also meets" in lines[-1]
+    assert "b also meets" in lines[2]
     assert "met (narrowly)" in " ".join(str(tw.report(analysis)).split())
+
+
+def test_a_baseline_that_merely_stays_is_not_called_better():
+    options = {"baseline": "old", "require": "k of n > baseline - 0.1"}
+    for wins in range(74, 86, 2):
+        report = tw.report(of_counts(old=80, new=wins, options=options))
+        assert "winner" not in str(report)
+        assert "is better" not in str(report)
 
 
 def test_regressions_are_counted_and_all_listed():

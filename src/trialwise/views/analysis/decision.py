@@ -21,6 +21,9 @@ def decision(sheet: Sheet) -> Finding:
         return _estimate(sheet)
     if sheet.pick is None:
         return _no_pick(sheet)
+    if sheet.baseline_stays:
+        keep = f"Keep {sheet.name(sheet.baseline)}{' for now' * (not _all_violate(sheet))}"
+        return Finding(f"{keep}: no other is shown to meet {_requirements(sheet)}.", tone="open")
     metric = sheet.metric(sheet.selection["metric"])
     return _winner(sheet, metric, sheet.winner) if sheet.winner else _no_winner(sheet, metric)
 
@@ -66,10 +69,9 @@ def _gate(sheet: Sheet) -> Finding:
             lack = f"it will take about {more}" if more else "the trials are too few"
             text = f"Likely, but not shown: {name} probably has {rule}, but {lack} to be sure."
             return Finding(text, tone="open")
-        if rules.looks_broken(worst):
-            text = f"Undecided: {name} seems to break the requirement of {rule}{outlook}."
-            return Finding(text, tone="open")
-        return Finding(f"Undecided: {name} may or may not have {rule}{outlook}.", tone="open")
+        state = "seems to break" if rules.looks_broken(worst) else "is not yet shown to meet"
+        text = f"Undecided: {name} {state} the requirement of {rule}{outlook}."
+        return Finding(text, tone="open")
     meets = f"the requirement of {rule}" if len(rows) == 1 else "every requirement"
     sure = f"({sheet.level} confidence)"
     text, baseline = f"{name} meets {meets} {sure}", sheet.name(sheet.baseline)
@@ -115,9 +117,6 @@ def _no_pick(sheet: Sheet) -> Finding:
 
 def _winner(sheet: Sheet, metric: MetricSheet, name: str) -> Finding:
     others = [n for n in sheet.candidates if n != name and sheet.qualifies(n)]
-    if not others and name == sheet.baseline:
-        keep = f"Keep {sheet.name(name)}{' for now' * (not _all_violate(sheet))}"
-        return Finding(f"{keep}: no other is shown to meet {_requirements(sheet)}.", tone="open")
     required = _requirements(sheet)
     if not others:
         claim = f"it alone is shown to meet {required}"

@@ -12,7 +12,8 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.views.sheets.tasks import ARROWS
 from trialwise.words import listing, sentences
 
-Columns = dict[str, Sequence[Cell]]
+Columns = dict[str | Cell, Sequence[Cell]]
+"""By heading. A unit goes in its note, which a download of the unscaled figures leaves out."""
 
 _MOST_VIEWS = 15
 _MOST_POINTS = 2000
@@ -94,11 +95,10 @@ def _raw_figures(metric: MetricSheet) -> Iterator[Table]:
     def cells(column: str) -> list[Cell]:
         return [Cell(metric.cell(row, column).text, values=(row[column],)) for row in rows]
 
-    unit = metric.scale.unit and f", {metric.scale.unit}"
     columns: Columns = {"Candidate": [*map(Cell, metric.estimates)]}
-    columns[f"Estimate{unit}"], notes = cells("estimate"), []
+    columns[Cell("Estimate", metric.scale.unit)], notes = cells("estimate"), []
     if [cell.text for cell in cells("observed")] != [cell.text for cell in cells("estimate")]:
-        columns["On its own mix"] = cells("observed")
+        columns[Cell("On its own mix", metric.scale.unit)] = cells("observed")
         notes.append("Estimates put every candidate on the same mix of scenarios and tasks.")
     if metric.weighted and any(row["events"] is not None for row in rows):
         notes.append("Trials count by their weights, so the raw counts do not give the estimates.")
@@ -136,7 +136,7 @@ def _comparisons(sheet: Sheet, metric: MetricSheet) -> Table:
         "Candidate": [Cell(a) for a, _ in pairs],
         "Against": [Cell(b) for _, b in pairs],
         "Verdict": [_verdict(metric, *pair) for pair in pairs],
-        f"Difference, {scale.unit}".strip(", "): [_difference(metric, scale, *p) for p in pairs],
+        Cell("Difference", scale.unit): [_difference(metric, scale, *p) for p in pairs],
         "Ratio": [_ratio(*case, len(rows) == 1) for case in zip(rows, turned, strict=True)],
         "Induced": [Cell(number(row["induced"], 2), values=(row["induced"],)) for row in rows],
         "Chance it is better": [

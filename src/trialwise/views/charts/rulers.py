@@ -39,7 +39,7 @@ class Ruler:
         """An axis for these candidates' intervals, the estimates of `more`, and any limits."""
         rows = [metric.estimates[name] for name in names]
         rows += [metric.estimates[name] | {"low": None, "high": None} for name in more]
-        title = metric.name + (metric.reading and f" ({metric.reading})")
+        title = metric.axis_title
         values = _finite(
             [*(row[key] for row in rows for key in ("estimate", "low", "high")), *metric.limits]
         )

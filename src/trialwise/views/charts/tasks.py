@@ -39,7 +39,7 @@ def tasks(sheet: Sheet, metric: MetricSheet) -> Spec:
     x, y = rows_named([*map(sheet.short, names)], "left"), rows_named(shown, "top")
     x["scale"]["domain"] = [-0.5, len(names) - 0.5]
     x["axis"] |= {"orient": "top", "labelOffset": 0, "labelFlush": False}
-    title = metric.name + (metric.reading and f" ({metric.reading})")
+    title = metric.axis_title
     if len(shown) < len(grid.tasks):
         title += f" on the {len(shown)} most telling of {len(grid.tasks):,} tasks"
     x["axis"]["title"] = literal(title)

@@ -1,6 +1,7 @@
 """What an analysis found on one metric: its rows by name, and its figures in their units."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,6 +53,19 @@ class MetricSheet:
         """The unit and the direction: `per million miles, lower is better`."""
         direction = {True: "higher is better", False: "lower is better", None: ""}
         return ", ".join(filter(None, [self.scale.unit, direction[self.measure.maximize]]))
+
+    @property
+    def axis_title(self) -> str:
+        """Such as `stops per million miles (lower is better)`."""
+        name, reading = self.name, self.reading
+        if (
+            self.scale.unit
+            and (rate := re.fullmatch("(.+) per (?!.* where ).+", name))
+            and self.measure.per_exposure
+        ):
+            name = f"{rate[1]} {self.scale.unit}"
+            reading = reading.removeprefix(self.scale.unit).lstrip(", ")
+        return f"{name} ({reading})" if reading else name
 
     def rows(self, frame: str) -> list[Row]:
         """This metric's rows of one of the analysis's frames."""

@@ -79,7 +79,13 @@ class Sheet:
 
     @property
     def winner(self) -> str | None:
-        return self.pick if self.selection.get("winner") and not self.incomplete else None
+        decided = self.selection.get("winner") and not (self.incomplete or self.baseline_stays)
+        return self.pick if decided else None
+
+    @property
+    def baseline_stays(self) -> bool:
+        """Whether the baseline is the pick only because no other qualifies."""
+        return self.baseline is not None and self.selection.get("qualified") == [self.baseline]
 
     @cached_property
     def rivals(self) -> list[str]:
