@@ -64,6 +64,17 @@ def test_an_error_in_the_function_comes_back_as_itself(options, limit):
         tw.posterior(fails, {"x": stats.norm()}, **options)
 
 
+def test_pythons_arithmetic_errors_count_only_near_the_mass():
+    def counts(a, b):  # math.exp overflows far out in the prior, where NumPy's would not raise
+        return sum(k * (a + b * i) - math.exp(a + b * i) for i, k in enumerate([0, 1, 3, 9]))
+
+    priors = dict.fromkeys("ab", stats.norm(0, 30))
+    post = tw.posterior(counts, priors, vectorized=False, max_evaluations=5000)
+    assert sum(np.exp(post.map["a"] + post.map["b"] * np.arange(4))) == approx(13, abs=0.01)
+    with pytest.raises(ValueError, match="math domain error"):
+        tw.posterior(lambda x: math.sqrt(x + 4) - 9 * x, {"x": stats.norm()}, vectorized=False)
+
+
 def test_a_function_of_one_draw_is_pointed_to_the_option():
     with pytest.raises(tw.InputError, match="vectorized=False"):
         tw.posterior(one_draw, PRIORS)

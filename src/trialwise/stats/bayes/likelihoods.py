@@ -60,6 +60,23 @@ def evaluate(function: Callable[..., Any], vectorized: bool, points: Points) -> 
         return np.array([function(**draw) for draw in each_draw(points)], float)
 
 
+def _or_nan(function: Callable[..., Any], points: Points) -> Array:
+    """A call for each draw, with NaN where Python's arithmetic raises and NumPy's would not.
+
+    The engine tries values far out in the prior. If a NaN matters, it calls the function again
+    there, and lets the error through.
+    """
+    rows = []
+    with np.errstate(all="ignore"):
+        for draw in each_draw(points):
+            try:
+                rows.append(np.asarray(function(**draw), float))
+            except (ArithmeticError, ValueError):
+                rows.append(np.array(np.nan))
+    shape = max(row.shape for row in rows)
+    return np.array([row if row.shape == shape else np.full(shape, row) for row in rows])
+
+
 @dataclass(frozen=True)
 class Likelihood(PickledByValue):
     """A function of the parameters `names`, with a term for each of its `observations`."""
@@ -82,10 +99,14 @@ class Likelihood(PickledByValue):
         step = max(min(step, -(-count // self.workers)), 1)
         batches = [slice(start, min(start + step, count)) for start in range(0, count, step)]
         inputs = ({name: points[name][batch] for name in self.names} for batch in batches)
-        call = partial(evaluate, self.function, self.vectorized)
+        call = (
+            partial(evaluate, self.function, True)
+            if self.vectorized
+            else partial(_or_nan, self.function)
+        )
         for batch, terms in zip(batches, _mapper(self.workers)(call, inputs), strict=True):
             terms = terms.reshape(batch.stop - batch.start, -1)
-            yield batch, terms if self.kept is None else terms[:, self.kept]
+            yield batch, terms if self.kept is None else terms.take(self.kept, 1, mode="clip")
 
     def total(
         self, points: Points, count: int, done: Callable[[int], None] = lambda _: None

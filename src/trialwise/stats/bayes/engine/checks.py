@@ -52,8 +52,8 @@ def missed_modes(solution: Solution, seen: int, rng: np.random.Generator) -> Mod
     if (count := affordable_starts(target, wanted, 0.5)) < wanted / 2:
         if (heavy := np.sum(masses > masses[0] - 5)) > 2:
             target.refuse(
-                f"There are {heavy} modes or more, and max_evaluations is too low to "
-                "count them. Raise it."
+                f"There are {heavy} modes or more, and max_evaluations is too low to count them."
+                " Raise it."
             )
         return solution.modes[:0]
     found = modes_from(target, target.transform.spread(rng.random((count, target.size))), most=25)
@@ -64,17 +64,16 @@ def missed_modes(solution: Solution, seen: int, rng: np.random.Generator) -> Mod
 def refuse_imprecise(solution: Solution) -> None:
     """Refuse a sample of which few points count, or whose two estimates disagree."""
     target, size = solution.target, solution.size
-    least, worst = (
-        (60, 0.25) if target.meter.cut_short else (1000, 0.01 if target.improper else 0.05)
-    )
-    remedy = "Raise max_evaluations, or try" if target.meter.cut_short else "Try"
+    # Under an improper prior, an estimate that is slow to settle may be diverging.
+    least, worst, remedy = 1000, 0.01 if target.improper else 0.05, "Try"
+    if target.meter.cut_short:
+        least, worst, remedy = 60, 0.25, "Raise max_evaluations, or try"
     if not (size > least and solution.error < worst):
         target.refuse(
             f"Importance sampling and Markov chains leave the log evidence uncertain by "
             f"{solution.error:.2g}, with {size:,.0f} effective draws, which is too little to vouch "
-            f"for. {remedy} parameters that "
-            "are less entangled (centred predictors, a hierarchy written with dependent "
-            "priors), narrower priors, or a gradient sampler such as NUTS."
+            f"for. {remedy} parameters that are less entangled (centred predictors, a hierarchy "
+            "written with dependent priors), narrower priors, or a gradient sampler such as NUTS."
         )
 
 
@@ -146,11 +145,15 @@ def refuse_undefined(target: Target, modes: Modes) -> None:
         return
     outer = np.vstack(target.undefined)
     centre, scale = modes.centres[0], np.linalg.norm(modes.frames[0], axis=1)
-    outer = outer[np.argsort(abs((outer - centre) / scale).max(axis=1))[:64]]
-    inner = np.broadcast_to(centre, outer.shape)
-    for _ in range(80):
+    nearest = np.argsort(abs((outer - centre) / scale).max(axis=1))
+    outer = outer[nearest[: max(target.afford(64, 0.5, 8), 1)]]
+    inner, heights = np.broadcast_to(centre, outer.shape), np.full(len(outer), modes.heights[0])
+    for _ in range(80):  # bisect towards the border of the NaN, for as long as there is mass
         middle = (inner + outer) / 2
-        undefined = np.isnan(target.raw(middle))[:, None]
+        undefined = np.isnan(tried := target.raw(middle))[:, None]
         inner, outer = np.where(undefined, inner, middle), np.where(undefined, middle, outer)
-    if (heights := target(inner)).max() > modes.heights[0] - 20:
-        target.refuse_nan(outer[heights.argmax()])
+        heights = np.where(undefined[:, 0], heights, tried)
+        if not (alive := heights > modes.heights[0] - 20).any():
+            return
+        inner, outer, heights = inner[alive], outer[alive], heights[alive]
+    target.refuse_nan(outer[heights.argmax()])

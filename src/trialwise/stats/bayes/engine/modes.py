@@ -21,6 +21,7 @@ _PRIMES = [n for n in range(2, 600) if all(n % k for k in range(2, int(n**0.5) +
 _STEPS = np.sqrt([1.25, *(prime for prime in _PRIMES if prime != 5)]) + 0.5
 _MOST_POINTS = 2**20
 _SCOUTS = {1: 2**11, 2: 2**13, 3: 2**14, 4: 2**16, 5: 2**17}
+"""By the number of coordinates, how many points look for hidden modes."""
 _MOST_TERMS = 2**23
 
 
@@ -135,16 +136,14 @@ def recentre(target: Target, z: Array) -> Target:
 def hidden_modes(target: Target, known: Modes, grid: Grid | None) -> Modes:
     """Modes beside or under the known ones, where those and the grid predict little.
 
-    A point on the flank of such a mode need not be high, but it is higher than
-    predicted. Points go out around the known modes and along each axis through the heaviest, and
-    Newton's method starts from the most surprising.
+    A point on the flank of such a mode need not be high, but it is higher than predicted. Points go
+    out around the known modes and along each axis through the heaviest, and Newton's method starts
+    from the most surprising.
     """
     size, terms = target.size, target.choices * sum(f.observations for f in target.factors)
     wanted = min(_SCOUTS.get(size, 2**18 if size <= FEW else 2**12), _MOST_TERMS // terms)
-    count, along = (
-        target.afford(max(wanted, 2**10), 0.05),
-        target.afford(128 * (size > 2), 0.05, size),
-    )
+    count = target.afford(max(wanted, 2**10), 0.05)
+    along = target.afford(128 * (size > 2), 0.05, size)
     noise = np.random.default_rng(0).standard_normal((count, size))
     noise *= np.geomspace(0.5, 4, count)[:, None]
     around = [
@@ -155,19 +154,16 @@ def hidden_modes(target: Target, known: Modes, grid: Grid | None) -> Modes:
     z = np.vstack([*around, lines.reshape(-1, size)])
     mixture = Mixture.of((3, laplace_mixture(known)), (2, heavy_tails(known)), (5, grid))
     log_total = grid.log_total if grid else log_sum(known.log_masses)
-    return uncovered_modes(
-        target, z, target(z) - log_total - mixture.logpdf(z) - 1, known, mixture, log_total
-    )
+    surprises = target(z) - log_total - mixture.logpdf(z) - 1
+    return uncovered_modes(target, z, surprises, known, mixture, log_total)
 
 
 def uncovered_modes(
     target: Target, z: Array, surprises: Array, known: Modes, mixture: Mixture, log_total: float
 ) -> Modes:
     """New modes that `mixture` hardly covers, from the points whose surprise is most above zero."""
-    most = min(
-        int(np.sum(surprises > 0)), affordable_starts(target, 16 if target.size <= FEW else 1, 0.1)
-    )
-    if not most:
+    wanted = min(int(np.sum(surprises > 0)), 16 if target.size <= FEW else 1)
+    if not (most := affordable_starts(target, wanted, 0.1)):
         return known[:0]
     starts = z[np.argpartition(-surprises, most - 1)[:most]]
     found = distinct(modes_from(target, starts, known.frames[0] / 30, most=25), known, log_total)

@@ -143,9 +143,9 @@ def scan(target: Target, rough: list[Rough], guesses: Array, hinted: bool) -> Gr
     edges = [_first_edges(target, one, len(rough)) for one in rough]
     count = int(np.prod([len(own) - 1.0 for own in edges]).clip(max=2**62))
     cost = len(guesses) + 4 * points_per_step(target.size - len(axes))
-    most = target.afford(min(_MOST_CELLS, 2**25 // cost, count), 0.6, cost)
+    names = [target.axes[one.axis].name for one in rough if one.oscillates]
+    most = target.afford(min(_MOST_CELLS if names else 2**12, 2**25 // cost, count), 0.6, cost)
     if count > most or any(one.turns is None for one in rough):
-        names = [target.axes[one.axis].name for one in rough if one.oscillates]
         if names and not hinted:
             target.refuse(
                 f"The likelihood has too many peaks along {' and '.join(names)} to scan"

@@ -7,7 +7,7 @@ import numpy as np
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.meter import Meter, Refusal
 from trialwise.stats.bayes.engine.transform import Transform
-from trialwise.stats.bayes.likelihoods import Likelihood, Points, rows_of
+from trialwise.stats.bayes.likelihoods import Likelihood, Points, evaluate, rows_of
 
 
 def log_sum(terms: Array, axis: int = -1) -> Any:
@@ -43,8 +43,9 @@ class Target:
         for rows in self.batches(len(z)):
             table = self.table(z[rows])
             if (infinite := (table == np.inf).any(axis=1)).any():
+                point = _text(self._faulty_point(z[rows][infinite][0]))
                 self.refuse(
-                    f"The log-likelihood is +inf at {self.say(z[rows][infinite][0])}. Keep the "
+                    f"The log-likelihood is +inf at {point}. Keep the "
                     "priors away from where it has no bound."
                 )
             heights[rows] = table[:, 0] if self.choices == 1 else log_sum(table)
@@ -113,18 +114,18 @@ class Target:
         """The same posterior in other coordinates."""
         return Target(transform, self.factors, self.meter)
 
-    def say(self, z: Array) -> str:
-        """One point, for a message."""
+    def _faulty_point(self, z: Array) -> Points:
+        """The parameters at `z`, with the first choice at which the density is NaN or infinite."""
         choice = (~(self.table(z[None])[0] < np.inf)).argmax()
-        points = self.transform.forward(z[None], np.array([choice]))[0]
-        shown = {"float": "{:.6g}".format}
-        texts = [f"{n}={np.array2string(x[0], formatter=shown)}" for n, x in points.items()]  # type: ignore[arg-type]
-        return ", ".join(texts) or "its fixed values"
+        return self.transform.forward(z[None], np.array([choice]))[0]
 
     def refuse_nan(self, z: Array) -> NoReturn:
-        """Report a NaN at `z`."""
+        """Report a NaN at `z`, or the user's own error if that is what lies behind it."""
+        point = self._faulty_point(z)
+        for factor in (factor for factor in self.factors if not factor.vectorized):
+            evaluate(factor.function, False, {name: point[name] for name in factor.names})
         raise Refusal(
-            f"The log-likelihood is NaN at {self.say(z)}. Check the data for NaN, bound the prior "
+            f"The log-likelihood is NaN at {_text(point)}. Check the data for NaN, bound the prior "
             "to where the formula holds, or return -inf for impossible values. "
             "scipy.special.xlogy avoids 0 * log(0)."
         )
@@ -135,3 +136,9 @@ class Target:
             names = ", ".join(self.improper)
             cause += f" The posterior may be improper: bound the prior of {names}."
         raise Refusal(cause)
+
+
+def _text(point: Points) -> str:
+    texts = {name: ", ".join(f"{value:.6g}" for value in x.flat) for name, x in point.items()}
+    named = (f"{n}={text}" if point[n].ndim == 1 else f"{n}=[{text}]" for n, text in texts.items())
+    return ", ".join(named) or "its fixed values"

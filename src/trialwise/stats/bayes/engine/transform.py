@@ -118,10 +118,8 @@ class Transform:
                 if not block.discrete:
                     bases = block.bases(points[name].reshape(len(points[name]), -1))
                     axis = self._fixed.get(name)
-                    own = (
-                        axis.free(bases) if axis else self._standardised(name, block).inverse(bases)
-                    )
-                    columns.append(own)
+                    free = axis.free if axis else self._standardised(name, block).inverse
+                    columns.append(free(bases))
         return np.hstack(columns)
 
     def points(self, z: Array) -> dict[str, Array]:
@@ -132,7 +130,7 @@ class Transform:
         """Users' values of all parameters as draws, and the shape that they came in."""
         blocks = self.blocks
         fixed = {n: x[0] for n, x in self.lattice.items() if (x == x[0]).all()}
-        arrays = {name: np.asarray(x, float) for name, x in (fixed | given).items()}
+        arrays = {name: np.asarray(x, float) for name, x in {**fixed, **given}.items()}
         if arrays.keys() != blocks.keys():
             raise InputError(f"logpdf got {list(given)}. Give a value for each of {list(blocks)}.")
         shapes = {name: x.shape[: x.ndim - len(blocks[name].shape)] for name, x in arrays.items()}

@@ -12,6 +12,7 @@ from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.checks import Solution
 from trialwise.stats.bayes.engine.panels import SERIES, Panels, Stretch
 from trialwise.stats.bayes.engine.quadrature import Quadrature
+from trialwise.stats.bayes.likelihoods import PickledByValue
 from trialwise.stats.bayes.results.sampled import Sampled
 from trialwise.stats.distributions import Distribution, Finite
 from trialwise.stats.hdi import Curve
@@ -29,7 +30,7 @@ def marginal_of(solution: Solution, index: int) -> Distribution:
     return Sampled(x, weights, (axis.low, axis.high), penalty=3)
 
 
-class Marginals(Sequence[Distribution]):
+class Marginals(PickledByValue, Sequence[Distribution]):
     """The distributions of a vector's elements, each made when it is first asked for."""
 
     def __init__(self, make: Callable[[int], Distribution], size: int) -> None:
