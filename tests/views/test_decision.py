@@ -86,7 +86,7 @@ def test_a_baseline_that_merely_stays_is_not_called_better():
     for wins in range(74, 86, 2):
         report = tw.report(of_counts(old=80, new=wins, options=options))
         assert "winner" not in str(report)
-        assert "is better" not in str(report)
+        assert "old is better" not in str(report)
 
 
 def test_regressions_are_counted_and_all_listed():

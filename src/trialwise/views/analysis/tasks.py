@@ -19,6 +19,12 @@ _MOST_RIVALS = 2
 def reversals(sheet: Sheet, verdict: str) -> Iterator[Finding]:
     """Tasks on which the candidate in focus has this verdict, though overall it has not."""
     name = sheet.focus
+
+    def matters(other: str) -> bool:
+        return other == sheet.baseline or (
+            other in sheet.rivals if sheet.rivals else sheet.qualifies(other)
+        )
+
     for metric in sheet.objectives:
         found = defaultdict(list)
         for row in sheet.in_order(metric.rows("tasks")):
@@ -29,7 +35,7 @@ def reversals(sheet: Sheet, verdict: str) -> Iterator[Finding]:
         cases = [
             f"than {sheet.name(other)} on {listing(tasks, 3)}"
             for other, tasks in found.items()
-            if metric.verdict(name, other) != verdict and sheet.compliance.get(other) != "violated"
+            if metric.verdict(name, other) != verdict and matters(other)
         ]
         if cases:
             which = f" on {metric.name}" * sheet.has_frontier
