@@ -49,3 +49,18 @@ def test_no_report_holds_a_secret_or_an_absolute_path(tmp_path):
     for text in (path.read_text() for path in saved):
         assert not any(secret in text for secret in ("private", "hunter2", "Signature"))
     assert SIGNED in tw.analyze(folder, links="video", **asked).worst["links"][0]
+
+
+def drive(settings, scenario, rng):
+    if scenario["map"].endswith("void.xodr"):
+        raise FileNotFoundError(scenario["map"])
+    return {"crash": scenario["map"].endswith("ice.xodr")}
+
+
+def test_a_runs_rules_and_errors_hold_no_absolute_path(write):
+    maps = [f"/srv/private/{name}.xodr" for name in ["dry", "wet", "ice"] * 60 + ["void"]]
+    tw.run(drive, {"a": {}}, {"map": maps}, out="runs", workers=1, progress=False)
+    analysis = tw.analyze("runs", minimize="crash")
+    assert analysis.failures["rule"].to_list() == ["map == ice.xodr"]
+    assert "void.xodr" in analysis.provenance["incomplete"][0]
+    assert "private" not in analysis.to_json()

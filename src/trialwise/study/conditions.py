@@ -11,6 +11,7 @@ from trialwise.stats.rules.terms import MOST_LABELS, Condition, Rule, categorica
 from trialwise.study.study import Study
 from trialwise.tables.details import CONDITION
 from trialwise.tables.read import times
+from trialwise.tables.sharing import shareable_link
 from trialwise.tables.threads import each
 
 _PLAIN_LABEL = re.compile(r"(?!.*\b(of|per|where|and|or)\b)\w+([ .:-]\w+)*", re.IGNORECASE)
@@ -29,6 +30,10 @@ def usable(study: Study) -> tuple[list[Condition], list[str]]:
         values = trials.details[CONDITION + name]
         if name in outcomes:
             return "is part of a metric, so it would explain failures by themselves"
+        if values.dtype == pl.String and study.table.run and name not in study.options.links:
+            # A run's conditions are all its scenarios' columns, which nobody chose to show.
+            labels = values.drop_nulls().unique()
+            values = values.replace(labels, pl.Series(map(shareable_link, labels), dtype=pl.String))
         if values.dtype == pl.String and study.options.case != "keep":
             values = _one_spelling(values)
         known = values.drop_nulls()
