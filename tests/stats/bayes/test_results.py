@@ -70,6 +70,7 @@ def test_a_check_passes_the_right_model_and_fails_a_wrong_one(line):
     assert line.check(simulate, chi_square, Y).p_value == approx(right, abs=0.03)
     outlier = Y + 3 * (T == 0.5)
     assert "does not reproduce" in repr(fit(outlier).check(simulate, max, outlier))
+    assert line.check(simulate, lambda y: y.max(axis=1), Y, count=50).observed == Y.max()
     with pytest.raises(tw.InputError, match="needs the data"):
         _ = line.check(simulate, np.std, count=10).p_value
 

@@ -68,13 +68,9 @@ def sample(target: Target, modes: Modes, grid: Grid | None, rng: np.random.Gener
         # Logs and log odds bend a straight ridge, so give the parameters themselves a try.
         rival = _Sampler(*_linear(target, sampler.result().modes), None, rng)
         sampler = rival if rival.efficiency > 2 * sampler.efficiency + 0.02 else sampler
-    # With few coordinates and no budget, refitting is the cheaper remedy, so it comes first.
-    refits_first = target.size <= FEW and target.afford(1, 0.05, _FIRST_COUNT)
-    for draws, worst in ((2.5 * refits_first, 0.02), (8, 0.008)):
-        sampler.run(draws * _FIRST_COUNT)
-        if not grid and (sampler.efficiency < _POOR or sampler.result().error > worst):
-            sampler.follow_ridges()
-            break
+    # A hierarchy's spread has a long tail towards zero, which efficiency does not show.
+    if not grid and (target.transform.sites or not sampler.improves_by_refitting()):
+        sampler.follow_ridges()
     sampler.run(min(_MOST_POINTS, 2**25 // target.size))
     return sampler.result()
 
@@ -141,6 +137,16 @@ class _Sampler:
             found = self._round(last)
             precise = found.error < 1.25 * _WANTED_ERROR and found.size > _WANTED_SIZE
             self._done = last or (precise and self._chains is not None)
+
+    def improves_by_refitting(self) -> bool:
+        """Run a few rounds, and tell whether the proposal is then efficient and undisputed."""
+        # With many coordinates or a tight budget, it must be efficient from the start.
+        cheap = self._target.size <= FEW and self._target.afford(1, 0.05, _FIRST_COUNT)
+        for draws, worst in ((2.5 * cheap, 0.02), (8, 0.008)):
+            self.run(draws * _FIRST_COUNT)
+            if self.efficiency < _POOR or self._last.error > worst:
+                return False
+        return True
 
     def follow_ridges(self) -> None:
         """Replace the Gaussians at the heaviest modes by rows of them along their ridges."""

@@ -222,9 +222,12 @@ def _statistics(statistic: Callable[..., Any], data: Array, points: Points) -> A
         names = []
     wanted = {name: points[name] for name in names if name in points}
     draws = each_draw(wanted) if wanted else ({} for _ in data)
-    values = np.array(
-        [statistic(row, **draw) for row, draw in zip(data, draws, strict=True)], float
-    )
+    try:
+        statistic(data[0], **next(each_draw(wanted), {}))
+    except np.exceptions.AxisError:  # it was written for rows of data sets, with axis=1
+        data = data[:, None]
+    rows = zip(data, draws, strict=True)
+    values = np.array([statistic(row, **draw) for row, draw in rows], float)
     if values.size != len(data) or np.isnan(values).any():
         raise InputError("The statistic must turn one data set into one number, as np.max does.")
     return values.ravel()
