@@ -9,7 +9,7 @@ from datetime import datetime
 from trialwise.errors import InputError, suggest
 
 NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?(?![\w.])", re.ASCII)
-FUNCTIONS = "mean, median, iqm, quantile, cvar, task_median and abs"
+FUNCTIONS = "mean, median, iqm, quantile, cvar, task_median, final, auc, steps_to and abs"
 
 
 class UnknownColumnError(InputError):

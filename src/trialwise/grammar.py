@@ -12,12 +12,16 @@ from trialwise.metrics import Requirement, Statistic
 from trialwise.parsing import Parser
 
 BASELINE = Names(["baseline"])
+CURVES = ("final", "auc", "steps_to")
 ORDER = re.compile(r"[<>]=?|[≤≥]")
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`function(value of|per size where condition, share)`. Equal if they mean the same."""
+    """`function(value of|per size where condition, share)`. Equal if they mean the same.
+
+    With a `step`, `curve` turns each run's values into one, and `function` is over the runs.
+    """
 
     text: str = field(compare=False)
     value: Formula
@@ -26,6 +30,9 @@ class Metric:
     where: Formula | None = None
     function: str | None = None
     share: float | None = None
+    curve: str | None = None
+    goal: tuple[str, float] | None = None
+    """For `steps_to`: what the value must be, as in (">", 500)."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,21 +58,42 @@ def parse_metric(text: str, names: Names) -> Metric:
         return Metric(text, Column(name))
     parser = Parser(text, names)
     function = parser.call("mean", *get_args(Statistic))
-    value = parser.formula()
-    link = None if function else parser.take("of", "per")
+    curve = parser.call(*CURVES)
+    value, goal = parser.formula(), None
+    if curve == "steps_to":
+        value, goal = _goal(value, text)
+    link = None if goal or (function and not curve) else parser.take("of", "per")
     size = parser.formula() if link else None
     if link == "per" and isinstance(size, float) and size > 0 and parser.at_operand():
         size = Apply("/", (parser.formula(), size))  # As in `per 100 km`.
     where = parser.formula() if parser.take("where") else None
+    if curve:
+        parser.expect(")")
+        where = _further_where(parser, where)
     share = _share(parser) if function in ("quantile", "cvar") else None
     if function:
         parser.expect(")")
-        if where is None and parser.take("where"):
-            where = parser.formula()
+        where = _further_where(parser, where)
     parser.finish()
     if not any(columns_of(value)):
         raise InputError(f"The metric {text!r} measures no column. Start it with a column's name.")
-    return Metric(text, value, link, size, where, function, share)
+    return Metric(text, value, link, size, where, function, share, curve, goal)
+
+
+def _further_where(parser: Parser, where: Formula | None) -> Formula | None:
+    return parser.formula() if where is None and parser.take("where") else where
+
+
+def _goal(condition: Formula, text: str) -> tuple[Formula, tuple[str, float]]:
+    """The two sides apart, since it is a step's mean that must pass, and not one episode."""
+    if not isinstance(condition, Apply) or not ORDER.fullmatch(condition.operator):
+        raise InputError(f"{text!r} needs one comparison, as in steps_to(reward > 500).")
+    order, (left, right) = condition.operator, condition.operands
+    if not any(columns_of(left)):
+        order, left, right = order.translate(str.maketrans("<>", "><")), right, left
+    if (terms := _linear(right)) is not None and set(terms) == {""}:
+        return left, (order, terms[""])
+    return Apply("-", (left, right)), (order, 0.0)
 
 
 def _share(parser: Parser) -> float:

@@ -30,6 +30,8 @@ class Options:
     """Column where the same value means not independent: a vehicle, a log, a trained seed."""
     task: tuple[str, ...] = ()
     """Column of fixed groups, weighted alike for every candidate."""
+    step: str | None = None
+    """Column of training steps: the rows of a run, which is a cluster or a file, form a curve."""
     weight: str | None = None
     """Column of relative sampling weights."""
     likelihood_ratio: str | None = None
@@ -69,7 +71,7 @@ class Options:
     exposure: Any = None
     """Second table that holds the exposure of an event log, joined on shared columns."""
     wide: tuple[str, ...] = ()
-    """Column that holds one candidate's results, in a table with a column for each."""
+    """Column that holds one candidate's results, or a pattern such as "{algo}-s{seed} - r"."""
     planned: int | None = None
     """Number of scenarios that each candidate should have run."""
     decimal: Literal[".", ","] | None = None
@@ -199,9 +201,13 @@ def _per_metric(check_one: Callable[[Any], Any]) -> Callable[[Any], dict[str, An
     return check
 
 
-_EXCLUSIVE = (("weight", "likelihood_ratio"), ("keep_summaries", "drop_summaries"))
+_EXCLUSIVE = (
+    ("weight", "likelihood_ratio"),
+    ("keep_summaries", "drop_summaries"),
+    ("step", "likelihood_ratio"),
+)
 _CHECKS: dict[str, Callable[[Any], Any]] = {
-    "candidate": lambda value: ",".join(_columns(value)),
+    **dict.fromkeys(("candidate", "step"), lambda value: ",".join(_columns(value))),
     **dict.fromkeys(("weight", "likelihood_ratio", "baseline", "pick", "by", "sheet"), _text),
     **dict.fromkeys(("maximize", "minimize", "where", "require", "conditions", "wide"), _texts),
     **dict.fromkeys(("scenario", "cluster", "task", "links"), _columns),

@@ -21,6 +21,11 @@ def sentences(*parts: object) -> str:
     return " ".join(part for part in parts if part and isinstance(part, str))
 
 
+def whole_or_decimal(value: float) -> str:
+    """A number in full, as a step is written: 2,000,000 or 0.25."""
+    return f"{value:,.12g}"
+
+
 def readable(text: str) -> str:
     """Text from a command line or a path, whose bytes the locale could not all decode."""
     return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -52,10 +52,17 @@ SCHEMAS = {
     "new_task": schema_of("candidate:s metric:s spread estimate low high"),
     "profiles": schema_of("candidate:s metric:s threshold share low high"),
     "improvement": schema_of("metric:s a:s b:s probability low high"),
+    "curves": schema_of("candidate:s metric:s step estimate low high leads:b statistic:s"),
+    "runs": schema_of(
+        "candidate:s metric:s summary:s runs:i start end latest_end reached:i share low high"
+    ),
+    "run_curves": schema_of("candidate:s metric:s run:s values:F"),
     "modes": schema_of(
         "candidate:s mode:i share scenario:s inputs:S importance:F z:F replay:s"
     ),  # In a hunt, `scenario` is a struct of the inputs.
 }
+_DRAWN = ("posteriors", "run_curves")
+"""Frames that only serve charts, and are not stored."""
 
 
 def frame(name: str, rows: list[Row] | None = None) -> pl.DataFrame:
@@ -113,11 +120,14 @@ class Analysis:
     new_task: pl.DataFrame
     profiles: pl.DataFrame
     improvement: pl.DataFrame
+    curves: pl.DataFrame
+    runs: pl.DataFrame
+    run_curves: pl.DataFrame
     modes: pl.DataFrame
     gate: str | None = None
     """All requirements of all candidates but the baseline: met, violated or undecided."""
     unit: str = "trial"
-    """What the independent units are: trial, row, scenario, cluster or task."""
+    """What the independent units are: trial, row, scenario, cluster, run or task."""
     hunt: Hunt | None = None
     parts: dict[str, "Analysis"] = field(default_factory=dict)
 
@@ -129,7 +139,7 @@ class Analysis:
         stored = {
             "metrics": metrics,
             "gate": self.gate,
-            **{name: getattr(self, name).to_dicts() for name in SCHEMAS if name != "posteriors"},
+            **{name: getattr(self, name).to_dicts() for name in SCHEMAS if name not in _DRAWN},
             "unit": self.unit,
             "hunt": self.hunt and asdict(self.hunt),
             "scope": self.scope,

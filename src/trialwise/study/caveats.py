@@ -116,7 +116,8 @@ def _units(study: Study, fit: Fit) -> Iterator[str]:
 
 
 def _weights(study: Study, fit: Fit) -> Iterator[str]:
-    if uneven := [name for name, estimate in fit.own.items() if not estimate.trusted]:
+    uneven = [name for name, estimate in fit.own.items() if not estimate.trusted]
+    if uneven and fit.measure.text not in study.table.trending:
         given = study.options.weight
         remedy = f"If `{given}` holds exact importance weights, give it as `likelihood_ratio`. Else"
         yield (

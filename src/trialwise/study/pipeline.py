@@ -89,6 +89,7 @@ def _further(study: Study) -> list[str]:
         "selection": len(study.candidates) > 1,
         "failures": bool(study.options.conditions),
         "worst": True,
+        "curves": study.table.curves is not None,
         "tasks": len(study.cells.tasks) > 1,
         "profiles": statistics or bool(study.options.task),
     }

@@ -10,6 +10,8 @@ def unit(study: Study) -> str:
     """The noun for the scarcest kind of independent unit."""
     if _tasks_are_units(study):
         return "task"
+    if study.table.curves and not study.table.curves.runs.is_lone.all():
+        return "run"
     design = max(next(iter(study.fits.values())).designs.values(), key=len)
     if design.independent_rows or not len(design):
         counts = design.measure.counts_trials and len(design) and not design.trials_are_units
@@ -22,6 +24,12 @@ def scope(study: Study) -> str:
     """What the intervals generalise to."""
     options = study.options
     new = []
+    if (curves := study.table.curves) and not _tasks_are_units(study):
+        fresh = (
+            "more episodes of these agents" if curves.runs.is_lone.all() else "new training runs"
+        )
+        tasks = " on these same tasks, not for new tasks" * bool(options.task)
+        return f"The intervals hold for {fresh}{tasks}."
     if options.scenario:
         new.append(_new("scenario", options.scenario))
     if options.cluster:

@@ -98,6 +98,8 @@ def fit_all(table: Table) -> dict[str, Fit]:
     for measure in table.measures:
         cells = rows() if measure.statistic else table.cells()
         fit = fit_metric(cells, directed(table, measure), options.likelihood_ratio is not None)
+        if measure.text in table.trending:
+            fit = _without_verdicts(fit)
         if options.sequential:
             from trialwise.inference.sequential import fit_sequential
 
@@ -117,6 +119,12 @@ def _refuse_filtered_draws(table: Table) -> None:
                 f" them. For the figure under that condition, write `METRIC where {text}`; for the"
                 f" chance of both, `METRIC and {text}`."
             )
+
+
+def _without_verdicts(fit: Fit) -> Fit:
+    usual = fit.estimator
+    doubted = usual._replace(estimate=lambda design: replace(usual.estimate(design), trusted=False))
+    return replace(fit, estimator=doubted)
 
 
 def directed(table: Table, measure: Measure) -> Measure:

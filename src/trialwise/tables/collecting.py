@@ -11,6 +11,9 @@ import polars as pl
 from trialwise.cells import Cells
 from trialwise.metrics import Measure
 from trialwise.tables.batches import Batch, Floats
+from trialwise.tables.curves import remarks
+from trialwise.tables.curves.reducing import Curves
+from trialwise.tables.curves.suspects import suspect
 from trialwise.tables.details import LINK, Details
 from trialwise.tables.labels import Levels
 from trialwise.tables.measuring.absent import absent_trials, may_add_rows, with_planned
@@ -49,13 +52,17 @@ class Collector:
             if maximize is not None
         ]
         self.rows = 0
+        self.curves: Curves | None = None
+        self.trending: set[str] = set()
+        """The metrics that follow a column which looks like a step."""
 
     @property
     def held(self) -> int:
         """How many labels and values streaming would let go of."""
         statistics = any(metric.function not in (None, "mean") for metric in self._plan.metrics)
         options = self._plan.options
-        if self._reducer or statistics or options.conditions or may_add_rows(options):
+        needs_rows = statistics or options.conditions or options.step or may_add_rows(options)
+        if self._reducer or needs_rows:
             return 0
         return self.rows * (len(self._plan.roles) + len(self._plan.metrics) + 1)
 
@@ -90,7 +97,8 @@ class Collector:
     def finish(self, measures: Sequence[Measure]) -> Trials | Reduced:
         if self._reducer is None:
             self._settle_roles(is_final=True)
-            return self._complete(with_planned(self.measuring.levels(), self._plan.options))
+            levels = with_planned(self.measuring.levels(), self._plan.options)
+            return self._complete(levels, measures)
         levels = self.measuring.levels()
         self._wait()
         cells = self._reducer.cells([measure.text for measure in measures], levels)
@@ -120,6 +128,11 @@ class Collector:
                 del self.measuring.books["cluster"]
                 for trials, _ in self._held:
                     del trials.keys["cluster"]
+        for column in self._details.like_steps:
+            if not self.trending:
+                found = suspect(self._plan, column, self._held)
+                self.measuring.account.notes += found.caveats
+                self.trending |= found.trending
         if (name := self._details.id) is not None:
             ids = pl.concat(
                 pl.DataFrame({"of": trials.codes("candidate"), "id": batch.text(name)})
@@ -136,9 +149,14 @@ class Collector:
             details=self._details.frame(batches),
         )
 
-    def _complete(self, levels: dict[str, Levels]) -> Trials:
+    def _complete(self, levels: dict[str, Levels], measures: Sequence[Measure]) -> Trials:
         """All trials in canonical order, followed by those that are absent."""
         trials = self._joined(levels)
+        if self._plan.options.step:
+            self.curves = Curves.of(trials, self._plan, measures)
+            remarks.check_caps(self.curves)
+            self.measuring.account.notes += remarks.caveats(self.curves)
+            trials = self.curves.trials
         assert trials.details is not None
         if len(trials) <= MOST_SORTED:
             said = trials.details.drop("source", "line")

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from trialwise.formulas import fold
 from trialwise.tables.batches import Batch
+from trialwise.tables.curves.naming import has_role, named_like_steps
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.plan import Plan
 from trialwise.tables.read.sources import Source
@@ -21,6 +23,8 @@ from trialwise.tables.threads import each
 
 CONDITION, LINK = "condition ", "link "
 """The prefixes of those columns' names. The others are `source`, `line` and `id`."""
+STEP, ORIGIN = "step", "origin"
+"""With a `step`: its value, and the name of the row's file or frame."""
 _ID = re.compile(
     r"((trial|episode|run|test|case|event|route|scenario) ?)?(id|uuid|token)|trial|episode"
 )
@@ -35,6 +39,9 @@ class Details:
     id: str | None
     links: tuple[str, ...]
     conditions: tuple[str, ...]
+    step: str | None
+    like_steps: tuple[str, ...]
+    """With no `step`: columns that are named like one, and have no role."""
 
     @classmethod
     def of(cls, inputs: Inputs, plan: Plan) -> "Details":
@@ -45,11 +52,19 @@ class Details:
         free = {own: name for name, own in part.spelling.items() if name not in plan.columns}
         found = [name for own, name in free.items() if _holds_links(part.source, own)]
         links = dict.fromkeys([*options.links, *found[:_MOST_LINKS]])
-        return cls(id, tuple(links), options.conditions)
+        alike = [] if options.step or inputs.run else named_like_steps(inputs.columns)
+        alike = [n for n in alike if inputs.is_scalar(n) and not has_role(options, n)]
+        alike = [name for name in alike if name not in plan.measured]
+        return cls(id, tuple(links), options.conditions, options.step or None, tuple(alike))
 
     @property
     def columns(self) -> list[str]:
-        return [*filter(None, [self.id]), *self.links, *self.conditions]
+        return [
+            *filter(None, [self.id, self.step]),
+            *self.links,
+            *self.conditions,
+            *self.like_steps,
+        ]
 
     def frame(self, batches: Sequence[Batch]) -> pl.DataFrame:
         """The details of all these batches' rows."""
@@ -64,6 +79,10 @@ class Details:
         columns = {"source": names, "line": pl.Series(lines, dtype=pl.Int64)}
         if self.id is not None:
             columns["id"] = batch.text(self.id)
+        if self.step is not None:
+            steps, fault = batch.numbers(self.step), "the step is no finite number. Fill it in."
+            batch.refuse(~np.isfinite(steps), (self.step,), lambda _: fault)
+            columns |= {STEP: pl.Series(steps), ORIGIN: names.fill_null(batch.source.name)}
         columns |= {LINK + name: batch.text(name).replace("", None) for name in self.links}
         return pl.DataFrame(columns)
 

@@ -12,6 +12,8 @@ from trialwise.options import Options
 from trialwise.tables.exposure import open_event_log
 from trialwise.tables.gathering.inputs import Inputs, open_inputs
 from trialwise.tables.gathering.paths import locate
+from trialwise.tables.gathering.patterns import FIELD
+from trialwise.tables.gathering.run_columns import has_run_columns, lengthen_runs
 from trialwise.tables.gathering.wide import candidate_columns, lengthen
 from trialwise.tables.listing import listing
 from trialwise.tables.measuring.account import Account
@@ -23,7 +25,7 @@ def open_planned(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
     if options.exposure is not None:
         return open_event_log(source, options)
 
-    def fits(header: Sequence[str]) -> bool:
+    def fits_as_it_is(header: Sequence[str]) -> bool:
         try:
             return bool((candidate_columns if options.wide else make_plan)(options, header))
         except UnknownColumnError:
@@ -31,13 +33,21 @@ def open_planned(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
         except InputError:  # The options are at fault, whichever row is the header.
             return True
 
-    inputs = open_inputs(locate(source), options, fits if _names_metric(options) else None)
+    def fits(header: Sequence[str]) -> bool:
+        return fits_as_it_is(header) or has_run_columns(options, header)
+
+    is_pattern = any(map(FIELD.search, options.wide))
+    is_known = is_pattern or _names_metric(options)
+    inputs = open_inputs(locate(source), options, fits if is_known else None)
+    is_export = has_run_columns(options, inputs.columns)
+    if is_pattern or (is_export and not (is_known and fits_as_it_is(inputs.columns))):
+        inputs = lengthen_runs(inputs)
     if not _names_metric(inputs.options):
         given = source if isinstance(source, list | tuple) else [source]
         raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
     if not inputs.columns:
         raise InputError(f"{inputs.name} is an empty table. Give one with a row for each trial.")
-    if options.wide:
+    if inputs.options.wide:
         inputs = lengthen(inputs)
     try:
         plan = make_plan(inputs.options, inputs.columns)
@@ -56,7 +66,7 @@ def _names_metric(options: Options) -> bool:
 def _with_seed(inputs: Inputs, plan: Plan) -> tuple[Inputs, Plan]:
     """A seed column is tried as the cluster, if nothing says what the independent unit is."""
     options = plan.options
-    busy = {*plan.labels, *plan.measured, plan.weight, options.by}
+    busy = {*plan.labels, *plan.measured, plan.weight, options.by, options.step}
     seeds = [n for n in inputs.columns if fold(n).replace(".", " ").split()[-1:] == ["seed"]]
     seeds = [name for name in seeds if fold(name) == "seed"] or seeds
     seeds = [name for name in seeds if name not in busy and inputs.is_scalar(name)]

@@ -50,7 +50,14 @@ class Plan:
         """Every column that the estimates depend on."""
         measured = [name for metric in self.metrics for name in metric.columns]
         filtered = [name for formula in self.filters.values() for name in columns_of(formula)]
-        named = [*self.labels, self.weight, *measured, *filtered, self.options.by]
+        named = [
+            *self.labels,
+            self.weight,
+            *measured,
+            *filtered,
+            self.options.by,
+            self.options.step,
+        ]
         return list(dict.fromkeys(filter(None, named)))
 
     @property
@@ -142,7 +149,7 @@ def _enrol(metric: Metric, metrics: list[Metric]) -> str:
 
 def _spell_columns(options: Options, names: Names) -> Options:
     spelled: dict[str, Any] = {}
-    for key in ("weight", "likelihood_ratio", "by"):
+    for key in ("weight", "likelihood_ratio", "by", "step"):
         spelled[key] = getattr(options, key) and names[getattr(options, key)]
     for key in ("scenario", "cluster", "task", "conditions", "links"):
         if given := getattr(options, key):
@@ -196,7 +203,13 @@ def _check_roles(plan: Plan) -> None:
         raise InputError("A baseline needs candidates. Name their column with --candidate.")
     if options.normalize is not None and not options.task:
         raise InputError("`normalize` rescales each task's scores. Name their column with --task.")
+    if options.step and options.step in (*plan.labels, options.by):
+        raise InputError(f"Column {options.step!r} is the `step`, so it can have no other role.")
+    if options.step and options.exposure is not None:
+        raise InputError("An event log has no steps. Leave out `step` or `exposure`.")
     for metric in plan.metrics:
+        if metric.curve and not options.step:
+            raise InputError(f"{metric.text!r} needs curves. Name the column of steps with --step.")
         for name in {*columns_of(metric.value), *columns_of(metric.size)} & set(plan.candidate):
             raise InputError(
                 f"Column {name!r} names the candidates, so it cannot also be measured "

@@ -15,6 +15,7 @@ from trialwise.options import Options
 from trialwise.tables import collecting
 from trialwise.tables.batches import Mask
 from trialwise.tables.collecting import Collector, Reduced
+from trialwise.tables.curves.reducing import Curves
 from trialwise.tables.details import Details
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.measuring.account import Account
@@ -50,6 +51,10 @@ class Table:
     run: RunFolder | None = None
     """The run that all trials come from, if there is one."""
     read_again: Callable[[], "Table"] | None = None
+    curves: Curves | None = None
+    """With a `step`: the runs, each of which `trials` holds as one."""
+    trending: frozenset[str] = frozenset()
+    """Metrics that get no verdict, as they follow a column that looks like a step."""
 
     @classmethod
     def of(cls, trials: Trials, measures: Sequence[Measure], options: Options) -> "Table":
@@ -187,11 +192,19 @@ def _finish(
 ) -> Table:
     measuring, plan = collector.measuring, collector.measuring.plan
     measures = measuring.measures()
-    check_limits(plan.requirements, measures)
     contents = collector.finish(measures)
+    measures = collector.curves.measures if collector.curves else measures
+    check_limits(plan.requirements, measures)
     options = replace(plan.options, by=None)
     if "cluster" not in measuring.books and plan.seed_is_tentative:
         options = replace(options, cluster=())
+    if collector.curves:
+        kept = collector.curves.trials.keys
+        options = replace(
+            options,
+            scenario=options.scenario if "scenario" in kept else (),
+            cluster=options.cluster if "cluster" in kept or not options.cluster else (),
+        )
     if options.baseline is not None:
         place = inputs.name + f", experiment {label!r}" * bool(label)
         labels = (contents if isinstance(contents, Trials) else contents.shortlist).labels
@@ -211,6 +224,8 @@ def _finish(
         provenance=provenance,
         run=inputs.run,
         read_again=again if isinstance(contents, Reduced) else None,
+        curves=collector.curves,
+        trending=frozenset(collector.trending),
     )
 
 

@@ -17,8 +17,8 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
     *others
         A second distribution, to draw the two together.
     **options
-        For an analysis: `kind` is "frontier", "intervals", "comparisons", "requirements", "tasks"
-        or "profiles"; `metric` chooses the metric, and `x` and `y` the axes of the frontier.
+        For an analysis: `kind` is "frontier", "intervals", "comparisons", "requirements", "tasks",
+        "profiles" or "curves"; `metric` chooses the metric, and `x` and `y` the frontier's axes.
 
     Returns
     -------

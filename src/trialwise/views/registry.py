@@ -24,7 +24,7 @@ CHARTS = {
 }
 """Modules of `views` that have `chart(result, **options)`: an Altair chart, or Vega-Lite."""
 
-TOOLKIT_CHARTS = ("charts.replay", "charts.density", "charts.bayes")
+TOOLKIT_CHARTS = ("charts.replay", "charts.joint", "charts.density", "charts.bayes")
 """Asked in turn about anything else. Their `chart` returns None for what they do not draw."""
 
 

@@ -6,7 +6,7 @@ the support is folded back inside.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,13 @@ class JointKde:
     def pdf(self, x: Any) -> Any:
         """The density."""
         return np.exp(self.logpdf(x))
+
+    def marginal(self, positions: Sequence[int]) -> "JointKde":
+        """The density of some of the columns."""
+        kept = list(positions)
+        names = self.columns and tuple(self.columns[i] for i in kept)
+        data, bounds, shape = self.data[:, kept], self.bounds[:, kept], self.shape[kept][:, kept]
+        return replace(self, data=data, columns=names, bounds=bounds, shape=shape)
 
     def rvs(self, size: int | None = None, random_state: Seed = None) -> Array:
         """Random rows."""

@@ -16,6 +16,7 @@ An `unsure` one, such as notes.txt, is read if it has the table's columns.
 """
 _TABLE = re.compile(
     rf"(?i)(\.(csv|tsv|jsonl|ndjson|json)(\.({PACKED}))?|\.(parquet|pq|xls[xmb]?|ods)|evaluations\.npz)$"
+    r"|\.tfevents\."
 )
 _TEXT = re.compile(rf"(?i)\.(txt|dat|tab|psv)(\.({PACKED}))?$")
 _OTHER_DATA = re.compile(

@@ -10,8 +10,8 @@ from typing import Any
 from trialwise.errors import InputError
 from trialwise.formulas import fold
 from trialwise.options import Options
+from trialwise.tables.gathering.logs import recognise
 from trialwise.tables.gathering.paths import Entry
-from trialwise.tables.native.recognise import read_native
 from trialwise.tables.native.record import Native
 from trialwise.tables.read.frames import open_frame
 from trialwise.tables.read.headers import Fits
@@ -53,14 +53,15 @@ class Members:
 def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> Members:
     members, blank = Members(), []
     passed = [entry for entry in entries if entry.standing == "skipped"]
-    entries = [entry for entry in entries if entry.standing != "skipped"]
-    natives = [_native(entry, options) for entry in entries]
+    opened, spare = recognise([e for e in entries if e.standing != "skipped"], options, fits)
+    entries, natives = [entry for entry, _ in opened], [native for _, native in opened]
+    passed += spare
     is_bystander = _bystanders(entries, natives)
     for i, (entry, native) in enumerate(zip(entries, natives, strict=True)):
         members.incomplete += native.incomplete if native else ()
         if is_bystander[i]:
             passed.append(entry)
-        elif native and native.frame.is_empty():
+        elif native and native.is_blank:
             blank.append(entry)
         elif entry.standing == "unsure" and not _has_columns(entry, entries, fits):
             passed.append(entry)
@@ -85,10 +86,6 @@ def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> M
     return members
 
 
-def _native(entry: Entry, options: Options) -> Native | None:
-    return read_native(entry.file, options) if entry.file and not entry.run else None
-
-
 def _open(
     entry: Entry, native: Native | None, name: str, fits: Fits | None, sheet: str | None
 ) -> Source:
@@ -97,6 +94,8 @@ def _open(
     source: Source
     if native is None:
         source = open_file(entry.file, fits, sheet)
+    elif native.source is not None:
+        source = native.source
     else:
         source = Frame(entry.file.name, native.frame, range(1, native.frame.height + 1))
         source.unit, source.files = "trial", [entry.file]

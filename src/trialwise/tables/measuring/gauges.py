@@ -24,8 +24,9 @@ LeaveOut = Callable[[str, str, Mask], None]
 class MetricReader:
     def __init__(self, metric: Metric, options: Options, evaluator: Evaluator) -> None:
         self.metric, self._evaluator = metric, evaluator
-        self._fill = options.missing.get(metric.text)
-        self._span = options.span.get(metric.text)
+        # A log's empty cell is a step at which nothing was recorded, and no missing trial.
+        self._fill = None if options.step else options.missing.get(metric.text)
+        self._span = None if metric.goal else options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
         self._whole, self._negative = True, False
         self._unexposed: str | None = None

@@ -11,11 +11,11 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.tables.native import carla, lerobot, sb3
+from trialwise.tables.native import carla, lerobot, progress, sb3
 from trialwise.tables.native.record import Native
 from trialwise.tables.read.text import File
 
-ADAPTERS = (sb3.read_evaluations, sb3.read_monitor, carla.read, lerobot.read)
+ADAPTERS = (sb3.read_evaluations, sb3.read_monitor, carla.read, lerobot.read, progress.read)
 _MALFORMED = (
     ArithmeticError,
     AttributeError,

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from trialwise.tables.read.sources import Source
 from trialwise.tables.read.text import File
 
 
@@ -25,6 +26,16 @@ class Native:
     """Why some of its rows have no values, which is incomplete unless `missing` fills them."""
     gives_way: Callable[[Sequence[str]], bool] = lambda _: False
     """Given the names of the results in its folder, whether it only repeats or precedes them."""
+    source: Source | None = None
+    """A training log's rows, which are then not taken from `frame`."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return self.source.columns if self.source else self.frame.columns
+
+    @property
+    def is_blank(self) -> bool:
+        return self.source is None and self.frame.is_empty()
 
 
 def opening(file: File, size: int) -> bytes:

@@ -11,6 +11,7 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
+from trialwise.tables.curves.naming import default_step, is_spoken_for
 from trialwise.tables.native.record import Native, opening
 from trialwise.tables.read.delimited import Delimited
 from trialwise.tables.read.text import File
@@ -90,20 +91,10 @@ def read_evaluations(file: File, options: Options) -> Native | None:
         }
     )
     # Each checkpoint is another policy, so they are pooled only for those who ask.
-    if len(steps) > 1 and not _names_timesteps(options):
+    if len(steps) > 1 and options.step == "" and not is_spoken_for(options, "timesteps"):
         frame = frame.tail(episodes)
-        notes += (
-            "Only the last evaluation in each evaluations.npz is used. Compare checkpoints with "
-            '--candidate timesteps, or choose one with --where "timesteps == N".',
-        )
-    return Native(frame, _metrics(frame), notes)
-
-
-def _names_timesteps(options: Options) -> bool:
-    roles = (*options.where, *options.task, *options.cluster, *options.scenario)
-    return any(
-        "timesteps" in text.lower() for text in (options.candidate, options.by, *roles) if text
-    )
+        notes += ("Only the last evaluation in each evaluations.npz is used.",)
+    return Native(frame, _metrics(frame) | default_step(options, "timesteps"), notes)
 
 
 def _metrics(frame: pl.DataFrame) -> dict[str, Any]:

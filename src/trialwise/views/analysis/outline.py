@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from trialwise.study.analysis import Analysis
 from trialwise.views import hunt
-from trialwise.views.analysis import compliance, evidence, failures, methods, tasks
+from trialwise.views.analysis import compliance, curves, evidence, failures, methods, tasks
 from trialwise.views.analysis.decision import decision
 from trialwise.views.analysis.figures import deciding
 from trialwise.views.analysis.reasons import reasons
@@ -59,18 +59,22 @@ def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> D
     said = [*unmatched, *sheet.incomplete[:1]]
     first, others = replace(decision(sheet), detail=sentences(*unmatched)), [*reasons(sheet)]
     figure, drawn = deciding(sheet) if place < _MOST_WITH_A_CHART else (None, False)
+    learning = curves.figures(sheet)
+    if figure and learning and not sheet.is_gate:
+        figure, drawn = learning.pop(0), False
     scope = sentences(
         analysis.scope,
         analysis.options.sequential and "Verdicts stay valid however often you look.",
     )
-    details = _details(sheet, others[_MOST_REASONS:], drawn, 1 / detailed)
+    further = _details(sheet, others[_MOST_REASONS:], drawn, 1 / detailed)
+    details = [*_sections([("Learning curves", learning)], 0), *further] if place < detailed else []
     return Document(
         title=sheet.short(_title(sheet)),
         verdict=[first, *others[:_MOST_REASONS]],
         figure=figure,
-        summary=[summary(sheet, 1 / parts), *[scope] * sheet.has_intervals],
+        summary=[summary(sheet, 1 / parts), *curves.summary(sheet), *[scope] * sheet.has_intervals],
         caveats=[caveat for caveat in analysis.caveats if caveat not in said],
-        sections=[*details] if place < detailed else [],
+        sections=details,
     )
 
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from trialwise.errors import InputError, suggest
 from trialwise.study.analysis import Analysis
+from trialwise.views.charts.curves import curves
 from trialwise.views.charts.frontier import frontier
 from trialwise.views.charts.hunt import modes
 from trialwise.views.charts.intervals import comparisons, intervals, requirements
 from trialwise.views.charts.tasks import profiles, tasks
 from trialwise.views.charts.theme import Spec, stacked
 from trialwise.views.document import visible
+from trialwise.views.sheets.curves import distinct
 from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 
@@ -21,6 +23,7 @@ _KINDS: dict[str, tuple[Callable[[Sheet, MetricSheet], Spec], str, str]] = {
     "requirements": (requirements, "requirements", "the `require` option"),
     "tasks": (tasks, "tasks", "the `task` option"),
     "profiles": (profiles, "profiles", "a statistic such as iqm(x), or a mean with `task`"),
+    "curves": (curves, "curves", "the `step` option, and runs that share two steps or more"),
 }
 _OPTIONS = ("kind", "metric", "x", "y")
 
@@ -60,7 +63,9 @@ def draw(
             f"There is no chart {kind!r}. {suggest(kind, ['frontier', 'modes', *_KINDS])}"
         )
     build, frame, source = _KINDS[kind]
-    metrics = [_named(sheet.metrics, metric)] if metric else sheet.metrics.values()
+    metrics = [_named(sheet.metrics, metric)] if metric else [*sheet.metrics.values()]
+    if kind == "curves":
+        metrics = [found.metric for found in distinct(metrics)]
     charts = [build(sheet, each) for each in metrics if each.rows(frame)]
     if not charts:
         raise InputError(f"This analysis has no {kind} to draw. They take {source}.")

@@ -1,0 +1,1 @@
+"""Tables whose rows are steps of training runs."""

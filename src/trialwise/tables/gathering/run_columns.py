@@ -1,0 +1,126 @@
+"""A table with a column for each run, as Weights & Biases exports a chart.
+
+Its first column is the step. The others are named `RUN - METRIC`, each followed by two that end in
+`__MIN` and `__MAX`.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from trialwise.errors import InputError
+from trialwise.grammar import unknown_names
+from trialwise.options import Options
+from trialwise.tables.curves.naming import default_step, named_like_steps
+from trialwise.tables.gathering.facets import ROLES, kind_of_field
+from trialwise.tables.gathering.inputs import Inputs, Part
+from trialwise.tables.gathering.patterns import FIELD, split_paths
+from trialwise.tables.native.progress import default_metric
+from trialwise.words import listing, plural
+
+RUN = "run name"
+_EXTREMES = ("__MIN", "__MAX")
+_ADVICE = 'To group them, give a pattern for their names, as in --wide "{algo}-s{seed} - METRIC".'
+
+
+def has_run_columns(options: Options, columns: Sequence[str]) -> bool:
+    """Whether `wide` is a pattern that some column fits; or, without it, this is an export."""
+    if not options.wide:
+        return bool(_exported(columns))
+    patterns = filter(FIELD.search, options.wide)
+    return any(any(split_paths(pattern, columns)) for pattern in patterns)
+
+
+def _exported(columns: Sequence[str]) -> list[str]:
+    """The columns of runs' metrics."""
+    known = {name.upper() for name in columns}
+    found = [n for n in columns if " - " in n and all(n.upper() + e in known for e in _EXTREMES)]
+    return [name for name in found if not name.endswith(" - _step")]
+
+
+def lengthen_runs(inputs: Inputs) -> Inputs:
+    """A part for each run, with the fields of its name as columns."""
+    options, exported = inputs.options, _exported(inputs.columns)
+    fields = _fields(options.wide, inputs.columns) if options.wide else {n: {} for n in exported}
+    if not fields:
+        shown = listing([repr(name) for name in exported or inputs.columns], most=3)
+        raise InputError(
+            f"{inputs.name}: no column fits the pattern {options.wide[0]!r}. There are {shown}."
+        )
+    apart = {*fields, *exported}
+    shared = [n for n in inputs.columns if n not in apart and not n.upper().endswith(_EXTREMES)]
+    shared = [name for name in shared if not name.endswith(" - _step")]
+    names = list(dict.fromkeys(name for found in fields.values() for name in found))
+    metrics = list(dict.fromkeys(_split(column)[1] for column in fields))
+    columns = [*names, RUN, *shared, *metrics]
+    # As with any wide table, the cells may go by a new name.
+    new = unknown_names(options.maximize + options.minimize, options.require, columns)
+    aliases = new if len(new) == len(metrics) == 1 else []
+    runs: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in fields:
+        run, metric = _split(column)
+        runs[run] |= dict.fromkeys([metric, *aliases], column)
+    parts = []
+    for part in inputs.parts:
+        part.source.may_hold_summaries = False
+        for run, cells in runs.items():
+            if own := {name: part.spelling[c] for name, c in cells.items() if c in part.spelling}:
+                kept = {name: part.spelling[name] for name in shared if name in part.spelling}
+                labels = fields[next(iter(cells.values()))] | {RUN: run}
+                parts.append(Part(part.source, kept | own, part.constants | labels))
+    notes = [] if options.wide else [f"Each run of {inputs.name} is a candidate. {_ADVICE}"]
+    if passed := [name for name in exported if _split(name)[0] not in runs]:
+        notes.append(
+            f"Passed over {len(passed)} {plural('column', len(passed))} that the pattern does not "
+            f"fit: {listing([repr(name) for name in passed], most=2)}."
+        )
+    own_columns = [name for name in shared if name in inputs.parts[0].spelling]
+    implied = _implied(options, names, own_columns, metrics)
+    roles = [f"{','.join(implied[r])} as {r}" for r in ("task", "cluster") if r in implied]
+    return replace(
+        inputs,
+        parts=parts,
+        columns=tuple(dict.fromkeys([*columns, *aliases])),
+        options=replace(options, wide=(), **implied),
+        notes=(*inputs.notes, *notes),
+        roles=(*inputs.roles, *roles),
+    )
+
+
+def _fields(patterns: Sequence[str], columns: Sequence[str]) -> dict[str, dict[str, str]]:
+    """For each column that fits a pattern, what the fields stand for."""
+    names = [n for n in columns if not n.upper().endswith((*_EXTREMES, " - _STEP"))]
+    splits = (zip(names, split_paths(pattern, names), strict=True) for pattern in patterns)
+    return {name: split[0] for pairs in splits for name, split in pairs if split}
+
+
+def _split(column: str) -> tuple[str, str]:
+    """The run and the metric."""
+    run, dash, metric = column.rpartition(" - ")
+    return (run, metric) if dash else (column, "value")
+
+
+def _implied(
+    options: Options, fields: list[str], shared: list[str], metrics: list[str]
+) -> dict[str, Any]:
+    """The options that the user left open."""
+    role_of = {name: ROLES.get(kind_of_field(name) or "", "candidate") for name in fields}
+    given = ",".join([*options.task, *options.cluster, *options.scenario, options.by or ""])
+    free = [name for name in fields if name not in f"{given},{options.candidate}".split(",")]
+    implied: dict[str, Any] = {
+        role: named
+        for role in ("task", "scenario", "cluster")
+        if options.leaves_open(role) and (named := tuple(n for n in free if role_of[n] == role))
+    }
+    if options.candidate is None:
+        candidates = [name for name in free if role_of[name] == "candidate"] if fields else [RUN]
+        implied["candidate"] = ",".join(candidates) or None
+    steps = named_like_steps(shared) or [name for name in shared[:1] if metrics != ["value"]]
+    if options.step is None and steps:
+        implied |= default_step(options, steps[0])
+    if fields and options.leaves_open("cluster") and (options.step or "step" in implied):
+        implied.setdefault("cluster", (RUN,))
+    if not (options.maximize or options.minimize or options.require):
+        implied |= default_metric(metrics)
+    return implied
