@@ -164,7 +164,8 @@ class _Sampler:
         self._normals = laplace_mixture(gaussians[masses > masses.max() - 12])
         # These are never refitted. A plateau of the likelihood spreads mass over the whole prior.
         tails, wide = heavy_tails(self._modes), _prior_wide(self._target)
-        self._defences = Mixture.of((1, tails), (0.2, wide), (12, self._grid))
+        cells = self._grid.proposal(self._target) if self._grid else None
+        self._defences = Mixture.of((1, tails), (0.2, wide), (12, cells))
         self._training, self._history = [], []
         share = 3 if self._grid else 0.5 if len(gaussians) == len(self._modes) else 0.2
         self._proposal = Mixture.of(

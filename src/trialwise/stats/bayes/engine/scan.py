@@ -7,13 +7,16 @@ get Laplace's approximation, as in Tierney and Kadane (1986), and cells that mat
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from trialwise.stats.arrays import Array
+from trialwise.stats.bayes.engine.mixtures import Mixture
 from trialwise.stats.bayes.engine.newton import Modes, ascend, points_per_step
 from trialwise.stats.bayes.engine.target import Target, log_sum
+from trialwise.stats.bayes.families import Normal
 from trialwise.stats.hdi import subdivide
 
 _MOST_CELLS, _DEGREES = 2**18, 5
@@ -117,17 +120,58 @@ class Grid:
             z[:, axis] = edges[at] + np.diff(edges)[at] * uniform[:, 1 + axis]
         return np.asarray(z)
 
-    def logpdf(self, columns: Array) -> Array:
+    def logpdf(self, columns: Array, without: int | None = None) -> Array:
+        """The log density, or its marginal `without` one coordinate that is not scanned."""
         pairs, free = list(zip(self.edges, columns[self.axes], strict=True)), len(self._free)
         cells = np.ravel_multi_index([np.searchsorted(e[1:-1], z) for e, z in pairs], self.shape)
-        gaps = (columns.T - self.fits.centres[cells])[:, self._free]
-        squares = (np.einsum("sij,sj->si", self._inverses[cells], gaps) ** 2).sum(axis=1)
+        gaps, inverses = (
+            (columns.T - self.fits.centres[cells])[:, self._free],
+            self._inverses[cells],
+        )
+        white = np.einsum("sij,sj->si", inverses, gaps)
+        own = np.log(self._shares[cells]) - self.log_volumes.flat[cells] - self._log_scales[cells]
+        if without is not None:
+            lost = inverses[..., np.searchsorted(self._free, without)]
+            precision = (lost**2).sum(axis=1)
+            white -= lost * ((white * lost).sum(axis=1) / precision)[:, None]
+            own, free = own - np.log(precision) / 2, free - 1
         student = special.gammaln((_DEGREES + free) / 2) - special.gammaln(_DEGREES / 2)
         student -= free * np.log(_DEGREES * np.pi) / 2
-        student -= (_DEGREES + free) * np.log1p(squares / _DEGREES) / 2
-        own = np.log(self._shares[cells]) - self.log_volumes.flat[cells] - self._log_scales[cells]
+        student -= (_DEGREES + free) * np.log1p((white**2).sum(axis=1) / _DEGREES) / 2
         inside = np.all([(z >= edges[0]) & (z <= edges[-1]) for edges, z in pairs], axis=0)
         return np.where(inside, own + student, -np.inf)
+
+    def move(self, z: Array, steps: Array, rng: np.random.Generator) -> Array:
+        return self.draw(rng.random((len(z), z.shape[1] + 1)))
+
+    def proposal(self, target: Target) -> Mixture:
+        """Itself, and twins in which one bounded coordinate ranges over its whole prior.
+
+        A cell has one fit, but a phase that wraps round its bounds has mass at both.
+        """
+        bounded = [int(i) for i in self._free if target.axes[i].bounds == 2][:4]
+        axes = (target.axes[i] for i in bounded)
+        wide = (Normal(axis.spread(np.array(0.5)), 1.5 * axis.width) for axis in axes)
+        twins = [_Redrawn(self, *pair) for pair in zip(bounded, wide, strict=True)]
+        return Mixture([self, *twins], [3] + [1] * len(twins))
+
+
+@dataclass(frozen=True)
+class _Redrawn:
+    """A grid in which the coordinate `axis` is independent of the rest, and follows `wide`."""
+
+    grid: Grid
+    axis: int
+    wide: Normal
+
+    def draw(self, uniform: Array) -> Array:
+        z = self.grid.draw(uniform)
+        spare = uniform[:, 1 + self.grid.axes[0]] * 2**12 % 1  # low digits, which decide nothing
+        z[:, self.axis] = self.wide.ppf(spare.clip(1e-9))
+        return z
+
+    def logpdf(self, columns: Array) -> Any:
+        return self.grid.logpdf(columns, self.axis) + self.wide.logpdf(columns[self.axis])
 
     def move(self, z: Array, steps: Array, rng: np.random.Generator) -> Array:
         return self.draw(rng.random((len(z), z.shape[1] + 1)))
