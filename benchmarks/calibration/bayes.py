@@ -1,7 +1,7 @@
 """Simulation-based calibration (Talts et al., 2018), and the honesty of the evidence's error.
 
 With the truth drawn from the prior, its rank in a right posterior is uniform. The usual method
-beside each design is its negative control. The slowest design stops at 500 repeats.
+beside each design is its negative control. The slower designs take fewer repeats.
 """
 
 import numpy as np
@@ -168,11 +168,11 @@ def hard_problems(repeats, rng):
 
 
 DESIGNS = [
+    searches,
+    hard_problems,
     two_parameters,
     four_parameters,
     pooled_proportions,
     pooled_rates,
     pooled_means,
-    searches,
-    hard_problems,
 ]
