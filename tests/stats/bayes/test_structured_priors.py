@@ -10,7 +10,7 @@ from scipy.stats import gamma, halfnorm, norm
 import trialwise as tw
 
 COVARIANCE = np.eye(3) + 0.9
-SCALE = {"a": tw.flat(1, 2)}
+SCALE, PAIR = {"a": tw.flat(1, 2)}, {"m": tw.vector(norm(), 2)}
 
 
 def prior_of(priors):
@@ -112,6 +112,9 @@ def test_a_skewed_hierarchy_matches_its_conjugate_form():
         (lambda: prior_of({"t": norm(), "x": lambda t: norm(0, t)}), "outside their range at t="),
         (lambda: prior_of(SCALE | {"x": lambda a: tw.flat(a)}), "dependent and improper"),
         (lambda: prior_of(SCALE | {"x": lambda a: 2 * a}), "no distribution"),
+        (lambda: prior_of(PAIR | {"x": lambda m: norm(m[0], 1)}), "mixes the draws"),
+        (lambda: prior_of(PAIR | {"x": lambda m: norm(m[:, 0], 1)}), "mixes the draws"),
+        (lambda: prior_of(PAIR | {"x": lambda m: norm(m.sum(), 1)}), "mixes the draws"),
         (lambda: prior_of({"x": tw.vector(norm(), 101)}), "gradient sampler"),
         (lambda: prior_of({"x": tw.vector(norm(), 3)}).contours("x", "x[1]"), "is a vector"),
         (lambda: tw.vector(norm([0, 1]), 3), "parameters for 2"),

@@ -11,7 +11,7 @@ import numpy as np
 from trialwise.errors import InputError, suggest
 from trialwise.stats.adapter import adapt
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.likelihoods import PickledByValue, Points, as_columns, each_draw
+from trialwise.stats.bayes.likelihoods import PickledByValue, Points, as_columns, each_draw, rows_of
 from trialwise.stats.bayes.priors.structured import Block, MultivariateNormal, Simplex, simplex
 from trialwise.stats.distributions import Distribution
 
@@ -36,9 +36,8 @@ class Dependent(PickledByValue):
             each = [self.function(**draw) for draw in each_draw(parents)]
         if hasattr(each[0], "alpha"):
             return Simplex(np.array([one.alpha for one in each], float))
-        return MultivariateNormal(
-            *(np.array([getattr(d, k) for d in each]) for k in ("mean", "cov"))
-        )
+        means, covariances = zip(*((one.mean, one.cov) for one in each), strict=True)
+        return MultivariateNormal(np.array(means), np.array(covariances))
 
     @cached_property
     def _is_multivariate(self) -> bool:
@@ -128,16 +127,30 @@ def _dependent(
     prior = Dependent(name, function, parents, {parent: typical[parent] for parent in parents})
     if not prior.proper:
         raise InputError(f"The prior of {name} is dependent and improper. Give it both bounds.")
-    middle = np.zeros((64, prior.example.size)) + 0.5
-    with np.errstate(all="ignore"):
-        undefined = np.isnan(prior.example.values(prior.example.base.ppf(middle))).any(axis=1)
+    quantiles, alone = (
+        _lower_quantiles(prior, np.arange(64)),
+        _lower_quantiles(prior, np.array([2, 2])),
+    )
+    undefined = np.isnan(quantiles).any(axis=1)
     if undefined.any():
         at = ", ".join(f"{p}={typical[p][undefined.argmax()].round(4)}" for p in parents)
         raise InputError(
             f"The prior of {name} has parameters outside their range at {at}. Bound the priors "
             "that it depends on: a scale, for one, must be positive."
         )
+    if alone[0].shape != quantiles[2].shape or not np.allclose(alone[0], quantiles[2], atol=0):
+        raise InputError(
+            f"The prior of {name} mixes the draws. Its parents arrive with a row for each draw: "
+            "take an element of a vector as x[:, [0]], and sum with axis=-1, keepdims=True."
+        )
     return prior
+
+
+def _lower_quantiles(prior: Dependent, rows: Array) -> Array:
+    """A value of each element, at some of the parents' typical values."""
+    block = prior.at(rows_of(prior.typical, rows))
+    with np.errstate(all="ignore"):
+        return block.values(block.base.ppf(np.full((len(rows), block.size), 0.3)))
 
 
 def typical_values(priors: Mapping[str, Prior], count: int = 3) -> dict[str, Array]:
