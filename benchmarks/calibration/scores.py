@@ -53,7 +53,7 @@ def percentile_bootstrap(scores, statistic, rng, by_task):
 
 def _coverage(design, draw, metrics, repeats, rng, **options):
     scores, world = draw(rng, repeats), draw(rng, 1, 40_000)[0]
-    require = [f"{metric} > -1e9" for metric in metrics]
+    require = [f"{metric} > 1e9" for metric in metrics]
     found = pl.concat(
         tw.analyze(table(some), candidate="name", require=require, **options).estimates
         for some in np.array_split(scores, -(-repeats // 50))

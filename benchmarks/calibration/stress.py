@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from benchmarks.calibration.harness import Finding
 from benchmarks.calibration.verdicts import (
@@ -14,6 +15,7 @@ from benchmarks.calibration.verdicts import (
     TASK,
     apart,
     bad_units,
+    batches,
     by_unit,
     decided,
     false_met,
@@ -29,9 +31,36 @@ SPAN = {"cvar(x, 0.1)": (0, 50)}
 
 
 def covers(design, draw, metric, truth, repeats, rng, **options):
-    rows = judged(draw, repeats, rng, require=f"{metric} < 0", **options)
+    limit = 0 if 0 < truth < 1 else -1e9
+    rows = judged(draw, repeats, rng, require=f"{metric} < {limit}", **options)
     inside = (rows["low"] <= truth) & (truth <= rows["high"])
     return [Finding(design, f"`{metric}` covers", inside.mean(), repeats, at_least=0.92)]
+
+
+def difference_covers(design, draw, truth, least, repeats, rng):
+    analyses = batches(draw, repeats, rng, "by", maximize="x", **PAIRED)
+    rows = pl.concat(analysis.comparisons for analysis in analyses)
+    inside = (rows["low"] <= truth) & (truth <= rows["high"])
+    return [Finding(design, "the difference covers", inside.mean(), repeats, at_least=least)]
+
+
+def broken_routes(rng):
+    return two(
+        by_unit((rng.random((40, 1)) > 0.05).repeat(50, 1)), by_unit(np.ones((40, 50), bool))
+    )
+
+
+def skewed_pairs(rng):
+    old = rng.normal(0, 5, (30, 1))
+    return two(by_unit(old + rng.lognormal(size=(30, 1))), by_unit(old))
+
+
+def few_heavy_rows(rng):
+    return {"x": rng.normal(size=1002), "w": np.append([100.0, 100.0], np.ones(1000))}
+
+
+def far_apart(rng):
+    return apart(fleet(3, 100, 4)(rng), fleet(3, 0.3)(rng))
 
 
 def crossed(rng):
@@ -84,7 +113,7 @@ def few_seeds_against_many(rng):
 
 
 def once_against_often(rng):
-    return two(by_unit(rng.random((150, 1)) < 0.02), by_unit(rng.random((150, 50)) < 0.02))
+    return two(by_unit(rng.random((200, 1)) < 0.02), by_unit(rng.random((200, 20)) < 0.02))
 
 
 def capped_runs(rng):
@@ -161,9 +190,10 @@ DESIGNS = [
     ),
     partial(
         decided,
-        "Identical at 2%, paired, run once against 50 times",
+        "Identical at 2%, paired, run once against 20 times, at level 0.99",
         once_against_often,
-        RARELY,
+        {"at_most": 0.01},
+        level=0.99,
         minimize="x",
         **SCENARIO,
     ),
@@ -186,5 +216,16 @@ DESIGNS = [
         "30 s slower, and lacks the longest 30% of routes",
         lambda usual: usual + 30,
         MEAN_ROUTE + 30,
+    ),
+    partial(difference_covers, "40 flawless routes x 50; 5% break", broken_routes, -0.05, 0.92),
+    partial(difference_covers, "30 lognormal differences", skewed_pairs, float(np.exp(0.5)), 0.89),
+    partial(covers, "Two heavy rows among 1,000", few_heavy_rows, "x", 0, weight="w"),
+    partial(
+        decided,
+        "3 vehicles against 3, 300 times apart, at level 0.999",
+        far_apart,
+        {"at_least": 0.5},
+        minimize=RATE,
+        level=0.999,
     ),
 ]

@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import trialwise as tw
 from benchmarks.calibration.harness import Finding
+from benchmarks.calibration.verdicts import judged
 
 Z = stats.norm.ppf(0.975)
 
@@ -33,8 +34,11 @@ def t_interval(y, x=None):
     return value - reach, value + reach
 
 
-def interval(trials, **options):
-    return tw.analyze(pl.DataFrame(trials), **options).estimates.select("low", "high").row(0)
+def with_intervals(runs, metric, **options):
+    """Runs that start with their trials, with our interval in place of those."""
+    studies = iter(trials for trials, *_ in runs)
+    ours = judged(lambda _: next(studies), len(runs), None, require=f"{metric} < 0", **options)
+    return [(ends, *run[1:]) for ends, run in zip(ours["low", "high"].rows(), runs, strict=True)]
 
 
 def coverage(design, truth, usual_method, runs, at_least=0.92, widest=1.3):
@@ -68,11 +72,11 @@ def seeds(count, episodes, repeats, rng):
     def run():
         won = rng.random((count, episodes)) < seed_rates(rng, (count, 1))
         trials = {"seed": np.repeat(np.arange(count), episodes), "won": won.ravel()}
-        ours = interval(trials, cluster="seed", maximize="won")
-        return ours, wilson(won.sum(), won.size), t_interval(won.mean(axis=1))
+        return trials, wilson(won.sum(), won.size), t_interval(won.mean(axis=1))
 
     design = f"{count} seeds x {episodes} episodes"
-    return coverage(design, 0.6, "pooled Wilson", [run() for _ in range(repeats)])
+    runs = with_intervals([run() for _ in range(repeats)], "won", cluster="seed")
+    return coverage(design, 0.6, "pooled Wilson", runs)
 
 
 def crossed(repeats, rng):
@@ -85,10 +89,10 @@ def crossed(repeats, rng):
     def run():
         won, (seed, scenario) = outcomes(), np.indices((3, 50)).reshape(2, -1)
         trials = {"seed": seed, "scenario": scenario, "won": won.ravel()}
-        ours = interval(trials, cluster="seed", scenario="scenario", maximize="won")
-        return ours, wilson(won.sum(), won.size), (-oracle, oracle)
+        return trials, wilson(won.sum(), won.size), (-oracle, oracle)
 
     runs = [run() for _ in range(repeats)]
+    runs = with_intervals(runs, "won", cluster="seed", scenario="scenario")
     return coverage("3 seeds crossed with 50 scenarios", 0.6, "pooled Wilson", runs, widest=1.6)
 
 
@@ -100,11 +104,11 @@ def vehicles(expected, repeats, rng):
         miles *= 40_000 / miles.sum()
         events = rng.poisson(rate * miles * rng.gamma(2, 1 / 2, 40))
         trials = {"vehicle": np.arange(40), "events": events, "miles": miles}
-        ours = interval(trials, cluster="vehicle", minimize="events per miles")
-        return ours, garwood(events.sum(), miles.sum()), t_interval(events, miles)
+        return trials, garwood(events.sum(), miles.sum()), t_interval(events, miles)
 
     design = f"40 vehicles, {expected} events expected"
-    return coverage(design, rate, "exact Poisson", [run() for _ in range(repeats)])
+    runs = with_intervals([run() for _ in range(repeats)], "events per miles", cluster="vehicle")
+    return coverage(design, rate, "exact Poisson", runs)
 
 
 def importance_sample(rng, expected, count=2000):
@@ -119,16 +123,16 @@ def weighted(repeats, rng):
     def run():
         trials, _ = importance_sample(rng, 30)
         failed, weight = trials.values()
-        ours = interval(trials, weight="weight", minimize="failed")
-        return ours, wilson(failed.sum(), len(failed)), t_interval(failed * weight, weight)
+        return trials, wilson(failed.sum(), len(failed)), t_interval(failed * weight, weight)
 
     truth, runs = importance_sample(rng, 30)[1], [run() for _ in range(repeats)]
+    runs = with_intervals(runs, "failed", weight="weight")
     return coverage("2,000 weighted trials, 30 events", truth, "unweighted Wilson", runs)
 
 
 def lognormal(repeats, rng):
     samples = rng.lognormal(size=(repeats, 30))
-    runs = [(interval({"x": x}, minimize="x"), t_interval(x), t_interval(x)) for x in samples]
+    runs = with_intervals([({"x": x}, t_interval(x), t_interval(x)) for x in samples], "x")
     return coverage("Mean of 30 lognormal values", np.exp(0.5), "t interval", runs, at_least=0.91)
 
 
@@ -227,11 +231,10 @@ def barely_run_task(repeats, rng):
     def run():
         task = np.repeat([0, 1], [1000, 5])
         failed = rng.random(len(task)) < np.array([0.02, 0.1])[task]
-        ours = interval({"task": task, "failed": failed}, task="task", minimize="failed")
         weight = 1 / np.bincount(task)[task]
-        return ours, *[t_interval(failed * weight, weight)] * 2
+        return {"task": task, "failed": failed}, *[t_interval(failed * weight, weight)] * 2
 
-    runs = [run() for _ in range(repeats)]
+    runs = with_intervals([run() for _ in range(repeats)], "failed", task="task")
     return coverage("Tasks of 1,000 and of 5 trials", 0.06, "weighted t", runs, widest=None)
 
 
@@ -250,10 +253,9 @@ def clumped(repeats, rng):
     def run():
         failed = rng.random((10, 50)) < seed_rates(rng, (10, 1), mean=0.05, correlation=0.1)
         trials = {"seed": np.repeat(np.arange(10), 50), "failed": failed.ravel()}
-        ours = interval(trials, cluster="seed", minimize="failed")
-        return ours, wilson(failed.sum(), failed.size), t_interval(failed.mean(axis=1))
+        return trials, wilson(failed.sum(), failed.size), t_interval(failed.mean(axis=1))
 
-    runs = [run() for _ in range(repeats)]
+    runs = with_intervals([run() for _ in range(repeats)], "failed", cluster="seed")
     return coverage("5% failures, clumped in 10 seeds", 0.05, "pooled Wilson", runs, widest=None)
 
 

@@ -46,14 +46,6 @@ def test_lopsided_weights_are_pointed_out():
         assert any("most of the weight" in caveat for caveat in caveats) == said
 
 
-@pytest.mark.parametrize("metric", ["x", "iqm(x)"])
-def test_two_heavy_rows_leave_few_degrees_of_freedom(metric):
-    x = np.append([-1, 1], np.linspace(-2, 2, 1000))
-    weight = np.append([100, 100], np.ones(1000))
-    row = first(analyze({"x": x, "w": weight}, weight="w", minimize=metric).estimates)
-    assert row["high"] > stats.t.ppf(0.975, 3) * np.sqrt(2) * 100 / 1200
-
-
 def test_a_few_vehicles_that_all_fail_often_are_shown_to_be_worse():
     events = [10, 80, 30, 150, 60, *np.random.default_rng(0).poisson(1, 50)]
     trials = {"who": ["bad"] * 5 + ["good"] * 50, "events": events, "miles": 1000.0}

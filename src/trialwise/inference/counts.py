@@ -236,26 +236,6 @@ class Rate(Count):
     def _trials_and_events(self, tally: Tally) -> tuple[Floats, Floats]:
         return tally.x * tally.count, tally.y * tally.count
 
-    def bound(self, alpha: float, upper: bool) -> float:
-        bound = super().bound(alpha, upper)
-        return max(bound, self._gamma_bound(alpha)) if upper else bound
-
-    def interval(self, level: float, kind: IntervalKind = "hdi") -> tuple[float, float]:
-        low, high = super().interval(level, kind)
-        return low, max(high, self._gamma_bound((1 - level) / 2))
-
-    def _gamma_bound(self, alpha: float) -> float:
-        """The upper bound where events come in bursts; a correction of our own.
-
-        Spread between units grows with the square of the rate, and Poisson's law allows only for
-        growth in step with it. If units' rates follow a Gamma law, so does estimate / truth.
-        """
-        excess = self.between_units.value - self.value / self.independent_size
-        if not excess > 0:
-            return 0.0
-        shape = max(self.value**2 / Variance(excess, self.between_units.df).inflated(alpha), 1)
-        return self.value * shape / float(gamma_ppf(alpha, shape))
-
 
 def _posterior(probabilities: Any, events: float, size: float, rate: bool) -> Any:
     """Under a flat prior, since Jeffreys' would credit a system that has not yet failed."""

@@ -181,7 +181,7 @@ class Design:
         trials = total(self.sums.x)
         if not self.independent_rows:
             return all(len(each.units) == trials for each in self.clusterings.values())
-        return trials == total(self.sums.rows) or not self._overdispersed()
+        return trials == total(self.sums.rows) or not self.overdispersed
 
     @cached_property
     def units(self) -> int:
@@ -211,21 +211,20 @@ class Design:
         """The error of the estimate, or of the sum of other parts `y`, by dimension."""
         y = self.y if y is None else y
         if self.moments is None:
-            noise = None
-            if not (self.measure.counts_events or self.absolute or self.equal_weights):
-                noise = product(product(self.weights, self.weights), self.sums.wwx)
-            return {key: each.component(y, noise) for key, each in self.clusterings.items()}
+            return {key: each.component(y) for key, each in self.clusterings.items()}
         component = component_of_moments(*self.moments, self.task, self.weights, y, self.x)
         return {Dimension(Role.MOMENT, self.candidate): component}
 
-    def _overdispersed(self) -> bool:
+    @cached_property
+    def overdispersed(self) -> bool:
         """Whether rows of counts differ within their tasks, by both Pearson's and the G test."""
         if (tally := self.tally) is None:
             return True
         hits, trials = (add_by(tally.group, a * tally.count) for a in (tally.y, tally.x))
         expected = (hits * reciprocal(trials))[tally.group] * tally.x
         pearson = g = 0.0
-        for seen, mean in [(tally.y, expected), (tally.x - tally.y, tally.x - expected)]:
+        outcomes = [(tally.y, expected), (tally.x - tally.y, tally.x - expected)]
+        for seen, mean in outcomes[: 1 + self.measure.counts_trials]:
             pearson += inner(tally.count, (seen - mean) ** 2 * reciprocal(mean))
             g += 2 * inner(tally.count, special.rel_entr(seen, np.maximum(mean, 1e-300)))
         df = total(tally.count) - np.count_nonzero(trials)

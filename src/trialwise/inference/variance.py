@@ -127,8 +127,7 @@ class Clustering:
         residuals *= self._scale[column]
         return residuals
 
-    def component(self, y: Floats, noise: Floats | None = None) -> Component:
-        """`noise` is each cell's sum of squared weights, where those differ."""
+    def component(self, y: Floats) -> Component:
         residuals = self.residuals(y)
         if inner(residuals, residuals) * len(residuals) <= (_ROUNDING * y.sum()) ** 2:
             residuals[:] = 0
@@ -138,13 +137,7 @@ class Clustering:
             df = float(self._df[0])
         else:
             df = float(self.variances(residuals)[1])
-        residuals = self._merged(residuals)
-        if noise is not None:
-            # A few heavy rows can hold nearly all the variance. They cost nothing where the
-            # residuals show that it lies elsewhere, as in the tail that a sample was aimed at.
-            shares = [part / (part.sum() or 1) for part in (self.by_unit(noise), residuals**2)]
-            df = min(df, float(_df(np.array([inner(each, each) for each in shares])).max()))
-        return Component(self.units, residuals, df, self.concentration)
+        return Component(self.units, self._merged(residuals), df, self.concentration)
 
     def variances(self, residuals: Floats) -> tuple[Floats, Floats]:
         """The variance and degrees of freedom of each column of residuals."""

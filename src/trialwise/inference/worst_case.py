@@ -118,12 +118,17 @@ class RateWorstCase(WorstCase):
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
         events = self.design.value / self.event_weight * growth
         poisson = exact_bound(events, growth / self.event_weight, alpha, upper=upper, rate=True)
-        if self.design.independent_rows:  # Exposure is the unit, however it is cut into rows.
+        if self._exposure_is_the_unit:
             return poisson if upper else poisson * (1 - missing)
         return (max if upper else min)(poisson, super().bound(alpha, upper, growth, missing))
 
     def is_fixed(self, upper: bool) -> bool:
-        return super().is_fixed(upper) and not self.design.independent_rows
+        return super().is_fixed(upper) and not self._exposure_is_the_unit
+
+    @property
+    def _exposure_is_the_unit(self) -> bool:
+        """Rows that differ only by chance show as much however the exposure is cut into them."""
+        return self.design.independent_rows and not self.design.overdispersed
 
     @cached_property
     def event_weight(self) -> float:

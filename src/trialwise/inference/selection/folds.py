@@ -20,6 +20,7 @@ from trialwise.inference.selection.voting import Folded
 from trialwise.inference.variance import Dimension, Role
 from trialwise.stats.arrays import Codes, Floats
 
+_SCENARIO = Dimension(Role.SCENARIO)
 _REPEATS = 40
 _MOST_CELLS = 1_000_000
 _MOST_SCORES = 200_000
@@ -50,7 +51,7 @@ def fold_metrics(
             if own and fit.measure.statistic:
                 errors = _recomputed(splits, own, estimate.design)
             elif own:
-                errors = _summed(splits, own, estimate.design, fit.imputation)
+                errors = _summed(splits, own, estimate.design, _imputed(fit, own))
             elif isinstance(estimate, Count) and _has_few_events(estimate):
                 errors = _hypergeometric(estimate, len(splits), rng)
             else:
@@ -71,23 +72,30 @@ def _memberships(fit: Fit) -> dict[str, Membership]:
         varying = [key for key, part in estimate.components.items() if part.df]
         if codes := {k: v for k, v in estimate.design.dimensions.items() if k in varying}:
             found[name] = Membership(estimate.design.task, codes)
+            if imputation := _imputed(fit, found[name]):
+                kept = imputation.covered(name)
+                codes = {_SCENARIO: imputation.scenario[kept]}
+                found[name] = Membership(imputation.task[kept], codes)
     return found
+
+
+def _imputed(fit: Fit, own: Membership) -> Imputation | None:
+    """The imputation, if the folds are to hold the scenarios that it predicts too."""
+    return fit.imputation if list(own.codes) == [_SCENARIO] and not fit.measure.statistic else None
 
 
 def _summed(
     splits: Splits, own: Membership, design: Design, imputation: Imputation | None
 ) -> list[Floats]:
     """The mean residual of both parts of each split, and the scoring part's share."""
-    y, x, by_scenario = design.y, design.x, Dimension(Role.SCENARIO)
-    if imputation is not None and list(own.codes) == [by_scenario]:
+    y, x = design.y, design.x
+    if imputation is not None:
         # Its own cases carry their pull on the predicted ones, or a prediction made from all the
         # data would leak into both parts of a split.
         found = imputation.predict(design.candidate)
         y = found.shares * found.values
         y[imputation.rows[design.candidate].at] += found.pulls
-        kept = found.covered
-        y, x = y[kept], found.shares[kept]
-        own = Membership(imputation.task[kept], {by_scenario: imputation.scenario[kept]})
+        y, x = y[found.covered], found.shares[found.covered]
     residuals, shares = splits.sums(own, _centred(own.task, splits.blocks(own)[0], y, x), x)
     return [*(residuals / np.where(shares > 1e-12, shares, np.nan)), shares[1] / shares[1].mean()]
 
