@@ -89,6 +89,12 @@ def test_a_baseline_that_merely_stays_is_not_called_better():
         assert "old is better" not in str(report)
 
 
+def test_a_label_that_never_occurs_is_said_with_the_decision():
+    analysis = tw.analyze(pl.DataFrame({"end": ["ok", "fine"] * 50}), require="end == crash < 0.1")
+    first = tw.report(analysis).document.verdict[0]
+    assert ("'fine' and 'ok'" in first.detail, first.tone) == (True, "alert")
+
+
 def test_regressions_are_counted_and_all_listed():
     routes = np.arange(100)
     outcomes = {"old": routes >= 18, "new": (routes < 18) | (routes >= 38)}

@@ -55,7 +55,7 @@ def test_rounding_is_small_beside_the_interval(value, relative_width):
         ("rate", "miles", [5.78e-5, 2e-4, 0], ["57.8 per million miles", "200 per million miles"]),
         ("rate", "100 km", [0.004], ["4 per 100,000 km"]),
         ("rate", "hours", [0.5, 12], ["0.5", "12"]),
-        ("probability", "", [7.5e-7], ["750 per billion"]),
+        ("probability", "", [7.5e-7], ["0.75 per million"]),
         ("probability", "", [7.5e-7, 0.3], ["0.000075%", "30%"]),
         ("probability", "", [0.002], ["0.2%"]),
         ("mean", "", [5e-5, 2e-4], ["50e-6", "200e-6"]),

@@ -5,7 +5,7 @@ from functools import partial
 
 from trialwise.study.describe import Description
 from trialwise.views.document import Document, Figure, Finding, Section, Table
-from trialwise.views.numbers import Scale, confidence, count, estimate, number, phrase
+from trialwise.views.numbers import NOTHING, Scale, confidence, count, estimate, number, phrase
 from trialwise.views.plots import draw
 from trialwise.views.provenance import provenance
 
@@ -27,7 +27,7 @@ def document(result: Description) -> Document:
         title=result.column,
         subtitle=f"{count(result.n, 'value')}, taken as independent; {level} intervals",
         verdict=[*_findings(result)],
-        figure=Figure(partial(draw, result), "Bars: the histogram. Line: the kernel density."),
+        figure=Figure(partial(draw, result), "The higher it is, the more values lie there."),
         summary=[quantiles, density],
         frame=result.estimates,
         caveats=result.caveats,
@@ -39,7 +39,8 @@ def _findings(result: Description) -> Iterator[Finding]:
     said = {name: phrase(estimate(*ends)) for name, *ends in result.estimates.rows()}
     if "weighted mean" not in said:
         yield Finding(f"The mean is {said['mean']}.")
-        yield Finding(f"The standard deviation is {said['sd']}.")
+        if said["sd"] != NOTHING:
+            yield Finding(f"The standard deviation is {said['sd']}.")
     elif result.scatters:
         yield Finding(
             f"The mean is {said['mean']}.",

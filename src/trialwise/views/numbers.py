@@ -72,8 +72,9 @@ class Scale:
         least, most = min(sizes), max(sizes)
         if kind == "probability" and (least >= 1e-3 or most >= 0.05):
             return PERCENT
-        if kind in ("probability", "rate", "ratio") and 1e-13 < least < 0.1:
-            factor = next(f for f in _MULTIPLES if least * f >= (1 if f < 1e12 else 0))
+        if kind in ("probability", "rate", "ratio") and 2e-13 < least < 0.1:
+            # 0.3 per million reads well, and 300 per million better than 0.3 per thousand.
+            factor = next(f for f in _MULTIPLES if least * f >= (1 if f == 1e3 else 0.1))
             return cls(factor, unit=_per(factor, exposure))
         if 1e-3 <= most < 1e12 or most < 1e-300:
             return cls()

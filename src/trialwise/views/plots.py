@@ -19,6 +19,8 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
     **options
         For an analysis: `kind` is "frontier", "intervals", "comparisons", "requirements", "tasks",
         "profiles" or "curves"; `metric` chooses the metric, and `x` and `y` the frontier's axes.
+        For a posterior: `kind` is "posterior", "accumulation", "likelihoods", "joint", "marginals"
+        or "conditional".
 
     Returns
     -------

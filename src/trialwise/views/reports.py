@@ -92,7 +92,7 @@ def report(result: Any, *, details: bool = False) -> Report:
     Parameters
     ----------
     result
-        What `analyze`, `fidelity`, `describe`, `bound` or `plan` returned.
+        What `analyze`, `fidelity`, `describe`, `bound`, `plan` or `posterior` returned.
     details
         Print all the evidence, as a page shows it, and not only the summary.
 
@@ -113,8 +113,8 @@ def report(result: Any, *, details: bool = False) -> Report:
     kind = type(result).__name__
     if kind not in registry.WRITERS:
         raise InputError(
-            f"There is no report for a {kind}. Give tw.report what tw.analyze, tw.fidelity or "
-            "tw.plan returned; tw.plot draws distributions and densities."
+            f"There is no report for a {kind}. Give tw.report the result of a study, such as "
+            "tw.analyze, tw.fidelity or tw.posterior; tw.plot draws distributions and densities."
         )
     document = registry.module(registry.WRITERS[kind]).document(result)
     sources = getattr(result, "provenance", {}).get("inputs", ())

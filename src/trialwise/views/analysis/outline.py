@@ -57,7 +57,10 @@ def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> D
     analysis = sheet.analysis
     unmatched = analysis.provenance.get("unmatched_labels", ())
     said = [*unmatched, *sheet.incomplete[:1]]
-    first, others = replace(decision(sheet), detail=sentences(*unmatched)), [*reasons(sheet)]
+    first, others = decision(sheet), [*reasons(sheet)]
+    if unmatched:  # A misspelt label can pass any requirement, so it gets no green tick.
+        tone = "alert" if first.tone == "good" else first.tone
+        first = replace(first, detail=sentences(*unmatched), tone=tone)
     figure, drawn = deciding(sheet) if place < _MOST_WITH_A_CHART else (None, False)
     learning = curves.figures(sheet)
     if figure and learning and not sheet.is_gate:

@@ -151,7 +151,7 @@ def _losses(sheet: Sheet) -> Iterator[Finding]:
 def _gains(sheet: Sheet) -> Iterator[Finding]:
     """Those on which it is better than its rivals."""
     name, parts = sheet.focus, []
-    rivals = [other for other in sheet.rivals or [runner_up(sheet)] if other and other != name]
+    rivals = [other for other in sheet.rivals or filter(None, [runner_up(sheet)]) if other != name]
     for metric in sheet.objectives:
         beaten = [rival for rival in rivals if metric.verdict(name, rival) == "better"]
         if beaten and metric.text != sheet.selection.get("metric"):

@@ -84,9 +84,7 @@ def _ranking(result: Fidelity, sheet: GapSheet) -> Iterator[Finding]:
         elif row["mmrv"] == 0:
             text = f"simulation and reality put the candidates in the same order on {sheet.name}"
         else:
-            text = (
-                f"both put the same candidate first on {sheet.name}, but order the rest differently"
-            )
+            text = f"simulation and reality order some candidates differently on {sheet.name}"
         yield Finding(f"As observed, {text}.")
 
 
