@@ -1,4 +1,6 @@
 from .adaptive.hunt.hunting import hunt as hunt
+from .adaptive.race import race as race
+from .adaptive.tune.tuning import tune as tune
 from .errors import InputError as InputError
 from .runs.command import Command as Command
 from .runs.gym import Episodes as Episodes

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The input cannot be used. The message gives the place, the cause and the remedy."""
 
 
+class NoTrials(InputError):
+    """The table has no rows. Under a budget that is no fault: the study has yet to begin."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists the first few."""
     names = {other.casefold(): other for other in known}

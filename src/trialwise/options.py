@@ -56,6 +56,12 @@ class Options:
     """Table of three columns: task, the score that maps to 0, the score that maps to 1."""
     sequential: bool = False
     """Give verdicts that stay valid however often you look while trials come in."""
+    budget: int | None = None
+    """Most trials, scenarios or clusters that one candidate will get. Look as often as you like."""
+    candidates: tuple[str, ...] = ()
+    """With a budget: a candidate that may have no trial yet. Repeat for several."""
+    scenarios: Any = None
+    """With a budget: table of the scenarios that the next rounds draw from."""
     span: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """Per score, the least and greatest value it can take. Bounds allow for no worse."""
     assume_typical: bool = False
@@ -113,6 +119,8 @@ class Options:
         for one, other in _EXCLUSIVE:
             if checked.get(one) and checked.get(other):
                 raise InputError(f"`{one}` and `{other}` contradict each other. Give one of them.")
+        if "budget" in checked:
+            checked["sequential"] = True
         metrics = checked.get("maximize", ()) + checked.get("minimize", ())
         for name in ("margin", "missing", "span", "label"):
             if "" not in checked.get(name, ()):
@@ -204,6 +212,7 @@ def _per_metric(check_one: Callable[[Any], Any]) -> Callable[[Any], dict[str, An
 _EXCLUSIVE = (
     ("weight", "likelihood_ratio"),
     ("keep_summaries", "drop_summaries"),
+    ("budget", "planned"),
     ("step", "likelihood_ratio"),
 )
 _CHECKS: dict[str, Callable[[Any], Any]] = {
@@ -211,7 +220,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("weight", "likelihood_ratio", "baseline", "pick", "by", "sheet"), _text),
     **dict.fromkeys(("maximize", "minimize", "where", "require", "conditions", "wide"), _texts),
     **dict.fromkeys(("scenario", "cluster", "task", "links"), _columns),
-    **dict.fromkeys(("normalize", "exposure"), lambda table: table),
+    **dict.fromkeys(("normalize", "exposure", "scenarios"), lambda table: table),
     **dict.fromkeys(
         ("assume_typical", "sequential", "keep_summaries", "drop_summaries"), _choice(True, False)
     ),
@@ -222,6 +231,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "level": _number("at least 0.5 and below 1, such as 0.95", lambda level: 0.5 <= level < 1),
     "interval": _choice("hdi", "eti", "exact"),
     "rng": _whole(0, 2**64 - 1),
+    "budget": _whole(1, 10**12),
+    "candidates": _texts,
     "planned": _whole(1, 10_000_000),
     "decimal": _choice(".", ","),
     "case": _choice("merge", "keep"),

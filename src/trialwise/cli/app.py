@@ -16,12 +16,15 @@ BAD_INPUT, CRASH, INTERRUPTED = 2, 4, 130
 _COMMANDS = {
     "study:report": "Say what a table of trials shows, and how sure that is.",
     "study:check": "Gate on requirements. Exit 0: all met; 1: any violated; 3: undecided.",
+    "next:next": "Say which trials to run next. Exit 3: more to run; 0: done.",
     "counts:bound": "Bound a probability or a rate from a count alone.",
     "counts:plan": "Say how many trials, or how much exposure, a claim needs.",
     "fidelity:fidelity": "Say how far a simulator is from reality.",
     "describe:describe": "Describe one column: its location, spread and density.",
     "run:run": "Run candidates on scenarios and keep the trials in a folder.",
     "replay:replay": "Run one stored trial again, and draw it.",
+    "race:race": "Find the best candidate, dropping the others as early as is safe.",
+    "tune:tune": "Search for the best settings, and score them on held-out scenarios.",
     "hunt:hunt": "Measure a rare failure's probability, and find how it happens.",
     "demo:demo": "Simulate a collision-avoidance study and report on it.",
 }

@@ -43,7 +43,7 @@ def _read(config: Path, known: Collection[str]) -> dict[str, Any]:
     for name in stored:
         if name not in known:
             raise InputError(f"{config}: unknown key {name!r}. {suggest(name, known)}")
-    for name in stored.keys() & {"source", "out", "exposure", "normalize"}:
+    for name in stored.keys() & {"source", "out", "exposure", "normalize", "scenarios"}:
         paths = _beside(config, name, stored[name])
         stored[name] = _listed(paths) if name in ("source", "out") else paths
     return stored

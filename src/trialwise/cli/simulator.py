@@ -95,10 +95,12 @@ def read_candidates(given: str | None, grid: list[str] | None) -> Any:
 
 
 def _grid(axes: list[str]) -> dict[str, list[Any]]:
-    return {name: [*map(_value, text.split(","))] for name, text in pairs(axes, "--grid").items()}
+    return {
+        name: [*map(read_value, text.split(","))] for name, text in pairs(axes, "--grid").items()
+    }
 
 
-def _value(text: str) -> Any:
+def read_value(text: str) -> Any:
     """A number, true or false where the text reads as one."""
     text = text.strip()
     for read in (int, float):
@@ -113,7 +115,7 @@ def read_scenarios(given: str) -> Any:
     """What `--scenarios` stands for: a count, a file, or a Python object."""
     if Path(given).is_file():
         return given
-    count = _value(given)
+    count = read_value(given)
     if isinstance(count, int | float):
         return int(count) if float(count).is_integer() else count
     return load(given) if ":" in given and not Path(given).drive else given

@@ -36,7 +36,9 @@ def report(
 
     For example: trialwise report trials.csv --candidate policy --maximize success
     """
-    deliver(*_analyze({"source": source, "out": out, "details": details, **(flags or {})}, config))
+    deliver(
+        *analyze_given({"source": source, "out": out, "details": details, **(flags or {})}, config)
+    )
 
 
 def check(
@@ -53,7 +55,7 @@ def check(
     For example: trialwise check trials.csv --require "success > 0.9"
     """
     given = {"source": source, "out": out, "details": details, **(flags or {})}
-    analysis, paths, detailed = _analyze(given, config)
+    analysis, paths, detailed = analyze_given(given, config)
     if analysis.gate is None:
         raise InputError(
             'Nothing to check. Give a requirement, as in --require "success > 0.9", and the trials '
@@ -65,7 +67,9 @@ def check(
     return EXIT_CODES[analysis.gate]
 
 
-def _analyze(given: dict[str, Any], config: Path | None) -> tuple["tw.Analysis", list[Path], bool]:
+def analyze_given(
+    given: dict[str, Any], config: Path | None
+) -> tuple["tw.Analysis", list[Path], bool]:
     keywords = settings(config, given, _KEYS)
     source, out = keywords.pop("source", ()), [*map(Path, keywords.pop("out", ()))]
     details = bool(keywords.pop("details", False))

@@ -39,7 +39,9 @@ class Claim:
         return self.result.difference if isinstance(self.result, Contrast) else self.result.value
 
     def bounds(self, alpha: float) -> Bounds:
-        result, upper = self.result, self.below
+        # A claim of `better` rests on the contrast's own test.
+        result, alpha = (self.result, alpha) if self.ordinary else self.result.this_look(alpha)
+        upper = self.below
         own = result.a if isinstance(result, Contrast) else result
         if self.missing and not own.worst.is_bounded:
             return Bounds(*[math.inf if upper else -math.inf] * 2)

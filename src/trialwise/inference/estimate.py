@@ -89,6 +89,10 @@ class Estimate:
         """Without any allowance for repeated looks."""
         return self
 
+    def this_look(self, alpha: float) -> tuple["Estimate", float]:
+        """The estimate, and the level, with which a bound's error rate over all looks is alpha."""
+        return self, alpha
+
     def as_a(self, law: type[Law], **changes: Any) -> Law:
         """The same figures under another law."""
         shared = {name: getattr(self, name) for name in Estimate.__dataclass_fields__}

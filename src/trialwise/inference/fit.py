@@ -45,6 +45,8 @@ class Fit:
     measure: Measure
     absolute: bool
     estimator: Estimator
+    stopped: frozenset[str] = frozenset()
+    """Candidates that a stopping rule has dropped. They lack none of the cases that came later."""
     _contrasts: dict[tuple[str, str], Contrast | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -63,7 +65,9 @@ class Fit:
         if (imputation := self.imputation) is None:
             return self.own
         return {
-            name: self.estimator.complete(imputation, own) if own.n else own
+            name: own
+            if name in self.stopped or not own.n
+            else self.estimator.complete(imputation, own)
             for name, own in self.own.items()
         }
 
@@ -73,7 +77,10 @@ class Fit:
 
     @cached_property
     def missing(self) -> dict[str, Missing]:
-        return {name: _missing(design, self.imputation) for name, design in self.designs.items()}
+        return {
+            name: _missing(design, None if name in self.stopped else self.imputation)
+            for name, design in self.designs.items()
+        }
 
     @cached_property
     def longest(self) -> int:

@@ -7,6 +7,8 @@ from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from trialwise.errors import InputError, suggest
 from trialwise.options import Options
 
@@ -32,6 +34,12 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
     return int(value)
+
+
+def seed_of(rng: Any) -> int:
+    """The seed itself, or one drawn from a generator."""
+    is_generator = isinstance(rng, np.random.Generator)
+    return int(rng.integers(2**63)) if is_generator else whole_number("rng", rng, 0)
 
 
 def time_limit(timeout: Any) -> float | None:

@@ -57,6 +57,7 @@ SCHEMAS = {
         "candidate:s metric:s summary:s runs:i start end latest_end reached:i share low high"
     ),
     "run_curves": schema_of("candidate:s metric:s run:s values:F"),
+    "next": schema_of("candidate:s trials:i why:s scenarios:S running:b units:i remaining:i"),
     "modes": schema_of(
         "candidate:s mode:i share scenario:s inputs:S importance:F z:F replay:s"
     ),  # In a hunt, `scenario` is a struct of the inputs.
@@ -124,6 +125,8 @@ class Analysis:
     runs: pl.DataFrame
     run_curves: pl.DataFrame
     modes: pl.DataFrame
+    next: pl.DataFrame
+    """With a `budget`: the next round in shuffled order, then those with no `trials` to run."""
     gate: str | None = None
     """All requirements of all candidates but the baseline: met, violated or undecided."""
     unit: str = "trial"

@@ -8,6 +8,7 @@ import numpy as np
 from trialwise.broadcast import total
 from trialwise.inference.design import Design
 from trialwise.inference.fit import Fit
+from trialwise.study import looks
 from trialwise.study.study import Study
 from trialwise.words import listing
 
@@ -23,7 +24,7 @@ def caveats(study: Study) -> list[str]:
     for fit in study.fits.values():
         for check in (_missing, _thin, _units, _weights, _capped, _unbounded, _looks):
             found += check(study, fit)
-    return [*_unequal(study), *found]
+    return [*looks.out_of_reach(study), *_unequal(study), *_counters(study), *found]
 
 
 def some(items: Sequence[str]) -> str:
@@ -52,6 +53,26 @@ def _unequal(study: Study) -> Iterator[str]:
             return
 
 
+def _counters(study: Study) -> Iterator[str]:
+    """Scenario labels that start afresh in each task tie together trials that share nothing."""
+    options, cells = study.options, study.cells
+    if len(options.scenario) != 1 or len(cells.tasks) < 2 or options.scenario[0] in options.task:
+        return
+    block, count = max(cells.blocks.values(), key=lambda each: len(each.task)), len(cells.scenarios)
+    ends = (cells.scenarios[0], cells.scenarios[count - 1])
+    is_counter = ends in [(str(first), str(first + count - 1)) for first in (0, 1)]
+    if is_counter and block.scenario is not None and count > 1:
+        tasks_of_first = np.unique(block.task[block.scenario == block.scenario.min()])
+        if len(tasks_of_first) > 1:
+            column, both = options.scenario[0], [*options.task, *options.scenario]
+            yield (
+                f"`{column}` looks like a counter that starts afresh in each task. As `scenario`,"
+                f" it makes {column} {ends[1]} of every task one unit, and leaves only {count:,}"
+                f" units. Unless those trials share something, give both {listing(both)} as"
+                " `scenario`: the pairs stay, and verdicts take fewer trials."
+            )
+
+
 def _missing(study: Study, fit: Fit) -> Iterator[str]:
     text = fit.measure.text
     empty = {name: total(block.sums[text].empty) for name, block in fit.cells.blocks.items()}
@@ -64,10 +85,11 @@ def _missing(study: Study, fit: Fit) -> Iterator[str]:
             " as zeros; if they should, say what they are worth with `missing`."
         )
     if lacking := [f"{name} ({len(m.cases):,})" for name, m in fit.missing.items() if len(m.cases)]:
+        worth = "" if study.options.budget else ", or say what they are worth with `missing`"
         yield (
             f"Some {_columns(study)} have no trial for {some(lacking)}. Estimates fill them in from"
             " the other candidates where they can, and comparisons use only those in common. Run"
-            " them, or say what they are worth with `missing`."
+            f" them{worth}."
         )
     if unscored := [name for name, estimate in fit.estimates.items() if not estimate.n]:
         yield f"`{text}` has no value for {some(unscored)}, which ranks last on it. Add trials."
@@ -169,10 +191,8 @@ def _unbounded(study: Study, fit: Fit) -> Iterator[str]:
 
 
 def _looks(study: Study, fit: Fit) -> Iterator[str]:
-    if study.options.sequential:
-        from trialwise.study.looks import caveats
-
-        yield from caveats(study, fit)
+    if study.options.sequential and not study.options.budget:
+        yield from looks.open_ended(study, fit)
 
 
 def _columns(study: Study) -> str:

@@ -41,7 +41,7 @@ def needed(study: Study, fit: Fit, name: str, contrast: Contrast, alpha: float) 
 
     They show the difference as it stands, or that it is within the margin: whichever takes fewer.
     """
-    if study.options.sequential or not (contrast.known and contrast.trusted):
+    if not (study.can_forecast(fit, name) and contrast.known and contrast.trusted):
         return math.nan
     margin, size = study.options.margin.get(fit.measure.text, 0), study.size(fit, name)
     apart = Claim(contrast, 0, below=contrast.difference < 0, ordinary=True)

@@ -1,9 +1,14 @@
-"""Where sequential verdicts cannot be given, or rest on more than usual."""
+"""Where verdicts over many looks cannot be given, or rest on more than usual."""
 
+import math
 from collections.abc import Iterator
 
+from trialwise.errors import InputError
+from trialwise.inference.budget import flawless_budget, spent
 from trialwise.inference.fit import Fit
 from trialwise.inference.sequential import Obstacle, obstacle
+from trialwise.metrics import Requirement
+from trialwise.study.scope import unit
 from trialwise.study.study import Study
 
 _REASONS = {
@@ -23,12 +28,67 @@ _REASONS = {
 }
 
 
-def caveats(study: Study, fit: Fit) -> Iterator[str]:
+def units_spent(study: Study) -> dict[str, int]:
+    """How much of the budget each candidate has used."""
+    fits = study.fits.values()
+    return {name: max(spent(fit.designs[name]) for fit in fits) for name in study.candidates}
+
+
+def check_budget(study: Study) -> None:
+    budget = study.options.budget
+    name, units = max(units_spent(study).items(), key=lambda item: item[1])
+    if budget is not None and units > budget:
+        whose = f"{name} has" if len(study.candidates) > 1 else "there are"
+        raise InputError(
+            f"`budget` is {budget:,}, but {whose} {units:,} {unit(study)}s. Its error rate is used"
+            f" up, so there is no verdict beyond it. Judge the first {budget:,} alone, choosing"
+            " them with `where`; or start a new study with a larger budget. If nobody has looked"
+            f" at these trials yet, any budget of {units:,} or more will do."
+        )
+
+
+def out_of_reach(study: Study) -> Iterator[str]:
+    """A sentence for each requirement that no record could meet within the budget."""
+    # A pick must meet its requirements at a level that allows for the number of candidates.
+    alpha = study.alpha / (len(study.candidates) if study.objectives else 1)
+    budget = study.options.budget or 0
+    for requirement in study.table.requirements if budget else ():
+        fit = study.fits[requirement.metric]
+        if not -math.inf < (log_chance := log_chance_of_flawless_unit(fit, requirement)) < 0:
+            continue
+        least = flawless_budget(log_chance, alpha, studentized=not fit.measure.counts_events)
+        if least > budget:
+            yield (
+                f"Even a flawless record cannot meet `{requirement.text}` within the budget of"
+                f" {budget:,}. That takes a budget of {least:,} or more."
+            )
+
+
+def log_chance_of_flawless_unit(fit: Fit, requirement: Requirement) -> float:
+    """Were the truth right at the limit. NaN where no record is flawless."""
+    measure, limit, below = fit.measure, requirement.limit, requirement.below
+    designs = [design for design in fit.designs.values() if len(design)]
+    if requirement.scale or fit.absolute or not designs:
+        return math.nan
+    if measure.kind == "rate":
+        exposure = max(design.sums.x.sum() / spent(design) for design in designs)
+        return -limit * exposure if below else math.nan
+    if measure.statistic in ("median", "quantile"):
+        share = measure.share or 0.5
+        return math.log(share if below else 1 - share)
+    span = (0, 1) if measure.counts_trials else measure.span
+    if measure.statistic or span is None or not span[0] < limit < span[1]:
+        return math.nan
+    return math.log(abs(span[below] - limit) / (span[1] - span[0]))
+
+
+def open_ended(study: Study, fit: Fit) -> Iterator[str]:
+    """Caveats for `sequential` without a budget."""
     text = fit.measure.text
     if found := obstacle(fit):
         yield (
             f"`{text}` gets no sequential verdict, and its interval holds for a single look"
-            f" only: {_REASONS[found]}, or leave out `sequential` and look once."
+            f" only: {_REASONS[found]}, or give a `budget`."
         )
     elif fit.measure.per_exposure and (study.options.scenario or study.options.cluster):
         yield (

@@ -4,11 +4,15 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from trialwise.errors import NoTrials
 from trialwise.options import Options
 from trialwise.study import comparisons, estimates, frontier, requirements
 from trialwise.study.analysis import SCHEMAS, Analysis, frame
 from trialwise.study.caveats import caveats
+from trialwise.study.elimination import Standings, with_stopped
 from trialwise.study.frames import stacked
+from trialwise.study.looks import check_budget
+from trialwise.study.next import before_any_trial, next_round
 from trialwise.study.provenance import provenance
 from trialwise.study.ranking import rank
 from trialwise.study.scope import scope, unit
@@ -41,7 +45,13 @@ def analyze(source: Any, **options: Any) -> Analysis:
     >>> analysis.comparisons.select("a", "verdict", "b").row(0)
     ('new', 'better', 'old')
     """
-    table = open_table(source, Options.of(**options))
+    asked = Options.of(**options)
+    try:
+        table = open_table(source, asked)
+    except NoTrials:
+        if asked.budget is None:
+            raise
+        return before_any_trial(asked)
     if not (table.run and table.run.manifest.kind == "hunt"):
         return _analyze(table) if table.options.by is None else _analyze_each(table)
     from trialwise.study.modes import analyze_hunt
@@ -54,7 +64,11 @@ def analyze(source: Any, **options: Any) -> Analysis:
 
 
 def _analyze(table: Table) -> Analysis:
-    study = Study(table, fit_all(table))
+    study, standings = Study(table, fit_all(table)), None
+    if table.options.budget:
+        check_budget(study)
+        standings = Standings(study)
+        study = with_stopped(study, frozenset(standings.out))
     rankings = {m.text: rank(study, study.fits[m.text]) for m in study.objectives}
     judged = requirements.judge_all(study)
     answers = [
@@ -67,6 +81,8 @@ def _analyze(table: Table) -> Analysis:
     frames = {name: frame(name) for name in SCHEMAS}
     for answer in answers:
         frames |= answer.frames
+    if standings:
+        frames["next"] = next_round(study, standings, frames["selection"])
     notes = [*table.caveats, *caveats(study), *(c for answer in answers for c in answer.caveats)]
     return Analysis(
         options=table.options,

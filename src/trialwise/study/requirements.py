@@ -63,6 +63,16 @@ def judge(
     return Judgement(name, requirement, "undecided", claim, value, bound, bounds, held_back)
 
 
+def judge_baseline(study: Study, requirement: Requirement) -> Judgement:
+    """Against itself. A value on the limit passes, so that it stays until another beats it."""
+    assert study.baseline is not None
+    own = study.fits[requirement.metric].estimates[study.baseline].value
+    value = own - requirement.scale * own
+    verdict = "met" if holds(replace(requirement, strict=False), value) else "violated"
+    verdict = "undecided" if math.isnan(value) else verdict
+    return Judgement(study.baseline, requirement, verdict, value=value, bound=value)
+
+
 def judge_all(study: Study) -> list[Judgement]:
     """One false `violated` fails the gate, so those share the error; `met` needs them all."""
     cases = [
@@ -174,7 +184,7 @@ def _details(study: Study, case: Judgement, claim: Claim, cases: int) -> Row:
 
 def _growth_needed(study: Study, case: Judgement, claim: Claim, size: float, cases: int) -> float:
     """To meet the requirement or, if the estimate is on the wrong side, to show it violated."""
-    if study.options.sequential:
+    if not study.can_forecast(study.fits[case.requirement.metric], case.candidate):
         return math.nan
     if case.held_back:
         return 1 / (1 - claim.missing)

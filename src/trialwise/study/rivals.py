@@ -36,6 +36,7 @@ def standing(
     row: Row = {}
     if len(fits) > 1:
         # A weighted sum has no test of its own, so its posterior draws stand in for one.
+        alpha = fits[0].own[pick].this_look(alpha)[1]
         ahead = (draws >= draws[study.places[pick]]).mean(axis=1)
         known = {n for n in qualified if all(fit.estimates[n].known for fit in fits)}
         rivals = [n for n in others if ahead[study.places[n]] > alpha or not {n, pick} <= known]
@@ -51,6 +52,8 @@ def standing(
         left = pick in ranking.contenders
         if rivals and (contrast := fit.contrast(pick, rivals[0])):
             row["needed"] = needed(study, fit, pick, contrast, 2 * alpha)
+    if study.options.budget:
+        rivals += [n for n in study.candidates if not any(f.own[n].n for f in study.fits.values())]
     to_run = list(dict.fromkeys(label for fit in fits for label in _skipped(fit, pick, others)))
     row |= {"rivals": rivals, "provisional": bool(to_run), "to_run": to_run}
     row["winner"] = left and not rivals and not to_run

@@ -13,7 +13,7 @@ from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Floats, Mask
 from trialwise.study.analysis import frame
 from trialwise.study.frames import Row
-from trialwise.study.requirements import Judgement, judge
+from trialwise.study.requirements import Judgement, judge, judge_baseline
 from trialwise.study.rivals import standing
 from trialwise.study.study import Answer, Study
 from trialwise.words import plural
@@ -64,7 +64,9 @@ def answer(study: Study) -> Answer:
     totals = score.total(values)
     judged = [[_judge(study, name, r) for r in study.table.requirements] for name in names]
     qualifies = np.array([all(case.verdict == "met" for case in cases) for cases in judged])
-    tied = np.flatnonzero(voting.leaders(score.sign * totals, qualifies)).tolist()
+    # The estimate of one that was dropped is of the early scenarios alone, which may be easier.
+    is_left = ~np.isin(names, [*study.fits[next(iter(score.terms))].stopped])
+    tied = np.flatnonzero(voting.leaders(score.sign * totals, qualifies & is_left)).tolist()
     if not tied:
         return _no_pick(study, score, judged, totals)
 
@@ -108,10 +110,7 @@ def _values(study: Study, metric: str) -> Floats:
 def _judge(study: Study, name: str, requirement: Requirement) -> Judgement:
     """With so many candidates trying, one would otherwise qualify by luck."""
     if requirement.scale and name == study.baseline:
-        own = study.fits[requirement.metric].estimates[name].value
-        value = own - requirement.scale * own
-        verdict = "met" if _clears(np.array(value), requirement) else "violated"
-        return Judgement(name, requirement, verdict, value=value, bound=value)
+        return judge_baseline(study, requirement)
     alpha = study.alpha / len(study.candidates)
     return judge(study, name, requirement, alpha, alpha)
 

@@ -11,6 +11,7 @@ from trialwise.cells import Cells
 from trialwise.errors import InputError
 from trialwise.formulas import Names, columns_of
 from trialwise.grammar import parse_condition
+from trialwise.inference.budget import fit_budget, spent
 from trialwise.inference.draws import Draws, joint_draws
 from trialwise.inference.fit import Fit, fit_metric
 from trialwise.metrics import Measure
@@ -74,6 +75,12 @@ class Study:
         """How much a candidate was tested: its exposure for a rate, else its trials."""
         return total(fit.designs[name].sums.x)
 
+    def can_forecast(self, fit: Fit, name: str) -> bool:
+        """Whether to say how many more trials would do: not if open-ended, or if none may come."""
+        if (budget := self.options.budget) is None:
+            return not self.options.sequential
+        return name not in fit.stopped and spent(fit.designs[name]) < budget
+
     @cached_property
     def draws(self) -> dict[str, Draws]:
         """Per metric, with a row for each candidate; jointly drawn."""
@@ -100,7 +107,9 @@ def fit_all(table: Table) -> dict[str, Fit]:
         fit = fit_metric(cells, directed(table, measure), options.likelihood_ratio is not None)
         if measure.text in table.trending:
             fit = _without_verdicts(fit)
-        if options.sequential:
+        if options.budget:
+            fit = fit_budget(fit, options.budget)
+        elif options.sequential:
             from trialwise.inference.sequential import fit_sequential
 
             fit = fit_sequential(fit)

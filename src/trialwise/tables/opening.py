@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, NoTrials
 from trialwise.formulas import UnknownColumnError, fold
 from trialwise.options import Options
 from trialwise.tables.exposure import open_event_log
@@ -46,7 +46,7 @@ def open_planned(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
         given = source if isinstance(source, list | tuple) else [source]
         raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
     if not inputs.columns:
-        raise InputError(f"{inputs.name} is an empty table. Give one with a row for each trial.")
+        raise NoTrials(f"{inputs.name} is an empty table. Give one with a row for each trial.")
     if inputs.options.wide:
         inputs = lengthen(inputs)
     try:

@@ -17,6 +17,7 @@ from trialwise.tables.batches import Mask
 from trialwise.tables.collecting import Collector, Reduced
 from trialwise.tables.curves.reducing import Curves
 from trialwise.tables.details import Details
+from trialwise.tables.entrants import with_entrants
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.measuring.account import Account
 from trialwise.tables.measuring.experiments import deal, experiment_labels
@@ -205,6 +206,12 @@ def _finish(
             scenario=options.scenario if "scenario" in kept else (),
             cluster=options.cluster if "cluster" in kept or not options.cluster else (),
         )
+    if options.budget and isinstance(contents, Trials):
+        contents = with_entrants(contents, options)
+    elif options.candidates and not options.budget:
+        raise InputError("`candidates` needs a `budget`. To name a column, give `candidate`.")
+    if options.scenarios is not None and not (options.budget and options.scenario):
+        raise InputError("`scenarios` needs a `budget`, and `scenario` to name their column.")
     if options.baseline is not None:
         place = inputs.name + f", experiment {label!r}" * bool(label)
         labels = (contents if isinstance(contents, Trials) else contents.shortlist).labels

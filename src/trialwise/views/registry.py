@@ -12,6 +12,7 @@ WRITERS = {
     "Description": "describe",
     "Fidelity": "fidelity.outline",
     "Gaussian": "posterior",
+    "NextRound": "next",
     "Plan": "counts",
     "Posterior": "posterior",
 }

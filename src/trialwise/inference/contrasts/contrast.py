@@ -139,6 +139,10 @@ class Contrast:
         covariance = sum(self.covariances.values())
         return float(np.clip(covariance / math.sqrt(both), -1, 1)) if both > 0 else math.nan
 
+    def this_look(self, alpha: float) -> tuple["Contrast", float]:
+        """The contrast, and the level, with which a bound's error rate over all looks is alpha."""
+        return self, alpha
+
     def scaled(self, scale: float) -> Self:
         return replace(self, scale=scale)
 

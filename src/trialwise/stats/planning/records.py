@@ -11,6 +11,8 @@ from trialwise.stats.planning.power import smallest
 from trialwise.storing import as_json
 from trialwise.words import plural
 
+LOOKS_AT_A_RATE = 100
+
 _QUESTIONS = ("below", "above", "within", "against")
 _GOES_WITH = {
     "failures": ("below", "above"),
@@ -19,13 +21,15 @@ _GOES_WITH = {
     "correlation": ("against",),
     "span": ("below", "above"),
     "assume_typical": ("below", "above"),
-    "power": ("below", "above", "against"),
+    **dict.fromkeys(("power", "sequential", "budget"), ("below", "above", "against")),
 }
 _CONFLICTS = {
     ("rate", "sd"): "a rate has no standard deviation of its own",
     ("rate", "above"): "rates are planned against an upper limit",
     ("rate", "discordant"): "rates are planned unpaired",
     ("rate", "correlation"): "rates are planned unpaired",
+    ("rate", "budget"): "a budget counts rows, and says nothing of their exposure",
+    ("power", "budget"): "each decides the other",
     ("sd", "discordant"): "means are paired by their correlation",
     ("sd", "failures"): "a mean has no failures",
     ("discordant", "correlation"): "each says how the candidates are paired",
@@ -50,6 +54,12 @@ class Plan:
     """The chance that the test succeeds, if the expected values are true."""
     approximation: float | None = None
     """The size by the normal approximation, for comparing with published figures."""
+    budget: int | None = None
+    """For a sequential test: the `budget` to give `analyze`. For a rate, it counts equal rows."""
+    expected: float | None = None
+    """The mean size at which that test stops."""
+    once: float | None = None
+    """The size of the test that looks only once."""
 
     @property
     def headline(self) -> str:
@@ -58,10 +68,12 @@ class Plan:
         if self.failures is not None:
             most = f"at most {self.failures:,}" if self.failures else "no"
             seen = f" with {most} {plural('failure', self.failures)}"
-        return (
-            f"It takes {_amount(self.needed)} {self.unit}{seen} to {self.goal}, "
-            f"at {100 * self.level:.10g}% confidence."
-        )
+        size = f"{'a budget of ' * bool(self.budget)}{_amount(self.needed)} {self.unit}{seen}"
+        text = f"It takes {size} to {self.goal}, at {100 * self.level:.10g}% confidence."
+        if self.expected is None:
+            return text
+        mean = round(self.expected) if isinstance(self.needed, int) else self.expected
+        return f"{text} Expect to stop after {_amount(mean)}."
 
     def to_json(self) -> str:
         """The stored form."""
@@ -71,6 +83,8 @@ class Plan:
         method = f"Method: {self.method}."
         if self.approximation is not None:
             method += f" The normal approximation gives {_amount(self.approximation)}."
+        if self.once is not None:
+            method += f" A single look takes {_amount(self.once)}."
         return "\n".join([self.headline, method, *self.assumptions])
 
 
@@ -95,6 +109,8 @@ class Request:
     correlation: float | None
     span: tuple[float, float] | None
     assume_typical: bool
+    sequential: bool
+    budget: int | None
     power: float | None
     level: float
 
@@ -118,7 +134,11 @@ class Request:
                 yield f"Give {pair[0]} or {pair[1]}, not both: {reason}."
         for name in given.keys() & {"span", "assume_typical"} if self.sd is None else ():
             yield f"{name} matters only for a mean. Give its standard deviation as sd."
-        needy = ("relative", "rate") if self.within is not None else ("against", "power", "sd")
+        needy = (
+            ("relative", "rate")
+            if self.within is not None
+            else ("against", "power", "sd", "budget")
+        )
         for name in needy:
             if name in given and self.expect is None:
                 yield f"With {name}, also give expect: the value that you believe to be true."
@@ -141,6 +161,8 @@ class Request:
                 )
             elif name == "failures" and (value < 0 or value % 1):
                 yield f"failures is {value:g}. Give a whole number, 0 or more."
+            elif name == "budget" and not (1 <= value <= 1e12 and value % 1 == 0):
+                yield f"budget is {value:g}. Give a whole number from 1 to 1e12."
             elif self.sd is None and name in ("below", "above") and not 0 < value < most:
                 yield f"{name} is {value:g}. Give a limit above 0 and below {most:g}.{hint}"
             elif self.sd is None and name in ("expect", "against") and not 0 <= value <= most:
@@ -153,6 +175,14 @@ class Request:
     @property
     def quantity(self) -> str:
         return "rate" if self.rate else "mean" if self.sd else "probability"
+
+    @property
+    def limit(self) -> float:
+        return next(limit for limit in (self.below, self.above) if limit is not None)
+
+    def failing(self, value: float) -> float:
+        """The probability or rate of failure, where the quantity has this value."""
+        return value if self.above is None else 1 - value
 
     @property
     def counts(self) -> str:
@@ -220,4 +250,9 @@ class Request:
             yield "Events are independent, at a steady rate. Exposure is in the unit of that rate."
         else:
             yield "Trials are independent. Repeats of a seed, vehicle or scenario count for less."
-        yield "The size is fixed beforehand, and the result is judged once, at the end."
+        if not (self.sequential or self.budget):
+            yield "The size is fixed beforehand, and the result is judged once, at the end."
+        elif self.rate:
+            yield f"Log it in {LOOKS_AT_A_RATE} equal rows, and give that number as the budget."
+        else:
+            yield "Give that budget at every look, and stop at the first verdict."

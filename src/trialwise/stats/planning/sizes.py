@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from scipy import special
 
@@ -16,6 +17,7 @@ from trialwise.stats.planning.power import (
     worst_case_power,
 )
 from trialwise.stats.planning.records import Plan, Request
+from trialwise.stats.planning.sequential import Power, limit_power, plan_sequential, score_power
 from trialwise.stats.quantiles import beta_hdi, gamma_hdi
 
 
@@ -34,6 +36,8 @@ def plan(
     correlation: float | None = None,
     span: tuple[float, float] | None = None,
     assume_typical: bool = False,
+    sequential: bool = False,
+    budget: int | None = None,
     power: float | None = None,
     level: float = 0.95,
 ) -> Plan:
@@ -71,6 +75,10 @@ def plan(
     assume_typical
         For a mean against a limit: plan for the t test, as `analyze` does with this option, and not
         for the worst-case bound.
+    sequential
+        Look after every trial and stop at the verdict. The size is then the budget for `analyze`.
+    budget
+        The same, with the budget given: find its power, and the trials to expect.
     power
         The chance that the test succeeds if `expect` is true. Default: 0.8.
     level
@@ -101,8 +109,47 @@ def plan(
     if within is not None:
         return _precision(request, within)
     if against is not None:
-        return _comparison(request, against)
-    return _limit(request, next(limit for limit in (below, above) if limit is not None))
+        fixed, alpha = _comparison(request, against), (1 - level) / 2
+    else:
+        fixed, alpha = _limit(request, request.limit), 1 - level
+    if not (sequential or budget):
+        return fixed
+    return plan_sequential(request, fixed, _power_of_one_look(request), alpha)
+
+
+def _power_of_one_look(request: Request) -> Power:
+    expect, sd = request.expect, request.sd
+    if expect is None:
+        failing, failures = request.failing(request.limit), int(request.failures or 0)
+        return lambda n, alpha: n >= Demonstration.of(failing, failures, request.rate, alpha).size
+    if request.against is None and sd:
+        return partial(_mean_power, request, expect, sd)
+    if request.against is None:
+        limit, truth = request.failing(request.limit), request.failing(expect)
+        return partial(limit_power, limit=limit, truth=truth, rate=request.rate)
+    low, high = sorted((expect, request.against or 0.0))
+    gap, variance = high - low, _variance_of_difference(request, high, low)
+    if sd:
+        groups = 1 if request.paired else 2
+        return lambda n, alpha: (
+            t_power(gap * math.sqrt(n / variance), groups * (n - 1), alpha) * (n > 1)
+        )
+    if request.rate:
+        return lambda n, alpha: poisson_power(n * high, n * low, alpha)
+    null = variance + gap**2 * (1 if request.paired else 0.5)
+    return partial(score_power, gap=gap, null=null, variance=variance, paired=request.paired)
+
+
+def _mean_power(request: Request, expect: float, sd: float, n: float, alpha: float) -> float:
+    """Of the bound that decides a requirement on a mean."""
+    gap, is_below = abs(request.limit - expect) / sd, request.above is None
+    if n < 2:
+        return 0.0
+    if request.assume_typical:
+        return t_power(gap * math.sqrt(n), n - 1, alpha)
+    worst = abs(request.span[is_below] - expect) / sd if request.span else None
+    floor = expect / sd if not is_below and expect > 0 else None
+    return worst_case_power(round(n), gap, alpha, worst, floor)
 
 
 def _limit(request: Request, limit: float) -> Plan:
@@ -121,15 +168,11 @@ def _limit(request: Request, limit: float) -> Plan:
             f"expect={expect:g} is not {side} {limit:g}, so no amount of testing would show it."
         )
     textbook = _normal_size(request, request.variance(expect), gap, alpha)
-    if (sd := request.sd) and not request.assume_typical:
-        worst = abs(request.span[side == "below"] - expect) / sd if request.span else None
-        floor = expect / sd if side == "above" and expect > 0 else None
-        n, power = request.reach(lambda n: worst_case_power(n, gap / sd, alpha, worst, floor), 2)
-        return request.plan(n, goal, "worst-case bound", power=power, approximation=textbook)
     if sd := request.sd:
-        n, power = request.reach(lambda n: t_power(gap / sd * n**0.5, n - 1, alpha), 2)
-        return request.plan(n, goal, "one-sided t test", power=power, approximation=textbook)
-    failing = expect if side == "below" else 1 - expect
+        n, power = request.reach(lambda n: _mean_power(request, expect, sd, n, alpha), 2)
+        method = "one-sided t test" if request.assume_typical else "worst-case bound"
+        return request.plan(n, goal, method, power=power, approximation=textbook)
+    failing = request.failing(expect)
     allowed, power = request.reach(lambda k: _demonstration(request, limit, k).chance(failing), 0)
     return request.plan(
         _demonstration(request, limit, allowed).size,
@@ -142,8 +185,7 @@ def _limit(request: Request, limit: float) -> Plan:
 
 
 def _demonstration(request: Request, limit: float, failures: int) -> Demonstration:
-    failing = limit if request.above is None else 1 - limit
-    return Demonstration.of(failing, failures, request.rate, 1 - request.level)
+    return Demonstration.of(request.failing(limit), failures, request.rate, 1 - request.level)
 
 
 def _precision(request: Request, within: float) -> Plan:

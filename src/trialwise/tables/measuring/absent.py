@@ -18,6 +18,8 @@ MOST_GAPS = 50_000_000
 
 
 def may_add_rows(options: Options) -> bool:
+    if options.budget:  # What a candidate lacks is still to be run, or was rightly saved.
+        return False
     return bool(options.planned or (options.missing and (options.scenario or options.task)))
 
 

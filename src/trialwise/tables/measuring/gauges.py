@@ -30,6 +30,7 @@ class MetricReader:
         self._binary = metric.link is None and metric.function is None
         self._whole, self._negative = True, False
         self._unexposed: str | None = None
+        self._may_be_empty = bool(options.budget)
         self.has_value = False
         self.filled = 0
 
@@ -173,7 +174,11 @@ class MetricReader:
         metric, kind = self.metric, self.kind
         if kind == "rate" and self._unexposed:
             raise InputError(f"{self._unexposed} Fill it in, or leave the row out with --where.")
-        if not self.has_value and metric.where is None and self._fill is None:
+        if (
+            not (self.has_value or self._may_be_empty)
+            and metric.where is None
+            and self._fill is None
+        ):
             raise InputError(f"No row has a value for {metric.text!r}. Choose another metric.")
         natural = {"probability": (0, 1), "rate": (0, np.inf)}.get(kind, (-LARGEST, LARGEST))
         low, high = self._span or natural

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, NoTrials
 from trialwise.tables.batches import Batch, Mask, stacked
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.labels import Codebook
@@ -43,7 +43,7 @@ class Reading:
         if blank and any_kept:
             self._account.notes.append(f"There is no row in {listing(blank, most=2)}.")
         if not any_kept and not may_be_empty:
-            raise InputError(self._why_empty())
+            raise (InputError if self._account.left_out else NoTrials)(self._why_empty())
 
     def _read(self, used: list[str], numeric: list[str]) -> Iterator[tuple[Batch, Summaries]]:
         for part in self._inputs.parts:

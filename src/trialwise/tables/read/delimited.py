@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, NoTrials
 from trialwise.formulas import NUMBER
 from trialwise.tables.read.headers import HEAD_ROWS, Fits, first_fit, likeliest, named
 from trialwise.tables.read.sources import Piece, Source
@@ -27,7 +27,7 @@ class Delimited(Source):
         csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
         head = [line.decode() + "\n" for line in file.head().split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
         if not any(line.strip() for line in head):
-            raise InputError(f"{file.name} is empty. Give a table with a header and rows.")
+            raise NoTrials(f"{file.name} is empty. Give a table with a header and rows.")
         self._separator, self._skip, (header, *rows) = _find_header(head, fits)
         fitted = named(header, fits) if fits and header else None
         super().__init__(file.name, _as_wide_as(rows, list(fitted or header)))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, NoTrials
 from trialwise.tables.read.headers import Fits
 from trialwise.tables.read.nesting import trials_in
 from trialwise.tables.read.sources import POLARS_ERRORS, PREVIEW_ROWS, Piece, Source, in_batches
@@ -25,7 +25,7 @@ def read_json(file: File, fits: Fits | None) -> Source:
     head = file.head()
     first, _, rest = head.lstrip().partition(b"\n")
     if not first:
-        raise InputError(f"{file.name} is empty. Give a list of records, or one to a line.")
+        raise NoTrials(f"{file.name} is empty. Give a list of records, or one to a line.")
     is_one_line = first.startswith(b"{") and first.rstrip().endswith(b"}")
     is_lines = rest.lstrip()[:1] == b"{" or re.search(r"\.(jsonl|ndjson)", file.name)
     if is_one_line and is_lines and rest.strip():

@@ -43,6 +43,8 @@ def methods(sheet: Sheet) -> Iterator[Block]:
     """Only the methods that this analysis used."""
     analysis, options = sheet.analysis, sheet.analysis.options
     intervals = "confidence sequences" if options.sequential else _INTERVALS[options.interval]
+    if options.budget:
+        intervals = "repeated confidence intervals, from a Wang-Tsiatis boundary"
     units = listing([", ".join(names) for names in (options.cluster, options.scenario) if names])
     risk = number(1 - options.level, percent=True)
     kinds: dict[str, list[str]] = {}

@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 from trialwise.study.analysis import Analysis
 from trialwise.views import hunt
+from trialwise.views import next as rounds
 from trialwise.views.analysis import compliance, curves, evidence, failures, methods, tasks
 from trialwise.views.analysis.decision import decision
 from trialwise.views.analysis.figures import deciding
@@ -35,6 +36,8 @@ _MOST_WITH_A_CHART = 40
 
 def document(analysis: Analysis) -> Document:
     """One analysis, or with `by` an overview and then each experiment."""
+    if not analysis.measures:  # An empty log
+        return rounds.document(rounds.NextRound(analysis))
     whole = _overview(analysis) if analysis.parts else _study(Sheet(analysis))
     if analysis.hunt:
         whole = hunt.document(Sheet(analysis), analysis.hunt, whole)
@@ -67,7 +70,7 @@ def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> D
         figure, drawn = learning.pop(0), False
     scope = sentences(
         analysis.scope,
-        analysis.options.sequential and "Verdicts stay valid however often you look.",
+        rounds.validity(analysis),
     )
     further = _details(sheet, others[_MOST_REASONS:], drawn, 1 / detailed)
     details = [*_sections([("Learning curves", learning)], 0), *further] if place < detailed else []
@@ -75,7 +78,12 @@ def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> D
         title=sheet.short(_title(sheet)),
         verdict=[first, *others[:_MOST_REASONS]],
         figure=figure,
-        summary=[summary(sheet, 1 / parts), *curves.summary(sheet), *[scope] * sheet.has_intervals],
+        summary=[
+            summary(sheet, 1 / parts),
+            *rounds.progress(analysis),
+            *curves.summary(sheet),
+            *[scope] * sheet.has_intervals,
+        ],
         caveats=[caveat for caveat in analysis.caveats if caveat not in said],
         sections=details,
     )

@@ -1,0 +1,1 @@
+"""Search settings on some scenarios, and judge the finalists on the rest."""
