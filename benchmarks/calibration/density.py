@@ -82,4 +82,22 @@ def clusters_and_weights(repeats, rng):
     ]
 
 
-DESIGNS = [small_samples, large_samples, clusters_and_weights]
+def several_columns(repeats, rng):
+    count, found = repeats // 2, np.zeros(3)
+    for repeat in range(count):
+        x, y, other = rng.normal(size=(3, (100, 1000)[repeat % 2], rng.integers(2, 11)))
+        found[0] += tw.compare_samples(x, y, rng=rng)["js"].above_noise
+        found[1] += stats.ttest_ind(x, y).pvalue.min() < 0.05
+        other[:, 0] += 1
+        tv = tw.compare_samples(x, other, rng=rng)["tv"]
+        found[2] += tv.low <= 2 * stats.norm.cdf(0.5) - 1 <= tv.high
+    alarms, usual, covered = found / count
+    beside = {"usual_method": "a t test for each column", "usual_value": usual}
+    design = "Two samples of 100 or 1,000 rows in 2 to 10 columns"
+    return [
+        Finding(f"{design}, alike", "js above its noise floor", alarms, count, 0, 0.06, **beside),
+        Finding(f"{design}, one shifted", "tv covers", covered, count, at_least=0.9),
+    ]
+
+
+DESIGNS = [small_samples, large_samples, clusters_and_weights, several_columns]

@@ -12,6 +12,8 @@ from trialwise.metrics import Requirement, Statistic
 from trialwise.parsing import Parser
 
 BASELINE = Names(["baseline"])
+EVERY_TRIAL = "(every trial)"
+"""A metric that is 1 on each row, for a question that measures nothing."""
 CURVES = ("final", "auc", "steps_to")
 ORDER = re.compile(r"[<>]=?|[≤≥]")
 
@@ -56,6 +58,8 @@ def parse_metric(text: str, names: Names) -> Metric:
     """
     if (name := names.get(text)) is not None:
         return Metric(text, Column(name))
+    if text == EVERY_TRIAL:
+        return Metric(text, 1.0)
     parser = Parser(text, names)
     function = parser.call("mean", *get_args(Statistic))
     curve = parser.call(*CURVES)

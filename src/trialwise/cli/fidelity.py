@@ -43,7 +43,7 @@ def fidelity(
     columns
         The simulated and the real column of one table, in place of --maximize and --minimize.
     tolerance
-        Per metric, the largest gap that does not matter. As METRIC=NUMBER.
+        Per metric or condition, the largest gap that does not matter. As METRIC=NUMBER.
     exposure
         Table of exposure, if the real table is a log of events. If both are, give it twice.
     """

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.formulas import NUMBER, Names, fold
+from trialwise.options import Options
 from trialwise.stats.rules.terms import MOST_LABELS, Condition, Rule, categorical, in_order, numeric
 from trialwise.study.study import Study
 from trialwise.tables.details import CONDITION
@@ -34,16 +35,7 @@ def usable(study: Study) -> tuple[list[Condition], list[str]]:
             # A run's conditions are all its scenarios' columns, which nobody chose to show.
             labels = values.drop_nulls().unique()
             values = values.replace(labels, pl.Series(map(shareable_link, labels), dtype=pl.String))
-        if values.dtype == pl.String and study.options.case != "keep":
-            values = _one_spelling(values)
-        known = values.drop_nulls()
-        if known.is_empty() or (known == known[0]).all():
-            return "never varies"
-        if values.dtype == pl.Datetime:
-            return _cut_times(name, values)
-        if _is_id(name, known, units):
-            return "is an id, which says nothing of new trials"
-        return _cut(name, values)
+        return as_condition(name, values, units, study.options)
 
     prepared = each(prepare, names)
     caveats = [
@@ -52,6 +44,20 @@ def usable(study: Study) -> tuple[list[Condition], list[str]]:
         if isinstance(fault, str)
     ]
     return [c for c in prepared if isinstance(c, Condition) and c.comparisons], caveats
+
+
+def as_condition(name: str, values: pl.Series, units: int, options: Options) -> Condition | str:
+    """The column cut into terms, or else why it can hold no rule."""
+    if values.dtype == pl.String and options.case != "keep":
+        values = _one_spelling(values)
+    known = values.drop_nulls()
+    if known.is_empty() or (known == known[0]).all():
+        return "never varies"
+    if values.dtype == pl.Datetime:
+        return _cut_times(name, values)
+    if _is_id(name, known, units):
+        return "is an id, which says nothing of new trials"
+    return _cut(name, values)
 
 
 def _one_spelling(labels: pl.Series) -> pl.Series:

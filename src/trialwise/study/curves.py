@@ -59,7 +59,8 @@ def _horizons(study: Study, runs: Runs, summary: Summary) -> list[Row]:
     if summary.metric.goal and summary.counted.any():
         counted = summary.counted | (summary.metric.text in study.options.missing)
         measure = Measure("reached", "probability", True)
-        table = _table(each, 1.0 * (summary.reached & summary.counted), measure).filter(counted)
+        reached = summary.reached & summary.counted
+        table = _table(each, reached.astype(float), measure).filter(counted)
         shares = fit_metric(table.cells(), measure).estimates
     for code, name in enumerate(study.candidates):
         if not (own := summary.counted & (each.codes("candidate") == code)).any():
@@ -90,7 +91,8 @@ class _Along:
         candidate, task = each.codes("candidate"), each.codes("task")
         ran = np.zeros((candidate.max() + 1, task.max() + 1), bool)
         ran[candidate[counted], task[counted]] = True
-        return np.asarray(counted & ran[ran.any(axis=1)].all(axis=0)[task])
+        shared = np.asarray(ran[ran.any(axis=1)].all(axis=0))
+        return np.asarray(counted & shared[task])
 
     @cached_property
     def steps(self) -> Floats:
@@ -117,7 +119,7 @@ class _Along:
             values = self.summary.points.at(self.steps, own, self.summary.points.value)
             estimates[name] = self._estimate(design, own, values)
             drawn = np.linspace(0, len(own) - 1, min(len(own), _MOST_DRAWN)).astype(int)
-            traces += [(name, "", self.runs.name(own[i]), values[i].tolist()) for i in drawn]
+            traces += [(name, "", self.runs.name(int(own[i])), values[i].tolist()) for i in drawn]
         leaders = self._leaders(estimates)
         bands = [self._band(name, curve, leaders == name) for name, curve in estimates.items()]
         return pl.concat(bands), pl.DataFrame(traces, SCHEMAS["run_curves"], orient="row")

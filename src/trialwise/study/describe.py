@@ -126,6 +126,8 @@ def describe(
     fitting: dict[str, Any] = {"folds": min(5, max(len(values), 2)), "rng": rng}
     read = provenance(table)
     asked = {"column": column, "errors": errors} | read["options"]
+    kde = fit_kde(values, support=(0, None) if values.min() >= 0 else None, **fitting)
+    assert isinstance(kde, KdeFit | PointFit)  # As it is of one column.
     return Description(
         column=column,
         n=len(values),
@@ -136,7 +138,7 @@ def describe(
         scatters=spreads is not None and _scatters(values, spreads, level),
         quantiles=dict(zip(_SHARES, np.quantile(values, _SHARES).tolist(), strict=True)),
         histogram=fit_histogram(values, **fitting),
-        kde=fit_kde(values, support=(0, None) if values.min() >= 0 else None, **fitting),
+        kde=kde,
         caveats=(*table.caveats, *remarks),
         provenance=read | {"options": {k: v for k, v in asked.items() if v and k != "maximize"}},
     )

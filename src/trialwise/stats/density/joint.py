@@ -203,7 +203,8 @@ class _Kernels:
         from scipy.spatial.distance import cdist
 
         images, sources = self._images(points, _REACH * max(bandwidths) * self._spreads)
-        images, masses = (images - self._origin) @ self._whiten, self._masses.astype(precision)
+        images = (images - self._origin) @ self._whiten
+        masses: Array = self._masses.astype(precision)
         heights = np.empty((len(bandwidths), len(images)))
         block = max(_PAIRS // len(self._centres), 1)
         for rows in (slice(start, start + block) for start in range(0, len(images), block)):

@@ -7,7 +7,7 @@ it is greedy and it overfits, so its rules must be confirmed on other units.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -15,6 +15,7 @@ from scipy import special
 from trialwise.broadcast import inner
 from trialwise.metrics import Kind
 from trialwise.stats.arrays import Floats, Indices, Mask, constant_within
+from trialwise.stats.rules.pairs import telling_pair
 from trialwise.stats.rules.terms import Condition, Rule, Term, in_order, matches
 
 MOST_RULES = 3
@@ -65,15 +66,19 @@ def propose(
     kind: Kind,
     maximize: bool,
     rng: np.random.Generator,
+    by_pairs: bool = False,
 ) -> list[Rule]:
-    """The best rule, then the best among the rows that it leaves, and so on."""
+    """The best rule, then the best among the rows that it leaves, and so on.
+
+    `by_pairs` also starts from the most telling two conditions, neither of which need tell alone.
+    """
     rules: list[Rule] = []
     left = trials
     for attempt in range(MOST_RULES):
         if not (conditions and left.vary):
             break
         search = _Search(_thinned(_tempered(left), rng), conditions, kind, maximize)
-        score, rule = search.best()
+        score, rule = search.best(by_pairs)
         if score <= (0 if attempt else -_FIRST_RULE_ALLOWANCE):
             break
         if not any(_widens(rule, earlier, trials.rows) for earlier in rules):
@@ -125,9 +130,20 @@ class _Search:
         self.scores: dict[Rule, float] = {}
         self.extensions: dict[Rule, list[Rule]] = {}
 
-    def best(self) -> tuple[float, Rule]:
-        rule = max(map(self._climb, self._extend(frozenset())[:_STARTS]), key=self._score)
+    def best(self, by_pairs: bool) -> tuple[float, Rule]:
+        starts = self._extend(frozenset())[:_STARTS]
+        if by_pairs and len(self.bins) > 1:
+            starts[_STARTS - 1 :] = self._halves(
+                telling_pair([*self.bins], self.rows, self.excess)[0]
+            )
+        rule = max(map(self._climb, starts), key=self._score)
         return self._score(rule), rule
+
+    def _halves(self, condition: Condition) -> list[Rule]:
+        """The two terms that come closest to holding for half of the rows."""
+        mass = np.bincount(self.bins[condition], self.mass, condition.covers.shape[1])
+        nearest = np.argsort(abs(condition.covers @ mass - 0.5), kind="stable")[:2]
+        return [frozenset({Term(condition, int(index))}) for index in nearest]
 
     def _climb(self, rule: Rule) -> Rule:
         while True:
@@ -143,13 +159,17 @@ class _Search:
         if rule not in self.extensions:
             at = np.flatnonzero(matches(rule, self.rows))
             excess, mass = self.excess[at], self.mass[at]
-            found = []
+            sums, found = [], []
             for condition, all_bins in self.bins.items():
-                bins, count = all_bins[at].astype(np.intp), condition.covers.shape[1]
-                sums: list[Any] = [
-                    condition.covers @ np.bincount(bins, v, count) for v in (excess, mass)
-                ]
-                scores = self._gain(sums[0], sums[1], len(rule) + 1) - self.costs[condition]
+                bins, count = all_bins.take(at).astype(np.intp), condition.covers.shape[1]
+                sums.append(
+                    [condition.covers @ np.bincount(bins, v, count) for v in (excess, mass)]
+                )
+            excesses, shares = np.hstack(sums)
+            ends = np.cumsum([len(costs) for costs in self.costs.values()])
+            gains = np.split(self._gain(excesses, shares, len(rule) + 1), ends)
+            for (condition, costs), own in zip(self.costs.items(), gains, strict=False):
+                scores = own - costs
                 found.append((scores.max(), rule | {Term(condition, int(scores.argmax()))}))
             self.extensions[rule] = [rule for _, rule in sorted(found, key=lambda pair: -pair[0])]
         return self.extensions[rule]

@@ -1,6 +1,7 @@
 """What was left out of a comparison with reality, and what its intervals stand for."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -39,6 +40,9 @@ def caveats(sides: Sides, gaps: Sequence[Gap]) -> Iterator[str]:
         prefix = f"In the {SIDES[side]} trials: " if side else ""
         yield from (prefix + caveat for caveat in table.caveats)
     yield from sides.caveats
+    if not sides.measures:
+        yield from _one_sided(replace(sides, rows=sides.rows.drop("scenario", strict=False)))
+        return
     yield from _one_sided(sides)
     comparable = sides.rows.filter(on_both_sides(sides.rows))
     for index, measure in enumerate(sides.measures):

@@ -6,10 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from trialwise.errors import InputError, suggest
+from trialwise.formulas import fold
 from trialwise.options import Options
 from trialwise.study.fidelity import caveats
+from trialwise.study.fidelity.coverage import coverage
 from trialwise.study.fidelity.distributions import divergences
 from trialwise.study.fidelity.gaps import Gap, judge, overall
+from trialwise.study.fidelity.joint import joints
 from trialwise.study.fidelity.matching import match
 from trialwise.study.fidelity.prediction_powered import powered_estimate
 from trialwise.study.fidelity.ranking import rankings
@@ -24,9 +27,11 @@ from trialwise.tables.table import Table
 OPTIONS = (
     *("candidate", "maximize", "minimize", "scenario", "cluster", "task", "weight", "where"),
     *("missing", "normalize", "level", "rng", "decimal", "sheet", "case", "keep_summaries"),
-    *("by", "exposure", "label", "span", "assume_typical", "drop_summaries"),
+    *("by", "exposure", "label", "span", "assume_typical", "drop_summaries", "conditions"),
 )
 """The options of `analyze` that mean something here."""
+_SHARES = {"conditions": 1.0, "metrics": 0.2}
+"""Of the error rate, beside 1 for each metric. A plain difference in dependence needs little."""
 
 
 def fidelity(
@@ -48,16 +53,18 @@ def fidelity(
     columns
         In place of `real` and of metrics: the simulated and the real column of one table.
     tolerance
-        Per metric, the largest gap that does not matter. Without one, nothing can match.
+        Per metric or condition, the largest gap that does not matter. Without one, nothing matches.
     **options
-        The metrics, roles and reading options of `analyze`. `weight` and `cluster` may be on one
-        side alone. `exposure` is the real side's table, or a pair: the simulated and the real.
+        The metrics, roles and reading options of `analyze`. `conditions` are columns to compare
+        together, and need no metric. The columns of `weight`, `cluster`, `where` and `by` may be on
+        one side alone. `exposure` is the real side's table, or a pair: the simulated and the real.
 
     Returns
     -------
     Fidelity
-        Gaps with their verdicts, divergences, tails, agreement on the ranking, and real estimates
-        sharpened by simulation. All verdicts hold jointly at `level`, by Bonferroni's inequality.
+        Gaps with their verdicts, divergences, tails, agreement on the ranking, real estimates
+        sharpened by simulation, and in `coverage` the regions that one side lacks. All verdicts
+        hold jointly at `level`, by Bonferroni's inequality.
 
     Examples
     --------
@@ -75,12 +82,21 @@ def fidelity(
         # A tolerance is a margin by another name, and is checked as one.
         margin = Options.of(margin=tolerance, maximize=columns[:1]).margin if columns else tolerance
         asked = Options.of(margin=margin, **options)
-        sources = read_sources(sim, real, columns, asked)
+        gauged = _tolerated_conditions(asked)
+        asked = replace(asked, minimize=(*asked.minimize, *gauged))
+        sources = replace(read_sources(sim, real, columns, asked), undirected=gauged)
         return _compare(sources.sides()) if asked.by is None else _compare_each(sources, asked.by)
     except NoMetricError as error:
         raise error.for_command("fidelity") from None
     except InputError as error:
         raise InputError(str(error).replace("`margin`", "`tolerance`")) from None
+
+
+def _tolerated_conditions(options: Options) -> tuple[str, ...]:
+    """A condition with a tolerance is a metric too, so that its gap is judged."""
+    conditions = {fold(name) for text in options.conditions for name in (text, *text.split(","))}
+    metrics = set(map(fold, options.maximize + options.minimize))
+    return tuple(text for text in options.margin if fold(text) in conditions - metrics)
 
 
 def _compare_each(sources: Sources, by: str) -> Fidelity:
@@ -103,6 +119,7 @@ def _compare_each(sources: Sources, by: str) -> Fidelity:
         caveats=tuple(notes),
         provenance=whole,
         samples={},
+        scatters={},
         parts=parts,
         **stacked(parts, SCHEMAS),
     )
@@ -115,7 +132,9 @@ def _compare(sides: Sides) -> Fidelity:
         for matched in metrics
     ]
     gaps = [gap for group in groups for gap in group]
-    alpha = (1 - sides.options.level) / len(metrics)
+    together = list(joints(sides))
+    shares = len(metrics) + sum(_SHARES[joint.subject] for joint in together)
+    alpha = (1 - sides.options.level) / shares
 
     rows: dict[str, list[Row]] = defaultdict(list, unmatched=caveats.unmatched(sides).to_dicts())
     notes = list(caveats.caveats(sides, gaps))
@@ -133,6 +152,13 @@ def _compare(sides: Sides) -> Fidelity:
             rows["divergences"] += [gap.label | row for row in divergences(gap.comparison)]
             if gap.measure.kind != "probability":
                 rows["tails"] += [gap.label | row for row in gap.distributions.tails()]
+    scatters = {}
+    for joint in together:
+        covered = coverage(joint, sides.options, alpha * _SHARES[joint.subject])
+        rows["joint"] += covered.joint
+        rows["coverage"] += covered.rules
+        notes += covered.caveats
+        scatters |= {joint.subject: covered.scatter} if covered.scatter else {}
     return Fidelity(
         options=sides.options,
         measures=sides.measures,
@@ -140,6 +166,7 @@ def _compare(sides: Sides) -> Fidelity:
         caveats=tuple(notes),
         provenance=_provenance(sides.tables, sides.given),
         parts={},
+        scatters=scatters,
         samples={(g.candidate, g.measure.text): g.comparison for g in gaps if g.comparison},
         **{name: frame_of(rows[name], schema) for name, schema in SCHEMAS.items()},
     )

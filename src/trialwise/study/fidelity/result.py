@@ -9,6 +9,7 @@ from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.divergence.samples import SampleComparison
 from trialwise.storing import as_json
+from trialwise.study.fidelity.scatter import Scatter
 from trialwise.study.frames import schema_of
 
 _GAP = (
@@ -31,6 +32,8 @@ SCHEMAS = {
         "candidate:s metric:s estimate low high real real_low real_high"
         " correlation trust worth paired:i simulated_only:i"
     ),
+    "joint": schema_of("subject:s columns:S verdict:s distance low sim_n:i real_n:i"),
+    "coverage": schema_of("rule:s real simulated p_value subject:s"),
     "unmatched": schema_of("side:s candidate:s task:s scenarios:S rows:i"),
 }
 
@@ -51,6 +54,10 @@ class Fidelity:
     provenance: dict[str, Any]
     samples: dict[tuple[str | None, str], SampleComparison]
     """The two distributions, by candidate and metric. The candidate None is all of them."""
+    scatters: dict[str, Scatter]
+    """Trials over the two columns that differ most, by the subject of a row of `joint`."""
+    joint: pl.DataFrame
+    coverage: pl.DataFrame
     overall: pl.DataFrame
     gaps: pl.DataFrame
     divergences: pl.DataFrame
@@ -64,7 +71,9 @@ class Fidelity:
     @property
     def verdict(self) -> str:
         """`differs` if anything does; `matches` if every metric does; else `undecided`."""
-        return worst_of(set(self.overall["verdict"]))
+        if "differs" in self.joint["verdict"]:
+            return "differs"
+        return worst_of(set(self.overall["verdict"]) or {"undecided"})
 
     def to_json(self) -> str:
         """The stored form: strict JSON with a list of records for each frame."""
@@ -83,4 +92,5 @@ class Fidelity:
         return trialwise.report(self)._repr_html_()
 
     def __repr__(self) -> str:
-        return f"Fidelity: {self.verdict}; tw.report explains it.\n{self.gaps[:, :9]}"
+        shown = self.gaps[:, :9] if self.measures else self.coverage
+        return f"Fidelity: {self.verdict}; tw.report explains it.\n{shown}"

@@ -8,9 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError, suggest
+from trialwise.formulas import Names
+from trialwise.grammar import EVERY_TRIAL, parse_condition
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.study.fidelity.side import (
@@ -22,7 +25,7 @@ from trialwise.study.fidelity.side import (
     together,
 )
 from trialwise.tables.listing import NoMetricError
-from trialwise.tables.table import Table, open_table
+from trialwise.tables.table import Table
 
 SIDES = {"sim": "simulated", "real": "real"}
 # A column is a probability, or a rate, only if it is one on both sides.
@@ -50,12 +53,13 @@ class Sources:
     read: dict[str, Side]
     """By the side that each holds, or by "" for one that holds both."""
     join: Callable[[dict[str, Side]], Sides]
+    undirected: tuple[str, ...] = ()
+    """Metrics that were read as to be minimized, though neither way is better."""
 
     def experiments(self) -> list[str]:
         """The values of `by` on either side."""
-        return list(
-            dict.fromkeys(name for side in self.read.values() for name in side.table.split())
-        )
+        split = (side.table.split() for side in self.read.values() if "by" not in side.lacks)
+        return list(dict.fromkeys(name for parts in split for name in parts))
 
     def sides(self, experiment: str | None = None) -> Sides:
         parts = {}
@@ -63,6 +67,16 @@ class Sources:
             with _blaming(name):
                 parts[name] = side.part(experiment)
         sides = self.join(parts)
+        if sides.measures[0].text == EVERY_TRIAL:
+            options, given = replace(sides.options, maximize=()), sides.given | {"maximize": None}
+            sides = replace(sides, measures=(), options=options, given=given)
+        if self.undirected:
+            plain = [
+                replace(m, maximize=None) if m.text in self.undirected else m
+                for m in sides.measures
+            ]
+            lower = [text for text in sides.options.minimize if text not in self.undirected]
+            sides = replace(sides, measures=tuple(plain), given=sides.given | {"minimize": lower})
         return replace(sides, rows=_with_lone_tasks_as_scenarios(sides.rows))
 
 
@@ -73,6 +87,10 @@ def read_sources(sim: Any, real: Any, columns: Sequence[str] | None, options: Op
             "Say in one way which trials are real: a second table, a condition such as "
             '--real "domain == real", or two columns, as in --columns sim_score real_score.'
         )
+    if options.conditions and columns is not None:
+        raise InputError("With `columns`, both sides are the same rows. Leave out `conditions`.")
+    if options.conditions and not options.maximize + options.minimize:
+        options = replace(options, maximize=(EVERY_TRIAL,))
     if columns is None and not _is_condition(real):
         return Sources(_read_each((sim, real), _for_each_side(options)), _joined)
     if options.exposure is not None:
@@ -102,15 +120,22 @@ def _for_each_side(options: Options) -> list[Options]:
     return [replace(options, exposure=table) for table in [None, None, *given][-2:]]
 
 
-def _read_each(sources: Sequence[Any], options: Sequence[Options]) -> dict[str, Side]:
-    sides = {}
-    for side, source, own in zip(SIDES, sources, options, strict=True):
+def _read_each(
+    sources: Sequence[Any], options: Sequence[Options], condition: str | None = None
+) -> dict[str, Side]:
+    """`condition` marks the real rows, if both sources are one table."""
+    sides, markers = {}, ([f"not ({condition})"], [condition]) if condition else ([], [])
+    for side, source, own, marker in zip(SIDES, sources, options, markers, strict=True):
         with _blaming(side):
-            sides[side] = read_lacking(source, own)
+            sides[side] = read_lacking(source, own, marker)
+    known = [column for side in sides.values() for column in side.table.columns]
     for role in sorted(set(sides["sim"].lacks) & set(sides["real"].lacks)):
-        name = options[0].weight if role == "weight" else options[0].cluster[0]
-        known = [column for side in sides.values() for column in side.table.columns]
-        raise InputError(f"Neither side has a {role} in {name!r}. {suggest(str(name), known)}")
+        name = options[0].cluster[0] if role == "cluster" else getattr(options[0], role)
+        what = "a value of `by`" if role == "by" else f"a {role}"
+        raise InputError(f"Neither side has {what} in {name!r}. {suggest(name, known)}")
+    for text in sorted(set(sides["sim"].unfiltered) & set(sides["real"].unfiltered)):
+        parse_condition(text, Names(known))  # Names the column, if there is none such.
+        raise InputError(f"Neither side has a value to test {text!r} on. Check the filter.")
     return sides
 
 
@@ -129,6 +154,12 @@ def _joined(each: dict[str, Side]) -> Sides:
         "have, give the column one name on both sides."
         for name, side in each.items()
         for role in side.lacks
+        if role in counts_as
+    )
+    caveats += tuple(
+        f"The {SIDES[name]} trials have no value to test {text!r} on, so all of them are kept."
+        for name, side in each.items()
+        for text in side.unfiltered
     )
     tables = {name: side.table for name, side in each.items()}
     return Sides(together(each), measures, replace(sim.options, **roles), tables, {}, caveats)
@@ -139,25 +170,33 @@ def _layout(table: Table) -> tuple[int, bool]:
 
 
 def _read_marked(source: Any, condition: str, options: Options) -> Sources:
-    """One table with the condition as its last metric; read twice if its sides differ in roles."""
+    """One table with the condition as its last metric; read twice if a side lacks a column."""
     if not options.maximize + options.minimize:
-        options = open_table(source, options).options  # its default metrics, or the list of columns
+        options = read(source, options).table.options  # Its default metrics, or its columns
     options = replace(options, minimize=(*options.minimize, condition))
     try:
         tables = {"": read(source, options)}
+        may_differ = bool(options.where) and _is_one_sided(tables[""].table)
     except InputError:
-        if not (options.weight or options.cluster):
+        if not (
+            may_differ := bool(options.weight or options.cluster or options.by or options.where)
+        ):
             raise
-        tests = (f"not ({condition})", condition)
-        each = [replace(options, where=(*options.where, test)) for test in tests]
-        tables = _read_each((source, source), each)
+    if may_differ:
+        tables = _read_each((source, source), (options, options), condition)
     return Sources(tables, partial(_from_condition, condition, options.where))
+
+
+def _is_one_sided(marked: Table) -> bool:
+    parts = marked.split().values() if marked.options.by else [marked]
+    marks = np.concatenate([part.trials.outcomes[-1].y for part in parts])
+    return not ((marks == 0).any() and (marks == 1).any())
 
 
 def _from_condition(condition: str, where: Sequence[str], each: dict[str, Side]) -> Sides:
     if "" in each:
         table = each[""].table
-        marked = Sides(table.rows(), table.measures, table.options, {"": table})
+        marked = Sides(each[""].rows(), table.measures, table.options, {"": table})
     else:
         marked = replace(_joined(each), given={"where": list(where)})
     *measures, marker = marked.measures

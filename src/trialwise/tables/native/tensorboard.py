@@ -54,7 +54,6 @@ def read_run(files: Sequence[File], options: Options) -> Native | None:
 
 def _scalars(file: File, notes: list[str]) -> Iterator[tuple[str, int, float]]:
     try:
-        from google.protobuf.message import DecodeError
         from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.util.tensor_util import make_ndarray
@@ -67,10 +66,7 @@ def _scalars(file: File, notes: list[str]) -> Iterator[tuple[str, int, float]]:
         raise InputError(f"{file.name} is no regular file. Give the event file's own path.")
     read, others = 0, set[str]()
     for record in RawEventFileLoader(str(file.content)).Load():
-        try:
-            event = Event.FromString(record)
-        except DecodeError:
-            break
+        event = Event.FromString(record)  # The loader has checked its checksum.
         read += len(record) + _FRAMING
         for value in event.summary.value:
             if value.metadata.plugin_data.plugin_name not in ("", "scalars"):

@@ -28,7 +28,11 @@ class Summaries:
         own = [name for name, spelled in part.spelling.items() if source.is_scalar(spelled)]
         self._is_on = source.may_hold_summaries and not plan.options.keep_summaries
         self._measured = [name for name in plan.measured if name in own]
-        self._naming = naming_columns(own, plan.labels, [*plan.measured, plan.weight or ""])
+        conditions = [name for name in plan.options.conditions if name in own]
+        numbers = [name for name in conditions if not source.is_text(part.spelling[name])]
+        self._naming = naming_columns(
+            own, plan.labels, [*plan.measured, plan.weight or "", *numbers]
+        )
         # A flag such as `summary` is often the last column.
         further = [] if source.large else own[: MOST_COLUMNS - 4] + own[-4:]
         self.columns = list(dict.fromkeys(self._naming + further)) * self._is_on

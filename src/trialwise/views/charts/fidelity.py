@@ -4,25 +4,36 @@ from dataclasses import replace
 
 from trialwise.errors import InputError, suggest
 from trialwise.views.charts import theme
+from trialwise.views.charts.coverage import both_sides
 from trialwise.views.charts.distributions import ecdfs
 from trialwise.views.charts.labels import Canvas
 from trialwise.views.charts.rulers import Ruler, rows_named
 from trialwise.views.charts.theme import Spec, layer
 from trialwise.views.sheets.fidelity import SIDES, Fidelity, GapSheet, gap_sheets
 
-_KINDS = ("gaps", "distributions", "ranking")
+_KINDS = ("gaps", "distributions", "ranking", "coverage")
 MOST_ROWS = 40
 _MOST_NAMED = 15
 
 
 def chart(
-    result: Fidelity, *, kind: str = "gaps", metric: str | None = None, candidate: str | None = None
+    result: Fidelity,
+    *,
+    kind: str | None = None,
+    metric: str | None = None,
+    candidate: str | None = None,
 ) -> Spec:
     """One kind of chart, for one metric."""
     if result.parts:
         first = next(iter(result.parts))
         raise InputError(f"Plot one experiment, as in tw.plot(result.parts[{first!r}]).")
     sheets = gap_sheets(result)
+    if kind == "coverage" or not (kind or sheets):
+        if not result.scatters:
+            raise InputError("There is no coverage to draw. It takes `conditions`, or two metrics.")
+        return theme.stacked([both_sides(scatter) for scatter in result.scatters.values()])
+    if not sheets:
+        raise InputError(f"The chart {kind!r} takes a metric. Without one, give kind='coverage'.")
     metric = metric or next(iter(sheets))
     names = result.gaps.filter(metric=metric)["candidate"].to_list()
     for name, given, known in (
@@ -34,7 +45,7 @@ def chart(
             raise InputError(f"There is no {name} {given!r}. {suggest(given, known)}")
     if kind == "distributions":
         return distributions(sheets[metric], names[0] if len(names) == 1 else candidate)
-    return (gaps if kind == "gaps" else ranking)(sheets[metric])
+    return (ranking if kind == "ranking" else gaps)(sheets[metric])
 
 
 def distributions(sheet: GapSheet, candidate: str | None) -> Spec:

@@ -28,17 +28,17 @@ def _density(fit: JointKde, x: str | int = 0, y: str | int = 1) -> Spec:
     margin = fit.marginal(pair)
     reach = np.outer([-2, 2], np.sqrt(np.diag(margin.covariance)))
     ends = (np.quantile(margin.data, [0.002, 0.998], axis=0) + reach).clip(*margin.bounds)
-    across, up = np.linspace(*ends, _CELLS + 1).T
+    across, up = np.linspace(ends[0], ends[1], _CELLS + 1).T
     heights = margin.pdf(np.stack(np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in (across, up))), -1))
     cells = [
         {"x": across[j], "x2": across[j + 1], "y": up[i], "y2": up[i + 1], "density": heights[i, j]}
         for i, j in np.argwhere(heights > heights.max() / 200)
     ]
     axes = {
-        field: Ruler(names[column], *span, Scale()).encoding(field)
-        for field, column, span in zip("xy", pair, ends.T.tolist(), strict=True)
+        field: Ruler(names[column], low, high, Scale()).encoding(field)
+        for field, column, (low, high) in zip("xy", pair, ends.T.tolist(), strict=True)
     }
-    shade = {"field": "density", "type": "quantitative", "legend": None}
+    shade: Spec = {"field": "density", "type": "quantitative", "legend": None}
     shade["scale"] = {"range": [theme.GREY_WASH, theme.ACCENT], "zero": True}
     dots = [
         {"x": a, "y": b} for a, b in margin.data[:: 1 + len(margin.data) // _MOST_DOTS].tolist()

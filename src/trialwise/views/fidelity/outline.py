@@ -9,6 +9,7 @@ import polars as pl
 from trialwise.views.charts import fidelity as charts
 from trialwise.views.document import TONES, Block, Cell, Document, Figure, Finding, Section, Table
 from trialwise.views.experiments import overview
+from trialwise.views.fidelity import coverage
 from trialwise.views.fidelity.verdict import by_concern, findings
 from trialwise.views.numbers import NOTHING, Scale, confidence, count, estimate, number
 from trialwise.views.provenance import provenance
@@ -42,8 +43,10 @@ _METHODS = (
 def document(result: Fidelity) -> Document:
     """The comparison, or one for each experiment, and how it was made."""
     whole = _overview(result) if result.parts else _comparison(result)
-    how = [Section("Methods", _METHODS), Section("Provenance", [*provenance(result.provenance)])]
-    return replace(whole, sections=[*whole.sections, *how], frame=result.gaps)
+    methods = [*_METHODS * bool(result.measures), *[coverage.METHODS] * bool(len(result.joint))]
+    how = [Section("Methods", methods), Section("Provenance", [*provenance(result.provenance)])]
+    frame = result.gaps if result.measures else result.coverage
+    return replace(whole, sections=[*whole.sections, *how], frame=frame)
 
 
 def _overview(result: Fidelity) -> Document:
@@ -65,21 +68,27 @@ def _overview(result: Fidelity) -> Document:
 def _comparison(result: Fidelity) -> Document:
     """The verdict, the gaps, and then a section for each metric."""
     sheets = list(gap_sheets(result).values())
-    first, found = by_concern(sheets)[0], [*findings(result, sheets)]
-    trials = [
-        count(sheets[0].overall[f"{side}_n"], f"{word} trial") for side, word in SIDES.items()
-    ]
+    first, found = next(iter(by_concern(sheets)), None), [*findings(result, sheets)]
+    sizes = [*result.overall.to_dicts(), *result.joint.to_dicts()][:1]
+    trials = [count(row[f"{s}_n"], f"{word} trial") for row in sizes for s, word in SIDES.items()]
+    differing = result.joint.filter(verdict="differs")["subject"].to_list()
+    drawn = [name for name in result.scatters if name in differing or name == "conditions"]
+    together = [coverage.figure(result, name) for name in drawn]
+    figure = first and _gaps_figure(first, _ON_FIRST_SCREEN)
+    if together and not (first and (first.overall["verdict"] == "differs" or not differing)):
+        figure, first = together.pop(0), None
     sections = [
         Section("Also worth knowing", found[_MOST_FINDINGS:]),
+        Section("Several columns together", together),
         *(Section(s.name, [*_of_metric(s, s is first)]) for s in sheets[:_MOST_CHARTS]),
         Section("Not compared", [_unmatched(result)] if len(result.unmatched) else []),
     ]
     return Document(
         title="Simulation against reality",
-        subtitle=f"{' and '.join(trials)} compared",
+        subtitle=f"{' and '.join(trials) or 'Nothing'} compared",
         verdict=found[:_MOST_FINDINGS],
-        figure=_gaps_figure(first, _ON_FIRST_SCREEN),
-        summary=[_gaps(result, sheets), result.scope],
+        figure=figure,
+        summary=[*[_gaps(result, sheets)] * bool(sheets), *coverage.table(result), result.scope],
         caveats=result.caveats,
         sections=[section for section in sections if section.blocks],
     )

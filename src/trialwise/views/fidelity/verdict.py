@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from trialwise.views.document import TONES, Finding
+from trialwise.views.fidelity import coverage
 from trialwise.views.numbers import count, number
 from trialwise.views.sheets.fidelity import Fidelity, GapSheet
 from trialwise.words import listing
@@ -20,15 +21,21 @@ def findings(result: Fidelity, sheets: list[GapSheet]) -> Iterator[Finding]:
     """The whole verdict, then its reasons, the most telling first."""
     ordered = by_concern(sheets)
     yield _headline(result, sheets)
-    yield from map(_evidence, ordered[:_MOST_METRICS])
+    differing = [s for s in ordered[:_MOST_METRICS] if s.overall["verdict"] == "differs"]
+    yield from map(_evidence, differing)
+    yield from coverage.findings(result)
+    yield from map(_evidence, ordered[len(differing) : _MOST_METRICS])
     yield from _worth(result, sheets)
-    yield from _ranking(result, sheets[0])
+    if sheets:
+        yield from _ranking(result, sheets[0])
     yield from map(_evidence, ordered[_MOST_METRICS:])
 
 
 def _headline(result: Fidelity, sheets: list[GapSheet]) -> Finding:
     verdict = result.verdict
     concerned = [sheet for sheet in sheets if sheet.overall["verdict"] == verdict]
+    if not concerned:
+        return Finding(str(coverage.headline(result)), tone=TONES[verdict])
     metrics = listing([sheet.name for sheet in concerned], 3)
     text = {
         "differs": f"The simulator differs from reality on {metrics}.",
