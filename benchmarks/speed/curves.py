@@ -8,7 +8,8 @@ import trialwise as tw
 from benchmarks.speed.harness import race
 
 CANDIDATES, SEEDS, TASKS, STEPS = SHAPE = 5, 10, 20, 200
-RESAMPLES = 2000
+RESAMPLES = 200
+"""A tenth of the fewest in its own examples, which would take several minutes."""
 
 
 def ours(frame):
