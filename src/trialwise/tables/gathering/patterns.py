@@ -13,7 +13,7 @@ Split = tuple[dict[str, str], str]
 _SHAPES = {"seed": r"\d+", "env": ENVIRONMENT}
 
 
-def split_paths(pattern: str, paths: Sequence[str]) -> list[Split | None]:
+def split_paths(pattern: str, paths: Sequence[str], flags: int = 0) -> list[Split | None]:
     """Each path's fields; None where the pattern does not fit it.
 
     `{algo}-{env}` can cut `ppo-Reach-v1` at either dash. The cut is taken under which seeds are
@@ -21,7 +21,7 @@ def split_paths(pattern: str, paths: Sequence[str]) -> list[Split | None]:
     """
     if not (names := FIELD.findall(pattern)):
         return [({}, path) for path in paths]
-    ways = [[_split(regex, names, p) for p in paths] for regex in _regexes(pattern)]
+    ways = [[_split(regex, names, p) for p in paths] for regex in _regexes(pattern, flags)]
     if ways[0] == ways[1]:
         return ways[0]
     costs = [_cost(way) for way in ways]
@@ -40,10 +40,13 @@ def _cost(splits: list[Split | None]) -> tuple[float, int]:
     return -sum(bool(re.fullmatch(*pair)) for pair in shapes) / max(len(values), 1), len(values)
 
 
-def _regexes(pattern: str) -> list[re.Pattern[str]]:
+def _regexes(pattern: str, flags: int) -> list[re.Pattern[str]]:
     """With fields as long as they can be, and as short."""
     parts = re.findall(r"\{[^{}/]+\}|\[[^]/]+\]|\*\*/?|.", Path(pattern).as_posix())
-    return [re.compile("".join(_as_regex(p, f) for p in parts)) for f in ("([^/]+)", "([^/]+?)")]
+    fields = "([^/]+)", "([^/]+?)"
+    return [
+        re.compile("".join(_as_regex(part, field) for part in parts), flags) for field in fields
+    ]
 
 
 def _split(regex: re.Pattern[str], names: list[str], path: str) -> Split | None:

@@ -4,6 +4,7 @@ Its first column is the step. The others are named `RUN - METRIC`, each followed
 `__MIN` and `__MAX`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +30,7 @@ def has_run_columns(options: Options, columns: Sequence[str]) -> bool:
     if not options.wide:
         return bool(_exported(columns))
     patterns = filter(FIELD.search, options.wide)
-    return any(any(split_paths(pattern, columns)) for pattern in patterns)
+    return any(any(split_paths(pattern, columns, re.IGNORECASE)) for pattern in patterns)
 
 
 def _exported(columns: Sequence[str]) -> list[str]:
@@ -91,7 +92,9 @@ def lengthen_runs(inputs: Inputs) -> Inputs:
 def _fields(patterns: Sequence[str], columns: Sequence[str]) -> dict[str, dict[str, str]]:
     """For each column that fits a pattern, what the fields stand for."""
     names = [n for n in columns if not n.upper().endswith((*_EXTREMES, " - _STEP"))]
-    splits = (zip(names, split_paths(pattern, names), strict=True) for pattern in patterns)
+    splits = (
+        zip(names, split_paths(pattern, names, re.IGNORECASE), strict=True) for pattern in patterns
+    )
     return {name: split[0] for pairs in splits for name, split in pairs if split}
 
 

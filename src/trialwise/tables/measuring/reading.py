@@ -34,7 +34,7 @@ class Reading:
         used = [*plan.columns, *extra, *filter(None, [inputs.error])]
         numeric = [name for name in plan.numeric if name not in extra]
         for batch, summaries in _with_progress(inputs, self._read(used, numeric)):
-            self._account.count_read(batch, plan.columns)
+            self._account.count_read(batch, plan.columns if plan.metrics[0].columns else used)
             if len(batch := self._select(batch, summaries)):
                 any_kept = True
                 yield with_lists_as_rows(batch, plan.measured)
