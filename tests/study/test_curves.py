@@ -107,6 +107,20 @@ def test_tasks_with_budgets_of_their_own_keep_them():
     assert column(tw.analyze(runs, task="env", maximize="x", **ROLES)) == pytest.approx([61])
 
 
+def test_a_task_that_was_not_run_can_be_given_a_worth():
+    cases = [("a", "p"), ("a", "q"), ("b", "p")]
+    runs = log(*((*line(algo, seed, 10, 20), env) for algo, env in cases for seed in (0, 2)))
+    analysis = tw.analyze(runs, task="env", maximize="x", missing={"x": 0}, **ROLES)
+    assert column(analysis) == pytest.approx([21, 10.5])
+
+
+def test_each_frame_is_a_run_and_outright_successes_are_counted():
+    frames = [pl.DataFrame({"step": [1, 2], "ok": [False, True]}) for _ in range(4)]
+    analysis = tw.analyze({"a": frames}, step="step", maximize="ok")
+    assert analysis.estimates.select("events", "n").row(0) == (4, 4)
+    assert analysis.unit == "run"
+
+
 def test_checkpoints_of_different_ages_are_never_compared_in_silence():
     runs = log(("a", 0, [10] * 3, [1, 2, 3]), ("b", 0, [90] * 3, [7, 8, 9]))
     with pytest.raises(tw.InputError, match="ends at step 10 for a, before it begins at step 90"):

@@ -68,13 +68,16 @@ class Details:
 
     def frame(self, batches: Sequence[Batch]) -> pl.DataFrame:
         """The details of all these batches' rows."""
-        frame = pl.concat(self._of_batch(batch) for batch in batches)
+        numbers = {
+            source: i for i, source in enumerate(dict.fromkeys(b.source for b in batches), 1)
+        }
+        frame = pl.concat(self._of_batch(batch, numbers[batch.source]) for batch in batches)
         read = partial(as_condition, batches)
         typed = each(read, self.conditions) if len(batches) > 1 else map(read, self.conditions)
         names = (CONDITION + name for name in self.conditions)
         return frame.with_columns(map(pl.Series.alias, typed, names))
 
-    def _of_batch(self, batch: Batch) -> pl.DataFrame:
+    def _of_batch(self, batch: Batch, number: int) -> pl.DataFrame:
         names, lines = batch.source.origins(batch.lines)
         columns = {"source": names, "line": pl.Series(lines, dtype=pl.Int64)}
         if self.id is not None:
@@ -82,7 +85,7 @@ class Details:
         if self.step is not None:
             steps, fault = batch.numbers(self.step), "the step is no finite number. Fill it in."
             batch.refuse(~np.isfinite(steps), (self.step,), lambda _: fault)
-            columns |= {STEP: pl.Series(steps), ORIGIN: names.fill_null(batch.source.name)}
+            columns |= {STEP: pl.Series(steps), ORIGIN: names.fill_null(f"frame {number}")}
         columns |= {LINK + name: batch.text(name).replace("", None) for name in self.links}
         return pl.DataFrame(columns)
 

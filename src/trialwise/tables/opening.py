@@ -44,6 +44,7 @@ def open_planned(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
         inputs = lengthen_runs(inputs)
     if not _names_metric(inputs.options):
         given = source if isinstance(source, list | tuple) else [source]
+        inputs = replace(inputs, options=replace(inputs.options, wide=options.wide))
         raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
     if not inputs.columns:
         raise NoTrials(f"{inputs.name} is an empty table. Give one with a row for each trial.")

@@ -79,6 +79,9 @@ class Curves:
             cap = max(np.nanmax(summary.end), self.plan.options.missing.get(measure.text, 0))
             span = min(0.0, value.min()), float(cap)
         elif measure.counts_trials:
+            y = self.trials.outcomes[index].y
+            if (np.isnan(y) | (y * y == y)).all():  # Each run succeeded or failed outright.
+                return measure
             span = 0.0, 1.0
         return replace(measure, kind="statistic" if measure.statistic else "mean", span=span)
 

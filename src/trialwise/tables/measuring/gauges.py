@@ -24,8 +24,9 @@ LeaveOut = Callable[[str, str, Mask], None]
 class MetricReader:
     def __init__(self, metric: Metric, options: Options, evaluator: Evaluator) -> None:
         self.metric, self._evaluator = metric, evaluator
+        self._fill = options.missing.get(metric.text)
         # A log's empty cell is a step at which nothing was recorded, and no missing trial.
-        self._fill = None if options.step else options.missing.get(metric.text)
+        self._is_log = bool(options.step)
         self._span = None if metric.goal else options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
         self._whole, self._negative = True, False
@@ -98,7 +99,7 @@ class MetricReader:
             y = np.where(np.isnan(x) | idle, np.nan, y)
         empty = counted & np.isnan(y)
         self.has_value |= bool((counted & ~empty).any())
-        if self._fill is not None:
+        if self._fill is not None and not self._is_log:
             if x is not None and self.metric.link == "of":
                 x = np.where(empty & np.isnan(x), 1.0, x)
             y = np.where(empty, self._fill * (1.0 if x is None else x), y)
