@@ -119,7 +119,7 @@ class _Test:
         trials = Trials(
             {"candidate": is_other, **units},
             self._weights(rows, is_other),
-            [Outcomes(1.0 * inside[rows])],
+            [Outcomes(inside[rows].astype(float))],
             {"candidate": pl.Series(["more", "other"]), **labels},
         )
         more, other = fit_metric(Table.of(trials, [_SHARE], Options()).cells(), _SHARE).own.values()

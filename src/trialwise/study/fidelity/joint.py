@@ -44,7 +44,7 @@ class Joint:
     @cached_property
     def stratum(self) -> Indices:
         candidate, task = (_codes(self.labels[role]) for role in ("candidate", "task"))
-        return candidate * (task.max() + 1) + task
+        return np.asarray(candidate * (task.max() + 1) + task)
 
     @cached_property
     def units(self) -> dict[str, Indices]:

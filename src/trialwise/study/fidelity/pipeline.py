@@ -17,6 +17,7 @@ from trialwise.study.fidelity.matching import match
 from trialwise.study.fidelity.prediction_powered import powered_estimate
 from trialwise.study.fidelity.ranking import rankings
 from trialwise.study.fidelity.result import SCHEMAS, Fidelity
+from trialwise.study.fidelity.scatter import Scatter
 from trialwise.study.fidelity.side import OneSidedError
 from trialwise.study.fidelity.sides import Sides, Sources, read_sources
 from trialwise.study.frames import Row, frame_of, stacked
@@ -152,7 +153,7 @@ def _compare(sides: Sides) -> Fidelity:
             rows["divergences"] += [gap.label | row for row in divergences(gap.comparison)]
             if gap.measure.kind != "probability":
                 rows["tails"] += [gap.label | row for row in gap.distributions.tails()]
-    scatters = {}
+    scatters: dict[str, Scatter] = {}
     for joint in together:
         covered = coverage(joint, sides.options, alpha * _SHARES[joint.subject])
         rows["joint"] += covered.joint

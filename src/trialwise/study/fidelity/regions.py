@@ -22,7 +22,7 @@ def proposed(
     """Rules, each with whether reality has more of it. The most lopsided come first."""
     size = len(joint.labels)
     rows = SearchRows(
-        np.arange(size), 1.0 * joint.is_real, np.ones(size), joint.weights, parts.unit
+        np.arange(size), joint.is_real.astype(float), np.ones(size), joint.weights, parts.unit
     )
     rows = rows[parts.search]
     real, sim = (rows.weight * side / (rows.weight @ side) for side in (rows.y, 1 - rows.y))

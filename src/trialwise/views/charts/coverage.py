@@ -63,7 +63,12 @@ def both_sides(scatter: Scatter) -> Spec:
         {"x": across, "y": up, "side": side}
         for across, up, side in zip(x.places, y.places, sides, strict=True)
     ]
-    color = {"field": "side", "type": "nominal", "title": None, "legend": {"symbolOpacity": 1}}
+    color: Spec = {
+        "field": "side",
+        "type": "nominal",
+        "title": None,
+        "legend": {"symbolOpacity": 1},
+    }
     color |= {"scale": {"domain": list(SIDES.values())}}
     dot = {"type": "circle", "size": 16 if len(rows) > 400 else 36, "opacity": 0.55}
     layers = [layer(rows, dot, x=x.channel, y=y.channel, color=color)]

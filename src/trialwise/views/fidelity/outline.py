@@ -74,7 +74,7 @@ def _comparison(result: Fidelity) -> Document:
     differing = result.joint.filter(verdict="differs")["subject"].to_list()
     drawn = [name for name in result.scatters if name in differing or name == "conditions"]
     together = [coverage.figure(result, name) for name in drawn]
-    figure = first and _gaps_figure(first, _ON_FIRST_SCREEN)
+    figure = _gaps_figure(first, _ON_FIRST_SCREEN) if first else None
     if together and not (first and (first.overall["verdict"] == "differs" or not differing)):
         figure, first = together.pop(0), None
     sections = [
