@@ -48,7 +48,8 @@ def coverage(joint: Joint, options: Options, alpha: float) -> Coverage:
     """If the sides do not differ, they are said to with probability at most alpha."""
     rng = np.random.default_rng(options.rng)
     columns, allowance = joint.aligned(rng)
-    units = min((int(codes.max()) + 1 for codes in joint.units.values()), default=len(joint.labels))
+    larger = max(joint.is_real.sum(), (~joint.is_real).sum())
+    units = int(min((codes.max() + 1 for codes in joint.units.values()), default=larger))
     cut = {name: as_condition(name, values, units, options) for name, values in columns.items()}
     conditions = [each for each in cut.values() if isinstance(each, Condition)]
     caveats = [

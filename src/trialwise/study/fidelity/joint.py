@@ -82,14 +82,20 @@ class Joint:
                     sim, real = (
                         side[np.argsort(values[side], kind="stable")] for side in (sim, real)
                     )
-                    target = np.interp(self._ranks(sim), self._ranks(real), values[real])
+                    at = self._shares_up_to(real).searchsorted(self._ranks(sim))
+                    target = values[real[at]]
                     values[sim] = target.clip(values[sim] - reach, values[sim] + reach)
             columns[name] = pl.Series(values, nan_to_null=True)
         return columns, allowance
 
+    def _shares_up_to(self, rows: Indices) -> Floats:
+        below = self.weights[rows].cumsum()
+        return np.asarray(below / below[-1])
+
     def _ranks(self, rows: Indices) -> Floats:
-        weights = self.weights[rows]
-        return np.asarray((weights.cumsum() - weights / 2) / weights.sum())
+        """The middle of each row's share."""
+        ends = self._shares_up_to(rows)
+        return np.asarray(ends - np.diff(ends, prepend=0) / 2)
 
 
 def repeats(group: Indices, scenario: Indices) -> Indices:
@@ -106,6 +112,8 @@ def _codes(labels: pl.Series) -> Indices:
 def joints(sides: Sides) -> Iterator[Joint]:
     """The conditions, if there are any; and the metrics, if several are not among those."""
     rows, options = sides.rows.filter(pl.col("weight") > 0), sides.options
+    if "scenario" in rows.columns and not options.scenario:  # Tasks of one row are the units.
+        rows = rows.with_columns(task=pl.lit(""))
     if options.conditions:
         # A scenario that only reality has is just what the tests lack, so it stays.
         kept = rows.filter(on_both_sides(rows.select("candidate", "task")))

@@ -55,7 +55,7 @@ def _meaning(metric: MetricSheet) -> str:
     end = " to ".join(map(whole_or_decimal, sorted(ends)))
     last = f"step {end}, the last that all runs{' of a task' * (len(ends) > 1)} reached"
     if rows[0]["summary"] == "steps_to":
-        return f"In `{metric.name}`, a run that did not get there is given {last}."
+        return f"In {metric.name}, a run that did not get there is given {last}."
     if rows[0]["summary"] == "auc":
         start = whole_or_decimal(max(row["start"] for row in rows))
         span = f"from step {start} to {end}" if len(ends) == 1 else f"up to {last}"
