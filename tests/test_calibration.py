@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks.calibration import bayes, scores, sequential, study
+from benchmarks.calibration import bayes, scores, sequential, study, trials
 
 # The usual method must miss the same limit, or the design could not tell right from wrong.
 CONTROLS = {
@@ -55,6 +55,7 @@ def test_every_statistic_covers_at_five_runs():
         (scores.identical_candidates, 30, 0),
         (scores.tied_medians, 30, 0),
         *((design, 80, 0) for design in sequential.DESIGNS),
+        *((design, 60, 0) for design in trials.ERROR_RATES),
         (bayes.two_parameters, 50, 0),
         (bayes.four_parameters, 20, 0),
         (bayes.pooled_proportions, 60, 0),

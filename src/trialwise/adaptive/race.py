@@ -21,8 +21,8 @@ from trialwise.words import plural
 
 FIRST_ROUND = 3
 """Units. Fewer can hardly show anything."""
-_GROWTH_DIVISOR = 25
-"""Rounds grow with the trials so far: they then overshoot by 2%, and a long race takes few."""
+_GROWTH_DIVISOR = 50
+"""Rounds grow with the trials so far: they then overshoot by 1%, and a long race takes few."""
 _PATIENCE = 10
 """Units after which a metric without a value, or a candidate that always raises, is given up."""
 

@@ -18,10 +18,14 @@ from trialwise.broadcast import total
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.score_test import score_test
 from trialwise.inference.design import Design
-from trialwise.inference.estimate import Estimate, IntervalKind
+from trialwise.inference.estimate import Estimate, IntervalKind, Mean
 from trialwise.inference.fit import Estimator, Fit
 from trialwise.inference.imputation import Imputation
 from trialwise.stats.boundary import Boundary
+
+_UNSEEN_SKEWNESS = 2.0
+"""The exponential's, which a bound on one mean allows for: among many looks, some sample is likely
+to have missed a long tail. In a difference of two means the tails cancel."""
 
 
 def spent(design: Design) -> int:
@@ -84,6 +88,11 @@ class Interim(Estimate):
 
     def bound(self, alpha: float, upper: bool) -> float:
         plain, level = self.this_look(alpha)
+        if isinstance(plain, Mean):
+            least = _UNSEEN_SKEWNESS / math.sqrt(self.units)
+            plain = replace(
+                plain, skew=max(plain.skew, least) if upper else min(plain.skew, -least)
+            )
         return plain.bound(level, upper)
 
     def interval(self, level: float, kind: IntervalKind = "hdi") -> tuple[float, float]:

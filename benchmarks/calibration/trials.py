@@ -1,0 +1,228 @@
+"""Trials to a verdict under a budget, and its error rates, with a look after every round."""
+
+import tempfile
+import zlib
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+import trialwise as tw
+from benchmarks.calibration import sequential_peers as peers
+from benchmarks.calibration.harness import Finding
+from benchmarks.calibration.looks import Looks, count_key, count_scores, outcomes, t_scores
+from trialwise.adaptive.deck import Deck
+from trialwise.adaptive.race import FIRST_ROUND, next_look
+from trialwise.options import Options
+from trialwise.study.elimination import Standings
+
+BETTER = {"maximize": "y", "level": 0.9}
+EVERY_LOOK = "a z test at every look"
+CORRELATION = 0.6
+PAIRS = {(0.7, 0.5): (76, 57), (0.95, 0.8): (66, 58), (0.6, 0.3): (42, 32), (0.5, 0.5): None}
+"""The most trials of each that a verdict may take on average: unpaired, and paired."""
+FIELD = [0.8, 0.65, 0.6, 0.55, 0.5, 0.5, 0.45, 0.4, 0.35, 0.3]
+RACE_BUDGET = 600
+
+
+def _trials(design, sizes, at_most, usual, theirs, measure="mean trials of each"):
+    figures = {"usual_method": usual, "usual_value": np.mean(theirs)}
+    error = np.std(sizes) / len(sizes) ** 0.5
+    return Finding(
+        design, measure, np.mean(sizes), len(sizes), at_most=at_most, error=error, **figures
+    )
+
+
+def _errors(design, wrong, usual="", theirs=np.nan, measure="a wrong `better` ever"):
+    figures = {"usual_method": usual, "usual_value": np.mean(theirs)}
+    return Finding(design, measure, np.mean(wrong), len(wrong), at_most=0.05, **figures)
+
+
+def two_probabilities(repeats, rng):
+    findings = []
+    for paired in (False, True):
+        looks = Looks(200, BETTER, paired)
+        for chances, most in PAIRS.items():
+            paths = outcomes(chances, CORRELATION * paired, (repeats, 200), rng)
+            near = count_scores(paths[:, 0], paths[:, 1], paired) > looks.boundary(0.05) - 0.05
+            sizes, shown = looks.stops(paths, near, "better", partial(count_key, paired=paired))
+            their_sizes, theirs = peers.stops("STEP", paths)
+            design = "{} against {}".format(*chances) + ", paired" * paired + ", budget 200"
+            if most:
+                findings.append(_trials(design, sizes, most[paired], "STEP", their_sizes))
+            else:
+                findings.append(_errors(design, shown, "STEP", theirs))
+    return findings
+
+
+def seeds(repeats, rng):
+    looks, findings = Looks(20, BETTER), []
+    for mean in (700, 600):
+        paths = rng.normal([[mean], [600]], 80, (repeats, 2, 20))
+        near = t_scores(paths[:, 0], paths[:, 1]) > looks.boundary(0.05)
+        sizes, shown = looks.stops(paths, near, "better")
+        their_sizes, theirs = peers.stops("AdaStop", paths)
+        design = f"Seeds, N({mean}, 80) against N(600, 80), budget 20"
+        if mean > 600:
+            findings.append(_trials(design, sizes, 10, "AdaStop", their_sizes))
+        else:
+            findings.append(_errors(design, shown, "AdaStop", theirs))
+    return findings
+
+
+def identical_scores(name, metric, paired, draw, repeats, rng):
+    looks, paths = Looks(40, BETTER | {"maximize": metric}, paired), draw(rng, (repeats, 2, 40))
+    a, b = paths[:, 0], paths[:, 1]
+    z = t_scores(a - b) if paired else t_scores(a, b)
+    # A robust statistic can differ where the means do not, so more of its looks are judged.
+    _, shown = looks.stops(paths, z > (2.2 if metric == "y" else 1.6), "better")
+    return [_errors(f"Identical {name}, budget 40", shown, EVERY_LOOK, (z > 1.645).any(axis=1))]
+
+
+def at_the_limit(name, requirement, draw, mean, repeats, rng):
+    """Each requirement is an upper limit."""
+    looks, paths = Looks(100, {"require": requirement}), draw(rng, (repeats, 1, 100))
+    y, n = paths[:, 0] * 1.0, np.arange(1, 101)
+    is_count = paths.dtype.kind != "f"
+    z = (y.cumsum(axis=1) - mean * n) / (y.std() * n**0.5) if is_count else t_scores(y - mean)
+    key = (lambda path: (path.size, path.sum())) if paths.dtype == bool else None
+    findings = []
+    for verdict, sign in [("met", -1), ("violated", 1)]:
+        _, shown = looks.stops(paths, sign * z > 1.9, verdict, key)
+        usual = (sign * z > 1.645).any(axis=1)
+        design = f"{name} at its limit, budget 100"
+        findings.append(_errors(design, shown, EVERY_LOOK, usual, f"a wrong `{verdict}` ever"))
+    return findings
+
+
+class _Races:
+    """`tw.race` on given outcomes, by the rule's own verdict on each pair that comes near."""
+
+    def __init__(self):
+        self.looks, self.known = Looks(RACE_BUDGET, {"maximize": "y"}, paired=True), {}
+        self.like = self.looks.table(np.eye(2, dtype=bool))
+        self.near = self.looks.boundary(0.05 / (len(FIELD) - 1)) - 0.05
+        self.rounds = [FIRST_ROUND]
+        while self.rounds[-1] < RACE_BUDGET:
+            self.rounds.append(next_look(self.rounds[-1], RACE_BUDGET))
+
+    def run(self, path):
+        """Each candidate's trials, and whether it was left at the end."""
+        sizes, left = np.zeros(len(path), int), np.ones(len(path), bool)
+        values = path.astype(np.float32)
+        for n in self.rounds:
+            sizes[left] = n
+            wins = values[:, :n] @ (1 - values[:, :n]).T
+            z = (wins - wins.T) / np.sqrt(np.maximum(wins + wins.T, 1))
+            pairs = np.argwhere((z > self.near[n - 1]) & left & left[:, None])
+            left[[b for a, b in pairs if self._beats(path[[a, b], :n])]] = False
+            if left.sum() == 1:
+                break
+        return sizes, left
+
+    def _beats(self, pair):
+        if (key := count_key(pair, paired=True)) not in self.known:
+            standings = Standings(self.looks.study(pair, self.like), entered=len(FIELD))
+            self.known[key] = "1" in standings.out
+        return self.known[key]
+
+    def check(self, path):
+        order = Deck.shuffled(RACE_BUDGET, Options(), 0).scenarios["scenario"].arg_sort().to_numpy()
+        with tempfile.TemporaryDirectory() as out:
+            tw.race(
+                lambda settings, scenario, rng: {"y": path[settings["i"], order[scenario]]},
+                {"i": list(range(len(path)))},
+                RACE_BUDGET,
+                out=out,
+                maximize="y",
+                workers=1,
+                progress=False,
+            )
+            sizes = tw.analyze(out).next.sort("candidate")["units"].to_list()
+        assert sizes == self.run(path)[0].tolist()
+
+
+def ten_candidates(repeats, rng):
+    races, findings, dropped = _Races(), [], "the true best is dropped"
+    fields = [("Ten candidates", FIELD, (1000, 780)), ("Ten equals", [0.5] * 10, None)]
+    for name, chances, most in fields:
+        for paired in (False, True):
+            paths = outcomes(chances, CORRELATION * paired, (repeats, RACE_BUDGET), rng)
+            sizes, left = map(np.array, zip(*map(races.run, paths), strict=True))
+            races.check(paths[0])
+            design = f"{name}{', paired' * paired}, budget {RACE_BUDGET}"
+            if most:
+                once = len(FIELD) * _single_look_size(paths[:, :2], paired)
+                usual = "one look, with power 0.8 for the top two"
+                total = sizes.sum(axis=1)
+                findings.append(
+                    _trials(design, total, most[paired], usual, once, "mean trials in all")
+                )
+            findings.append(_errors(design, ~left[:, 0], measure=dropped))
+    return findings
+
+
+def _single_look_size(top_two, paired):
+    discordant = np.mean(top_two[:, 0] != top_two[:, 1]) if paired else None
+    level = 1 - 2 * 0.05 / (len(FIELD) - 1)
+    return tw.plan(expect=FIELD[0], against=FIELD[1], discordant=discordant, level=level).needed
+
+
+def _true_score(gains):
+    return 90 - 20 * sum((gain - 0.5) ** 2 for gain in gains)
+
+
+def _controller(settings, scenarios, rng):
+    """As in a chaotic system, other gains meet other luck on the same scenario."""
+    seeds = [zlib.crc32(repr(settings).encode()), rng.integers(2**32)]
+    luck = np.random.default_rng(seeds).normal(0, 8, len(scenarios))
+    return {"score": _true_score(settings.values()) + luck}
+
+
+def tuning(repeats, rng):
+    """A whole search takes half a second, so there are a twentieth of the repeats."""
+    space, ours, usual = dict.fromkeys("pidf", (0.0, 1.0)), [], []
+    for _ in range(max(repeats // 20, 2)):
+        with tempfile.TemporaryDirectory() as out:
+            quick = {"batch": 30, "workers": 1, "progress": False, "rng": rng}
+            folder = tw.tune(_controller, space, 30, out=out, maximize="score", tries=40, **quick)
+            pick, reported = tw.analyze(folder).selection.select("pick", "held_out").row(0)
+            tried = pl.read_parquet(folder / "_search" / "*.parquet")
+        tried = tried.group_by("candidate", *space).agg(pl.mean("score"))
+        ours.append(reported - _true_score(tried.filter(candidate=pick).select(*space).row(0)))
+        *gains, score = tried.sort("score").drop("candidate").row(-1)
+        usual.append(score - _true_score(gains))
+    design, measure = "Four gains tuned on 30 scenarios", "reported score less the truth"
+    figures = {"usual_method": "the search's best score", "usual_value": np.mean(usual)}
+    error = np.std(ours) / len(ours) ** 0.5
+    return [Finding(design, measure, np.mean(ours), len(ours), 0, 0, error=error, **figures)]
+
+
+def _normal(rng, shape):
+    return rng.normal(size=shape)
+
+
+def _lognormal(rng, shape):
+    return rng.lognormal(size=shape)
+
+
+ERROR_RATES = [
+    partial(identical_scores, "normal scores, paired", "y", True, _normal),
+    partial(identical_scores, "lognormal scores", "y", False, _lognormal),
+    partial(identical_scores, "medians", "median(y)", False, _normal),
+    partial(identical_scores, "interquartile means", "iqm(y)", False, _normal),
+    partial(at_the_limit, "A probability", "y < 0.2", lambda r, size: r.random(size) < 0.2, 0.2),
+    partial(at_the_limit, "A rate", "y per hours < 0.5", lambda r, size: r.poisson(0.5, size), 0.5),
+    partial(at_the_limit, "A normal mean", "y < 5", lambda r, size: r.normal(5, 1, size), 5),
+    partial(
+        at_the_limit, "An exponential mean", "y < 1", lambda r, size: r.exponential(1, size), 1
+    ),
+    partial(
+        at_the_limit,
+        "A mean with a long low tail",
+        "y < -1",
+        lambda r, size: -r.exponential(1, size),
+        -1,
+    ),
+]
+DESIGNS = [two_probabilities, seeds, ten_candidates, *ERROR_RATES, tuning]
