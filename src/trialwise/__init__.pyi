@@ -36,9 +36,9 @@ from .stats.fronts import pareto as pareto
 from .stats.planning.sizes import plan as plan
 from .stats.validation import cross_validate as cross_validate
 from .study.analysis import Analysis as Analysis
+from .study.analyze import analyze as analyze
 from .study.describe import describe as describe
 from .study.fidelity.pipeline import fidelity as fidelity
-from .study.pipeline import analyze as analyze
 from .views.plots import plot as plot
 from .views.reports import report as report
 

@@ -10,8 +10,8 @@ import numpy as np
 from trialwise.adaptive.deck import Deck
 from trialwise.adaptive.scoreboard import Scoreboard, keep_to, question
 from trialwise.errors import InputError, suggest
-from trialwise.options import Options
-from trialwise.runs.arguments import seed_of, whole_number
+from trialwise.options import Options, seed_of
+from trialwise.runs.arguments import whole_number
 from trialwise.runs.candidates import grid_columns, name_candidates, refuse_ranges
 from trialwise.runs.session import Session, open_run
 from trialwise.runs.trials import Simulator

@@ -4,9 +4,10 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from trialwise import __version__
+from trialwise.cli.console import Console
 from trialwise.errors import InputError
 from trialwise.views.document import visible
 
@@ -56,6 +57,9 @@ def _app(arguments: Sequence[str]) -> App:
         # Markdown rewraps docstrings, but is slow to import for a mere list of commands.
         help_format="markdown" if asked else "plaintext",
         default_parameter=Parameter(negative_iterable=()),
+        group_arguments=Group("Arguments", sort_key=-1),
+        group_parameters=Group("Common flags", sort_key=0),
+        console=Console(),
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from trialwise.cli.flags import PER_METRIC
 from trialwise.errors import InputError, suggest
+from trialwise.options import PER_METRIC, TABLES
 
 Config = Annotated[
     Path | None,
@@ -43,7 +43,7 @@ def _read(config: Path, known: Collection[str]) -> dict[str, Any]:
     for name in stored:
         if name not in known:
             raise InputError(f"{config}: unknown key {name!r}. {suggest(name, known)}")
-    for name in stored.keys() & {"source", "out", "exposure", "normalize", "scenarios"}:
+    for name in stored.keys() & {"source", "out", *TABLES}:
         paths = _beside(config, name, stored[name])
         stored[name] = _listed(paths) if name in ("source", "out") else paths
     return stored

@@ -3,14 +3,16 @@
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import trialwise as tw
-from trialwise.cli.flags import Source, flags_of
+from trialwise.cli.flags import Source, option_flags
 from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.options import Options
 
 if TYPE_CHECKING:
     Flags: TypeAlias = dict[str, Any] | None
 else:
-    Flags = flags_of(Options, only=("where", "level", "rng", "decimal", "sheet"))
+    Flags = option_flags(
+        ("where", "level", "rng", "decimal", "sheet", "keep_summaries", "drop_summaries")
+    )
 
 
 def describe(

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from trialwise.cli.config import Config, settings
-from trialwise.cli.flags import flags_of
+from trialwise.cli.flags import option_flags
 from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.errors import InputError
 from trialwise.options import Options
@@ -16,7 +16,7 @@ _KEYS = (*pipeline.OPTIONS, "source", "real", "columns", "tolerance", "out", "de
 if TYPE_CHECKING:
     Flags: TypeAlias = dict[str, Any] | None
 else:
-    Flags = flags_of(Options, only=set(pipeline.OPTIONS) - {"exposure"})
+    Flags = option_flags(set(pipeline.OPTIONS) - {"exposure"})
 
 
 def fidelity(

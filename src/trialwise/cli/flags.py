@@ -1,15 +1,15 @@
-"""Flags, derived from the keywords of a record or a function."""
+"""Flags, derived from the keywords and the docstring of a function."""
 
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import fields
-from typing import Annotated, Any, Literal, TypedDict, get_args, get_origin
+from typing import Annotated, Any, Literal, TypedDict, get_origin
 
-from cyclopts import Parameter, Token
-from docstring_parser import parse_from_object
+from cyclopts import Group, Parameter, Token
+from docstring_parser import Style, parse
 
 from trialwise.errors import InputError
-from trialwise.options import Options
+from trialwise.options import PER_METRIC, TYPES, bare
+from trialwise.study.analyze import analyze
 
 
 def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
@@ -36,31 +36,63 @@ Source = Annotated[
     str, Parameter(help="File, folder, glob or NAME=PATH that holds trials; - is standard input.")
 ]
 Whole = Annotated[int, Parameter(converter=_whole)]
-PER_METRIC = {field.name for field in fields(Options) if get_origin(field.type) is Mapping}
 _SETTINGS = {"span": "LOW,HIGH", "label": "TEXT"}
+_GROUPS = {
+    "Which rows belong together": "scenario cluster task step weight likelihood_ratio by",
+    "Verdicts": "margin missing span assume_typical normalize pick level interval rng",
+    "Looking more than once": "budget sequential candidates scenarios",
+    "What the report shows": "conditions label links",
+    "Reading files": "exposure wide planned decimal sheet case keep_summaries drop_summaries",
+}
+"""Headings of `--help`, and their options. The other flags are the common ones, and come first."""
+_GROUP_OF = {
+    name: group
+    for position, (title, names) in enumerate(_GROUPS.items(), start=1)
+    for group in [Group(title, sort_key=position)]
+    for name in names.split()
+}
 
 
-def flags_of(target: Callable[..., Any], only: Collection[str] | None = None) -> Any:
-    """An annotation that makes a flag of each keyword, and collects the flags that were given."""
-    helps = {item.arg_name: item.description or "" for item in parse_from_object(target).params}
+def option_flags(only: Collection[str] = TYPES) -> Any:
+    """An annotation that makes a flag of each of these keywords of `analyze`."""
     flags = {}
-    for name, keyword in inspect.signature(target).parameters.items():
-        words = helps.get(name, "").split()
+    for name, text in _descriptions(analyze).items():
+        if name not in only:
+            continue
+        kind = list[str] if name == "candidate" else _flag_type(TYPES[name])
         if name in PER_METRIC:
-            words.append(f"As METRIC={_SETTINGS.get(name, 'NUMBER')}.")
-        elif type(keyword.default) in (str, float, int):
-            words.append(f"Default: {keyword.default}.")
-        if only is None or name in only:
-            kind = list[str] if name == "candidate" else _flag_type(keyword.annotation)
-            flags[name] = Annotated[kind, Parameter(help=" ".join(words))]
+            text += f" As METRIC={_SETTINGS.get(name, 'NUMBER')}."
+        elif kind == list[str]:
+            text += " Repeat for several."
+        flags[name] = Annotated[kind, Parameter(help=text, group=_GROUP_OF.get(name))]
+    return _collected(flags)
+
+
+def flags_of(function: Callable[..., Any]) -> Any:
+    """An annotation that makes a flag of each keyword of a function."""
+    flags, descriptions = {}, _descriptions(function)
+    for name, keyword in inspect.signature(function).parameters.items():
+        text = descriptions[name]
+        if type(keyword.default) in (str, float, int):
+            text += f" Default: {keyword.default}."
+        flags[name] = Annotated[_flag_type(keyword.annotation), Parameter(help=text)]
+    return _collected(flags)
+
+
+def _descriptions(function: Callable[..., Any]) -> dict[str, str]:
+    described = parse(inspect.getdoc(function) or "", Style.NUMPYDOC).params
+    return {each.arg_name: " ".join((each.description or "").split()) for each in described}
+
+
+def _collected(flags: dict[str, Any]) -> Any:
+    """One parameter, which receives a dict of the flags that were given."""
     given = TypedDict("given", flags, total=False)  # type: ignore[misc]
     return Annotated[given | None, Parameter(name="*")]
 
 
 def _flag_type(hint: Any) -> Any:
-    """What the shell gives for a field. Without `None` in it, a baseline may be called none."""
-    if type(None) in get_args(hint):
-        hint = get_args(hint)[0]
+    """What the shell gives for a keyword. Without `None` in it, a baseline may be called none."""
+    hint = bare(hint)
     if get_origin(hint) in (tuple, Mapping):
         return list[str]
     if hint in (bool, float) or get_origin(hint) is Literal:

@@ -1,16 +1,15 @@
 """Where a command's report goes: to the terminal, and to each `--out`."""
 
 import io
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
-from rich.console import Console
 
 import trialwise as tw
+from trialwise.cli.console import Console
 from trialwise.options import Options
 from trialwise.views.document import visible
 from trialwise.views.files import check_destination
@@ -28,13 +27,6 @@ Details = Annotated[
     bool | None,
     Parameter(help="Print all the evidence, and not only the summary.", negative=()),
 ]
-
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Carry on in silence after `| head`. Rich would exit 1, which reads as violated."""
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def files_read(
@@ -62,7 +54,7 @@ def deliver(result: Any, out: Sequence[Path], details: bool = False) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # In a narrower encoding the mark of a failure would become "?", the mark of undecided.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    _Console(width=None if sys.stdout.isatty() else WIDTH).print(report)
+    Console(width=None if sys.stdout.isatty() else WIDTH).print(report)
     report.save(*out)
     for path in out:
         print(f"Saved {visible(str(path))}", file=sys.stderr)

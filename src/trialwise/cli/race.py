@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import trialwise as tw
-from trialwise.cli.flags import Whole, flags_of
+from trialwise.cli.flags import Whole, option_flags
 from trialwise.cli.simulator import Running, read_candidates, read_scenarios
-from trialwise.options import Options
 
 QUESTION = (
     *("maximize", "minimize", "require", "margin", "span", "missing"),
@@ -18,7 +17,7 @@ QUESTION = (
 if TYPE_CHECKING:
     Question: TypeAlias = dict[str, Any] | None
 else:
-    Question = flags_of(Options, only=QUESTION)
+    Question = option_flags(QUESTION)
 
 
 def race(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 import trialwise as tw
 from trialwise.cli.flags import Whole, pairs
@@ -17,7 +17,7 @@ from trialwise.errors import InputError
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
-@Parameter(name="*")
+@Parameter(name="*", group=Group("Running the simulator", sort_key=9))
 @dataclass(frozen=True, kw_only=True)
 class Running:
     """How to run the simulator."""

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import trialwise as tw
 from trialwise.cli.config import Config, settings
-from trialwise.cli.flags import Source, flags_of
+from trialwise.cli.flags import Source, option_flags
 from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.errors import InputError
-from trialwise.options import Options
+from trialwise.options import TYPES, Options
 
 EXIT_CODES = {"met": 0, "violated": 1, "undecided": 3}
 _GATES = {
@@ -17,12 +17,12 @@ _GATES = {
     "violated": "Check failed: a candidate breaks a requirement",
     "undecided": "Check undecided: not every requirement is shown to be met",
 }
-_KEYS = (*Options.__dataclass_fields__, "source", "out", "details")
+_KEYS = (*TYPES, "source", "out", "details")
 
 if TYPE_CHECKING:
     Flags: TypeAlias = dict[str, Any] | None
 else:
-    Flags = flags_of(Options)
+    Flags = option_flags()
 
 
 def report(

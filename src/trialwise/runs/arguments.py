@@ -3,22 +3,18 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from trialwise.errors import InputError, suggest
-from trialwise.options import Options
+from trialwise.options import TYPES
 
 
 def checked_defaults(defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Options of `analyze`, as the manifest will hold them."""
-    known = [field.name for field in fields(Options)]
     for name in defaults:
-        if name not in known:
-            raise InputError(f"defaults has {name!r}, which is no option. {suggest(name, known)}")
+        if name not in TYPES:
+            raise InputError(f"defaults has {name!r}, which is no option. {suggest(name, TYPES)}")
     return as_json(defaults, "defaults")
 
 
@@ -34,12 +30,6 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
     return int(value)
-
-
-def seed_of(rng: Any) -> int:
-    """The seed itself, or one drawn from a generator."""
-    is_generator = isinstance(rng, np.random.Generator)
-    return int(rng.integers(2**63)) if is_generator else whole_number("rng", rng, 0)
 
 
 def time_limit(timeout: Any) -> float | None:

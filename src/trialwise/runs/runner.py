@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from trialwise.options import Rng, seed_of
 from trialwise.runs.arguments import checked_defaults
 from trialwise.runs.candidates import grid_columns, name_candidates, refuse_ranges
 from trialwise.runs.extending import merge_scenarios
@@ -23,7 +24,7 @@ def run(
     scheduler: Any = None,
     batch: int | None = None,
     timeout: float | None = None,
-    rng: int = 0,
+    rng: Rng = 0,
     watch: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
     defaults: Mapping[str, Any] | None = None,
     note: str = "",
@@ -108,7 +109,7 @@ def run(
         scheduler=scheduler,
         batch=batch,
         timeout=timeout,
-        rng=rng,
+        rng=seed_of(rng),
         watch=watch,
         force=force,
         progress=progress,

@@ -20,32 +20,8 @@ from trialwise.study.study import Study, fit_all
 from trialwise.tables.table import Table, open_table
 
 
-def analyze(source: Any, **options: Any) -> Analysis:
-    """Which candidate is best in a table of trials, and how sure that is.
-
-    Parameters
-    ----------
-    source
-        A path, glob, folder, a list of those, ``{candidate: path}``, or a data frame.
-    **options
-        The fields of `trialwise.options.Options`. Name at least one metric with `maximize`,
-        `minimize` or `require`, and say which rows are not independent with `scenario`, `cluster`
-        and `task`.
-
-    Returns
-    -------
-    Analysis
-        Polars frames of estimates, comparisons, the frontier and so on. `tw.report` explains them.
-
-    Examples
-    --------
-    >>> import polars as pl, trialwise as tw
-    >>> trials = pl.DataFrame({"policy": ["new", "old"], "won": [90, 60], "played": [100, 100]})
-    >>> analysis = tw.analyze(trials, candidate="policy", maximize="won of played")
-    >>> analysis.comparisons.select("a", "verdict", "b").row(0)
-    ('new', 'better', 'old')
-    """
-    asked = Options.of(**options)
+def analyze_source(source: Any, asked: Options) -> Analysis:
+    """Read the trials and analyse them: as a whole, for each experiment, or as a hunt."""
     try:
         table = open_table(source, asked)
     except NoTrials:
@@ -56,9 +32,9 @@ def analyze(source: Any, **options: Any) -> Analysis:
         return _analyze(table) if table.options.by is None else _analyze_each(table)
     from trialwise.study.modes import analyze_hunt
 
-    def filled(worth: dict[str, float]) -> Analysis:
-        given = Options.of(**options | {"missing": {**table.options.missing, **worth}})
-        return _analyze(open_table(source, given) if worth else table)
+    def filled(missing: dict[str, float]) -> Analysis:
+        options = replace(asked, missing={**table.options.missing, **missing})
+        return _analyze(open_table(source, options) if missing else table)
 
     return analyze_hunt(table, filled)
 

@@ -1,11 +1,10 @@
 """What it takes to repeat an analysis."""
 
-from dataclasses import fields
 from pathlib import Path, PurePath
 from typing import Any
 
 import trialwise
-from trialwise.options import Declined, Options
+from trialwise.options import TABLES, TYPES, Declined, Options
 from trialwise.tables.sharing import shareable_path
 from trialwise.tables.table import Table
 
@@ -13,11 +12,11 @@ from trialwise.tables.table import Table
 def provenance(table: Table) -> dict[str, Any]:
     """The version, the options given and the inputs."""
     defaults = Options()
-    values = {field.name: getattr(table.options, field.name) for field in fields(Options)}
+    values = {name: getattr(table.options, name) for name in TYPES}
     options = {name: _plain(value) for name, value in values.items()}
     given = {k: v for k, v in options.items() if v != _plain(getattr(defaults, k)) or k == "level"}
     given |= {name: [] for name, value in values.items() if isinstance(value, Declined)}
-    given |= {name: _shareable(given[name]) for name in ("exposure", "normalize") if name in given}
+    given |= {name: _shareable(given[name]) for name in TABLES if name in given}
     return {"version": trialwise.__version__, "options": given, **table.provenance}
 
 

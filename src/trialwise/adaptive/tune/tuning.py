@@ -14,8 +14,8 @@ from trialwise.adaptive.scoreboard import Scoreboard, keep_to, question
 from trialwise.adaptive.tune.finalists import Holdout, Score, choose_finalists
 from trialwise.adaptive.tune.space import Space
 from trialwise.errors import InputError
-from trialwise.options import Options
-from trialwise.runs.arguments import seed_of, whole_number
+from trialwise.options import Options, seed_of
+from trialwise.runs.arguments import whole_number
 from trialwise.runs.candidates import grid_columns, name_candidates
 from trialwise.runs.session import Session, open_run
 from trialwise.runs.trials import Simulator

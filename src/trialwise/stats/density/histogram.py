@@ -77,7 +77,7 @@ def fit_histogram(
     equal: Literal["width", "mass"] | None = None,
     weights: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    rng: int = 0,
+    rng: int | np.random.Generator = 0,
 ) -> HistogramFit | PointFit:
     """Fit a histogram, with the number of bins that best predicts held-out values.
 

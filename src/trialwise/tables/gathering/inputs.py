@@ -10,7 +10,7 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
-from trialwise.options import Options
+from trialwise.options import TABLES, TYPES, Options
 from trialwise.tables.batches import Batch
 from trialwise.tables.gathering.facets import FACETS
 from trialwise.tables.gathering.layout import CANDIDATE, FILE, lay_out
@@ -217,12 +217,18 @@ def _align(sources: list[Source]) -> tuple[list[str], list[dict[str, str]]]:
 
 
 def _with_defaults(options: Options, defaults: dict[str, Any]) -> Options:
+    """The options, and for those that were not given, the ones that the source stores."""
     if not defaults:
         return options
-    blank, tables = vars(Options()), ("normalize", "exposure")
-    given = {k: v for k, v in vars(options).items() if k in tables or v != blank[k]}
+    blank, values = Options(), {name: getattr(options, name) for name in TYPES}
+    given = {
+        name: value
+        for name, value in values.items()
+        if name in options.given
+        or (value is not None if name in TABLES else value != getattr(blank, name))
+    }
     given |= {role: getattr(options, role) for role in ROLES if not options.leaves_open(role)}
-    unwanted = set(given)
+    unwanted = {*given, *TABLES}  # A folder may come from anyone: it names no file to read.
     if options.maximize or options.minimize:
         unwanted |= {"maximize", "minimize", "margin", "missing", "span", "label", "pick"}
     if options.weight or options.likelihood_ratio:
@@ -230,6 +236,8 @@ def _with_defaults(options: Options, defaults: dict[str, Any]) -> Options:
     if options.candidate is not None and options.candidate != defaults.get("candidate"):
         unwanted.add("baseline")
     implied = Options.of(**{key: value for key, value in defaults.items() if key not in unwanted})
+    if implied.budget:  # Trials that stopped early have no verdict of a single look.
+        given["sequential"] = True
     # A column that the user has given one job is not given another.
     jobs = (*(options.candidate or "").split(","), options.by, options.weight)
     taken = {fold(name) for name in jobs if name}
@@ -238,4 +246,4 @@ def _with_defaults(options: Options, defaults: dict[str, Any]) -> Options:
         key: tuple(name for name in getattr(implied, key) if fold(name) not in names)
         for key, names in (("task", taken), ("scenario", taken), ("conditions", measured))
     }
-    return replace(implied, **(kept | given))
+    return replace(implied, **(kept | given), given=options.given)
