@@ -1,7 +1,12 @@
 """The error that users can mend."""
 
 import difflib
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class InputError(ValueError):
@@ -10,6 +15,25 @@ class InputError(ValueError):
 
 class NoTrials(InputError):
     """The table has no rows. Under a budget that is no fault: the study has yet to begin."""
+
+
+class UnknownKeywordError(InputError, TypeError):
+    """A function has no keyword of this name."""
+
+
+def suggests_keywords(function: Callable[P, R]) -> Callable[P, R]:
+    """Makes a function with many keywords answer a misspelt one with the nearest."""
+    code = function.__code__
+    known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+    @functools.wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        for name in keywords.keys() - known:
+            message = f"{function.__name__} has no option {name!r}. {suggest(name, known)}"
+            raise UnknownKeywordError(message)
+        return function(*arguments, **keywords)
+
+    return checked
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from sys import float_info
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 # What users may give.
 Names = str | Iterable[str]
-PerMetric = T | Mapping[str, T] | str
+PerMetric: TypeAlias = T | Mapping[str, T] | str
 Rng = int | np.random.Generator
 
 # What the record holds.

@@ -1,13 +1,12 @@
 import json
 import subprocess
 import sys
-from dataclasses import fields
 
 import pytest
 
 import trialwise as tw
 from trialwise.cli import main
-from trialwise.options import Options
+from trialwise.options import TYPES, Options
 
 STUDY = ["--candidate", "policy", "--maximize", "wins of runs"]
 
@@ -136,7 +135,7 @@ def test_every_option_is_a_flag_with_help(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     assert main(["report", "--help"]) == 0
     shown = capsys.readouterr().out
-    assert all(f"--{field.name.replace('_', '-')} " in shown for field in fields(Options))
+    assert all(f"--{name.replace('_', '-')} " in shown for name in TYPES)
     assert "Column of relative sampling weights." in shown
 
 

@@ -1,5 +1,6 @@
 """The command `fidelity`."""
 
+import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -7,16 +8,17 @@ from trialwise.cli.config import Config, settings
 from trialwise.cli.flags import option_flags
 from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.errors import InputError
-from trialwise.options import Options
+from trialwise.options import TYPES, Options
 from trialwise.study.fidelity import pipeline
 from trialwise.tables.listing import NoMetricError
 
-_KEYS = (*pipeline.OPTIONS, "source", "real", "columns", "tolerance", "out", "details")
+_OPTIONS = [name for name in inspect.signature(pipeline.fidelity).parameters if name in TYPES]
+_KEYS = (*_OPTIONS, "source", "real", "columns", "tolerance", "out", "details")
 
 if TYPE_CHECKING:
     Flags: TypeAlias = dict[str, Any] | None
 else:
-    Flags = option_flags(set(pipeline.OPTIONS) - {"exposure"})
+    Flags = option_flags(set(_OPTIONS) - {"exposure"})
 
 
 def fidelity(

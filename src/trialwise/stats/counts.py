@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.showing import Reported
 from trialwise.stats.quantiles import beta_ppf, gamma_ppf
 from trialwise.storing import as_json
 
@@ -33,8 +34,8 @@ def exact_bound(events: float, size: float, alpha: float, *, upper: bool, rate: 
     return float(beta_ppf(share, shape, size + 1 - shape))
 
 
-@dataclass(frozen=True)
-class Bound:
+@dataclass(frozen=True, repr=False)
+class Bound(Reported):
     """A count, its exact bounds, and how it stands against a benchmark."""
 
     events: int

@@ -1,5 +1,6 @@
 """The result of a study: frames of findings, caveats and provenance."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Any
@@ -8,67 +9,43 @@ import polars as pl
 
 from trialwise.metrics import Measure
 from trialwise.options import Options
+from trialwise.showing import Reported
 from trialwise.storing import as_json
-from trialwise.study.frames import Row, frame_of, schema_of
+from trialwise.study import detail_rows, rows
+from trialwise.study.frames import frame_of, schema_of
 
 WORST_FIRST = ("violated", "undecided", "met")
 """The verdicts on a requirement."""
 
 SCHEMAS = {
-    "estimates": schema_of(
-        "candidate:s metric:s observed estimate low high n:i group:s"
-        " events size effective_size units:i empty:i absent:i contender:b one_more_failure"
-        " rank_low:i rank_high:i"
-    ),
-    "comparisons": schema_of(
-        "metric:s a:s b:s n:i difference low high ratio ratio_low ratio_high p_better verdict:s"
-        " p_value detectable induced needed adjusted_low adjusted_high likely_equivalent:b"
-    ),
-    "frontier": schema_of(
-        "candidate:s optimal:b probability p_feasible rank:i hull:b dominated_by:S"
-    ),
-    "requirements": schema_of(
-        "candidate:s requirement:s bound probability verdict:s needed"
-        " metric:s estimate limit scale below:b unseen"
-        " typical_bound likely:b worst units:i needed_units:i"
-    ),
-    "posteriors": schema_of("candidate:s metric:s values:F density:F"),
-    "selection": schema_of(
-        "pick:s metric:s apparent held_out low high stability closest:s lacks:S"
-        " winner:b rivals:S needed provisional:b to_run:S qualified:S"
-    ),
-    "failures": schema_of("candidate:s metric:s rule:s inside low high outside n:i examples:S"),
-    "worst": schema_of(
-        "candidate:s metric:s trial:s value links:S scenario:s task:s row:s replay:s"
-    ),
-    "regressions": schema_of(
-        "candidate:s metric:s scenario:s value baseline links:S place:s row:s"
-    ),
-    "changes": schema_of("candidate:s metric:s broke:i fixed:i shared:i"),
-    "unsolved": schema_of("candidate:s metric:s place:s n:i everyone:b"),
-    "tasks": schema_of(
-        "candidate:s task:s metric:s observed estimate low high n:i group:s verdict:s against:s"
-    ),
-    "new_task": schema_of("candidate:s metric:s spread estimate low high"),
-    "profiles": schema_of("candidate:s metric:s threshold share low high"),
-    "improvement": schema_of("metric:s a:s b:s probability low high"),
-    "curves": schema_of("candidate:s metric:s step estimate low high leads:b statistic:s"),
-    "runs": schema_of(
-        "candidate:s metric:s summary:s runs:i start end latest_end reached:i share low high"
-    ),
-    "run_curves": schema_of("candidate:s metric:s run:s values:F"),
-    "next": schema_of("candidate:s trials:i why:s scenarios:S running:b units:i remaining:i"),
-    "modes": schema_of(
-        "candidate:s mode:i share scenario:s inputs:S importance:F z:F replay:s"
-    ),  # In a hunt, `scenario` is a struct of the inputs.
+    "estimates": schema_of(rows.EstimateRow),
+    "comparisons": schema_of(rows.ComparisonRow),
+    "frontier": schema_of(rows.FrontierRow),
+    "requirements": schema_of(rows.RequirementRow),
+    "posteriors": schema_of(rows.PosteriorRow),
+    "selection": schema_of(rows.SelectionRow),
+    "next": schema_of(rows.NextRow),
+    "failures": schema_of(detail_rows.FailureRow),
+    "worst": schema_of(detail_rows.WorstRow),
+    "regressions": schema_of(detail_rows.RegressionRow),
+    "changes": schema_of(detail_rows.ChangeRow),
+    "unsolved": schema_of(detail_rows.UnsolvedRow),
+    "tasks": schema_of(detail_rows.TaskRow),
+    "new_task": schema_of(detail_rows.NewTaskRow),
+    "profiles": schema_of(detail_rows.ProfileRow),
+    "improvement": schema_of(detail_rows.ImprovementRow),
+    "curves": schema_of(detail_rows.CurveRow),
+    "runs": schema_of(detail_rows.RunsRow),
+    "run_curves": schema_of(detail_rows.RunCurveRow),
+    "modes": schema_of(detail_rows.ModeRow),
 }
 _DRAWN = ("posteriors", "run_curves")
 """Frames that only serve charts, and are not stored."""
 
 
-def frame(name: str, rows: list[Row] | None = None) -> pl.DataFrame:
+def frame(name: str, records: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
     """The analysis's frame of this name."""
-    return frame_of(rows, SCHEMAS[name]) if rows else _empty(name).clone()
+    return frame_of(records, SCHEMAS[name]) if records else _empty(name).clone()
 
 
 @cache
@@ -93,8 +70,11 @@ class Hunt:
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis:
+class Analysis(Reported):
     """What a table of trials shows. Each frame is a Polars frame, empty where it does not apply.
+
+    The columns of `estimates` are the fields of `EstimateRow`, and so on, in `trialwise.study.rows`
+    and `trialwise.study.detail_rows`. An analysis prints as its report.
 
     With `by`, each experiment's own analysis is in `parts`, and the frames hold the rows of all
     of them after a first column, `by`.
@@ -105,7 +85,9 @@ class Analysis:
     scope: str
     """One sentence that says what the intervals generalise to."""
     caveats: tuple[str, ...]
+    """Warnings, each with its remedy."""
     provenance: dict[str, Any]
+    """The version, options and inputs, the rows left out, and the roles that were inferred."""
     estimates: pl.DataFrame
     comparisons: pl.DataFrame
     frontier: pl.DataFrame
@@ -150,11 +132,3 @@ class Analysis:
             "provenance": self.provenance,
         }
         return as_json(stored)
-
-    def _repr_html_(self) -> str:
-        import trialwise  # By its public name, since reports lie above this layer.
-
-        return trialwise.report(self)._repr_html_()
-
-    def __repr__(self) -> str:
-        return f"Analysis; tw.report(analysis) explains it.\n{self.estimates[:, :8]}"

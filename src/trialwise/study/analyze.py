@@ -3,9 +3,11 @@
 from typing import Any, Literal
 
 import trialwise
+from trialwise.errors import suggests_keywords
 from trialwise.options import Names, Options, PerMetric, Rng
 
 
+@suggests_keywords
 def analyze(
     source: Any,
     *,

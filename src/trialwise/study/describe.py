@@ -1,16 +1,16 @@
 """`describe`: the location, spread and density of one column."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import special
 
 from trialwise.errors import InputError
-from trialwise.options import Options
+from trialwise.options import Names, Options, Rng
+from trialwise.showing import Reported
 from trialwise.stats.arrays import Floats
 from trialwise.stats.bayes.gaussians import gaussian, gaussian_mean
 from trialwise.stats.bayes.hierarchies import pool_means
@@ -24,12 +24,20 @@ from trialwise.study.frames import schema_of
 from trialwise.study.provenance import provenance
 from trialwise.tables.table import Table, open_table
 
-Line = tuple[str, float | None, float | None, float | None]
-_SHARES = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
+_QUANTILES = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
+
+
+class QuantityRow(NamedTuple):
+    """`estimates`: the mean or the sd; with errors, also the weighted mean."""
+
+    quantity: str
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
-class Description:
+class Description(Reported):
     """One column's values, summarised."""
 
     column: str
@@ -63,19 +71,16 @@ class Description:
         }
         return as_json(stored)
 
-    def __repr__(self) -> str:
-        return f"Description of {self.column!r}; tw.report explains it.\n{self.estimates}"
-
 
 def describe(
     source: Any,
     column: str,
     errors: str | None = None,
     *,
-    where: str | Sequence[str] = (),
+    where: Names | None = None,
     level: float = 0.95,
-    rng: int = 0,
-    decimal: str | None = None,
+    rng: Rng = 0,
+    decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
     keep_summaries: bool = False,
     drop_summaries: bool = False,
@@ -95,6 +100,11 @@ def describe(
         Column of each value's known standard deviation.
     where, level, rng, decimal, sheet, keep_summaries, drop_summaries
         As in `analyze`.
+
+    Returns
+    -------
+    Description
+        The mean and standard deviation with their intervals, quantiles, and two fitted densities.
 
     Examples
     --------
@@ -117,13 +127,14 @@ def describe(
         drop_summaries=drop_summaries,
     )
     table = open_table(source, options, may_stream=False)
+    level = options.level
     values, spreads, empty = _read(table, names)
     rows, remarks = (
         _plain(values, level) if spreads is None else (_measured(values, spreads, level), [])
     )
     if empty:
         remarks.append(f"{empty:,} rows have no value, and are left out. Fill them in if you can.")
-    fitting: dict[str, Any] = {"folds": min(5, max(len(values), 2)), "rng": rng}
+    fitting: dict[str, Any] = {"folds": min(5, max(len(values), 2)), "rng": options.rng}
     read = provenance(table)
     asked = {"column": column, "errors": errors} | read["options"]
     kde = fit_kde(values, support=(0, None) if values.min() >= 0 else None, **fitting)
@@ -132,11 +143,9 @@ def describe(
         column=column,
         n=len(values),
         level=level,
-        estimates=pl.DataFrame(
-            rows, schema=schema_of("quantity:s estimate low high"), orient="row"
-        ),
+        estimates=pl.DataFrame(rows, schema=schema_of(QuantityRow), orient="row"),
         scatters=spreads is not None and _scatters(values, spreads, level),
-        quantiles=dict(zip(_SHARES, np.quantile(values, _SHARES).tolist(), strict=True)),
+        quantiles=dict(zip(_QUANTILES, np.quantile(values, _QUANTILES).tolist(), strict=True)),
         histogram=fit_histogram(values, **fitting),
         kde=kde,
         caveats=(*table.caveats, *remarks),
@@ -164,15 +173,15 @@ def _read(table: Table, names: list[str]) -> tuple[Floats, Floats | None, int]:
     return valued["y0"].to_numpy(), valued["y1"].to_numpy(), empty
 
 
-def _plain(values: Floats, level: float) -> tuple[list[Line], list[str]]:
+def _plain(values: Floats, level: float) -> tuple[list[QuantityRow], list[str]]:
     n = len(values)
     if np.ptp(values) == 0:
-        rows: list[Line] = [("mean", values[0], None, None), ("sd", None, None, None)]
+        rows = [QuantityRow("mean", values[0]), QuantityRow("sd")]
         return rows, ["One value, or identical ones, give no interval. Add independent values."]
     sd, remarks = values.std(ddof=1), []
     excess = float(np.mean(((values - values.mean()) / values.std()) ** 4)) - 3
     size = n
-    if excess > 2 * math.sqrt(24 / n):
+    if excess > 2 * math.sqrt(24 / n):  # Two standard errors of a normal sample's excess kurtosis.
         # The normal sample whose variance would be as uncertain as this one's.
         size = 1 + max(round(2 / (2 / (n - 1) + excess / n)), 1)
         remarks.append(
@@ -181,14 +190,17 @@ def _plain(values: Floats, level: float) -> tuple[list[Line], list[str]]:
         )
     sigma = gaussian(n=size, mean=0, variance=1, ddof=1)["sigma"].region(level, "eti")
     low, high = sigma.intervals[0]
-    return [_line("mean", gaussian(values)["mu"], level), ("sd", sd, sd * low, sd * high)], remarks
+    return [
+        _row("mean", gaussian(values)["mu"], level),
+        QuantityRow("sd", sd, sd * low, sd * high),
+    ], remarks
 
 
-def _measured(values: Floats, errors: Floats, level: float) -> list[Line]:
-    rows = [_line("weighted mean", gaussian_mean(values, errors), level)]
+def _measured(values: Floats, errors: Floats, level: float) -> list[QuantityRow]:
+    rows = [_row("weighted mean", gaussian_mean(values, errors), level)]
     if len(values) > 1:
         posterior = pool_means(values, errors).posterior
-        rows += [_line("mean", posterior["mu"], level), _line("sd", posterior["tau"], level)]
+        rows += [_row("mean", posterior["mu"], level), _row("sd", posterior["tau"], level)]
     return rows
 
 
@@ -198,6 +210,6 @@ def _scatters(values: Floats, errors: Floats, level: float) -> bool:
     return len(values) > 1 and bool(special.chdtrc(len(values) - 1, misfit) < 1 - level)
 
 
-def _line(quantity: str, posterior: Distribution, level: float) -> Line:
+def _row(quantity: str, posterior: Distribution, level: float) -> QuantityRow:
     intervals = posterior.region(level).intervals
-    return quantity, float(posterior.median()), intervals[0][0], intervals[-1][1]
+    return QuantityRow(quantity, float(posterior.median()), intervals[0][0], intervals[-1][1])

@@ -1,28 +1,32 @@
 """The frames that hold a result's findings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from trialwise.options import bare
+
 Row = dict[str, Any]
+"""A row, or part of one, that is put together step by step."""
 
 
-def schema_of(text: str) -> pl.Schema:
-    """A schema from names, each a number unless a suffix says otherwise."""
-    types: dict[str, Any] = {
-        "": pl.Float64,
-        "s": pl.String,
-        "i": pl.Int64,
-        "b": pl.Boolean,
-        "S": pl.List(pl.String),
-        "F": pl.List(pl.Float64),
-    }
-    parts = (word.partition(":") for word in text.split())
-    return pl.Schema({name: types[suffix] for name, _, suffix in parts})
+_DTYPES: dict[Any, Any] = {
+    float: pl.Float64,
+    int: pl.Int64,
+    bool: pl.Boolean,
+    str: pl.String,
+    list[float]: pl.List(pl.Float64),
+    list[str]: pl.List(pl.String),
+}
 
 
-def frame_of(rows: list[Row], schema: pl.Schema) -> pl.DataFrame:
+def schema_of(row: type) -> pl.Schema:
+    """The schema of a frame whose rows have this type."""
+    return pl.Schema({name: _DTYPES[bare(hint)] for name, hint in row.__annotations__.items()})
+
+
+def frame_of(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
     """What a row leaves out, or gives as NaN, is null."""
     # Several times quicker than Polars' own `fill_nan`, which a small study would notice.
     known = [

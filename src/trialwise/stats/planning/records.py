@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats.planning.power import smallest
 from trialwise.storing import as_json
 from trialwise.words import plural
@@ -37,8 +38,8 @@ _CONFLICTS = {
 }
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, repr=False)
+class Plan(Printed):
     """The size of a test that reaches a goal."""
 
     needed: float
@@ -79,7 +80,7 @@ class Plan:
         """The stored form."""
         return as_json(asdict(self))
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         method = f"Method: {self.method}."
         if self.approximation is not None:
             method += f" The normal approximation gives {_amount(self.approximation)}."

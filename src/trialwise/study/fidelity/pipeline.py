@@ -1,13 +1,13 @@
 """`fidelity`: how far a simulator is from reality."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-from trialwise.errors import InputError, suggest
+from trialwise.errors import InputError, suggests_keywords
 from trialwise.formulas import fold
-from trialwise.options import Options
+from trialwise.options import TYPES, Names, Options, PerMetric, Rng
 from trialwise.study.fidelity import caveats
 from trialwise.study.fidelity.coverage import coverage
 from trialwise.study.fidelity.distributions import divergences
@@ -25,23 +25,40 @@ from trialwise.study.provenance import provenance
 from trialwise.tables.listing import NoMetricError
 from trialwise.tables.table import Table
 
-OPTIONS = (
-    *("candidate", "maximize", "minimize", "scenario", "cluster", "task", "weight", "where"),
-    *("missing", "normalize", "level", "rng", "decimal", "sheet", "case", "keep_summaries"),
-    *("by", "exposure", "label", "span", "assume_typical", "drop_summaries", "conditions"),
-)
-"""The options of `analyze` that mean something here."""
-_SHARES = {"conditions": 1.0, "metrics": 0.2}
+_ALPHA_SHARES = {"conditions": 1.0, "metrics": 0.2}
 """Of the error rate, beside 1 for each metric. A plain difference in dependence needs little."""
 
 
+@suggests_keywords
 def fidelity(
     sim: Any,
     real: Any = None,
     *,
     columns: Sequence[str] | None = None,
-    tolerance: Mapping[str, float] | float | None = None,
-    **options: Any,
+    tolerance: PerMetric[float] | None = None,
+    candidate: Names | None = None,
+    maximize: Names | None = None,
+    minimize: Names | None = None,
+    conditions: Names | None = None,
+    where: Names | None = None,
+    scenario: Names | None = None,
+    cluster: Names | None = None,
+    task: Names | None = None,
+    weight: str | None = None,
+    by: str | None = None,
+    exposure: Any = None,
+    missing: PerMetric[float] | None = None,
+    span: PerMetric[tuple[float, float]] | None = None,
+    assume_typical: bool | None = None,
+    normalize: Any = None,
+    label: PerMetric[str] | None = None,
+    level: float | None = None,
+    rng: Rng | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+    case: Literal["merge", "keep"] | None = None,
+    keep_summaries: bool | None = None,
+    drop_summaries: bool | None = None,
 ) -> Fidelity:
     """Compare simulated with real trials, on the candidates, tasks and scenarios that both have.
 
@@ -55,10 +72,18 @@ def fidelity(
         In place of `real` and of metrics: the simulated and the real column of one table.
     tolerance
         Per metric or condition, the largest gap that does not matter. Without one, nothing matches.
-    **options
-        The metrics, roles and reading options of `analyze`. `conditions` are columns to compare
-        together, and need no metric. The columns of `weight`, `cluster`, `where` and `by` may be on
-        one side alone. `exposure` is the real side's table, or a pair: the simulated and the real.
+    candidate, maximize, minimize, scenario, task
+        As in `analyze`.
+    conditions
+        Columns to compare together, such as speed and weather. They need no metric.
+    where, cluster, weight, by
+        As in `analyze`. Their columns may be on one side alone.
+    exposure
+        The real side's table of exposure, or a pair: the simulated and the real.
+    missing, span, assume_typical, normalize, label, level, rng
+        As in `analyze`.
+    decimal, sheet, case, keep_summaries, drop_summaries
+        How to read the files, as in `analyze`.
 
     Returns
     -------
@@ -76,16 +101,23 @@ def fidelity(
     ... )
     >>> result.verdict, round(result.gaps["gap"].item(), 3)
     ('differs', -0.567)
+
+    References
+    ----------
+    Angelopoulos, Duchi and Zrnic (2023), PPI++: efficient prediction-powered inference.
+
+    Li et al. (2024), Evaluating real-world robot manipulation policies in simulation.
+
+    Lopez-Paz and Oquab (2017), Revisiting classifier two-sample tests.
     """
-    for name in options.keys() - set(OPTIONS):
-        raise InputError(f"fidelity has no option {name!r}. {suggest(name, OPTIONS)}")
+    options = {name: value for name, value in locals().items() if name in TYPES}
     try:
         # A tolerance is a margin by another name, and is checked as one.
         margin = Options.of(margin=tolerance, maximize=columns[:1]).margin if columns else tolerance
         asked = Options.of(margin=margin, **options)
-        gauged = _tolerated_conditions(asked)
-        asked = replace(asked, minimize=(*asked.minimize, *gauged))
-        sources = replace(read_sources(sim, real, columns, asked), undirected=gauged)
+        undirected = _tolerated_conditions(asked)
+        asked = replace(asked, minimize=(*asked.minimize, *undirected))
+        sources = replace(read_sources(sim, real, columns, asked), undirected=undirected)
         return _compare(sources.sides()) if asked.by is None else _compare_each(sources, asked.by)
     except NoMetricError as error:
         raise error.for_command("fidelity") from None
@@ -134,7 +166,7 @@ def _compare(sides: Sides) -> Fidelity:
     ]
     gaps = [gap for group in groups for gap in group]
     together = list(joints(sides))
-    shares = len(metrics) + sum(_SHARES[joint.subject] for joint in together)
+    shares = len(metrics) + sum(_ALPHA_SHARES[joint.subject] for joint in together)
     alpha = (1 - sides.options.level) / shares
 
     rows: dict[str, list[Row]] = defaultdict(list, unmatched=caveats.unmatched(sides).to_dicts())
@@ -155,7 +187,7 @@ def _compare(sides: Sides) -> Fidelity:
                 rows["tails"] += [gap.label | row for row in gap.distributions.tails()]
     scatters: dict[str, Scatter] = {}
     for joint in together:
-        covered = coverage(joint, sides.options, alpha * _SHARES[joint.subject])
+        covered = coverage(joint, sides.options, alpha * _ALPHA_SHARES[joint.subject])
         rows["joint"] += covered.joint
         rows["coverage"] += covered.rules
         notes += covered.caveats

@@ -7,34 +7,23 @@ import polars as pl
 
 from trialwise.metrics import Measure
 from trialwise.options import Options
+from trialwise.showing import Reported
 from trialwise.stats.divergence.samples import SampleComparison
 from trialwise.storing import as_json
+from trialwise.study.fidelity import rows
 from trialwise.study.fidelity.scatter import Scatter
 from trialwise.study.frames import schema_of
 
-_GAP = (
-    "metric:s sim real gap low high tolerance verdict:s reason:s"
-    " sim_low sim_high real_low real_high sim_n:i real_n:i sim_events real_events unseen"
-    " adjusted_low adjusted_high likely:b"
-)
 SCHEMAS = {
-    "overall": schema_of(_GAP),
-    "gaps": schema_of(f"candidate:s {_GAP}"),
-    "divergences": schema_of(
-        "candidate:s metric:s divergence:s estimate low high noise_floor bins:s"
-    ),
-    "tails": schema_of("candidate:s metric:s quantile sim real beyond"),
-    "ranking": schema_of(
-        "metric:s task:s candidates:i pearson pearson_low pearson_high mmrv mmrv_low mmrv_high"
-        " sim_best:S real_best:S"
-    ),
-    "sharpened": schema_of(
-        "candidate:s metric:s estimate low high real real_low real_high"
-        " correlation trust worth paired:i simulated_only:i"
-    ),
-    "joint": schema_of("subject:s columns:S verdict:s distance low sim_n:i real_n:i"),
-    "coverage": schema_of("rule:s real simulated p_value subject:s"),
-    "unmatched": schema_of("side:s candidate:s task:s scenarios:S rows:i"),
+    "overall": schema_of(rows.OverallRow),
+    "gaps": schema_of(rows.GapRow),
+    "divergences": schema_of(rows.DivergenceRow),
+    "tails": schema_of(rows.TailRow),
+    "ranking": schema_of(rows.RankingRow),
+    "sharpened": schema_of(rows.PredictionPoweredRow),
+    "joint": schema_of(rows.JointRow),
+    "coverage": schema_of(rows.CoverageRow),
+    "unmatched": schema_of(rows.UnmatchedRow),
 }
 
 
@@ -43,8 +32,11 @@ def worst_of(verdicts: set[str]) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Fidelity:
-    """How far a simulator is from reality. A gap is simulated minus real."""
+class Fidelity(Reported):
+    """How far a simulator is from reality. A gap is simulated minus real.
+
+    The columns of each frame are in `trialwise.study.fidelity.rows`. It prints as its report.
+    """
 
     options: Options
     measures: tuple[Measure, ...]
@@ -85,12 +77,3 @@ class Fidelity:
             "provenance": self.provenance,
         }
         return as_json(stored)
-
-    def _repr_html_(self) -> str:
-        import trialwise  # By its public name, since reports lie above this layer.
-
-        return trialwise.report(self)._repr_html_()
-
-    def __repr__(self) -> str:
-        shown = self.gaps[:, :9] if self.measures else self.coverage
-        return f"Fidelity: {self.verdict}; tw.report explains it.\n{shown}"
