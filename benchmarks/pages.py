@@ -32,6 +32,7 @@ def publish(page: str, area: str, header: Sequence[str], rows: Sequence[Sequence
     head, _, results = path.read_text().partition(HEADING)
     tables = dict(part.split("\n", 1) for part in results.split("\n### ")[1:])
     tables[area] = "".join(f"\n{row(cells)}" for cells in [header, ["---"] * len(header), *rows])
+    if not rows:
+        del tables[area]
     sections = (f"\n### {name}\n{tables[name].rstrip()}\n" for name in sorted(tables))
-    if rows:
-        path.write_text(f"{head}{HEADING}\n{machine}{''.join(sections)}")
+    path.write_text(f"{head}{HEADING}\n{machine}{''.join(sections)}")

@@ -22,11 +22,11 @@ class Finding:
     error: float | None = None
     """Simulation error. Left out, the value is a share and its error is binomial."""
 
-    def holds(self, value: float | None = None) -> bool:
-        """Whether our value, or a control's, is within the limits, give or take two errors."""
+    def holds(self, value: float | None = None, errors: float = 2) -> bool:
+        """Whether our value, or a control's, is within the limits, give or take some errors."""
         value = self.value if value is None else value
         low, high = self.at_least, self.at_most
-        return low - 2 * self._error(low) <= value <= high + 2 * self._error(high)
+        return low - errors * self._error(low) <= value <= high + errors * self._error(high)
 
     def _error(self, limit: float) -> float:
         if self.error is not None:

@@ -1,7 +1,7 @@
 """Every public function and command on tiny, usual and ten-times-usual input.
 
 Each runs in a process of its own. Time must not grow much faster than the input, and memory must
-stay within a laptop's.
+stay within a laptop's. Only misses are reported; every time goes to standard error.
 """
 
 import json
@@ -75,6 +75,32 @@ def run(given):
     )
 
 
+def race(given):
+    options = {"out": tempfile.mkdtemp(dir=given.folder), "workers": 1, "progress": False}
+    return tw.race(simulate, {"skill": [0.7, 0.7001]}, given.size, maximize="ok", **options)
+
+
+def tune(given):
+    options = {"out": tempfile.mkdtemp(dir=given.folder), "workers": 1, "progress": False}
+    return tw.tune(simulate, {"skill": (0.1, 0.9)}, given.size, maximize="ok", tries=10, **options)
+
+
+def hunt(given):
+    def margin(settings, scenario, rng):
+        return {"gap": 4.5 - scenario["a"]}
+
+    inputs = {"a": stats.norm(), "b": stats.norm()}
+    options = {"out": tempfile.mkdtemp(dir=given.folder), "workers": 1, "progress": False}
+    ends = {"within": 0.001, "budget": given.size}
+    return tw.analyze(tw.hunt(margin, {"one": {}}, inputs, fails="gap < 0", **ends, **options))
+
+
+def curves(given):
+    trials = given.trials.with_columns(seed=pl.col("case") % 5, step=pl.col("case") // 5)
+    options = {"candidate": "who", "cluster": "seed", "step": "step"}
+    return tw.analyze(trials, maximize=["final(time)", "auc(time)"], **options)
+
+
 WORK = {
     "analyze, independent rows": (ROWS, lambda g: g.analyze()),
     "analyze, every role": (
@@ -87,6 +113,8 @@ WORK = {
         lambda g: g.analyze(task="game", minimize=["iqm(time)", "cvar(time, 0.1)"]),
     ),
     "analyze, sequential": (ROWS, lambda g: g.analyze(scenario="case", sequential=True)),
+    "analyze, budget": (ROWS, lambda g: g.analyze(scenario="case", budget=g.size).next),
+    "analyze, learning curves": (ROWS, curves),
     "report and plot": (
         ROWS,
         lambda g: (tw.report(a := g.analyze()).save(g.folder / "r.html"), tw.plot(a).to_dict()),
@@ -94,6 +122,10 @@ WORK = {
     "fidelity": (
         ROWS,
         lambda g: tw.fidelity(g.trials, g.trials.gather_every(3), scenario="case", **STUDY),
+    ),
+    "fidelity, conditions": (
+        ROWS,
+        lambda g: tw.fidelity(g.trials[::2], g.trials[1::2], conditions=["wind", "km", "game"]),
     ),
     "describe": (ROWS, lambda g: tw.describe(g.trials, column="time")),
     "proportion, rate, bound, plan": (ROWS, small_answers),
@@ -139,6 +171,10 @@ WORK = {
         lambda g: tw.pareto(np.column_stack([g.x, g.y, g.hits])).rank,
     ),
     "run": ((4, 5000, 50_000), run),
+    "race": ((10, 500, 5000), race),
+    "tune": ((40, 500, 5000), tune),
+    "hunt": ((1000, 5000, 50_000), hunt),
+    "next command": (ROWS, lambda g: g.command("next", g.file, *FLAGS, "--budget", g.size)),
     "report command": (ROWS, lambda g: g.command("report", g.file, *FLAGS, "--out", "r.html")),
     "check command": (ROWS, lambda g: g.command("check", g.file, *FLAGS, "--require", "ok > 0.7")),
     "fidelity command": (ROWS, lambda g: g.command("fidelity", g.file, *FLAGS, "--real", "km < 2")),
@@ -170,13 +206,16 @@ def main():
         output = subprocess.check_output([sys.executable, "-m", __spec__.name, name])
         times, peak = json.loads(output.splitlines()[-1])
         growth = times[2] / times[1]
+        print(name, *(f"{time:.2g} s" for time in times), f"{peak:.1f} GB", file=sys.stderr)
+        if growth <= MOST_GROWTH and peak <= MOST_GIGABYTES:
+            continue
         record(
             f"Sweep: {name}, at {' / '.join(f'{size:,}' for size in sizes)}",
             " / ".join(f"{time:.2g}" for time in times) + " s",
             "none",
             f"{growth:.1f}x the time, {peak:.1f} GB",
             f"{MOST_GROWTH}x, {MOST_GIGABYTES} GB",
-            growth <= MOST_GROWTH and peak <= MOST_GIGABYTES,
+            met=False,
         )
 
 

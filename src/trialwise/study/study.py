@@ -19,8 +19,10 @@ from trialwise.options import Options
 from trialwise.tables.reduction.blocks import row_cells
 from trialwise.tables.table import Table
 
-MOST_ESTIMATES = 20_000
-"""Candidates times metrics."""
+MOST_ESTIMATES = 10_000
+"""Candidates times metrics, so that no study takes minutes."""
+_SLOWER = 3
+"""So many more estimates a requirement or a statistic costs."""
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,7 @@ class Study:
 def fit_all(table: Table) -> dict[str, Fit]:
     """A fit for each of the table's metrics."""
     options, texts = table.options, [measure.text for measure in table.measures]
-    if (candidates := len(table.labels.get("candidate", "1"))) * len(texts) > MOST_ESTIMATES:
-        raise InputError(
-            f"{candidates:,} candidates on {len(texts)} metrics are over the limit of"
-            f" {MOST_ESTIMATES:,} estimates. Name fewer metrics, or choose candidates with `where`."
-        )
+    _refuse_too_many(table)
     if options.likelihood_ratio:
         _refuse_filtered_draws(table)
     rows, fits = cache(lambda: row_cells(table.trials, texts)), {}
@@ -115,6 +113,17 @@ def fit_all(table: Table) -> dict[str, Fit]:
             fit = fit_sequential(fit)
         fits[measure.text] = fit
     return fits
+
+
+def _refuse_too_many(table: Table) -> None:
+    candidates = len(table.labels["candidate"]) if "candidate" in table.labels else 1
+    slow = len(table.requirements) + sum(bool(measure.statistic) for measure in table.measures)
+    if (count := candidates * (len(table.measures) + _SLOWER * slow)) > MOST_ESTIMATES:
+        raise InputError(
+            f"{candidates:,} candidates on {len(table.measures)} metrics take {count:,} estimates,"
+            f" with {_SLOWER} more for each requirement or statistic. The limit is"
+            f" {MOST_ESTIMATES:,}. Name fewer metrics, or choose candidates with `where`."
+        )
 
 
 def _refuse_filtered_draws(table: Table) -> None:
