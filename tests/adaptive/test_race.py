@@ -82,6 +82,11 @@ def test_one_that_always_raises_is_given_up(tmp_path):
     assert tw.analyze(folder).next["trials"].sum() == 0
 
 
+def test_trials_without_a_value_count_as_run(tmp_path):
+    folder = race(tmp_path, minimize="cost where success", scenarios=60)
+    assert tw.analyze(folder).next["units"].sum() == len(table(folder))
+
+
 def test_batches(tmp_path):
     def vectorised(settings, scenario, rng):
         return {"success": rng.random(len(scenario)) < settings["skill"]}

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from trialwise.errors import InputError
 from trialwise.inference.budget import flawless_budget, spent
+from trialwise.inference.design import Design
 from trialwise.inference.fit import Fit
 from trialwise.inference.sequential import Obstacle, obstacle
 from trialwise.metrics import Requirement
@@ -30,8 +33,21 @@ _REASONS = {
 
 def units_spent(study: Study) -> dict[str, int]:
     """How much of the budget each candidate has used."""
-    fits = study.fits.values()
-    return {name: max(spent(fit.designs[name]) for fit in fits) for name in study.candidates}
+    units = dict.fromkeys(study.candidates, 0)
+    for fit in study.fits.values():
+        for name, design in fit.designs.items():
+            units[name] = max(units[name], spent(design), _units_run(design, bool(study.table.run)))
+    return units
+
+
+def _units_run(design: Design, blanks_were_run: bool) -> int:
+    """Also those that gave no value. In a log kept by hand, a blank row may be yet to run."""
+    whole = design.whole()
+    if len(design) == len(whole) or (len(whole) == 1 and not blanks_were_run):
+        return 0  # A single such row may only stand for a candidate that has no trials.
+    ran = (whole.sums.rows > 0) | (whole.sums.empty == 0) | blanks_were_run
+    labels = [codes[ran] for codes in (whole.scenario, whole.cluster) if codes is not None]
+    return min((len(np.unique(codes)) for codes in labels), default=int(ran.sum()))
 
 
 def check_budget(study: Study) -> None:
