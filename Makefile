@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 TORCH ?= torch
 
-.PHONY: demo test test-sb3 lint bench calibrate
+.PHONY: demo test test-sb3 lint docs bench calibrate
 
 demo: $(VENV)/.installed
 	$(BIN)/trialwise demo
@@ -22,6 +22,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	PATH="$(abspath $(BIN)):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed $(ONLY)
