@@ -20,6 +20,22 @@ def data():
     return DATA
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-data", action="store_true", help="fail a test of the public data that skips"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    uses_data = "data" in getattr(item, "fixturenames", ())
+    if skipped and uses_data and item.config.getoption("--require-data"):
+        report.outcome, report.longrepr = "failed", f"--require-data: {report.longrepr[-1]}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def _examples_write_to_scratch(request, monkeypatch):
     if isinstance(request.node, pytest.DoctestItem):

@@ -2,7 +2,8 @@
 
 import difflib
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -10,11 +11,26 @@ R = TypeVar("R")
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message gives the place, the cause and the remedy."""
+    """The input cannot be used. The message gives the place, the cause and the remedy.
+
+    A message names a keyword in backticks, with its value as Python would write it. The command
+    shows the flag in its place.
+
+    Examples
+    --------
+    >>> import trialwise as tw
+    >>> tw.bound(3)
+    Traceback (most recent call last):
+    trialwise.errors.InputError: Give either `trials`, for a probability, or `exposure`, for a rate.
+    """
 
 
 class NoTrials(InputError):
     """The table has no rows. Under a budget that is no fault: the study has yet to begin."""
+
+
+class MissingExtraError(InputError, ImportError):
+    """An optional package is not installed."""
 
 
 class UnknownKeywordError(InputError, TypeError):
@@ -34,6 +50,16 @@ def suggests_keywords(function: Callable[P, R]) -> Callable[P, R]:
         return function(*arguments, **keywords)
 
     return checked
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of an optional package: says what to install if it is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"{purpose} needs the package {error.name}: pip install 'trialwise[{extra}]'."
+        raise MissingExtraError(message) from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

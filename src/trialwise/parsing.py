@@ -71,7 +71,7 @@ class Parser:
     def finish(self) -> None:
         if self._rest:
             advice = " For several, repeat the flag." * self._rest.startswith(",")
-            self.fail("an operator, `and`, `or`, `per`, `of`, `where` or the end", advice)
+            self.fail("an operator, 'and', 'or', 'per', 'of', 'where' or the end", advice)
 
     def formula(self) -> Formula:
         left = self._conjunction()

@@ -131,6 +131,19 @@ def test_out_never_overwrites_an_input(trials, capsys, source, out):
     assert records.read_text() == text
 
 
+def test_an_error_names_keywords_in_python_and_flags_on_the_command_line(tmp_path, capsys):
+    path = tmp_path / "trials.csv"
+    path.write_text("car,`where`\nWaymo,1\nWAYMO,2\n")
+    with pytest.raises(tw.InputError, match="`case='merge'`"):
+        tw.analyze(path, candidate="car", maximize="`where`")
+    assert main(["report", str(path), "--candidate", "car", "--maximize", "`where`"]) == 2
+    assert "Give --case merge if" in capsys.readouterr().err
+    assert main(["report", str(path), "--maximize", "x", "--margin", "`where`"]) == 2
+    assert (
+        "--margin must be zero or more for each metric, not ['`where`']" in capsys.readouterr().err
+    )
+
+
 def test_every_option_is_a_flag_with_help(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     assert main(["report", "--help"]) == 0

@@ -148,7 +148,7 @@ def test_the_length_of_an_episode_is_no_step():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"maximize": "final(x)"}, "--step"),
+        ({"maximize": "final(x)"}, "`step`"),
         ({"maximize": "steps_to(x)", "step": "step"}, "one comparison"),
         ({"maximize": "x", "step": "algo"}, "algo"),
         ({"maximize": "x", "step": "step", "task": "step"}, "no other role"),

@@ -157,7 +157,7 @@ def test_options_as_flags_and_toml_give_them():
     assert options == Options(
         baseline="2.5", level=0.9, span={"a == b": (0, 100)}, rng=3, cluster=("seed",)
     )
-    assert Options.of(**vars(options)) == options
+    assert Options.of(**{name: getattr(options, name) for name in options.given}) == options
 
 
 def test_a_numeric_baseline_finds_its_label(read):

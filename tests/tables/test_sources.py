@@ -273,5 +273,5 @@ def test_trials_are_found_within_a_document(write, totals, document):
 def test_lists_under_several_keys_are_not_pooled(write, totals, wrap):
     path = write(json.dumps({"a": wrap(EPISODES), "b": wrap(EPISODES[:2])}), "t.json")
     assert totals(path, maximize="ok", candidate="key") == {"a": (2, 3), "b": (1, 2)}
-    with pytest.raises(InputError, match="--candidate key"):
+    with pytest.raises(InputError, match="`candidate='key'`"):
         totals(path, maximize="ok")

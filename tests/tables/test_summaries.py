@@ -180,7 +180,7 @@ def outcome(write, read, names, values):
     try:
         table = read(write(csv("name,x", *zip(names, values, strict=True))), maximize="x")
     except InputError as error:
-        return None, "line" in str(error) and "--keep-summaries" in str(error)
+        return None, "line" in str(error) and "`keep_summaries=True`" in str(error)
     return table.height, bool(table.caveats)
 
 

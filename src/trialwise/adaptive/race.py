@@ -187,7 +187,7 @@ class _Track:
         while metric := self._board.lacking:
             if self.reach >= min(_PATIENCE, len(self._deck)):
                 raise InputError(
-                    f"The simulator has returned no value for `{metric}` on the first"
+                    f"The simulator has returned no value for {metric!r} on the first"
                     f" {self.reach:,} scenarios. Name another metric; or, if only some trials have"
                     " one, say which, as in `time where success`."
                 )

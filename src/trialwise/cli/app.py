@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from trialwise import __version__
-from trialwise.cli.console import Console
+from trialwise.cli.console import COMMON_FLAGS, Console
+from trialwise.cli.messages import with_flags
 from trialwise.errors import InputError
 from trialwise.views.document import visible
 
@@ -34,10 +35,15 @@ _COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code. No failure returns one that means a verdict."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    app = _app(arguments)
     try:
-        return int(_app(arguments)(arguments, exit_on_error=False, print_error=False) or 0)
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except (CycloptsError, InputError, OSError) as error:
-        print("error:", "\n".join(map(visible, str(error).split("\n"))), file=sys.stderr)
+        message = str(error)
+        if isinstance(error, InputError):
+            taken = app[arguments[0]].assemble_argument_collection()
+            message = with_flags(message, {name for each in taken for name in each.names})
+        print("error:", "\n".join(map(visible, message.split("\n"))), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -58,7 +64,7 @@ def _app(arguments: Sequence[str]) -> App:
         help_format="markdown" if asked else "plaintext",
         default_parameter=Parameter(negative_iterable=()),
         group_arguments=Group("Arguments", sort_key=-1),
-        group_parameters=Group("Common flags", sort_key=0),
+        group_parameters=COMMON_FLAGS,
         console=Console(),
         result_action="return_value",
         suppress_keyboard_interrupt=False,

@@ -4,9 +4,15 @@ import os
 import sys
 
 import rich.console
+from cyclopts import Group
+
+COMMON_FLAGS = Group("Common flags", sort_key=0)
+"""The heading that `--help` shows first."""
 
 
 class Console(rich.console.Console):
+    """A console whose reader may leave."""
+
     def on_broken_pipe(self) -> None:
         """Carry on in silence after `| head`. Rich would exit 1, which reads as violated."""
         self.quiet = True

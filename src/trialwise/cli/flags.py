@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypedDict, get_origin
 from cyclopts import Group, Parameter, Token
 from docstring_parser import Style, parse
 
+from trialwise.cli.console import COMMON_FLAGS
 from trialwise.errors import InputError
 from trialwise.options import PER_METRIC, TYPES, bare
 from trialwise.study.analyze import analyze
@@ -64,7 +65,7 @@ def option_flags(only: Collection[str] = TYPES) -> Any:
             text += f" As METRIC={_SETTINGS.get(name, 'NUMBER')}."
         elif kind == list[str]:
             text += " Repeat for several."
-        flags[name] = Annotated[kind, Parameter(help=text, group=_GROUP_OF.get(name))]
+        flags[name] = Annotated[kind, Parameter(help=text, group=_GROUP_OF.get(name, COMMON_FLAGS))]
     return _collected(flags)
 
 

@@ -28,7 +28,7 @@ def as_json(values: Mapping[str, Any], what: str) -> dict[str, Any]:
 
 def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+        raise InputError(f"`{name}` is {value!r}. Give a whole number, {least} or more.")
     return int(value)
 
 
@@ -37,5 +37,5 @@ def time_limit(timeout: Any) -> float | None:
     if timeout is None or timeout == math.inf:
         return None
     if isinstance(timeout, bool) or not isinstance(timeout, Real) or not float(timeout) > 0:
-        raise InputError(f"timeout is {timeout!r}. Give a number of seconds above 0.")
+        raise InputError(f"`timeout` is {timeout!r}. Give a number of seconds above 0.")
     return float(timeout)

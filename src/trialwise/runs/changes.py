@@ -15,8 +15,8 @@ from trialwise.runs.sources import own_files
 from trialwise.runs.trials import Simulator
 from trialwise.tables.run_folder import Manifest
 
-ELSEWHERE = "Restore it, or choose another folder with --out"
-FORCE = "If the change cannot alter any result, add --force"
+ELSEWHERE = "Restore it, or choose another folder with `out`"
+FORCE = "If the change cannot alter any result, add `force=True`"
 BLANK = {digest(None), digest([])}
 # An edited function says more than its edited file.
 MOST_TELLING = ("code", "constants", "value", "file", "input", "definitions", "module")

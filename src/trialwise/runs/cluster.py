@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, needs_extra
 from trialwise.runs.children import children_of, end_children
 from trialwise.runs.command import Command
 from trialwise.runs.packing import Payload, own_modules
@@ -18,10 +18,8 @@ from trialwise.runs.pools import Pending
 from trialwise.runs.trials import Job, Result, Simulator, perform, unpack
 from trialwise.runs.workers import Worker
 
-try:
+with needs_extra("dask", "A scheduler"):
     import distributed
-except ModuleNotFoundError:
-    raise InputError("A scheduler needs Dask: pip install 'trialwise[dask]'.") from None
 
 RESTART_SECONDS = 15
 """How long a nanny may take to replace a worker that a trial has killed."""
@@ -108,7 +106,7 @@ class Cluster:
         if self._client.run_on_scheduler(most_deaths) >= (2 if self._has_results else 1):
             raise InputError(
                 "Every Dask worker died while it ran trials, and none has come back. Start new"
-                f" ones, and give --timeout, which keeps a crash away from them. {RESUME}"
+                f" ones, and give `timeout`, which keeps a crash away from them. {RESUME}"
             )
 
     @contextmanager

@@ -24,7 +24,7 @@ def open_ledger(folder: Path, asked: Manifest) -> Ledger:
         if stored.kind != asked.kind:
             raise InputError(
                 f"{folder} holds a {stored.kind}, not a {asked.kind}. Choose another folder with"
-                " --out."
+                " `out`."
             )
         for name in ("rng", "batch"):
             if (old := getattr(stored, name)) != (new := getattr(asked, name)):

@@ -23,7 +23,7 @@ class WriteError(InputError, OSError):
 def locked(folder: Path) -> Iterator[None]:
     """Make the folder if need be, and be its only writer."""
     if folder.is_file() or (read_manifest(folder) is None and any(folder.glob("*.parquet"))):
-        raise InputError(f"{folder} holds other data. Choose a new folder with --out.")
+        raise InputError(f"{folder} holds other data. Choose a new folder with `out`.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / "_lock").acquire(blocking=False)

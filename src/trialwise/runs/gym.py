@@ -7,16 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, needs_extra
 from trialwise.runs.command import SetupError
 from trialwise.runs.policies import Actor
 
-try:
-    import gymnasium
-except ModuleNotFoundError:
-    raise InputError("Episodes need Gymnasium: pip install 'trialwise[gym]'.") from None
-
 MOST_LIVES = 100
+"""Ends within one monitored episode, after which its Monitor is taken never to see an end."""
 
 
 class Episodes:
@@ -60,6 +56,8 @@ class Episodes:
         success: Literal["last", "any"] = "last",
         **keywords: Any,
     ) -> None:
+        with needs_extra("gym", "tw.Episodes"):
+            import gymnasium
         if not (isinstance(env, str) or callable(env)):
             raise InputError(
                 "Each episode needs its own environment. Give its name, or a function that makes"
@@ -73,6 +71,8 @@ class Episodes:
         self.keywords = keywords
 
     def __call__(self, policy: Any, scenario: Any, rng: np.random.Generator) -> dict[str, Any]:
+        import gymnasium
+
         make = self.env if callable(self.env) else partial(gymnasium.make, self.env)
         seed = int(rng.integers(2**31))
         with closing(make(**self.keywords)) as made:
@@ -116,6 +116,8 @@ class Episodes:
 
 def _steps(env: Any, act: Actor, observation: Any) -> Iterator[tuple[Any, Any, Any, Any]]:
     """The reward, the two end flags and the info of each step, up to an end."""
+    import gymnasium
+
     is_discrete = isinstance(getattr(env, "action_space", None), gymnasium.spaces.Discrete)
     is_first, is_over = True, False
     while not is_over:

@@ -41,7 +41,7 @@ def _pack(simulate: Simulator, settings: Any, modules: list[ModuleType]) -> byte
     except Exception as error:
         raise InputError(
             f"The simulator and its settings cannot be sent to workers: {error}. Open files and"
-            " connections inside the function, or run in this process with --workers 1"
+            " connections inside the function, or run in this process with `workers=1`"
             " and no timeout."
         ) from None
     finally:

@@ -166,7 +166,7 @@ def _settings(manifest: Manifest, name: str, given: dict[str, Any]) -> Any:
     except LookupError:
         raise InputError(
             f"The settings of {name!r} hold an object or a secret, which the folder does not store."
-            " Give the run's candidates again, as candidates= or --candidates."
+            " Give the run's candidates again, as `candidates`."
         ) from None
 
 

@@ -66,7 +66,7 @@ def run(
         Seconds that one call of `simulate` may take. A call that takes longer is killed with its
         child processes, and recorded as an error.
     rng
-        Seed of the whole run.
+        Seed of the whole run, or a generator to draw one from.
     watch
         Files, folders or patterns that the simulator reads, such as maps or a model. If one has
         changed, the run does not resume. Files that the settings or a command name need no mention.

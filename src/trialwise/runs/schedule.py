@@ -163,7 +163,7 @@ class Schedule:
             raise InputError(
                 "Trial after trial has killed its worker, which"
                 f" {self._death}. Mend the simulator and run again: finished trials are saved."
-                " To debug it in this process, use --workers 1."
+                " To debug it in this process, use `workers=1`."
             )
 
 

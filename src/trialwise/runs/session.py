@@ -73,7 +73,7 @@ def open_run(
             " as tw.Command(...)."
         )
     if workers is not None and scheduler is not None:
-        raise InputError("Give workers or a scheduler, not both: a cluster has its own workers.")
+        raise InputError("Give `workers` or `scheduler`, not both: a cluster has its own workers.")
     workers = whole_number("workers", loky.cpu_count() if workers is None else workers, 1)
     timeout = time_limit(timeout)
     batch = None if batch is None else whole_number("batch", batch, 1)

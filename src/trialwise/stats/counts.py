@@ -122,7 +122,7 @@ def bound(
     """
     size = exposure if trials is None else trials
     if size is None or None not in (trials, exposure):
-        raise InputError("Give either trials, for a probability, or exposure, for a rate.")
+        raise InputError("Give either `trials`, for a probability, or `exposure`, for a rate.")
     rate = trials is None
     _check(events, size, level, rate=rate)
     benchmark = (None,) * 3 if against is None else _benchmark(against, rate=rate)
@@ -138,19 +138,19 @@ def _check(events: float, size: float, level: float, *, rate: bool) -> None:
     if not (events >= 0 and float(events).is_integer()):
         raise InputError(f"events is {events:g}, but a count is a whole number, 0 or more.")
     if rate and not 0 < size < math.inf:
-        raise InputError(f"exposure is {size:g}, but it must be a finite number above 0.")
+        raise InputError(f"`exposure` is {size:g}, but it must be a finite number above 0.")
     if not rate and not (size >= 1 and float(size).is_integer()):
         raise InputError(
-            f"trials is {size:g}, but it must be a whole number, 1 or more. "
-            "For miles or hours, give exposure."
+            f"`trials` is {size:g}, but it must be a whole number, 1 or more. "
+            "For miles or hours, give `exposure`."
         )
     if not rate and events > size:
         raise InputError(
             f"{events:g} events cannot happen in {size:g} trials. "
-            "If a trial can hold several, give exposure."
+            "If a trial can hold several, give `exposure`."
         )
     if not 0.5 < level < 1:
-        raise InputError(f"level is {level:g}, but it must lie between 0.5 and 1, as in 0.95.")
+        raise InputError(f"`level` is {level:g}, but it must lie between 0.5 and 1, as in 0.95.")
 
 
 def _benchmark(against: float | Sequence[float], *, rate: bool) -> tuple[float, float, float]:
@@ -162,11 +162,11 @@ def _benchmark(against: float | Sequence[float], *, rate: bool) -> tuple[float, 
     values = given * 3 if len(given) == 1 else given
     if len(values) != 3 or values[1] > values[0] or values[0] > values[2]:
         raise InputError(
-            f"against is {shown}, but it must be a number, an interval as low, high, or an "
+            f"`against` is {shown}, but it must be a number, an interval as low, high, or an "
             "estimate and its interval as estimate, low, high."
         )
     centre, low, high = values
     if not (low >= 0 and centre > 0 and high < (math.inf if rate else 1)):
         expected = "a finite rate above 0" if rate else "a probability between 0 and 1, as in 0.05"
-        raise InputError(f"against is {shown}, but it must be {expected}.")
+        raise InputError(f"`against` is {shown}, but it must be {expected}.")
     return centre, low, high

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats import hdi
 from trialwise.stats.arrays import Array
 from trialwise.stats.hdi import Region
@@ -21,7 +22,7 @@ SEAMS = (1e-12, 0.5, 1 - 1e-12)
 MOST_VALUES = 2**22
 
 
-class Distribution(ABC):
+class Distribution(Printed, ABC):
     """A distribution of one number, with SciPy's method names plus `mode` and `region`.
 
     A subclass gives `support`, `logpdf` and `cdf`; the rest follows from those, and may be

@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats.arrays import Array, Floats, Indices, Mask
 from trialwise.stats.hulls import unbeaten_by_mixtures
 
 _PAIRWISE_UP_TO = 64  # points; beyond it, sorting beats comparing every pair
 _SAMPLE = 256  # points among which a pivot is sought
-_EXACT_INTEGERS = 2.0**53
+_EXACT_INTEGERS = 2.0**53  # below it, a float holds every integer
+_MOST_METRICS, _MOST_HYPERVOLUME_METRICS = 255, 31  # moocore's limits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Front:
+class Front(Printed):
     """Points and their standing. Every array has an entry for each point, in the order given."""
 
     points: Floats
@@ -35,6 +37,7 @@ class Front:
 
         if self._order.shape[1] == 1:
             return np.unique(self._order[:, 0], return_inverse=True)[1]
+        _check_metrics(self._order, _MOST_METRICS, "Ranks")
         return np.asarray(moocore.pareto_rank(self._order), dtype=np.int64)
 
     @cached_property
@@ -67,6 +70,7 @@ class Front:
             return np.inf
         if len(costs) == 0 or corner.size == 1:
             return float((corner - costs).max(initial=0))
+        _check_metrics(costs, _MOST_HYPERVOLUME_METRICS, "Hypervolumes")
         return float(moocore.hypervolume(costs, ref=corner))
 
     def __repr__(self) -> str:
@@ -87,6 +91,11 @@ def pareto(points: ArrayLike, maximize: bool | Sequence[bool] = False) -> Front:
     maximize
         Whether higher is better: for all metrics, or for each.
 
+    Returns
+    -------
+    Front
+        Which points are `optimal`; also their `rank`, the convex `hull` and the `hypervolume`.
+
     Examples
     --------
     >>> front = pareto([(0.9, 30), (0.8, 10), (0.7, 20), (0.9, 40)], maximize=[True, False])
@@ -94,6 +103,13 @@ def pareto(points: ArrayLike, maximize: bool | Sequence[bool] = False) -> Front:
     ([True, True, False, False], [0, 0, 1, 1])
     >>> round(front.hypervolume([0.5, 50]), 6)
     14.0
+
+    References
+    ----------
+    Deb et al. (2002), A fast and elitist multiobjective genetic algorithm: NSGA-II.
+
+    Zitzler and Thiele (1999), Multiobjective evolutionary algorithms: a comparative case study and
+    the strength Pareto approach.
     """
     given = _table(points)
     directions = _directions(maximize, given.shape[1])
@@ -163,6 +179,14 @@ def _directions(maximize: bool | Sequence[bool], metrics: int) -> Mask:
     return np.broadcast_to(flags, metrics)
 
 
+def _check_metrics(costs: Floats, most: int, what: str) -> None:
+    if costs.shape[1] > most:
+        raise InputError(
+            f"{what} take at most {most} metrics, and there are {costs.shape[1]}. "
+            "Leave some out, or combine them."
+        )
+
+
 def _costs(values: Floats, maximize: Mask) -> Floats:
     return values * np.where(maximize, -1.0, 1.0) if maximize.any() else values
 
@@ -191,6 +215,7 @@ def _optimal(costs: Floats) -> Mask:
         return optimal
     import moocore
 
+    _check_metrics(costs, _MOST_METRICS, f"Fronts of over {_PAIRWISE_UP_TO} points")
     return np.asarray(moocore.is_nondominated(costs, keep_weakly=True))
 
 

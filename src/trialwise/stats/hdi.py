@@ -7,13 +7,14 @@ from typing import TypeAlias
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats.arrays import Array
 
 Curve: TypeAlias = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
-class Region:
+class Region(Printed):
     """A credible region: a union of intervals. `x in region` tells whether it holds a value."""
 
     intervals: list[tuple[float, float]]

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats.arrays import Array, Indices
 from trialwise.stats.folds import Folds, codes, splits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ScoreCurve:
+class ScoreCurve(Printed):
     """The held-out score of each setting. Higher is better, and the simplest setting is first."""
 
     settings: list[Any]
@@ -102,6 +103,12 @@ def cross_validate(
     rng
         Seed of the dealing.
 
+    Returns
+    -------
+    ScoreCurve
+        The `scores` and their `standard_errors`, the `best` setting, and the `simplest` within one
+        standard error of it.
+
     Examples
     --------
     >>> x = np.linspace(-1, 1, 60)
@@ -114,6 +121,10 @@ def cross_validate(
     ... )
     >>> curve.simplest
     2
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), The Elements of Statistical Learning, section 7.10.
     """
     tried, size = list(settings), _size(data)
     if not tried:

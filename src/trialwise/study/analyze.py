@@ -64,7 +64,7 @@ def analyze(
     source
         A path, glob, folder, a list of those, ``{candidate: path}``, or a data frame.
     candidate
-        Column that names what is being compared, or several. Leave out for one system.
+        Column that names what is being compared. Leave out for one system.
     maximize
         Metric where higher is better, such as "success".
     minimize

@@ -168,7 +168,7 @@ def _read(table: Table, names: list[str]) -> tuple[Floats, Floats | None, int]:
     for trial, error in valued.filter(pl.col("y1").fill_null(0) <= 0)["trial", "y1"].head(1).rows():
         raise InputError(
             f"{trial}: {names[1]!r} is {'empty' if error is None else error}, but an error must be "
-            "above 0. Mend the row, or leave it out with --where."
+            "above 0. Mend the row, or leave it out with `where`."
         )
     return valued["y0"].to_numpy(), valued["y1"].to_numpy(), empty
 

@@ -192,7 +192,8 @@ class Batch:
             as_point, as_comma = (numerals.parse(pl.Series([cell]), mark)[0] for mark in ".,")
             return (
                 f"{cell!r} could be {as_point:g} or {as_comma:g}, and nothing else in the table "
-                f"says which. Give --decimal . for {as_point:g}, or --decimal , for {as_comma:g}."
+                f"says which. Give `decimal='.'` for {as_point:g}, or `decimal=','` for "
+                f"{as_comma:g}."
             )
 
         self.refuse(rows.to_numpy(), (column,), why)

@@ -61,7 +61,7 @@ def _open_both(source: Any, options: Options) -> tuple[Inputs, Inputs]:
     """Both tables, with the columns that they share spelled as in the log."""
     metrics = options.maximize + options.minimize
     if not metrics and not options.require:
-        raise InputError("With --exposure, name a rate, as in --minimize 'crashes per miles'.")
+        raise InputError("With `exposure`, name a rate, as in `minimize='crashes per miles'`.")
 
     def holds_exposure(header: Sequence[str]) -> bool:
         names = Names([*header, *unknown_names(metrics, (), header)])
@@ -107,7 +107,7 @@ def _check_metrics(plan: Plan, log: Inputs, exposure: Inputs) -> None:
         is_split = _within(metric.value, log.columns) and _within(metric.size, exposure.columns)
         if metric.link != "per" or not is_split:
             raise InputError(
-                f"With --exposure, a metric is events of {log.name} per a column of "
+                f"With `exposure`, a metric is events of {log.name} per a column of "
                 f"{exposure.name}, such as 'crashes per miles'. {metric.text!r} is not."
             )
 
@@ -193,7 +193,8 @@ def _join(
         group = " and ".join(f"{name} {row[f'k{i}']!r}" for i, name in enumerate(shared))
         raise InputError(
             f"{row['file']} {row['line']}: an event with no exposure, since the exposure table has "
-            f"no row with {group}. Add one, or give --case merge if only letter case differs."
+            f"no row with {group}. Add one, or give `case='merge'` if only letter case "
+            "differs."
         )
     for label, name in zip(labels[len(shared) :], carried, strict=True):
         if miles.n_unique(["key", label]) > miles.n_unique("key"):

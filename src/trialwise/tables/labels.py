@@ -69,7 +69,7 @@ class Codebook:
             self.columns,
             lambda _: (
                 f"the {self.role} is empty. Fill it in, or leave such rows out with "
-                f"--where \"{self.columns[0]} != ''\"."
+                f"`where=\"{self.columns[0]} != ''\"`."
             ),
         )
         self._found.append(labels)
@@ -102,8 +102,8 @@ def settle_case(levels: Levels, case: str | None, role: str, column: str) -> Lev
     if case is None:
         a, b = labels.filter(alike == alike.filter(~first)[0])[:2]
         raise InputError(
-            f"Column {column!r} has both {a!r} and {b!r}. Give --case merge if they are the same "
-            f"{role}, or --case keep if they are two."
+            f"Column {column!r} has both {a!r} and {b!r}. Give `case='merge'` if they are the "
+            f"same {role}, or `case='keep'` if they are two."
         )
     merged = alike.cast(pl.Enum(alike.filter(first))).to_physical().to_numpy()
     return Levels(labels.filter(first), merged.astype(np.int32)[levels.rank])

@@ -110,7 +110,7 @@ def make_plan(options: Options, columns: Sequence[str]) -> Plan:
     for text in options.require:
         requirement, metric = parse_requirement(text, names)
         if requirement.scale and options.baseline is None:
-            raise InputError(f"The requirement {text!r} needs a baseline. Name it with --baseline.")
+            raise InputError(f"The requirement {text!r} needs a baseline. Name it with `baseline`.")
         requirements.append(replace(requirement, metric=_enrol(metric, metrics)))
     signs = {r.metric: -1 if r.below else 1 for r in requirements}
     signs |= {metric.text: 1 if metric in higher else -1 for metric in higher + lower}
@@ -187,7 +187,7 @@ def _pick(
     if not agrees:
         raise InputError(
             f"`pick` is {text!r}, but nothing says which way is better. "
-            "Name it, or one of its terms, in --maximize or --minimize."
+            "Name it, or one of its terms, in `maximize` or `minimize`."
         )
     if len(agrees) > 1:
         raise InputError(
@@ -200,16 +200,16 @@ def _pick(
 def _check_roles(plan: Plan) -> None:
     options = plan.options
     if options.baseline is not None and options.candidate is None:
-        raise InputError("A baseline needs candidates. Name their column with --candidate.")
+        raise InputError("A baseline needs candidates. Name their column with `candidate`.")
     if options.normalize is not None and not options.task:
-        raise InputError("`normalize` rescales each task's scores. Name their column with --task.")
+        raise InputError("`normalize` rescales each task's scores. Name their column with `task`.")
     if options.step and options.step in (*plan.labels, options.by):
         raise InputError(f"Column {options.step!r} is the `step`, so it can have no other role.")
     if options.step and options.exposure is not None:
         raise InputError("An event log has no steps. Leave out `step` or `exposure`.")
     for metric in plan.metrics:
         if metric.curve and not options.step:
-            raise InputError(f"{metric.text!r} needs curves. Name the column of steps with --step.")
+            raise InputError(f"{metric.text!r} needs curves. Name the column of steps with `step`.")
         for name in {*columns_of(metric.value), *columns_of(metric.size)} & set(plan.candidate):
             raise InputError(
                 f"Column {name!r} names the candidates, so it cannot also be measured "

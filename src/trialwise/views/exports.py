@@ -19,7 +19,7 @@ def export(document: Document, target: Path) -> str | bytes:
             return _junit(document.title, checks)
         raise InputError(
             f"{target} would list requirements as JUnit test cases, and there are none. Give one, "
-            'as in --require "success > 0.9", or save as .html or .json.'
+            'as in `require="success > 0.9"`, or save as .html or .json.'
         )
     if suffix == ".csv" and (frame := document.frame) is not None:
         return spreadsheets.as_csv(itertools.chain([frame.columns], frame.iter_rows()))

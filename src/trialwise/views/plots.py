@@ -24,7 +24,8 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
 
     Returns
     -------
-    An Altair chart. Its `save` writes PNG, SVG or PDF.
+    altair.Chart
+        An Altair chart. Its `save` writes PNG, SVG or PDF.
 
     Examples
     --------

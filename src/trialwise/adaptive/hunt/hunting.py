@@ -234,7 +234,7 @@ def _plan(
     plan: dict[str, Any] = session.record.get("plan", asked)
     if plan["fails"] != fails or set(plan["candidates"]) != set(names):
         raise InputError(
-            f"The sample in {session.folder} was designed for `{plan['fails']}` and the candidates"
+            f"The sample in {session.folder} was designed for {plan['fails']!r} and the candidates"
             f" {plan['candidates']}, and could miss other failures. Choose a new folder."
         )
     return plan

@@ -13,7 +13,7 @@ from trialwise.adaptive.deck import Deck
 from trialwise.adaptive.scoreboard import Scoreboard, keep_to, question
 from trialwise.adaptive.tune.finalists import Holdout, Score, choose_finalists
 from trialwise.adaptive.tune.space import Space
-from trialwise.errors import InputError
+from trialwise.errors import InputError, needs_extra
 from trialwise.options import Options, seed_of
 from trialwise.runs.arguments import whole_number
 from trialwise.runs.candidates import grid_columns, name_candidates
@@ -282,10 +282,8 @@ def _split(deck: Deck, holdout: Any, options: Options) -> tuple[Deck, Deck]:
 @contextmanager
 def _optuna_study(metrics: int, seed: int) -> Iterator[Any]:
     """A study that minimises so many metrics, and logs nothing."""
-    try:
+    with needs_extra("tune", "Tuning"):
         import optuna
-    except ImportError:
-        raise InputError("Tuning needs Optuna: pip install 'trialwise[tune]'.") from None
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:

@@ -103,10 +103,19 @@ def proportion(successes: ArrayLike, trials: ArrayLike, prior: Any = None) -> Pr
         Any distribution, of which the part in [0, 1] counts; a number fixes the probability.
         Flat by default. A Beta(a, b) gives Beta(a + successes, b + failures).
 
+    Returns
+    -------
+    Proportion
+        The posterior of the probability, as a distribution.
+
     Examples
     --------
     >>> print(proportion(34, 50).region(0.95))
     95% in [0.5458989, 0.7965698]
+
+    References
+    ----------
+    Gelman et al. (2013), Bayesian Data Analysis, 3rd edition, section 2.4.
     """
     return Proportion(counts_of_trials(successes, trials), flat(0, 1) if prior is None else prior)
 
@@ -122,9 +131,18 @@ def rate(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Rate:
         Any distribution, of which the positive part counts. Flat by default, which is improper.
         A Gamma(shape, rate) gives Gamma(shape + events, rate + exposure).
 
+    Returns
+    -------
+    Rate
+        The posterior of the rate, as a distribution.
+
     Examples
     --------
     >>> print(rate(0, 2.75e8).region(0.95))
     95% in [0, 1.089357e-08]
+
+    References
+    ----------
+    Gelman et al. (2013), Bayesian Data Analysis, 3rd edition, section 2.6.
     """
     return Rate(counts_in_exposure(events, exposure), flat(0) if prior is None else prior)

@@ -65,7 +65,8 @@ def posterior(
 
     Returns
     -------
-    A `Posterior`. Index it by name, or see its `summary`, `log_evidence`, `predict` and `check`.
+    Posterior
+        Index it by name, or see its `summary`, `log_evidence`, `predict` and `check`.
 
     Raises
     ------

@@ -72,11 +72,20 @@ def gaussian_mean(values: ArrayLike, errors: ArrayLike, prior: Any = None) -> Ga
         Any distribution. Under the flat default, or a normal, the posterior is the normal around
         the mean weighted by 1 / error².
 
+    Returns
+    -------
+    GaussianMean
+        The posterior of the true value, as a distribution.
+
     Examples
     --------
     >>> post = gaussian_mean([1.1, 0.9, 1.3], [0.1, 0.2, 0.4])
     >>> print(f"{post.mean():.7f} {post.std():.7f}")
     1.0714286 0.0872872
+
+    References
+    ----------
+    Gelman et al. (2013), Bayesian Data Analysis, 3rd edition, section 2.5.
     """
     return GaussianMean(values_with_errors(values, errors), flat() if prior is None else prior)
 
@@ -246,10 +255,19 @@ def gaussian(
         {"mu": ..., "sigma": ...}, a `scipy.stats.normal_inverse_gamma`, or an earlier result.
         The default is flat in mu and 1 / sigma, which makes mu a t with n - 1 degrees of freedom.
 
+    Returns
+    -------
+    Gaussian
+        The joint posterior. Index it by "mu" or "sigma" for a marginal.
+
     Examples
     --------
     >>> print(gaussian(n=10, mean=1, variance=4, ddof=0)["mu"].region(0.95))
     95% in [-0.5081048, 2.508105]
+
+    References
+    ----------
+    Gelman et al. (2013), Bayesian Data Analysis, 3rd edition, sections 3.2 and 3.3.
     """
     summary = {"n": n, "mean": mean, "variance": variance, "ddof": ddof}
     lacking = [name for name, given in summary.items() if given is None]

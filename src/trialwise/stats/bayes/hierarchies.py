@@ -102,10 +102,20 @@ def pool_proportions(successes: ArrayLike, trials: ArrayLike, prior: Any = None)
         default is (a + b) ** -2.5 (Gelman et al., Bayesian Data Analysis, 5.3) where the shape is
         at least 0.1, which makes it proper.
 
+    Returns
+    -------
+    Pooled
+        The partially pooled `means` of the groups, the `population`, and what to expect of a
+        `new_group`.
+
     Examples
     --------
     >>> pool_proportions([0, 3, 5, 4], [10, 10, 12, 9]).means.round(2)
     array([0.12, 0.3 , 0.38, 0.39])
+
+    References
+    ----------
+    Gelman et al. (2013), Bayesian Data Analysis, 3rd edition, section 5.3.
     """
     k, n = checks.counts_of_trials(successes, trials)
     wins, losses, tries = _Rising(k), _Rising(n - k), _Rising(n)
@@ -135,10 +145,20 @@ def pool_rates(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Poo
         either pair that gives a log density. By default the coefficient of variation is flat up to
         3.2, and the mean up to ten times the highest raw rate, or ten events in the mean exposure.
 
+    Returns
+    -------
+    Pooled
+        The partially pooled `means` of the groups, the `population`, and what to expect of a
+        `new_group`.
+
     Examples
     --------
     >>> pool_rates([0, 4, 9], [10, 20, 25]).means.round(2)
     array([0.06, 0.21, 0.35])
+
+    References
+    ----------
+    Gaver and O'Muircheartaigh (1987), Robust empirical Bayes analyses of event rates.
     """
     k, t = checks.counts_in_exposure(events, exposure)
     if not t.any():
@@ -179,10 +199,20 @@ def pool_means(values: ArrayLike, errors: ArrayLike, prior: Any = None) -> Poole
         Priors for "mu" and "tau", or a function of the two that gives a log density. By default mu
         is flat, and tau is half-Cauchy on the scale of the values' spread and median error.
 
+    Returns
+    -------
+    Pooled
+        The partially pooled `means` of the groups, the `population`, and what to expect of a
+        `new_group`.
+
     Examples
     --------
     >>> pool_means([28, 8, -3, 7], [15, 10, 16, 11]).means.round()
     array([14.,  9.,  7.,  9.])
+
+    References
+    ----------
+    Gelman et al. (2013), Bayesian Data Analysis, 3rd edition, section 5.4.
     """
     y, se = checks.values_with_errors(values, errors)
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from trialwise.showing import Printed
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.compounds import Compound, quantiles, select
 from trialwise.stats.bayes.likelihoods import PickledByValue
@@ -33,7 +34,7 @@ class Hierarchy(PickledByValue):
     """That distribution -> a number that orders populations by how alike their groups are."""
 
 
-class Pooled:
+class Pooled(Printed):
     """Partially pooled groups. `posterior` holds the hyperparameters."""
 
     def __init__(self, posterior: Posterior, hierarchy: Hierarchy, observed: Array) -> None:

@@ -103,11 +103,20 @@ def fit_histogram(
     weights
         Relative sampling weights. Counts are scaled to Kish's effective size.
 
+    Returns
+    -------
+    HistogramFit
+        A distribution with its `edges`, `masses`, and the `scores` that chose them.
+
     Examples
     --------
     >>> fit = fit_histogram([1, 2, 3, 4, 5, 6] * 20)
     >>> fit.edges.tolist()
     [0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5]
+
+    References
+    ----------
+    Hogg (2008), Data analysis recipes: choosing the binning for a histogram.
     """
     if equal not in ("width", "mass", None):
         raise InputError(f"equal is {equal!r}. Give 'width' or 'mass'.")

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats.arrays import Array, Indices
 from trialwise.stats.checks import numbers, require
 from trialwise.stats.columns import Columns, are_named, columns_of, place
@@ -30,7 +31,7 @@ _STRAY = 0.01  # of one row spread over the data's own spread: the least density
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointKde:
+class JointKde(Printed):
     """A Gaussian kernel of covariance `covariance` on each row of `data`."""
 
     data: Array

@@ -59,13 +59,18 @@ def fit_kde(
 
     Returns
     -------
-    A distribution with `pdf`, `logpdf`, `rvs`, its `bandwidth`, and the `scores` that chose it.
+    KdeFit
+        A distribution with `pdf`, `logpdf`, `rvs`, its `bandwidth`, and the `scores` that chose it.
 
     Examples
     --------
     >>> fit = fit_kde((np.arange(1000) + 0.5) / 1000, support=(0, 1))
     >>> fit.pdf([0, 0.5, 1]).round(6).tolist()
     [1.0, 1.0, 1.0]
+
+    References
+    ----------
+    Silverman (1986), Density Estimation for Statistics and Data Analysis, sections 2.10 and 3.4.4.
     """
     folds = list(folds) if isinstance(folds, Iterator) else folds  # Each search reads them.
     columns, ends = columns_of("x", x, rng), cast(Any, support)

@@ -53,6 +53,11 @@ def divergence(p: Any, q: Any, kind: Divergence = "kl", *, base: float | None = 
     base
         Of the logarithms in "kl", "js" and "bhattacharyya". The default gives nats.
 
+    Returns
+    -------
+    float
+        The divergence of p from q: 0 if they are the same.
+
     Examples
     --------
     >>> from scipy import stats
@@ -62,6 +67,11 @@ def divergence(p: Any, q: Any, kind: Divergence = "kl", *, base: float | None = 
     0.5
     >>> round(divergence([0.5, 0.5], [0.25, 0.75], lambda t: (t - 1) ** 2), 6)
     0.333333
+
+    References
+    ----------
+    Ali and Silvey (1966), A general class of coefficients of divergence of one distribution from
+    another.
     """
     if not callable(kind) and kind not in masses.KINDS:
         raise InputError(f"There is no divergence {kind!r}. {suggest(str(kind), masses.KINDS)}")

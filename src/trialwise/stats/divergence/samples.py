@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats.arrays import Array
 from trialwise.stats.columns import Columns, columns_of, paired_columns, place
 from trialwise.stats.divergence import masses
@@ -29,7 +30,7 @@ PerSample = tuple[ArrayLike | None, ArrayLike | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SampleComparison(Mapping[str, Distance]):
+class SampleComparison(Printed, Mapping[str, Distance]):
     """The distances between two samples by name, and the cells that the divergences are over."""
 
     distances: dict[str, Distance]

@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from trialwise.stats.arrays import Array
-from trialwise.stats.distributions import Distribution
+from trialwise.stats.distributions import Distribution, float_between
 
 _BENT = 1e-3  # a smaller change of slope is no sign of exponential growth
 _UNDERFLOW = (-746, -700)  # logarithms of floats that have lost their digits
@@ -90,12 +91,26 @@ def _sound(heights: Array) -> Array:
     return np.isfinite(heights) & ((heights < _UNDERFLOW[0]) | (heights > _UNDERFLOW[1]))
 
 
-def _marks(distribution: Distribution) -> Array:
+def _breakpoints(distribution: Distribution) -> Array:
     """Its landmarks, and the steps of a `scipy.stats.rv_histogram`, which quadrature would miss."""
     family = getattr(getattr(distribution, "source", None), "dist", None)
-    if (edges := getattr(family, "_hbins", None)) is None:
+    if not isinstance(family, stats.rv_histogram):
         return distribution.landmarks()
-    return np.asarray(np.interp(edges, edges[[0, -1]], distribution.support()))
+    # SciPy keeps the edges private. A piece holds one unless its mass is its width times the
+    # density at both ends, so such pieces are halved until they are one float wide.
+    support = distribution.support()
+    grid = np.linspace(*support, 1025)
+    low, high, edges = grid[:-1], grid[1:], [np.asarray(support)]
+    while len(low):
+        height, mass = distribution.pdf(low), distribution.cdf(high) - distribution.cdf(low)
+        steps = height != distribution.pdf(high)
+        uneven = steps | ~np.isclose(mass, height * (high - low), rtol=1e-6, atol=1e-10)
+        middle = float_between(low, high)
+        narrow = (middle == low) | (middle == high)
+        edges.append(high[steps & narrow])
+        low, middle, high = (ends[uneven & ~narrow] for ends in (low, middle, high))
+        low, high = np.append(low, middle), np.append(middle, high)
+    return np.unique(np.concatenate(edges))
 
 
 class Tail(NamedTuple):
@@ -115,7 +130,9 @@ class LogDensity:
     def __init__(self, distribution: Distribution) -> None:
         self.distribution = distribution
         # SciPy's discrete quantiles can exhaust memory in a heavy tail, so the values stand in.
-        self.landmarks = distribution.nodes()[0] if distribution.discrete else _marks(distribution)
+        self.landmarks = (
+            distribution.nodes()[0] if distribution.discrete else _breakpoints(distribution)
+        )
         parts = getattr(distribution, "parts", ())
         self._parts = [LogDensity(part) for part in parts]
         self._tails = (

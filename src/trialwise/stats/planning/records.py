@@ -124,17 +124,18 @@ class Request:
         asked = [name for name in _QUESTIONS if name in given]
         if len(asked) != 1:
             yield (
-                "Give exactly one of below or above (a limit to show), within (a precision) and "
-                "against (a second candidate), such as below=0.01."
+                "Give exactly one of `below` or `above` (a limit to show), `within` (a precision) "
+                "and `against` (a second candidate), such as `below=0.01`."
             )
         for name, questions in _GOES_WITH.items():
             if name in given and asked[0] not in questions:
-                yield f"{name} does nothing with {asked[0]}. Use it with {' or '.join(questions)}."
+                others = " or ".join(f"`{question}`" for question in questions)
+                yield f"`{name}` does nothing with `{asked[0]}`. Use it with {others}."
         for pair, reason in _CONFLICTS.items():
             if given.keys() >= set(pair):
-                yield f"Give {pair[0]} or {pair[1]}, not both: {reason}."
+                yield f"Give `{pair[0]}` or `{pair[1]}`, not both: {reason}."
         for name in given.keys() & {"span", "assume_typical"} if self.sd is None else ():
-            yield f"{name} matters only for a mean. Give its standard deviation as sd."
+            yield f"`{name}` matters only for a mean. Give its standard deviation as `sd`."
         needy = (
             ("relative", "rate")
             if self.within is not None
@@ -142,36 +143,36 @@ class Request:
         )
         for name in needy:
             if name in given and self.expect is None:
-                yield f"With {name}, also give expect: the value that you believe to be true."
+                yield f"With `{name}`, also give `expect`: the value that you believe to be true."
 
     def _bad_values(self, given: dict[str, Any]) -> Iterator[str]:
         ranges = {"level": (0.5, 1.0), "power": (0.05, 1.0), "correlation": (-1.0, 1.0)}
         ranges |= dict.fromkeys(("within", "sd"), (0, math.inf))
         most = math.inf if self.rate else 1
-        hint = "" if self.rate else " For events per exposure give rate, and for a mean give sd."
+        hint = "" if self.rate else " For events per exposure give `rate`, and for a mean `sd`."
         for name, value in given.items():
             if name == "span":
                 ends = [*value] if isinstance(value, tuple | list) else []
                 if not (len(ends) == 2 and ends[0] <= (self.expect or 0) <= ends[1]):
-                    yield f"span is {value!r}. Give the least and greatest value, around expect."
+                    yield f"`span` is {value!r}. Give the two ends, around `expect`."
             elif not isinstance(value, Real) or not math.isfinite(value):
-                yield f"{name} is {value!r}. Give a finite number."
+                yield f"`{name}` is {value!r}. Give a finite number."
             elif name in ranges and not ranges[name][0] < value < ranges[name][1]:
-                yield "{} is {:g}. Give a value above {:g} and below {:g}.".format(
+                yield "`{}` is {:g}. Give a value above {:g} and below {:g}.".format(
                     name, value, *ranges[name]
                 )
             elif name == "failures" and (value < 0 or value % 1):
-                yield f"failures is {value:g}. Give a whole number, 0 or more."
+                yield f"`failures` is {value:g}. Give a whole number, 0 or more."
             elif name == "budget" and not (1 <= value <= 1e12 and value % 1 == 0):
-                yield f"budget is {value:g}. Give a whole number from 1 to 1e12."
+                yield f"`budget` is {value:g}. Give a whole number from 1 to 1e12."
             elif self.sd is None and name in ("below", "above") and not 0 < value < most:
-                yield f"{name} is {value:g}. Give a limit above 0 and below {most:g}.{hint}"
+                yield f"`{name}` is {value:g}. Give a limit above 0 and below {most:g}.{hint}"
             elif self.sd is None and name in ("expect", "against") and not 0 <= value <= most:
-                yield f"{name} is {value:g}. Give a {self.quantity} from 0 to {most:g}.{hint}"
+                yield f"`{name}` is {value:g}. Give a {self.quantity} from 0 to {most:g}.{hint}"
         if self.relative and self.expect == 0:
-            yield "A share of expect=0 is no precision. Give within as an absolute amount."
+            yield "A share of `expect=0` is no precision. Give `within` as an absolute amount."
         if self.quantity == "probability" and not self.relative and (self.within or 0) >= 1:
-            yield f"within is {self.within:g}. Give a share, such as 0.05 for 5 points.{hint}"
+            yield f"`within` is {self.within:g}. Give a share, such as 0.05 for 5 points.{hint}"
 
     @property
     def quantity(self) -> str:

@@ -104,6 +104,13 @@ def plan(
     274.84
     >>> plan(expect=0.8, against=0.7, discordant=0.2).headline
     'It takes 168 shared scenarios to tell 0.8 from 0.7, at 95% confidence.'
+
+    References
+    ----------
+    Chow, Shao and Wang (2008), Sample Size Calculations in Clinical Research, 2nd edition.
+
+    Kalra and Paddock (2016), Driving to safety: how many miles of driving would it take to
+    demonstrate autonomous vehicle reliability?
     """
     request = Request(**locals())
     if within is not None:
@@ -165,7 +172,7 @@ def _limit(request: Request, limit: float) -> Plan:
     gap = limit - expect if side == "below" else expect - limit
     if gap <= 0:
         raise InputError(
-            f"expect={expect:g} is not {side} {limit:g}, so no amount of testing would show it."
+            f"`expect={expect:g}` is not {side} {limit:g}, so no amount of testing would show it."
         )
     textbook = _normal_size(request, request.variance(expect), gap, alpha)
     if sd := request.sd:
@@ -216,7 +223,7 @@ def _comparison(request: Request, against: float) -> Plan:
     assert request.expect is not None
     low, high = sorted((request.expect, against))
     if low == high:
-        raise InputError(f"expect and against are both {low:g}. Give the values that differ.")
+        raise InputError(f"`expect` and `against` are both {low:g}. Give values that differ.")
     gap, alpha = high - low, (1 - request.level) / 2
     variance = _variance_of_difference(request, high, low)
     step, least = 1.0, 2
@@ -254,7 +261,7 @@ def _variance_of_difference(request: Request, high: float, low: float) -> float:
     if not gap * (1 - 1e-9) <= differ <= most * (1 + 1e-9):
         raise InputError(
             f"Candidates at {high:g} and {low:g} disagree on {gap:.3g} to {most:.3g} of scenarios, "
-            f"but this pairing means {differ:.3g}. Give a discordant share in that range."
+            f"but this pairing means {differ:.3g}. Give a `discordant` share in that range."
         )
     return max(differ - gap**2, 0)
 

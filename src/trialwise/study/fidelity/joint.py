@@ -124,7 +124,7 @@ def joints(sides: Sides) -> Iterator[Joint]:
         if kept.is_empty():
             raise OneSidedError(
                 "No candidate and task has trials on both sides. Label them alike, or leave out "
-                "--candidate and --task."
+                "`candidate` and `task`."
             )
         yield _with_strata(Joint("conditions", kept, columns, movable), sides)
     metrics = _single_valued(sides)

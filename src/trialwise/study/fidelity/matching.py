@@ -57,7 +57,7 @@ def match(sides: Sides, index: int) -> Matched:
         if side not in rows["side"]:
             raise InputError(
                 f"{measure.text!r} has no value in any {word} trial. Leave the metric out, or say "
-                "with --missing what an empty trial is worth."
+                "with `missing` what an empty trial is worth."
             )
     shared = on_both_sides(rows)
     matched = Matched(measure, rows.filter(shared), rows.filter(~shared))

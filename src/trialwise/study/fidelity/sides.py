@@ -85,7 +85,7 @@ def read_sources(sim: Any, real: Any, columns: Sequence[str] | None, options: Op
     if (real is None) == (columns is None):
         raise InputError(
             "Say in one way which trials are real: a second table, a condition such as "
-            '--real "domain == real", or two columns, as in --columns sim_score real_score.'
+            '`real="domain == real"`, or two columns, as in `columns=("sim_score", "real_score")`.'
         )
     if options.conditions and columns is not None:
         raise InputError("With `columns`, both sides are the same rows. Leave out `conditions`.")
@@ -94,13 +94,13 @@ def read_sources(sim: Any, real: Any, columns: Sequence[str] | None, options: Op
     if columns is None and not _is_condition(real):
         return Sources(_read_each((sim, real), _for_each_side(options)), _joined)
     if options.exposure is not None:
-        raise InputError("With --exposure, give the simulated and the real events as two tables.")
+        raise InputError("With `exposure`, give the simulated and the real events as two tables.")
     if columns is None:
         return _read_marked(sim, real, options)
     if isinstance(columns, str) or len(set(columns)) != 2 or options.maximize + options.minimize:
         raise InputError(
             "`columns` takes two metrics, the simulated and then the real one, in place of "
-            "--maximize and --minimize."
+            "`maximize` and `minimize`."
         )
     both = read(sim, replace(options, maximize=tuple(columns)))
     return Sources({"": both}, partial(_from_columns, columns))
@@ -144,7 +144,7 @@ def _joined(each: dict[str, Side]) -> Sides:
     if _layout(sim) != _layout(real):
         raise InputError(
             "The two sides come with different default metrics or roles. Name them with "
-            "--maximize, --minimize and --scenario."
+            "`maximize`, `minimize` and `scenario`."
         )
     measures = tuple(_common(a, b) for a, b in zip(sim.measures, real.measures, strict=True))
     roles = {role: getattr(sim.options, role) or getattr(real.options, role) for role in UNUSED}

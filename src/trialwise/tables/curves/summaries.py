@@ -104,6 +104,6 @@ def _no_common_step(
     return InputError(
         f"{metric.text!r} ends at step {ended} for {runs.name(early)}, before it begins at step "
         f"{began} for {runs.name(late)}, so they cannot be compared at one age. Leave one out, or "
-        'give --step "" to compare them as they are. If the files are pieces of one run, give '
-        '--cluster "".'
+        'give `step=""` to compare them as they are. If the files are pieces of one run, give '
+        "`cluster=[]`."
     )

@@ -37,9 +37,9 @@ def lengthen(inputs: Inputs) -> Inputs:
     values = unknown_names(options.maximize + options.minimize, options.require, shared)
     if len(values) != 1 or Names(shared).get(column) is not None:
         raise InputError(
-            "With --wide, each of those columns is a candidate and their cells are one "
-            "measurement. Leave out --candidate, and give the cells one new name, as in "
-            "--maximize score."
+            "With `wide`, each of those columns is a candidate and their cells are one "
+            "measurement. Leave out `candidate`, and give the cells one new name, as in "
+            "`maximize='score'`."
         )
     parts = [
         Part(

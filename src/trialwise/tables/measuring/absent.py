@@ -99,7 +99,7 @@ def _find_gaps(trials: Trials, levels: dict[str, Levels], options: Options) -> _
     unit, units = _units(trials, candidate, levels, options)
     shape = (int(candidate.max()) + 1, units)
     if shape[0] * shape[1] - len(trials) > MOST_GAPS:
-        raise InputError(f"Over {MOST_GAPS:,} trials are absent. Check --scenario and --planned.")
+        raise InputError(f"Over {MOST_GAPS:,} trials are absent. Check `scenario` and `planned`.")
     present = np.zeros(shape, bool)
     present[candidate, unit] = True
     example = np.zeros(units, np.int64)
@@ -117,7 +117,7 @@ def _units(
         if shared or counts.max() > options.planned:
             raise InputError(
                 "`planned` counts scenarios, or else each candidate's rows in a table without "
-                f"tasks; here a candidate has {counts.max():,} rows. Name the --scenario column."
+                f"tasks; here a candidate has {counts.max():,} rows. Name the `scenario` column."
             )
         position = np.empty(len(trials), np.int64)
         starts = np.repeat(np.cumsum(counts) - counts, counts)
@@ -130,7 +130,7 @@ def _units(
     if unseen and "task" in shared and shared["task"].any():
         raise InputError(
             f"{unseen:,} planned scenarios have no row, so their task is unknown. Add a row for "
-            "each, with its task and no values, or leave out --task."
+            "each, with its task and no values, or leave out `task`."
         )
     return unit, seen + unseen
 

@@ -25,7 +25,7 @@ def deal(batches: Iterator[Batch], options: Options) -> Iterator[tuple[str, Batc
         if keys.n_unique() > MOST_EXPERIMENTS:
             raise InputError(
                 f"Column {options.by!r} names more than {MOST_EXPERIMENTS} experiments, which "
-                "is the limit. If they are parts of one study, give it as --task."
+                "is the limit. If they are parts of one study, give it as `task`."
             )
         for key, label in sorted(zip(keys, labels, strict=True)):
             spelling.setdefault(key, label)

@@ -158,7 +158,7 @@ class MetricReader:
             batch.refuse(
                 (y < low) | (y > high),
                 self.metric.columns,
-                lambda i: f"{y[i]:g} lies outside the span {low:g} to {high:g}. Widen --span.",
+                lambda i: f"{y[i]:g} lies outside the span {low:g} to {high:g}. Widen `span`.",
             )
 
     @property
@@ -174,7 +174,7 @@ class MetricReader:
         """What the metric turned out to be, once every row has been read."""
         metric, kind = self.metric, self.kind
         if kind == "rate" and self._unexposed:
-            raise InputError(f"{self._unexposed} Fill it in, or leave the row out with --where.")
+            raise InputError(f"{self._unexposed} Fill it in, or leave the row out with `where`.")
         if (
             not (self.has_value or self._may_be_empty)
             and metric.where is None
@@ -225,7 +225,7 @@ def is_complete(values: Floats, batch: Batch, columns: tuple[str, ...]) -> bool:
         columns,
         lambda row: (
             f"the value {values[row]:g} is infinite or too large to average. Correct it, "
-            "empty the cell, or leave the row out with --where."
+            "empty the cell, or leave the row out with `where`."
         ),
     )
     return False

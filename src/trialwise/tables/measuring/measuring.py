@@ -50,7 +50,7 @@ class Measuring:
         if "candidate" in keys and self.books["candidate"].size > MOST_CANDIDATES:
             raise InputError(
                 f"Column {self.plan.options.candidate!r} names more than {MOST_CANDIDATES:,} "
-                "candidates, which is the limit. Choose another column, or narrow with --where."
+                "candidates, which is the limit. Choose another column, or narrow with `where`."
             )
         if self._error and batch.cells[self._error].count():
             lines = batch.cells[self._error].drop_nulls()

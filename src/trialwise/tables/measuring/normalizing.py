@@ -68,7 +68,7 @@ class Scales:
             self._tasks,
             lambda row: (
                 f"the `normalize` table has no scores for {labels[row]!r}. Add them, or "
-                f"leave the task out with --where. {suggest(labels[row], self._ends)}"
+                f"leave the task out with `where`. {suggest(labels[row], self._ends)}"
             ),
         )
         return zero, one - zero

@@ -98,7 +98,7 @@ class Reading:
         for (reason, _, _), rows in account.left_out.items():
             reasons[reason] += rows
         why = "; ".join(f"{count_rows(rows)}: {reason}" for reason, rows in reasons.items())
-        left = f"No row of {name} is left ({why}). Check --where."
+        left = f"No row of {name} is left ({why}). Check `where`."
         return " ".join([left, *account.unmatched_labels])
 
 

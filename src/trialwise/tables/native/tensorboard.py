@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, needs_extra
 from trialwise.options import Options
 from trialwise.tables.curves.naming import default_step
 from trialwise.tables.native.progress import default_metric
@@ -53,15 +53,10 @@ def read_run(files: Sequence[File], options: Options) -> Native | None:
 
 
 def _scalars(file: File, notes: list[str]) -> Iterator[tuple[str, int, float]]:
-    try:
+    with needs_extra("tensorboard", f"{file.name}, a TensorBoard event file,"):
         from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.util.tensor_util import make_ndarray
-    except ImportError:
-        raise InputError(
-            f"{file.name} is a TensorBoard event file. To read it, install the extra: "
-            'pip install "trialwise[tensorboard]".'
-        ) from None
     if not isinstance(file.content, Path):
         raise InputError(f"{file.name} is no regular file. Give the event file's own path.")
     read, others = 0, set[str]()

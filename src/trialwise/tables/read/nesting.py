@@ -98,8 +98,9 @@ def _refuse_pooling(records: list[Any], name: str, fits: Fits) -> None:
     keys = list(dict.fromkeys(r[KEY] for r in records if isinstance(r.get(KEY), _Key)))
     if 1 < len(keys) < len(records) and fits([n for n in _header(records) if n != KEY]):
         raise InputError(
-            f"{name} has records under both {keys[0]!r} and {keys[1]!r}. Give --candidate {KEY} to "
-            f'compare them, or --where "{KEY} == {keys[0]}" to read one list.'
+            f"{name} has records under both {keys[0]!r} and {keys[1]!r}. Give "
+            f"`candidate={KEY!r}` to "
+            f"compare them, or `where={f'{KEY} == {keys[0]}'!r}` to read one list."
         )
 
 

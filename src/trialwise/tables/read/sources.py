@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -170,16 +173,26 @@ class Scan(Typed):
 
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         query = self._scan.select(self._column(name) for name in columns)
-        done = 0
         try:
-            for frame in (
-                query.collect_batches(chunk_size=BATCH_ROWS) if self.large else [query.collect()]
-            ):
-                start, done = done, done + frame.height
-                self.progress = done / self.height if self.height else 0.0
-                yield dict(zip(columns, frame, strict=True)), np.arange(start + 1, done + 1)
+            with self._sliceable(query) as (query, height):
+                for start in range(0, max(height, 1), BATCH_ROWS):
+                    frame = (query.slice(start, BATCH_ROWS) if self.large else query).collect()
+                    done = start + frame.height
+                    self.progress = done / height if height else 0.0
+                    yield dict(zip(columns, frame, strict=True)), np.arange(start + 1, done + 1)
         except POLARS_ERRORS as error:
             raise damaged(self.name, error) from None
+
+    @contextmanager
+    def _sliceable(self, query: pl.LazyFrame) -> Iterator[tuple[pl.LazyFrame, int]]:
+        """A scan and its height. A user's query would run anew for each slice, so it is stored."""
+        if self.height is not None:
+            yield query, self.height
+            return
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            query.sink_ipc(path := Path(folder, "rows.arrow"))
+            stored = pl.scan_ipc(path)
+            yield stored, stored.select(pl.len()).collect().item()
 
     def _column(self, name: str) -> pl.Expr:
         first, *inner = self._routes[name]

@@ -64,8 +64,8 @@ class Summaries:
             more = f" The same goes for {len(rows) - 1} more above it." * (len(rows) > 1)
             raise InputError(
                 f"{batch.place(rows[-1])}: {doubts[batch.lines[rows[-1]]]}.{more} If rows are "
-                "missing, add them. Else give --drop-summaries to leave such rows out, or "
-                "--keep-summaries to count them as trials."
+                "missing, add them. Else give `drop_summaries=True` to leave such rows out, or "
+                "`keep_summaries=True` to count them as trials."
             )
         return [
             f"{batch.place(row)}: {shareable_text(remarks[batch.lines[row]])}. It counts as a "

@@ -27,10 +27,19 @@ def max_entropy(support: Any, mean: float | None = None, std: float | None = Non
     mean, std
         What is known. `std` needs `mean`.
 
+    Returns
+    -------
+    Distribution
+        To use as a prior or on its own.
+
     Examples
     --------
     >>> max_entropy(range(1, 7), mean=4.5).pmf([1, 6]).round(5)
     array([0.05435, 0.34749])
+
+    References
+    ----------
+    Jaynes (1957), Information theory and statistical mechanics.
     """
     if mean is None and std is not None:
         raise InputError("std is given without mean. Give both, or the mean alone.")

@@ -89,6 +89,16 @@ def checked_bounds(low: Any, high: Any, least: float = -np.inf) -> tuple[Any, An
 def flat(low: ArrayLike | None = None, high: ArrayLike | None = None) -> Distribution:
     """The prior that favours no value. With a bound left out it is improper.
 
+    Parameters
+    ----------
+    low, high
+        The bounds. None leaves that side open.
+
+    Returns
+    -------
+    Distribution
+        A prior with constant density.
+
     Examples
     --------
     >>> float(flat(0, 4).pdf(1))
@@ -99,6 +109,16 @@ def flat(low: ArrayLike | None = None, high: ArrayLike | None = None) -> Distrib
 
 def log_flat(low: ArrayLike | None = None, high: ArrayLike | None = None) -> Distribution:
     """The prior 1 / x, which favours no scale. With a bound left out it is improper.
+
+    Parameters
+    ----------
+    low, high
+        The bounds, above 0. None leaves that side open.
+
+    Returns
+    -------
+    Distribution
+        A prior that is flat in the logarithm.
 
     Examples
     --------
@@ -123,7 +143,8 @@ def density(log_density: Callable[[Array], Any], support: tuple[Any, Any]) -> Di
 
     Returns
     -------
-    A distribution, to use as a prior or on its own.
+    Distribution
+        A distribution, to use as a prior or on its own.
 
     Examples
     --------
@@ -187,6 +208,18 @@ class Mixture(Distribution):
 
 def mixture(distributions: Sequence[Any], weights: ArrayLike | None = None) -> Distribution:
     """One of several distributions, chosen in proportion to `weights` (equal if left out).
+
+    Parameters
+    ----------
+    distributions
+        The components: SciPy's distributions, or those of trialwise.
+    weights
+        A relative weight for each.
+
+    Returns
+    -------
+    Distribution
+        The mixture, to use as a prior or on its own.
 
     Examples
     --------

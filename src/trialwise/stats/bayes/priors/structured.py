@@ -143,7 +143,8 @@ def vector(distribution: Any, size: int) -> Block:
 
     Returns
     -------
-    A prior for `tw.posterior`.
+    Block
+        A prior for `tw.posterior`.
 
     Examples
     --------
@@ -167,7 +168,8 @@ def ordered(distribution: Any, size: int) -> Block:
 
     Returns
     -------
-    A prior for `tw.posterior`.
+    Block
+        A prior for `tw.posterior`.
 
     Examples
     --------
@@ -197,7 +199,8 @@ def simplex(concentrations: ArrayLike) -> Block:
 
     Returns
     -------
-    A prior for `tw.posterior`.
+    Block
+        A prior for `tw.posterior`.
 
     Examples
     --------

@@ -66,6 +66,18 @@ def truncate(
 
     Far in a tail, where the CDF has no digits left, the log density is integrated instead.
 
+    Parameters
+    ----------
+    distribution
+        Any distribution of one number.
+    low, high
+        The bounds. None leaves that side as it is.
+
+    Returns
+    -------
+    Distribution
+        The part between the bounds, normalised.
+
     Examples
     --------
     >>> from scipy import stats

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from trialwise.errors import InputError, suggest
+from trialwise.showing import Printed
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.target import log_sum
 from trialwise.stats.bayes.engine.transform import Transform
@@ -81,7 +82,7 @@ def _rule_out(fit: Fitted, points: Points) -> Any:
 
 
 @dataclass(frozen=True)
-class ModelComparison:
+class ModelComparison(Printed):
     """Models side by side. Each table is a dict by the models' names."""
 
     models: Mapping[str, Fitted | float]
@@ -170,12 +171,25 @@ def compare_models(
     prior
         The models' relative probabilities before the data. Equal by default.
 
+    Returns
+    -------
+    ModelComparison
+        The `log_evidence` and `probabilities` of the models, their Bayes factors, and their leave-
+        one-out scores `loo`.
+
     Examples
     --------
     >>> import trialwise as tw
     >>> coins = {"fair": tw.proportion(3000, 5000, 0.5), "biased": tw.proportion(3000, 5000)}
     >>> round(compare_models(coins).log_bayes_factor("biased", "fair"), 5)
     96.6242
+
+    References
+    ----------
+    Kass and Raftery (1995), Bayes factors.
+
+    Vehtari, Gelman and Gabry (2017), Practical Bayesian model evaluation using leave-one-out cross-
+    validation and WAIC.
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError("Give two models or more, as a dict: {'name': fitted model, ...}.")

@@ -36,6 +36,11 @@ def region(
     discrete
         Whether the draws are discrete values. By default they are if all are whole numbers.
 
+    Returns
+    -------
+    Region
+        Its `intervals`, or for discrete draws its `values`, and the `mass` that they hold.
+
     Notes
     -----
     The ends of a region of continuous draws are draws, and `mass` is the weight between them.
@@ -45,6 +50,10 @@ def region(
     --------
     >>> region([1, 2, 3, 100], 0.75, weights=[0.2, 0.5, 0.3, 0]).values
     [2, 3]
+
+    References
+    ----------
+    Hyndman (1996), Computing and graphing highest density regions.
     """
     check_region(level, kind)
     if is_distribution(source):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.errors import InputError
+from trialwise.showing import Printed
 from trialwise.stats.bayes.results.comparison import as_fitted, text_table
 from trialwise.stats.bayes.updates import Update
 from trialwise.stats.distributions import Distribution
@@ -28,7 +29,7 @@ class Shift:
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class Sensitivity(Printed):
     """The original posterior, then each alternative, a row for each parameter."""
 
     rows: list[Shift]
@@ -62,6 +63,11 @@ def sensitivity(model: Any, priors: Mapping[str, Any], level: float = 0.95) -> S
         Alternatives by label. With several parameters, each is a dict of the priors to replace.
     level
         The level of the regions shown.
+
+    Returns
+    -------
+    Sensitivity
+        A row for each prior and parameter in `rows`, and the `largest` move.
 
     Examples
     --------

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from trialwise.errors import needs_extra
 from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution
 
@@ -95,7 +96,8 @@ def to_json(post: "Posterior") -> str:
 
 def to_arviz(post: "Posterior", draws: Mapping[str, Array], count: int) -> Any:
     """The draws as one chain."""
-    import arviz
+    with needs_extra("arviz", "to_arviz"):
+        import arviz
 
     terms = np.vstack([batch for _, batch in post.pointwise.terms(draws, count)])
     groups = {

@@ -114,3 +114,16 @@ def test_optimal_share_against_brute_force(points, metrics):
 def test_bad_points(points, maximize, message):
     with pytest.raises(tw.InputError, match=message):
         tw.pareto(points, maximize)
+
+
+@pytest.mark.parametrize(
+    ("shape", "ask"),
+    [
+        ((3, 32), lambda front: front.hypervolume([2] * 32)),
+        ((3, 256), lambda front: front.rank),
+        ((100, 256), lambda front: front),
+    ],
+)
+def test_too_many_metrics_are_refused_in_our_words(shape, ask):
+    with pytest.raises(tw.InputError, match=f"at most {shape[1] - 1} metrics"):
+        ask(tw.pareto(np.random.default_rng(0).random(shape)))

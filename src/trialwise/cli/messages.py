@@ -1,0 +1,32 @@
+"""Error messages as the command shows them: with flags in place of Python's keywords."""
+
+import ast
+import re
+import shlex
+from collections.abc import Collection
+
+# Quoted text is the user's own, and is matched only to be passed over.
+_KEYWORD = re.compile(r"(?<!\w)'[^'\n]*'|`(?P<name>\w+)(?:=(?P<value>[^`]+))?`")
+
+
+def with_flags(message: str, flags: Collection[str]) -> str:
+    """Spell as a flag each keyword in backticks that has one.
+
+    >>> with_flags("Give `case='keep'` or `cluster=[]`, not `x`.", ["--case", "--cluster"])
+    "Give --case keep or --cluster '', not `x`."
+    """
+
+    def spelt(match: re.Match[str]) -> str:
+        flag = f"--{match['name']}".replace("_", "-")
+        if flag not in flags:
+            return match[0]
+        try:
+            value = ast.literal_eval(match["value"] or "True")
+        except (ValueError, SyntaxError):
+            return match[0]
+        if value is True:
+            return flag
+        values = value if isinstance(value, list | tuple) else [value]
+        return shlex.join([flag, *map(str, values or [""])])
+
+    return _KEYWORD.sub(spelt, message)
