@@ -23,6 +23,8 @@ class Measure:
     """The second argument of `quantile` and `cvar`."""
     span: tuple[float, float] | None = None
     """The least and greatest value that a mean can take, if the user gave them."""
+    exceeds_one: bool = False
+    """Whether a limit or margin above 1 shows that scores seen only as 0 and 1 can be larger."""
 
     @property
     def counts_trials(self) -> bool:

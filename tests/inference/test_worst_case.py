@@ -64,6 +64,10 @@ def test_a_mean_of_few_units_needs_a_span_for_a_bound_from_above():
     assert judged(times, "x < 30", span={"x": (0, 50)})["verdict"] == "met"
 
 
+def test_a_limit_above_one_shows_that_zeros_and_ones_are_no_probability():
+    assert judged({"damage": [0, 1, 0]}, "mean(damage) < 5")["verdict"] == "undecided"
+
+
 def light_and_heavy():
     return pl.DataFrame(
         {"fail": np.arange(1000) < 180, "w": np.repeat([1 / 900, 99 / 100], [900, 100])}

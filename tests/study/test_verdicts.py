@@ -50,11 +50,17 @@ def test_small_unpaired_counts_take_boschloos_test(hits, trials):
     assert counts(hits, trials).comparisons["p_value"].item() == approx(expected, rel=2e-3)
 
 
-@pytest.mark.parametrize(("hits", "trials"), [([2, 3], [5, 4000]), ([5200, 5000], [10_000] * 2)])
+@pytest.mark.parametrize(("hits", "trials"), [([9, 3], [400, 400]), ([5200, 5000], [10_000] * 2)])
 def test_large_unpaired_counts_take_the_mid_p_test(hits, trials):
     law = stats.hypergeom(sum(trials), sum(hits), trials[0])
     expected = 2 * law.sf(hits[0]) + law.pmf(hits[0])
     assert counts(hits, trials).comparisons["p_value"].item() == approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize("baseline", [(268, 300), (1790, 2000), (90_000, 100_000)])
+def test_a_short_flawless_run_does_not_beat_a_well_known_baseline_by_luck(baseline):
+    hits, trials = zip((22, 22), baseline, strict=True)  # One in ten equal policies does as well.
+    assert counts(hits, trials, baseline="c01", require="k of n > baseline").gate == "undecided"
 
 
 def test_unpaired_rates_take_the_conditional_binomial_test():

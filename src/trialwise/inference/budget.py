@@ -34,7 +34,7 @@ def spent(design: Design) -> int:
         return 0
     if design.independent_rows:
         return round(total(design.sums.x if design.measure.counts_trials else design.sums.rows))
-    return min(len(each.units) for each in design.clusterings.values())
+    return design.units
 
 
 def fit_budget(fit: Fit, budget: int) -> Fit:

@@ -31,12 +31,17 @@ def compare_rates(events: float, exposure: float, other: float, other_exposure: 
 
 
 def compare_proportions(hits: float, trials: float, other: float, other_trials: float) -> float:
-    """Boschloo's test for small whole counts, and else the mid-p value of Fisher's."""
+    """Boschloo's test for small whole counts, and else the mid-p value of Fisher's.
+
+    Against a far larger sample, a count's steps are not smoothed by the other's, and mid-p would
+    exceed its level. So, as a correction of our own, it moves to Fisher's as the sizes part.
+    """
     counts = hits, trials, other, other_trials
     whole = all(abs(count - round(count)) < 1e-6 for count in counts)
     if whole and trials + other_trials <= _MOST_FOR_BOSCHLOO + 0.5:
         return _boschloo(*map(round, counts))
-    return _mid_p(*counts)
+    imbalance = abs(trials - other_trials) / (trials + other_trials) if whole else 0.0
+    return _fisher(*counts, observed_share=(1 + imbalance) / 2)
 
 
 def _boschloo(hits: int, trials: int, other: int, other_trials: int) -> float:
@@ -64,17 +69,20 @@ def _tables(trials: int, other_trials: int) -> tuple[Floats, Floats]:
     return np.cumsum(mass[:, ::-1], axis=1)[:, ::-1], totals
 
 
-def _mid_p(hits: float, trials: float, other: float, other_trials: float) -> float:
+def _fisher(
+    hits: float, trials: float, other: float, other_trials: float, observed_share: float
+) -> float:
+    """The hypergeometric tail, with only a share of the observed table's own chance."""
     misses, other_misses, size = trials - hits, other_trials - other, trials + other_trials
     pooled = (hits + other) / size
     deviation = math.sqrt(max(pooled * (1 - pooled), 0) * trials * other_trials / size)
     if deviation > _NORMAL_FROM:
-        return float(special.ndtr((trials * pooled - hits) / deviation))
+        return float(special.ndtr((trials * pooled - hits + observed_share - 0.5) / deviation))
     above = _log_odds_of_steps(misses, other, hits, other_misses)
     below = _log_odds_of_steps(hits, other_misses, misses, other)
     top = max(above.max(initial=0), below.max(initial=0))
     more, observed, fewer = (np.exp(logs - top).sum() for logs in (above, np.zeros(1), below))
-    return float((more + observed / 2) / (more + observed + fewer))
+    return float((more + observed * observed_share) / (more + observed + fewer))
 
 
 def _log_odds_of_steps(falls: float, also_falls: float, rises: float, also_rises: float) -> Floats:

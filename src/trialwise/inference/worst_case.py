@@ -41,7 +41,8 @@ class WorstCase:
         y = (design.tally or design.sums).y
         if not len(y) or y.min() < 0:
             return -math.inf, math.inf
-        binary = not design.measure.per_exposure and bool((y * y == y).all())
+        binary = not (design.measure.per_exposure or design.measure.exceeds_one)
+        binary = binary and bool((y * y == y).all())
         return 0.0, 1.0 if binary else math.inf
 
     @property
@@ -152,7 +153,7 @@ def beyond_the_range(values: Floats, units: float, upper: bool, scale: float) ->
     if units < UNITS_FOR_A_RANGE:
         return math.inf if upper else -math.inf
     low, high = float(values.min()), float(values.max())
-    width = high - low if high - low > 1e-12 * scale else scale
+    width = high - low if high - low > 1e-12 * scale else scale or 1.0
     return high + width if upper else low - width
 
 

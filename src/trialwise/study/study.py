@@ -102,6 +102,10 @@ def fit_all(table: Table) -> dict[str, Fit]:
     rows, fits = cache(lambda: row_cells(table.trials, texts)), {}
     for measure in table.measures:
         cells = rows() if measure.statistic else table.cells()
+        limits = [abs(need.limit) for need in table.requirements if need.metric == measure.text]
+        measure = replace(
+            measure, exceeds_one=max(0, options.margin.get(measure.text, 0), *limits) > 1
+        )
         fit = fit_metric(cells, directed(table, measure), options.likelihood_ratio is not None)
         if measure.text in table.trending:
             fit = _without_verdicts(fit)
