@@ -67,6 +67,13 @@ def test_a_try_that_raises_on_hard_scenarios_is_no_finalist(tmp_path):
     assert table(tune(tmp_path, simulator=fragile))["kp"].max() < 1
 
 
+def test_a_metric_that_only_some_settings_return(tmp_path):
+    def partial(settings, scenario, rng):
+        return {"cost": settings["kp"]} if settings["kp"] > 1 else {"other": 0}
+
+    assert 1 < table(tune(tmp_path, simulator=partial))["kp"].min() < 1.2
+
+
 def test_workers_and_an_interruption_change_nothing(tmp_path):
     stop = tmp_path / "stop"
 
@@ -113,7 +120,7 @@ def test_bad_input_is_refused_before_any_trial(tmp_path, options, message):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_metric_that_is_never_returned_costs_ten_trials(tmp_path):
+def test_a_metric_that_is_never_returned_costs_few_trials(tmp_path):
     with pytest.raises(tw.InputError, match="does not return"):
         tune(tmp_path, minimize="costs")
-    assert len(table(tmp_path / "_search")) == 10
+    assert len(table(tmp_path / "_search")) == 20

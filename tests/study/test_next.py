@@ -24,7 +24,7 @@ def test_a_lab_goes_from_an_empty_log_to_a_decision(tmp_path):
     path, skills = tmp_path / "log.csv", {"new": 0.95, "old": 0.5, "other": 0.2}
     path.touch()
     rng, routes = np.random.default_rng(0), [f"r{i}" for i in range(200)]
-    given = ASKED | {"candidates": ["new", "other"], "baseline": "old", "scenarios": routes}
+    given = ASKED | {"candidates": "new, other", "baseline": "old", "scenarios": routes}
     lines, orders = ["policy,route,success"], set()
     while len(due := (analysis := tw.analyze(path, **given)).next.filter(pl.col("trials") > 0)):
         assert due["scenarios"].explode().n_unique() == 1
@@ -82,6 +82,12 @@ def test_a_beaten_baseline_runs_on_while_a_requirement_refers_to_it():
     trials = log(new=[1] * 30, old=[0] * 30).with_columns(crash=pl.Series([0, 1, 0] * 20))
     given = ASKED | {"baseline": "old", "require": "crash < baseline + 0.05"}
     assert tw.analyze(trials, **given).next["trials"].to_list() == [1, 1]
+
+
+def test_a_pick_settles_a_trade_off():
+    trials = log(a=[1] * 30, b=[0] * 30).with_columns(cost=pl.Series([1.0, 2.0] * 30))
+    assert tw.analyze(trials, **ASKED, minimize="cost").next["trials"].sum() == 2
+    assert tw.analyze(trials, **ASKED, minimize="cost", pick="success").next["trials"].sum() == 0
 
 
 def test_a_margin_ends_a_tie():

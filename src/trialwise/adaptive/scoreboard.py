@@ -35,11 +35,11 @@ def question(**keywords: Any) -> tuple[Options, dict[str, Any]]:
 def keep_to(session: Session, key: str, asked: Mapping[str, Any]) -> None:
     """Record what steers the search, and refuse to resume one that was steered otherwise."""
     with session.refusing():
-        stored = session.record.get(key)
+        stored = session.record.get(key, {})
         session.save(record=session.record | {key: asked})
         now = session.record[key]
         for name in sorted({*now, *stored}) if stored else ():
-            if now.get(name) != stored.get(name):  # type: ignore[union-attr]
+            if now.get(name) != stored.get(name):
                 raise InputError(
                     f"The trials in {session.folder} were chosen with another `{name}`, and"
                     " changing it after a look would void the verdicts. Choose a new folder."
@@ -64,7 +64,7 @@ class Scoreboard:
 
     def add(self, rows: pl.DataFrame, names: Sequence[str], positions: range) -> None:
         """What `Session.trials` gave for these names and positions."""
-        measuring = self._measuring or self._begin(rows)
+        measuring = self._measuring or self.begin(rows)
         columns, blank = measuring.plan.columns, pl.Series([None] * len(rows), dtype=pl.Float64)
         cells = {name: rows.get_column(name, default=blank) for name in columns}
         batch = Batch(self._source, {c: c for c in columns}, cells, np.arange(len(rows)) + 1)
@@ -99,7 +99,8 @@ class Scoreboard:
         )
         return Study(table, fit_all(table))
 
-    def _begin(self, rows: pl.DataFrame) -> Measuring:
+    def begin(self, rows: pl.DataFrame) -> Measuring:
+        """Find the metrics among the columns of these trials."""
         if not rows["error"].has_nulls():
             raise InputError(
                 f"All of the first {len(rows):,} trials raised, the first with {rows['error'][0]}."

@@ -41,7 +41,8 @@ class Standings:
         self.study = with_stopped(study, frozenset(study.candidates))
         self.entered = entered or len(study.candidates)
         self.levels = Levels.of(study, self.entered)
-        self.fits = [self.study.fits[measure.text] for measure in study.objectives]
+        texts = dict.fromkeys([*(measure.text for measure in study.objectives), *study.table.pick])
+        self.fits = [self.study.fits[text] for text in texts]
         self._verdicts: dict[tuple[str, str, str], str] = {}
 
     @cached_property

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -27,9 +28,9 @@ _NO_TRIALS = "It has no trials yet."
 def next_round(study: Study, standings: Standings, selection: pl.DataFrame) -> pl.DataFrame:
     """Those with trials to run, in the order in which to run them, and then the others."""
     out, is_settled = dict(standings.out), standings.is_settled
-    if len(standings.fits) == 1 and selection["winner"].any():
+    if (len(standings.fits) == 1 or study.options.pick) and selection["winner"].any():
         pick, metric = selection.select("pick", "metric").row(0)
-        # Holm's method can show a winner a little sooner than the rule's own tests do.
+        # By `pick`, or by Holm's method, a winner can be shown sooner than by the rule's tests.
         if not any(map(standings.open, standings.left)) and len(standings.left) > 1:
             beaten = (name for name in standings.left if name != pick)
             out |= dict.fromkeys(beaten, f"Worse than {pick} on `{metric}`.")
@@ -47,12 +48,14 @@ def next_round(study: Study, standings: Standings, selection: pl.DataFrame) -> p
 
 def before_any_trial(options: Options) -> Analysis:
     """The analysis of an empty log, which has nothing but a first round."""
+    if not (options.maximize or options.minimize or options.require):
+        raise InputError("Name a metric with `maximize`, `minimize` or `require`.")
     first = _shuffled(scenario_pool(options), options.rng)[:1]
     row: Row = {"trials": 1, "running": True, "units": 0, "remaining": options.budget}
     row |= {"scenarios": first, "why": _NO_TRIALS}
-    rows = [row | {"candidate": name} for name in entrants(options) or [None]]  # type: ignore[list-item]
-    if not (options.maximize or options.minimize or options.require):
-        raise InputError("Name a metric with `maximize`, `minimize` or `require`.")
+    rows = [row | {"candidate": name} for name in entrants(options)] or [row | {"candidate": None}]
+    frames: dict[str, Any] = {name: frame(name) for name in SCHEMAS}
+    frames["next"] = frame("next", _in_turn(rows, options))
     return Analysis(
         options=options,
         measures=(),
@@ -61,8 +64,7 @@ def before_any_trial(options: Options) -> Analysis:
         provenance={"inputs": [], "rows_read": 0, "rows_left_out": []},
         gate="undecided" if options.require else None,
         unit="cluster" if options.cluster else "scenario" if options.scenario else "trial",
-        **{name: frame(name) for name in SCHEMAS}
-        | {"next": frame("next", _in_turn(rows, options))},  # type: ignore[arg-type]
+        **frames,
     )
 
 
@@ -85,18 +87,21 @@ class _Round:
             return {}
         assert study.options.budget is not None
         room, lacking = study.options.budget - spent, self._lacking(name)
-        furthest = max(self.spent[other] for other in self.names)
         new = 0 if self.is_settled else self._new_units
-        if not study.options.scenario or study.options.cluster:
-            new += bool(new and spent < furthest)  # Slowly, since it may be out before it is level.
-        labels = lacking[:room] if not study.options.cluster else lacking
-        new = min(new, room - (not study.options.cluster) * len(labels))
-        trials = max(new, bool(labels)) if study.options.cluster else new + len(labels)
+        is_behind = spent < max(self.spent[other] for other in self.names)
+        if new and is_behind and not lacking:
+            new += 1  # It catches up slowly, since it may be out before it is level.
+        if study.options.cluster:  # What it lacks lies within clusters, and spends nothing.
+            trials = max(min(new, room), bool(lacking))
+        else:
+            trials = min(len(lacking) + new, room)
         if not trials:
             return {}
-        row: Row = {"trials": trials, "scenarios": [*labels, *self._unseen[:new]]}
-        if not study.options.scenario:
-            row["scenarios"] = []
+        labels = [*lacking, *self._unseen[:new]] if study.options.scenario else []
+        row: Row = {
+            "trials": trials,
+            "scenarios": labels if study.options.cluster else labels[:trials],
+        }
         wanted = trials if self.is_settled else max(self._forecast(name), trials)
         return row | {"remaining": int(min(wanted, max(room, trials))), "why": self._why(name)}
 
@@ -165,7 +170,7 @@ class _Round:
         standings, ways = self.standings, []
         if not standings.is_open(pair):
             return 0.0
-        for fit in (self.study.fits[measure.text] for measure in self.study.objectives):
+        for fit in (self.study.fits[each.measure.text] for each in standings.fits):
             contrast = fit.contrast(*pair)
             if contrast and standings.verdict(fit, *pair) == "undecided":
                 size = self.study.size(fit, name)

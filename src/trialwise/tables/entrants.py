@@ -14,16 +14,18 @@ from trialwise.tables.labels import JOINT
 from trialwise.tables.trials import Outcomes, Trials, concatenate
 
 
-def entrants(options: Options) -> list[str]:
-    """The candidates that the options name."""
-    names = Names(options.candidates)
-    is_new = options.baseline is not None and not names.get(options.baseline)
-    return [*options.candidates, *[str(options.baseline)] * is_new]
+def entrants(options: Options, seen: Iterable[str] = ()) -> list[str]:
+    """The candidates that the options name. One text may list them with commas."""
+    names = list(options.candidates)
+    if len(names) == 1 and names[0] not in seen:
+        names = [name.strip() for name in names[0].split(",") if name.strip()]
+    is_new = options.baseline is not None and not Names(names).get(options.baseline)
+    return [*names, *[str(options.baseline)] * is_new]
 
 
 def with_entrants(trials: Trials, options: Options) -> Trials:
     """With a row that counts for nothing, for each of those candidates that has none."""
-    if not (names := entrants(options)):
+    if not (names := entrants(options, trials.labels.get("candidate", ()))):
         return trials
     if "candidate" not in trials.keys:
         raise InputError("Name the column that says whose trial each row is, with `candidate`.")

@@ -17,6 +17,7 @@ from trialwise.adaptive.hunt.margin import Margin
 from trialwise.adaptive.hunt.modes import Modes
 from trialwise.adaptive.hunt.search import Search
 from trialwise.errors import InputError
+from trialwise.options import seed_of
 from trialwise.runs.candidates import name_candidates
 from trialwise.runs.files import locked
 from trialwise.runs.session import Session, open_run
@@ -108,7 +109,7 @@ def hunt(
     space, settings = Inputs(inputs), name_candidates(candidates)
     _check(fails, within, budget)
     within, budget = float(within), int(budget)
-    seed = int(rng.integers(2**63)) if isinstance(rng, np.random.Generator) else rng
+    seed = seed_of(rng)
     _set_aside_if_cut_short(Path(out).expanduser(), budget)
     with open_run(
         simulate,

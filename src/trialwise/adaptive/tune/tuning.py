@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from trialwise.adaptive.deck import Deck
 from trialwise.adaptive.scoreboard import Scoreboard, keep_to, question
@@ -23,8 +24,8 @@ from trialwise.runs.trials import Simulator
 SEARCH = "_search"
 BASELINE = "baseline"
 _FEWEST_HELD_OUT = 2
-_FIRST_CHECK = 10
-"""Units on which the first try must return the metrics, before any more is spent."""
+_FIRST_CHECK = 5
+"""Units on which the first tries must return the metrics, before any more is spent."""
 
 
 def tune(
@@ -196,6 +197,7 @@ class _Search:
         self._session, self._space, self._deck, self._options = session, space, deck, options
         self._fixed, self._holdout = fixed, holdout
         self._varied: dict[str, dict[str, Any]] = {}
+        self._first = pl.DataFrame()
         self.scores: dict[str, Score | None] = {}
 
     def round(self, proposer: Any, size: int) -> None:
@@ -239,16 +241,14 @@ class _Search:
     def _score(self, new: list[str]) -> None:
         session, deck, names = self._session, self._deck, [*self._fixed, *new]
         self.enter(session, new)
+        board, positions = Scoreboard(self._options, deck, names), deck.positions(0, len(deck))
         if not self.scores:
             session.add_scenarios(deck.scenarios)
-            some = deck.positions(0, min(_FIRST_CHECK, len(deck)))
-            self._check(new, some)
-        board, positions = Scoreboard(self._options, deck, names), deck.positions(0, len(deck))
-        rows = session.trials(names, positions)
+            self._first = session.trials(names, deck.positions(0, min(_FIRST_CHECK, len(deck))))
+        # A round may lack a column, so the metrics are always looked up in the first trials.
+        board.begin(self._first)
+        board.add(session.trials(names, positions), names, positions)
         self.scores |= dict.fromkeys(new)
-        if not rows["error"].has_nulls():
-            return
-        board.add(rows, names, positions)
         if board.lacking:
             return
         study = board.study(names)
@@ -256,13 +256,6 @@ class _Search:
         for name in new:
             if is_filled or not board.errors[name]:
                 self.scores[name] = Score.of(study, name, self._holdout)
-
-    def _check(self, names: list[str], positions: range) -> None:
-        """That the simulator returns the metrics, for the first try that does not raise."""
-        for name in names:
-            if (rows := self._session.trials([name], positions))["error"].has_nulls():
-                break
-        Scoreboard(self._options, self._deck, [name]).add(rows, [name], positions)
 
 
 def _split(deck: Deck, holdout: Any, options: Options) -> tuple[Deck, Deck]:
