@@ -5,16 +5,18 @@ hooks: [mkdocs_hooks.py]
 theme:
   name: material
   font: false # The site makes no network request.
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [navigation.footer, navigation.sections, search.highlight, toc.integrate]
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default, primary: white }
     - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: black }
+
+extra_css: [site.css]
 
 extra:
   polyfills: [iframe-worker.js] # Written by the hooks, in place of one from a CDN.
 
 markdown_extensions:
-  - pymdownx.highlight: { default_lang: pycon }
+  - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 2 }
 
@@ -38,9 +40,10 @@ plugins:
             separate_signature: true
             show_attribute_values: false
             show_bases: false
+            show_if_no_docstring: true
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
-            show_signature_annotations: true
             show_source: false
 
 nav:
