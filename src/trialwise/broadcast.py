@@ -110,16 +110,16 @@ def same(a: Codes, b: Codes) -> bool:
 
 
 @dataclass(frozen=True)
-class Runs:
-    """The runs of equal keys in a sorted array."""
+class Segments:
+    """The segments of equal keys in a sorted array, over which values are summed."""
 
     keys: Codes
     starts: Codes | None
-    """None where every entry is a run of its own."""
+    """None where every entry is a segment of its own."""
     length: int
 
     @classmethod
-    def of(cls, keys: Codes) -> "Runs":
+    def of(cls, keys: Codes) -> "Segments":
         if len(keys) and keys[0] == keys[-1]:
             return cls(keys[:1], np.zeros(1, np.intp), len(keys))
         changes = keys[1:] != keys[:-1]
@@ -145,7 +145,7 @@ class Runs:
         return np.add.reduceat(values, self.starts)
 
     def repeat(self, values: Array) -> Array:
-        """From a value per run to a value per entry."""
+        """From a value per segment to a value per entry."""
         if self.starts is None:
             return values
         if values.ndim == 1 and is_constant(values):

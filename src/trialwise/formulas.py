@@ -13,6 +13,8 @@ FUNCTIONS = "mean, median, iqm, quantile, cvar, task_median, final, auc, steps_t
 
 
 class UnknownColumnError(InputError):
+    """A formula names a column that the table lacks."""
+
     def __init__(self, name: str, known: Iterable[str] = (), within: str = "") -> None:
         super().__init__(name)
         self.name, self._known, self._within = name, known, within

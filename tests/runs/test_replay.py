@@ -56,7 +56,7 @@ def test_objects_must_be_given_again_and_a_difference_is_told(tmp_path):
         return {"x": policy(scenario)}
 
     run_here(apply, {"a": abs}, [-3], tmp_path)
-    with pytest.raises(tw.InputError, match="candidates="):
+    with pytest.raises(tw.InputError, match="`candidates`"):
         tw.replay(apply, tmp_path, scenario=-3)
     assert tw.replay(apply, tmp_path, scenario=-3, candidates={"a": abs})["x"] == 3
     with pytest.warns(UserWarning, match="x was 3 and is now -3"):

@@ -96,6 +96,7 @@ def test_each_experiment_gets_a_chart(trials):
         ({"x": "cost", "y": "cost"}, "two different metrics"),
         ({"kind": "tasks"}, "the `task` option"),
         ({"metrics": "cost"}, "Did you mean 'metric'"),
+        ({"level": 0.9}, "has no `level`"),
     ],
 )
 def test_a_wrong_option_says_how_to_mend_it(options, message):

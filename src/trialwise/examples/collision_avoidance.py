@@ -22,6 +22,7 @@ from trialwise.runs.runner import run
 Floats = NDArray[np.float64]
 
 KNOT = 1.68781
+"""In feet per second. Distances are in feet."""
 DURATION = 50  # Encounters begin this long before their closest approach.
 NEAR_ACROSS, NEAR_VERTICALLY = 500, 100  # Closer than both is a near mid-air collision.
 SENSOR_RANGE = 36_000

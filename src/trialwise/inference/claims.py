@@ -10,9 +10,12 @@ from trialwise.inference.contrasts.contrast import POWER_SCORE, Contrast
 from trialwise.inference.estimate import Estimate
 
 _MOST_GROWTH = 1e12
+"""A claim that so many times the units would not settle is taken to be out of reach."""
 
 
 class Bounds(NamedTuple):
+    """The two one-sided bounds on a claim."""
+
     worst_case: float
     """It survives one more unit, the worst."""
     typical: float

@@ -166,6 +166,8 @@ class Count(Estimate, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Proportion(Count):
+    """A probability, with the binomial law."""
+
     is_rate = False
 
     def variance_at(self, value: float) -> float:
@@ -209,6 +211,8 @@ class Proportion(Count):
 
 @dataclass(frozen=True, kw_only=True)
 class Rate(Count):
+    """Events per exposure, with the Poisson law."""
+
     is_rate = True
 
     def variance_at(self, value: float) -> float:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from trialwise.broadcast import (
-    Runs,
+    Segments,
     add_by,
     constant,
     inner,
@@ -76,16 +76,16 @@ class Design:
         return None if self.block.cluster is None else pick(self.block.cluster, self.kept)
 
     @cached_property
-    def tasks(self) -> Runs:
-        return Runs.of(self.task)
+    def tasks(self) -> Segments:
+        return Segments.of(self.task)
 
     @cached_property
-    def cases(self) -> Runs:
+    def cases(self) -> Segments:
         if self.scenario is None:
             return self.tasks
         if len(self.task_weights) == 1:
-            return Runs.of(self.scenario)
-        return Runs.of(self.task.astype(np.int64) * self.scenarios + self.scenario)
+            return Segments.of(self.scenario)
+        return Segments.of(self.task.astype(np.int64) * self.scenarios + self.scenario)
 
     # Weights
 
@@ -95,7 +95,7 @@ class Design:
         return self.sums.x if self.absolute else self.sums.wx
 
     @cached_property
-    def once(self) -> Floats:
+    def repeat_weights(self) -> Floats:
         """By cell, the factor under which its scenario counts once."""
         if self.scenario is None:
             return constant(1.0, len(self))
@@ -111,8 +111,8 @@ class Design:
     @cached_property
     def weights(self) -> Floats:
         """The design weight of each cell."""
-        sizes = self.tasks.sum(product(self.once, self.size))
-        return product(self.once, self.tasks.repeat(self.task_shares * reciprocal(sizes)))
+        sizes = self.tasks.sum(product(self.repeat_weights, self.size))
+        return product(self.repeat_weights, self.tasks.repeat(self.task_shares * reciprocal(sizes)))
 
     @property
     def y(self) -> Floats:

@@ -23,6 +23,8 @@ _CHUNK = 1 << 19
 
 @dataclass(frozen=True)
 class Draws:
+    """Joint posterior draws of several estimates, and their marginal quantiles."""
+
     values: Floats
     """Shape (estimates, draws). An estimate without an interval stays at its value."""
     quantiles: Floats

@@ -21,6 +21,7 @@ from trialwise.inference.variance import Clustering, Dimension, Role
 from trialwise.stats.arrays import Codes, Floats, Mask
 
 _MOST_SWEEPS = 500
+"""Of the alternating fit of candidate and case effects."""
 _LEAST_OVERLAP = 0.2
 """A few scenarios that coincide by chance give a far noisier figure than a candidate's own."""
 _FORM_SHARE = 0.6
@@ -80,6 +81,8 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Imputation:
+    """The table of candidates by cases, and the two-way fits that fill its gaps."""
+
     designs: dict[str, Design]
     keys: Codes
     """The cases of all candidates."""
@@ -254,7 +257,7 @@ class Imputation:
 def _case_mass(design: Design) -> Floats:
     if design.scenario is None and not design.measure.per_exposure:
         return np.ones(len(design.cases))
-    return design.cases.sum(design.once * design.size)
+    return design.cases.sum(design.repeat_weights * design.size)
 
 
 def _union(cases: list[Codes]) -> tuple[Codes, list[Codes]]:

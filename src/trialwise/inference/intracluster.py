@@ -15,7 +15,9 @@ from scipy import special
 from trialwise.stats.arrays import Codes, Floats
 
 _NODES = np.linspace(0, 1, 17)
+"""The edges of a grid over the log design effect, as shares of its range."""
 _MOST_UNMERGED = 200
+"""Above so many units, those with equal counts are merged, for speed."""
 
 
 def design_effect(events: Floats, trials: Floats, stratum: Codes) -> float:

@@ -12,6 +12,8 @@ _LETTERS = string.ascii_letters + "".join(map(chr, range(0x100, 0x500)))
 
 
 class Holm(NamedTuple):
+    """The result of Holm's procedure, in the order of the tests."""
+
     adjusted: Floats
     """P-values that hold jointly."""
     levels: Floats

@@ -19,6 +19,7 @@ from trialwise.inference.estimate import Estimate
 from trialwise.inference.student import Student, Variance
 
 _FEWEST_UNITS = 10
+"""Fewer units, paired or only simulated, leave the real estimate as it is."""
 _BY_CHANCE = 0.005
 """A simulator is used only on a correlation that chance would give this rarely."""
 _UNSEEN_MISS = 2.5
@@ -26,6 +27,8 @@ _UNSEEN_MISS = 2.5
 
 
 class PoweredEstimate(NamedTuple):
+    """A prediction-powered estimate and its interval."""
+
     value: float
     low: float
     high: float

@@ -25,6 +25,7 @@ _KEPT = 0.05
 _LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum() * (1 - _KEPT))
 _STAKES = np.expm1(_EFFECTS)
 _SPLITS = np.linspace(0, 1, 65)
+"""The ways of dividing the log wealth between two independent sides."""
 
 
 @dataclass(frozen=True)

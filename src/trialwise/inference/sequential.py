@@ -74,6 +74,8 @@ def fit_sequential(fit: Fit) -> Fit:
 
 @dataclass(frozen=True, kw_only=True)
 class Sequential(Estimate):
+    """An estimate whose bounds come from a confidence sequence."""
+
     plain: Estimate
     sequence: ConfidenceSequence | None
     """None where no bound can be valid at every look."""
@@ -112,6 +114,8 @@ class Sequential(Estimate):
 
 @dataclass(frozen=True, kw_only=True)
 class SequentialContrast(CurveContrast):
+    """A contrast whose bounds come from a confidence sequence."""
+
     a: Sequential
     b: Sequential
     plain: Contrast

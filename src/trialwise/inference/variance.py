@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trialwise.broadcast import Runs, add_by, inner, is_constant, product, reciprocal, same
+from trialwise.broadcast import Segments, add_by, inner, is_constant, product, reciprocal, same
 from trialwise.cells import CentralMoments
 from trialwise.inference.student import Variance, satterthwaite
 from trialwise.stats.arrays import Codes, Floats
@@ -84,14 +84,14 @@ class Clustering:
     def __init__(self, stratum: Codes, unit: Codes, x: Floats, *, ordered: bool) -> None:
         """Cells are sorted by stratum; if they are also `ordered` by unit, each is a piece."""
         self._order: Codes | None = None
-        self._pieces = Runs(unit, None, len(unit))
+        self._pieces = Segments(unit, None, len(unit))
         if not ordered:
             width = int(unit.max()) + 1
             keys = stratum.astype(np.int64) * width + unit
             self._order = np.argsort(keys, kind="stable")
-            self._pieces = Runs.of(keys[self._order])
+            self._pieces = Segments.of(keys[self._order])
             stratum, unit = np.divmod(self._pieces.keys, width)
-        self.strata = Runs.of(stratum)
+        self.strata = Segments.of(stratum)
         self.units, self._unit_of_piece = unit, None
         if len(self.strata) > 1:
             self.units, self._unit_of_piece = np.unique(unit, return_inverse=True)

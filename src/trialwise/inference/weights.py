@@ -8,9 +8,11 @@ from trialwise.inference.design import Design
 from trialwise.stats.arrays import Codes, Floats
 
 MOST_PARETO_K = 0.7
+"""Above this tail shape, a weighted total is unreliable (Vehtari et al., 2024)."""
 _MISSED = 3
 """So many events may be expected among trials in which none was seen: the rule of three."""
 _FEWEST_FOR_A_TAIL = 25
+"""Rows. The tail is at most a fifth of them, and its fit needs five."""
 _FEW_ROWS = 0.1
 """A total rests on few rows only if Kish's effective size is under this share of them."""
 

@@ -19,7 +19,7 @@ import numpy as np
 from trialwise.runs import sources
 from trialwise.runs.settings import digest
 
-DEEPEST = 60
+MOST_DEPTH = 60
 BLANKS = {"None", "[]", "{}", "set()", "dict()", "list()"}
 # A global that is computed from one of these differs between processes of an unchanged program.
 SURROUNDINGS = {
@@ -101,7 +101,7 @@ class Fingerprint:
             return value
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return [value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()]
-        if len(re.findall("[.>]", label)) > DEEPEST or value is os.environ:
+        if len(re.findall("[.>]", label)) > MOST_DEPTH or value is os.environ:
             return "..."
         if isinstance(value, list | tuple) and {int, float}.issuperset(map(type, value)):
             return list(value)

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from trialwise.runs.children import Children
 
 MOST_BYTES = 64 << 20  # of each stream, so that a program that prints for ever fills no memory
-PATIENCE = 0.1
+POLL_SECONDS = 0.1
 
 
 class Finished(NamedTuple):
+    """How a program ended, and what it wrote."""
+
     code: int | None
     """The return code, or None if the time ran out."""
     output: bytes
@@ -57,7 +59,7 @@ def _exchange(
         while selector.get_map() and not has_ended and time.monotonic() < (deadline or 1e99):
             # One more round empties the pipes, which a child of the program may hold open.
             has_ended = process.poll() is not None
-            for key, _ in selector.select(0 if has_ended else PATIENCE):
+            for key, _ in selector.select(0 if has_ended else POLL_SECONDS):
                 if key.data is None:
                     unsent = _feed(key.fd, unsent)
                     if not unsent:

@@ -13,7 +13,7 @@ from trialwise.runs.ledger import Ledger
 from trialwise.runs.schedule import Done, Schedule
 from trialwise.tables.run_folder import TrialFile
 
-FEW = 3
+SAMPLED_TRIALS = 3
 SECONDS = 1.0
 """Once the check has taken this long, each candidate gets only one rerun."""
 REPEATS, REPEAT_SECONDS = range(4, 300), 3.0
@@ -32,9 +32,11 @@ class Reruns:
 
     def verify(self, candidates: Iterable[int]) -> None:
         """Refuse to go on if a few stored trials of these candidates do not come out the same."""
-        samples = {candidate: self._ledger.sample(candidate, FEW) for candidate in candidates}
+        samples = {
+            candidate: self._ledger.sample(candidate, SAMPLED_TRIALS) for candidate in candidates
+        }
         self._probed |= {candidate for candidate, parts in samples.items() if parts}
-        for turn in range(FEW):
+        for turn in range(SAMPLED_TRIALS):
             began = time.monotonic()
             parts = [parts[turn] for parts in samples.values() if turn < len(parts)]
             for done in self._run(parts):
@@ -56,7 +58,7 @@ class Reruns:
             return
         calls = self._ledger.calls
         rows = done.metrics["error"].is_null().arg_true()
-        count = min(FEW, int(self._allowance))
+        count = min(SAMPLED_TRIALS, int(self._allowance))
         if not (self._probed or calls.batched or _has_fractions(done.metrics)):
             count = max(count, min(16, int(0.2 * len(done.metrics) / seconds)))
         for span in {calls.whole(start + row, start + row + 1) for row in rows.head(count)}:

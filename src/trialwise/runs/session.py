@@ -30,6 +30,7 @@ from trialwise.runs.trials import Simulator
 from trialwise.tables.run_folder import VERSION, Manifest, TrialFile
 
 MOST_UNSAVED = 20_000
+"""Rows that may wait in memory before they are written, even if no save is due."""
 
 
 @dataclass(frozen=True)

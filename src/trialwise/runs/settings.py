@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-LONGEST = 256
+MOST_ELEMENTS = 256
+"""A longer array, list or dict is not stored element by element."""
 UNKNOWN = {"$object": None}
 SECRET = re.compile(
     r"(^|[\W_]|api|access|auth)(key|token|secret|passw(or)?d|passphrase|credentials?)($|[\W_\d])"
@@ -38,10 +39,10 @@ def encode(value: Any, within: tuple[int, ...] = ()) -> Any:
         return value if math.isfinite(value) else {"$float": str(value)}
     if isinstance(value, PurePath):
         return {"$path": str(value)}
-    if kind is np.ndarray and value.size <= LONGEST and value.dtype.kind in "biuf":
+    if kind is np.ndarray and value.size <= MOST_ELEMENTS and value.dtype.kind in "biuf":
         return {"$array": [encode(value.tolist()), value.dtype.name]}
     inner = partial(encode, within=(*within, id(value)))
-    if kind in (list, tuple, dict) and len(value) <= LONGEST and id(value) not in within:
+    if kind in (list, tuple, dict) and len(value) <= MOST_ELEMENTS and id(value) not in within:
         if kind is not dict:
             return [*map(inner, value)] if kind is list else {"$tuple": [*map(inner, value)]}
         if all(type(key) is str and not key.startswith("$") for key in value):

@@ -15,7 +15,7 @@ from trialwise.runs.children import Children, explain_exit
 from trialwise.runs.command import timed_out
 from trialwise.runs.trials import Job, Result, outcomes_of, unpack
 
-PATIENCE = 0.2
+POLL_SECONDS = 0.2
 _STARTING = threading.Lock()
 
 
@@ -80,7 +80,7 @@ class Worker:
 
     def _receive(self, timeout: float | None) -> Any:
         deadline = time.monotonic() + (timeout or float("inf"))
-        while not self._pipe.poll(min(PATIENCE, max(deadline - time.monotonic(), 0))):
+        while not self._pipe.poll(min(POLL_SECONDS, max(deadline - time.monotonic(), 0))):
             if not self._process.is_alive():  # A child of its own may hold the pipe open.
                 raise EOFError
             if time.monotonic() >= deadline:

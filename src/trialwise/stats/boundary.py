@@ -32,11 +32,14 @@ _STUDENTIZED_SHARE = 0.85
 """Of alpha. An estimated variance makes successive t scores less alike than a walk's, so they pass
 about a sixth more often."""
 _OVERSHOOT = 0.5826
+"""Siegmund's correction of a continuous boundary for discrete looks, in steps of the walk."""
 _GROWTH = 1.12
 """Of the units, from one group of looks to the next."""
 _CONSTANTS = np.array([0.0, 0.6, 1.2, 1.6, 2.0, 2.4, 2.8, 3.3, 4.0, 5.0, 6.5])
+"""The boundary constants at which the overall error rate is computed; others are interpolated."""
 _LOWEST_SCORE, _HIGHEST_SCORE = -4.5, 9.0
 _NODES = 64
+"""Of the Gauss-Legendre rule between the lowest score and the boundary."""
 
 
 class Boundary(NamedTuple):

@@ -29,6 +29,7 @@ from trialwise.stats.quantiles import beta_ppf
 UNITS_FOR_A_RANGE = 10
 """Fewer units say too little of how far values spread to guess a worst value from."""
 _ROUNDING = 1e-12
+"""Values this close, beside their size, are equal."""
 _MOST_STEPS = 200
 
 
@@ -88,7 +89,7 @@ def _reach(residuals: Floats, x: Floats, count: Floats, wanted: float) -> float:
             high = t
         else:
             s, tilted = _saddlepoint(terms, count, s)
-            root = math.sqrt(max(2 * count @ np.log1p(-s * terms), 1e-12))
+            root = math.sqrt(max(2 * float(count @ np.log1p(-s * terms)), 1e-12))
             score = _lugannani_rice(root, s * math.sqrt(count @ (terms * tilted) ** 2))
             low, high = (t, high) if score < wanted else (low, t)
             step = (wanted - score) * root / (s * float(count @ (x * tilted)) or math.nan)

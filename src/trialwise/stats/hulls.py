@@ -7,6 +7,7 @@ from trialwise.stats.arrays import Floats, Mask
 _ROUNDING = 4 * np.finfo(float).eps
 _TOLERANCE = 1e-9  # of a metric's spread: a smaller gain is rounding
 _WEIGHTINGS = 512
+"""Random weighted sums of the metrics. A point that is best on one lies on the hull."""
 
 
 def unbeaten_by_mixtures(costs: Floats) -> Mask:

@@ -14,7 +14,7 @@ from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.arrays import Floats, Indices, Mask
 from trialwise.study.analysis import SCHEMAS, frame
-from trialwise.study.frames import Row
+from trialwise.study.detail_rows import RunsRow
 from trialwise.study.study import Answer, Study
 from trialwise.tables.curves.runs import Runs
 from trialwise.tables.curves.summaries import Summary
@@ -52,7 +52,7 @@ def _table(runs: Trials, y: Floats, measure: Measure) -> Table:
     return Table.of(replace(runs, outcomes=[Outcomes(y)], details=None), [measure], Options())
 
 
-def _horizons(study: Study, runs: Runs, summary: Summary) -> list[Row]:
+def _horizons(study: Study, runs: Runs, summary: Summary) -> list[RunsRow]:
     """For each candidate: its runs, the steps that count, and the share that reached the goal."""
     each, rows = runs.each.relabel(scenario=None), []
     shares = {}
@@ -65,7 +65,7 @@ def _horizons(study: Study, runs: Runs, summary: Summary) -> list[Row]:
     for code, name in enumerate(study.candidates):
         if not (own := summary.counted & (each.codes("candidate") == code)).any():
             continue
-        row: Row = {"candidate": name, "metric": summary.metric.text, "runs": int(own.sum())}
+        row: RunsRow = {"candidate": name, "metric": summary.metric.text, "runs": int(own.sum())}
         row |= {"summary": summary.metric.curve or "final", "start": summary.start[own].max()}
         row |= {"end": summary.end[own].min(), "latest_end": summary.end[own].max()}
         if name in shares:

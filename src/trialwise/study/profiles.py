@@ -8,7 +8,7 @@ import numpy as np
 
 from trialwise.inference.design import Design
 from trialwise.inference.fit import Fit, fit_metric
-from trialwise.inference.statistics.distribution import Distribution
+from trialwise.inference.statistics.distribution import EmpiricalDistribution
 from trialwise.inference.statistics.estimator import Scores, completed_scores
 from trialwise.inference.statistics.profiles import improvement, profile_limits
 from trialwise.metrics import Measure
@@ -18,6 +18,7 @@ from trialwise.study.study import Answer, Study
 from trialwise.tables.reduction.blocks import row_cells
 
 _THRESHOLDS = 101
+"""One at each percentile of the pooled scores."""
 _MOST_ROWS_FOR_MEANS = 200_000
 """A mean needs no rows, so a larger table is not read again for its profile alone."""
 
@@ -50,10 +51,10 @@ def _profiles(study: Study, fit: Fit, names: list[str]) -> list[dict[str, Any]]:
     rows = []
     for name in names:
         design = fit.designs[name]
-        shares = own = Distribution.of(*Scores.of(design)[:2]).share_above(thresholds)
+        shares = own = EmpiricalDistribution.of(*Scores.of(design)[:2]).share_above(thresholds)
         if fit.imputation:
             completed = completed_scores(fit.imputation, name, fit.imputation.forms[0])
-            shares = Distribution.of(*completed[:2]).share_above(thresholds)
+            shares = EmpiricalDistribution.of(*completed[:2]).share_above(thresholds)
         ends = profile_limits(design, thresholds, own, study.options.level)
         low, high = np.clip(ends + (shares - own), 0, 1)
         rows += [

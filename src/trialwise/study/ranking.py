@@ -28,6 +28,8 @@ Key = TypeVar("Key")
 
 @dataclass(frozen=True)
 class Comparison:
+    """The verdict on one pair of candidates."""
+
     contrast: Contrast | None
     verdict: str
     p_value: float

@@ -15,12 +15,14 @@ from trialwise.stats.arrays import Mask
 from trialwise.stats.counts import exact_bound
 from trialwise.study.analysis import WORST_FIRST, frame
 from trialwise.study.comparisons import more
-from trialwise.study.frames import Row
+from trialwise.study.rows import RequirementRow
 from trialwise.study.study import Answer, Study
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """The verdict on one requirement for one candidate, and the bounds behind it."""
+
     candidate: str
     requirement: Requirement
     verdict: str
@@ -110,7 +112,7 @@ def answer(study: Study, judged: list[Judgement]) -> Answer:
     rows = []
     for case in judged:
         requirement, name = case.requirement, case.candidate
-        row: Row = {
+        row: RequirementRow = {
             "candidate": name,
             "requirement": requirement.text,
             "bound": case.bounds.worst_case,
@@ -167,10 +169,10 @@ def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
     return Claim(result, limit, below, share, ordinary, study.options.assume_typical)
 
 
-def _details(study: Study, case: Judgement, claim: Claim, cases: int) -> Row:
+def _details(study: Study, case: Judgement, claim: Claim, cases: int) -> RequirementRow:
     fit = study.fits[case.requirement.metric]
     units, worst = fit.own[case.candidate].units, case.bounds.worst_value
-    row: Row = {"units": units, "worst": worst if math.isfinite(worst) else None}
+    row: RequirementRow = {"units": units, "worst": worst if math.isfinite(worst) else None}
     if case.verdict == "met" and not (fit.measure.counts_events or fit.measure.statistic):
         row["unseen"] = exact_bound(0, units, study.alpha, upper=True, rate=False)
     if case.verdict != "undecided" or not claim.result.trusted:

@@ -9,15 +9,17 @@ from trialwise.inference.fit import Fit
 from trialwise.stats.arrays import Floats
 from trialwise.study.caveats import some
 from trialwise.study.comparisons import needed
-from trialwise.study.frames import Row
 from trialwise.study.ranking import contender_alpha, rank
+from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Study
 
 _MOST_TO_RUN = 1000
 
 
 class Standing(NamedTuple):
-    row: Row
+    """The columns of `selection` that say whether the pick is a winner."""
+
+    row: SelectionRow
     caveats: list[str]
 
 
@@ -33,7 +35,7 @@ def standing(
     if others and not linked:
         return None
     alpha = contender_alpha(study, len(qualified))
-    row: Row = {}
+    row: SelectionRow = {}
     if len(fits) > 1:
         # A weighted sum has no test of its own, so its posterior draws stand in for one.
         alpha = fits[0].own[pick].this_look(alpha)[1]

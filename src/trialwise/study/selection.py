@@ -12,16 +12,16 @@ from trialwise.inference.selection.folds import fold_metrics
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Floats, Mask
 from trialwise.study.analysis import frame
-from trialwise.study.frames import Row
 from trialwise.study.requirements import Judgement, judge, judge_baseline
 from trialwise.study.rivals import standing
+from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Answer, Study
 from trialwise.words import plural
 
 _FEWEST_UNITS = 3
-_NO_WINNER: Row = {"winner": False, "provisional": False} | {
-    name: [] for name in ("rivals", "to_run", "lacks", "qualified")
-}
+_NO_WINNER = SelectionRow(
+    winner=False, provisional=False, rivals=[], to_run=[], lacks=[], qualified=[]
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,12 @@ def answer(study: Study) -> Answer:
     if found is None:
         return Answer({"selection": frame("selection", [{"metric": score.text, **_NO_WINNER}])})
     low, high = _interval(study, score, best)
-    row: Row = {"pick": names[best], "metric": score.text, "apparent": totals[best], **found.row}
+    row: SelectionRow = {
+        "pick": names[best],
+        "metric": score.text,
+        "apparent": totals[best],
+        **found.row,
+    }
     row |= {"low": totals[best] + low, "high": totals[best] + high}
     row |= {"lacks": [], "qualified": eligible}
     caveats = found.caveats + _passed_over(

@@ -9,16 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trialwise.errors import InputError
+from trialwise.stats.arrays import Floats, Mask
 from trialwise.tables.read import numerals, times
 from trialwise.tables.read.sources import Source
 from trialwise.words import plural
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-
 
 @dataclass(frozen=True)
 class Batch:
+    """Consecutive rows of one source."""
+
     source: Source
     spelling: dict[str, str]
     """The source's own name for each column that it has."""

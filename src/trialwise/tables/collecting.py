@@ -10,7 +10,8 @@ import polars as pl
 
 from trialwise.cells import Cells
 from trialwise.metrics import Measure
-from trialwise.tables.batches import Batch, Floats
+from trialwise.stats.arrays import Floats
+from trialwise.tables.batches import Batch
 from trialwise.tables.curves import remarks
 from trialwise.tables.curves.reducing import Curves
 from trialwise.tables.curves.suspects import suspect
@@ -26,6 +27,7 @@ from trialwise.tables.trials import Trials, concatenate
 MOST_HELD = 5_000_000
 """Labels and values, in all, beyond which rows are reduced as they come unless they are needed."""
 MOST_SORTED = 200_000
+"""Up to so many rows are put in a fixed order, so that their order in the file changes nothing."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Reduced:
 
 
 class Collector:
+    """Holds one experiment's rows, and switches to sums once they are too many."""
+
     def __init__(self, measuring: Measuring, details: Details) -> None:
         self.measuring, self._details, self._plan = measuring, details, measuring.plan
         self._held: list[tuple[Trials, Batch]] = []

@@ -15,7 +15,7 @@ from trialwise.formulas import fold
 from trialwise.tables.batches import Batch
 from trialwise.tables.curves.naming import has_role, named_like_steps
 from trialwise.tables.gathering.inputs import Inputs
-from trialwise.tables.plan import Plan
+from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.read.sources import Source
 from trialwise.tables.read_frame import as_condition
 from trialwise.tables.sharing import shareable_link
@@ -44,7 +44,7 @@ class Details:
     """With no `step`: columns that are named like one, and have no role."""
 
     @classmethod
-    def of(cls, inputs: Inputs, plan: Plan) -> "Details":
+    def of(cls, inputs: Inputs, plan: ReadingPlan) -> "Details":
         """Links are the columns named, and those whose first cells look like a video or a log."""
         options, part = plan.options, inputs.parts[0]
         ids = (n for n, own in part.spelling.items() if part.source.is_scalar(own))

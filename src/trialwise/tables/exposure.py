@@ -18,11 +18,11 @@ from trialwise.tables.gathering.paths import locate
 from trialwise.tables.measuring.account import Account
 from trialwise.tables.measuring.measuring import Measuring
 from trialwise.tables.measuring.reading import Reading
-from trialwise.tables.plan import Plan, make_plan
+from trialwise.tables.plan import ReadingPlan, make_plan
 from trialwise.tables.read.sources import UNNAMED, Frame
 
 
-def open_event_log(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
+def open_event_log(source: Any, options: Options) -> tuple[Inputs, ReadingPlan, Account]:
     """A table with a row for each group of the shared columns: its events and its exposure."""
     log, exposure = _open_both(source, options)
     asked = make_plan(log.options, list(dict.fromkeys((*log.columns, *exposure.columns))))
@@ -102,7 +102,7 @@ def _count_rows(log: Inputs, others: Sequence[str]) -> Inputs:
     return replace(log, parts=parts, columns=(*log.columns, name), notes=(*log.notes, note))
 
 
-def _check_metrics(plan: Plan, log: Inputs, exposure: Inputs) -> None:
+def _check_metrics(plan: ReadingPlan, log: Inputs, exposure: Inputs) -> None:
     for metric in plan.metrics:
         is_split = _within(metric.value, log.columns) and _within(metric.size, exposure.columns)
         if metric.link != "per" or not is_split:
@@ -112,7 +112,7 @@ def _check_metrics(plan: Plan, log: Inputs, exposure: Inputs) -> None:
             )
 
 
-def _divide(plan: Plan, log: Inputs, labels: list[str]) -> tuple[Plan, Plan]:
+def _divide(plan: ReadingPlan, log: Inputs, labels: list[str]) -> tuple[ReadingPlan, ReadingPlan]:
     """What to do with each event, and with each group. A condition on events keeps all exposure."""
     on_events = {t: formula for t, formula in plan.filters.items() if _within(formula, log.columns)}
     on_groups = {t: formula for t, formula in plan.filters.items() if _within(formula, labels)}
@@ -127,7 +127,7 @@ def _divide(plan: Plan, log: Inputs, labels: list[str]) -> tuple[Plan, Plan]:
         raise InputError(f"{mixed[0]!r} must test either the events or the groups' labels alone.")
     reading = ("case", "decimal", "keep_summaries", "drop_summaries")
     plain = Options(**{name: getattr(plan.options, name) for name in reading})
-    of_events = Plan(plain, tuple(counts), (), {}, on_events)
+    of_events = ReadingPlan(plain, tuple(counts), (), {}, on_events)
     return of_events, replace(plan, metrics=tuple(rates), filters=on_groups)
 
 
@@ -135,12 +135,12 @@ def _within(formula: Formula | None, columns: Sequence[str]) -> bool:
     return set(columns_of(formula)) <= set(columns)
 
 
-def _measured(plan: Plan) -> list[str]:
+def _measured(plan: ReadingPlan) -> list[str]:
     return [name for m in plan.metrics for part in (m.value, m.size) for name in columns_of(part)]
 
 
 def _read(
-    inputs: Inputs, plan: Plan, labels: list[str], account: Account, is_log: bool
+    inputs: Inputs, plan: ReadingPlan, labels: list[str], account: Account, is_log: bool
 ) -> pl.DataFrame:
     """Each row's labels (k0, k1, ...), place and values (v0, v1, ...)."""
     reading, measuring = Reading(inputs, plan, account), Measuring(plan)

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.tables.batches import Batch, Mask
-from trialwise.tables.numbering import GOLDEN, Codes, Keys, Numbering
+from trialwise.stats.arrays import Codes, Mask
+from trialwise.tables.batches import Batch
+from trialwise.tables.numbering import GOLDEN, Keys, Numbering
 
 JOINT = " / "
 

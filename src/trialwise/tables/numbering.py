@@ -6,9 +6,11 @@ Polars' categories do the same job, but take several times as long as reading th
 import numpy as np
 from numpy.typing import NDArray
 
+from trialwise.stats.arrays import Codes
+
 Keys = NDArray[np.int64]
-Codes = NDArray[np.integer]
 GOLDEN = np.int64(-0x61C8864680B583EB)
+"""2**64 over the golden ratio, the multiplier of Fibonacci hashing."""
 _AT_ONCE = 1 << 15
 """So that the steps of a look-up stay in the cache."""
 

@@ -17,10 +17,10 @@ from trialwise.tables.gathering.run_columns import has_run_columns, lengthen_run
 from trialwise.tables.gathering.wide import candidate_columns, lengthen
 from trialwise.tables.listing import listing
 from trialwise.tables.measuring.account import Account
-from trialwise.tables.plan import Plan, make_plan
+from trialwise.tables.plan import ReadingPlan, make_plan
 
 
-def open_planned(source: Any, options: Options) -> tuple[Inputs, Plan, Account]:
+def open_planned(source: Any, options: Options) -> tuple[Inputs, ReadingPlan, Account]:
     """The inputs, the plan, and an account of what had to be read to make them."""
     if options.exposure is not None:
         return open_event_log(source, options)
@@ -64,7 +64,7 @@ def _names_metric(options: Options) -> bool:
     return bool(options.maximize or options.minimize or options.require)
 
 
-def _with_seed(inputs: Inputs, plan: Plan) -> tuple[Inputs, Plan]:
+def _with_seed(inputs: Inputs, plan: ReadingPlan) -> tuple[Inputs, ReadingPlan]:
     """A seed column is tried as the cluster, if nothing says what the independent unit is."""
     options = plan.options
     busy = {*plan.labels, *plan.measured, plan.weight, options.by, options.step}

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     """What to read, and what to compute from each row."""
 
     options: Options
@@ -98,7 +98,7 @@ class Plan:
         return metric.text in self.options.maximize if named else None
 
 
-def make_plan(options: Options, columns: Sequence[str]) -> Plan:
+def make_plan(options: Options, columns: Sequence[str]) -> ReadingPlan:
     """Parse and cross-check the options. Raises `InputError` if they do not fit the columns."""
     names = Names(columns)
     higher = _parse_all(options.maximize, names)
@@ -131,7 +131,7 @@ def make_plan(options: Options, columns: Sequence[str]) -> Plan:
     filters = {text: parse_condition(text, names) for text in options.where}
     candidate = tuple(names.several(options.candidate)) if options.candidate else ()
     options = replace(options, candidate=",".join(candidate) or None)
-    plan = Plan(options, tuple(metrics), tuple(requirements), pick, filters, candidate)
+    plan = ReadingPlan(options, tuple(metrics), tuple(requirements), pick, filters, candidate)
     _check_roles(plan)
     return plan
 
@@ -197,7 +197,7 @@ def _pick(
     return terms if agrees.pop() else {name: -factor for name, factor in terms.items()}
 
 
-def _check_roles(plan: Plan) -> None:
+def _check_roles(plan: ReadingPlan) -> None:
     options = plan.options
     if options.baseline is not None and options.candidate is None:
         raise InputError("A baseline needs candidates. Name their column with `candidate`.")

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from trialwise.tables.batches import Floats, Mask
-from trialwise.tables.numbering import Codes
+from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.trials import Trials
 
 WORST = 5
 """How many trials are listed for each candidate and metric."""
 _FIRST_LOOK = 2048
+"""The rows of a batch that are ranked first, to raise the bar for the rest."""
 _ENTRY = np.dtype([("candidate", int), ("unit", int), ("y", float), ("x", float), ("tie", float)])
 
 

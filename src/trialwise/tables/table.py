@@ -12,8 +12,8 @@ from trialwise.errors import InputError, suggest
 from trialwise.formulas import Names
 from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
+from trialwise.stats.arrays import Mask
 from trialwise.tables import collecting
-from trialwise.tables.batches import Mask
 from trialwise.tables.collecting import Collector, Reduced
 from trialwise.tables.curves.reducing import Curves
 from trialwise.tables.details import Details
@@ -24,7 +24,7 @@ from trialwise.tables.measuring.experiments import deal, experiment_labels
 from trialwise.tables.measuring.measuring import Measuring, scores_among
 from trialwise.tables.measuring.reading import Reading
 from trialwise.tables.opening import input_paths, open_planned
-from trialwise.tables.plan import Plan, check_limits
+from trialwise.tables.plan import ReadingPlan, check_limits
 from trialwise.tables.reduction.blocks import SINGLE
 from trialwise.tables.reduction.reducing import Reducer
 from trialwise.tables.rows import as_frame
@@ -142,7 +142,7 @@ def open_table(source: Any, options: Options, may_stream: bool = True) -> Table:
     return _read(*open_planned(source, options), may_stream)
 
 
-def _read(inputs: Inputs, plan: Plan, earlier: Account, may_stream: bool) -> Table:
+def _read(inputs: Inputs, plan: ReadingPlan, earlier: Account, may_stream: bool) -> Table:
     """Each batch is checked once, and its rows are dealt to their experiments."""
     options, details, account = plan.options, Details.of(inputs, plan), Account()
     reading = Reading(inputs, plan, account)

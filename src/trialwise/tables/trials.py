@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trialwise.tables.batches import Floats, Mask
+from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.gathering.inputs import ROLES
 from trialwise.tables.labels import Levels, sort_labels
-from trialwise.tables.numbering import Codes
 from trialwise.tables.read.sources import BATCH_ROWS
 from trialwise.tables.threads import each
 

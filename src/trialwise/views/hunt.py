@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from trialwise.study.analysis import Hunt
+from trialwise.study.frames import Row
 from trialwise.views.charts.hunt import modes, value_text
 from trialwise.views.document import Block, Cell, Document, Figure, Finding, Section, Table
 from trialwise.views.numbers import count, estimate, forecast, number, phrase
-from trialwise.views.sheets.metric import Row
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 

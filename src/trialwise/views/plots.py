@@ -1,13 +1,34 @@
 """`plot`: any result as an Altair chart."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from trialwise.errors import InputError
+from trialwise.errors import InputError, suggests_keywords
 from trialwise.views import registry
 from trialwise.views.charts.theme import Chart, as_altair
 
 
-def plot(result: Any, *others: Any, **options: Any) -> Chart:
+@suggests_keywords
+def plot(
+    result: Any,
+    *others: Any,
+    kind: str | None = None,
+    metric: str | None = None,
+    candidate: str | None = None,
+    x: str | int | None = None,
+    y: str | int | Sequence[str] | None = None,
+    label: str | None = None,
+    labels: Sequence[Any] | None = None,
+    level: float | None = None,
+    region: Literal["hdi", "eti", "both"] | None = None,
+    parameter: str | None = None,
+    parameters: Sequence[str] | None = None,
+    truths: Mapping[str, Any] | None = None,
+    priors: Mapping[str, Any] | None = None,
+    given: Mapping[str, Any] | None = None,
+    observed: Any = None,
+    colours: Sequence[str] | None = None,
+) -> Chart:
     """Draw a result: a study, a Pareto front, a simulator's fidelity, a density or a posterior.
 
     Parameters
@@ -16,11 +37,36 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
         What any function of trialwise returned, or a SciPy distribution.
     *others
         A second distribution, to draw the two together.
-    **options
-        For an analysis: `kind` is "frontier", "intervals", "comparisons", "requirements", "tasks",
-        "profiles" or "curves"; `metric` chooses the metric, and `x` and `y` the frontier's axes.
-        For a posterior: `kind` is "posterior", "accumulation", "likelihoods", "joint", "marginals"
-        or "conditional".
+    kind
+        For an analysis: "frontier", "intervals", "comparisons", "requirements", "tasks", "profiles"
+        or "curves". For `fidelity`: "gaps", "distributions", "ranking" or "coverage". For a
+        posterior: "posterior", "accumulation", "likelihoods", "joint", "marginals" or
+        "conditional". For a fitted density: "density" or "scores". For two distributions or
+        samples: the divergence to show.
+    metric
+        The metric of an analysis or of `fidelity`.
+    candidate
+        The candidate whose simulated and real distributions to draw.
+    x, y
+        The axes: a frontier's metrics, a front's or joint density's columns, or a replay's arrays.
+    label
+        The title of a density's axis.
+    labels
+        Names for two distributions or samples, for pooled groups, or for a front's metrics.
+    level, region
+        The probability and the kind of the region that is shaded. Default: 0.95 and "hdi".
+    parameter, parameters
+        A posterior's parameter to draw alone, or those to draw together.
+    truths
+        Values to mark, by parameter.
+    priors
+        With "marginals": other priors to compare, by label.
+    given
+        With "conditional": values at which to hold the other parameters, in place of their mode.
+    observed
+        Points to add to a prediction: their values at its `x`, or a pair (x, y).
+    colours
+        For a dict of distributions, a colour for each.
 
     Returns
     -------
@@ -32,7 +78,17 @@ def plot(result: Any, *others: Any, **options: Any) -> Chart:
     >>> import trialwise as tw
     >>> tw.plot(tw.pareto([(1, 9), (4, 2), (6, 6)])).save("front.svg")
     """
-    return as_altair(draw((result, *others) if others else result, **options))
+    options = {name: value for name, value in locals().items() if value is not None}
+    options.pop("result", None)
+    del options["others"]
+    try:
+        return as_altair(draw((result, *others) if others else result, **options))
+    except TypeError as error:  # Each chart's own signature says which keywords it takes.
+        for name in options:
+            if f"unexpected keyword argument {name!r}" in str(error):
+                shown = type(result).__name__
+                raise InputError(f"This {shown} chart has no `{name}`. Leave it out.") from None
+        raise
 
 
 def draw(result: Any, **options: Any) -> Any:

@@ -15,6 +15,7 @@ from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Tabl
 from trialwise.views.numbers import count
 
 WIDTH = 100
+_MORE = "More with --details (details=True in Python), or with charts: --out report.html"
 MOST_ROWS, MOST_COLUMNS = 25, 14
 """Of a table, unless the details are asked for."""
 STYLES = {"plain": "", "good": "green", "bad": "red", "open": "yellow", "alert": "yellow"}
@@ -30,7 +31,7 @@ def fitted(
     options = options.update_width(min(options.max_width, WIDTH))
     parts = [*_document(document, options.max_width, details)]
     if document.sections and not details:
-        parts.append(Text("\nMore with --details, or with charts: --out report.html", "dim"))
+        parts.append(Text(f"\n{_MORE}", "dim"))
     segments = []
     for line in console.render_lines(Group(*parts), options, pad=False):
         used = cell_len("".join(segment.text for segment in line).rstrip())

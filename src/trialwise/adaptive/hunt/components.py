@@ -43,6 +43,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Component:
+    """One Gaussian of the proposal, and the failures that it accounts for."""
+
     gaussian: Gaussian
     log_mass: float = -np.inf
     """The log probability of its failures."""

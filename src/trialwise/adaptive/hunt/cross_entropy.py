@@ -11,6 +11,7 @@ from trialwise.adaptive.hunt.mixture import RANK, Gaussian
 from trialwise.stats.arrays import Array
 
 POWERS = 0.75 ** np.arange(24)
+"""The tempering exponents to try, from 1 down."""
 
 
 def normalized(log_weights: Array) -> Array:

@@ -21,6 +21,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 TINY = 1e-100
+"""The least distance from a limit, so that none is exactly 0."""
 ELSEWHERE = "and hunt in a new folder"
 
 

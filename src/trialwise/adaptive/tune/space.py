@@ -17,6 +17,8 @@ _DIGITS = 4
 
 @dataclass(frozen=True)
 class Range:
+    """A setting that takes any number between two ends."""
+
     low: float
     high: float
     log: bool
@@ -37,7 +39,8 @@ class Range:
         if log and low <= 0:
             raise InputError(f"The range of {name} is on a log scale, so it must start above 0.")
         whole = all(isinstance(end, Integral) for end in ends)
-        return cls(*map(int if whole else float, ends), log=log, whole=whole)  # type: ignore[misc]
+        number = int if whole else float
+        return cls(number(low), number(high), log=log, whole=whole)
 
     def suggest(self, trial: Any, name: str) -> float:
         if self.whole:
@@ -54,6 +57,8 @@ class Range:
 
 @dataclass(frozen=True)
 class Choice:
+    """A setting that takes one of a list of values."""
+
     values: list[Any]
 
     def suggest(self, trial: Any, name: str) -> Any:

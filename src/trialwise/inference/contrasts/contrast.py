@@ -16,7 +16,9 @@ from trialwise.stats.arrays import Floats
 POWER_SCORE = float(special.ndtri(0.8))
 """Standard errors that a true difference needs beyond the bar, to clear it four times in five."""
 _MOST_BORROWED_DF = 30
+"""The most degrees of freedom that the other side's spread counts for, in `borrowed`."""
 _DF_TO_STAND_ALONE = 100
+"""A side with so many degrees of freedom of its own borrows nothing."""
 
 Pairs = dict[Dimension, tuple[Floats, Floats]]
 

@@ -12,7 +12,9 @@ from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.estimate import Limits, rough_error
 
 _HIGHEST_SCORE = 8.0
+"""The largest normal score that is tried: a tail of about 1e-15."""
 _ANGLES = np.linspace(0, 2 * np.pi, 120, endpoint=False)
+"""Directions around the ellipse of the two estimates' normal scores."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ _UNITS_TO_FORGET_SKEW = 20_000
 
 @dataclass(frozen=True)
 class TTest(Contrast):
+    """A contrast whose error follows Student's t."""
+
     @property
     def known(self) -> bool:
         return self._law.variance.value > 0 or self._sign_test_width > 0

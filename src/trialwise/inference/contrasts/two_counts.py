@@ -22,6 +22,8 @@ from trialwise.inference.student import Variance, satterthwaite
 
 
 class _Side(NamedTuple):
+    """One of the two counts, with its effective size."""
+
     estimate: Count
     size: float
     """With the spread between units as estimated."""
@@ -41,6 +43,8 @@ class _Side(NamedTuple):
 
 @dataclass(frozen=True)
 class TwoCounts(Contrast):
+    """A contrast of two probabilities or rates that share no units."""
+
     a: Count
     b: Count
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from trialwise.broadcast import Runs, reciprocal
+from trialwise.broadcast import Segments, reciprocal
 from trialwise.inference.counts import Count
 from trialwise.inference.design import Design
 from trialwise.inference.draws import Draws
@@ -22,9 +22,11 @@ from trialwise.stats.arrays import Codes, Floats
 
 _SCENARIO = Dimension(Role.SCENARIO)
 _REPEATS = 40
+"""How often the folds are drawn afresh."""
 _MOST_CELLS = 1_000_000
 _MOST_SCORES = 200_000
 _SCORES_FOR_ONE_REPEAT = 40_000
+"""A statistic is slow to refit, so its repeats together handle about so many scores."""
 _EVENTS_FOR_NORMAL = 100
 _MANY_TRIALS = 10**8
 
@@ -138,7 +140,7 @@ def _hypergeometric(count: Count, splits: int, rng: np.random.Generator) -> list
 
 def _centred(task: Codes, block: Codes, y: Floats, x: Floats) -> Floats:
     """Residuals about each task's own value. A task of one block is set against the whole."""
-    tasks = Runs.of(task)
+    tasks = Segments.of(task)
     centre = tasks.sum(y) * reciprocal(tasks.sum(x))
     if len(tasks) > 1:
         first = tasks.repeat(block if tasks.starts is None else block[tasks.starts])

@@ -11,6 +11,7 @@ from trialwise.stats.arrays import Codes, Floats, Mask
 
 FOLDS = 5
 _BLOCKS = 40
+"""A large stratum's units are put at random into so many blocks, which are split in their place."""
 _MOST_ASSIGNED = 100_000
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from trialwise.stats.arrays import Floats, Mask
 
 _ROUNDING = 1e-13
+"""Scores this close, beside their size, are tied."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from trialwise.stats.arrays import Codes, Floats
 
 
 @dataclass(frozen=True)
-class Distribution:
+class EmpiricalDistribution:
     """Scores in ascending order, each with its share of the whole."""
 
     values: Floats
@@ -21,7 +21,7 @@ class Distribution:
     """Where each came from."""
 
     @classmethod
-    def of(cls, values: Floats, mass: Floats, tail: float = 0.5) -> "Distribution":
+    def of(cls, values: Floats, mass: Floats, tail: float = 0.5) -> "EmpiricalDistribution":
         """Masses need not sum to 1, as likelihood ratios do not: those near `tail` are kept."""
         order = np.argsort(values, kind="stable")
         mass = mass[order]
@@ -46,9 +46,9 @@ class Distribution:
         """A quarter of the mass, rounded down to whole rows as in `scipy.stats.trim_mean`."""
         return int(0.25 / self.step + 1e-6) * self.step
 
-    def mirrored(self) -> "Distribution":
+    def mirrored(self) -> "EmpiricalDistribution":
         """The distribution of -x."""
-        return Distribution(-self.values[::-1], self.mass[::-1], self.rows[::-1])
+        return EmpiricalDistribution(-self.values[::-1], self.mass[::-1], self.rows[::-1])
 
     def at(self, share: float) -> int:
         """The first row at which the cumulative share reaches this one."""

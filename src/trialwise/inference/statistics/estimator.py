@@ -12,7 +12,7 @@ from trialwise.inference.design import Design
 from trialwise.inference.estimate import Curve, Estimate
 from trialwise.inference.fit import Estimator
 from trialwise.inference.imputation import Effects, Imputation
-from trialwise.inference.statistics.distribution import Distribution, row_masses
+from trialwise.inference.statistics.distribution import EmpiricalDistribution, row_masses
 from trialwise.inference.statistics.quantiles import estimate_quantile
 from trialwise.inference.statistics.tail_mean import estimate_tail_mean, tail_mean
 from trialwise.inference.statistics.task_median import estimate_task_median, task_means
@@ -49,9 +49,9 @@ class Scores(NamedTuple):
         return not self.measure.maximize
 
     @property
-    def distribution(self) -> Distribution:
+    def distribution(self) -> EmpiricalDistribution:
         high_tail = self.measure.statistic == "cvar" and self.highest_are_worst
-        return Distribution.of(self.values, self.mass, 1 if high_tail else self.share)
+        return EmpiricalDistribution.of(self.values, self.mass, 1 if high_tail else self.share)
 
     @property
     def statistic(self) -> float:

@@ -18,7 +18,11 @@ from scipy import special
 from trialwise.broadcast import inner, reciprocal
 from trialwise.inference.design import Design
 from trialwise.inference.estimate import Curve, Estimate
-from trialwise.inference.statistics.distribution import Distribution, least_size, row_masses
+from trialwise.inference.statistics.distribution import (
+    EmpiricalDistribution,
+    least_size,
+    row_masses,
+)
 from trialwise.inference.student import Variance, satterthwaite, student_score
 from trialwise.inference.variance import Components
 from trialwise.inference.weights import next_event_weight
@@ -26,6 +30,7 @@ from trialwise.inference.worst_case import WorstCase, joint_bound
 from trialwise.stats.arrays import Floats
 
 SCORES = np.linspace(0, 8, 201)
+"""The normal scores at which limits are tabulated."""
 _NEAREST = np.unique(np.geomspace(1, 1e10, 4000).astype(np.int64)) - 1
 """Distances in rows at which a limit may lie: each one near the quantile, then 0.6% apart."""
 _NEIGHBOURS = 10
@@ -36,7 +41,7 @@ _NEIGHBOURS = 10
 class QuantileWorstCase(WorstCase):
     """The first score that the worst-case bound on the share beyond it allows."""
 
-    scores: Distribution
+    scores: EmpiricalDistribution
     share: float
 
     def is_fixed(self, upper: bool) -> bool:
@@ -59,7 +64,7 @@ class QuantileWorstCase(WorstCase):
         return sign * float(scores.values[row]) if row < len(masses) else self.support[upper]
 
 
-def estimate_quantile(base: Estimate, scores: Distribution, share: float) -> Curve:
+def estimate_quantile(base: Estimate, scores: EmpiricalDistribution, share: float) -> Curve:
     """The value that this share of scores lies below."""
     design, row = base.design, scores.at(share)
     value, edge, x = scores.quantile(share), scores.values[row], design.sums.y
@@ -108,7 +113,7 @@ def _effective_size(design: Design, inside: Any, one_more: float) -> tuple[float
 
 def _lower_limits(
     design: Design,
-    scores: Distribution,
+    scores: EmpiricalDistribution,
     share: float,
     value: float,
     sizes: tuple[float, float, float],

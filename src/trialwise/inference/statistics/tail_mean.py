@@ -17,7 +17,7 @@ import numpy as np
 from scipy import special
 
 from trialwise.inference.estimate import Curve, Estimate, Mean
-from trialwise.inference.statistics.distribution import Distribution, row_masses
+from trialwise.inference.statistics.distribution import EmpiricalDistribution, row_masses
 from trialwise.inference.statistics.linearised import LinearisedWorstCase
 from trialwise.inference.statistics.quantiles import SCORES, estimate_quantile
 from trialwise.inference.student import Variance, student_score
@@ -25,6 +25,8 @@ from trialwise.inference.student import Variance, student_score
 
 @dataclass(frozen=True)
 class TailWorstCase(LinearisedWorstCase):
+    """The worst-case bound on a tail's mean, through the threshold c of the formula above."""
+
     edge: Curve
     share: float
     highest: bool
@@ -52,12 +54,12 @@ class TailWorstCase(LinearisedWorstCase):
         return side * min(found)
 
 
-def tail_mean(scores: Distribution, share: float, highest: bool) -> float:
+def tail_mean(scores: EmpiricalDistribution, share: float, highest: bool) -> float:
     return -scores.mirrored().window_mean(0, share) if highest else scores.window_mean(0, share)
 
 
 def estimate_tail_mean(
-    base: Estimate, scores: Distribution, share: float, highest: bool
+    base: Estimate, scores: EmpiricalDistribution, share: float, highest: bool
 ) -> Estimate:
     design, side = base.design, 1 if highest else -1
     edge = estimate_quantile(base, scores, 1 - share if highest else share)

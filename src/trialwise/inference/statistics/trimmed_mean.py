@@ -16,16 +16,19 @@ from typing import Any
 import numpy as np
 
 from trialwise.inference.estimate import Curve, Estimate, Mean
-from trialwise.inference.statistics.distribution import Distribution, row_masses
+from trialwise.inference.statistics.distribution import EmpiricalDistribution, row_masses
 from trialwise.inference.statistics.linearised import LinearisedWorstCase
 from trialwise.inference.statistics.quantiles import QuantileWorstCase, estimate_quantile
 
 _STEPS = 5
+"""The places tried for the far quartile, between its estimate and its bound."""
 
 
 @dataclass(frozen=True)
 class TrimmedWorstCase(LinearisedWorstCase):
-    scores: Distribution
+    """The worst-case bound on an interquartile mean, through the Winsorized scores."""
+
+    scores: EmpiricalDistribution
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
         """The quartile on the good side may be fixed anywhere; the other takes its worst place."""
@@ -44,11 +47,11 @@ class TrimmedWorstCase(LinearisedWorstCase):
         return (max if upper else min)(map(at, np.unique(np.linspace(start, far, _STEPS))))
 
 
-def interquartile_mean(scores: Distribution) -> float:
+def interquartile_mean(scores: EmpiricalDistribution) -> float:
     return scores.window_mean(scores.quarter, 1 - scores.quarter)
 
 
-def estimate_interquartile_mean(base: Estimate, scores: Distribution) -> Estimate:
+def estimate_interquartile_mean(base: Estimate, scores: EmpiricalDistribution) -> Estimate:
     design, masses = base.design, row_masses(base.design)
     base = replace(base, value=interquartile_mean(scores), worst=TrimmedWorstCase(design, scores))
 
@@ -68,5 +71,5 @@ def estimate_interquartile_mean(base: Estimate, scores: Distribution) -> Estimat
     return found.as_a(Curve, curve=lambda z: np.where(z < 0, lower.limits(z), upper.limits(z)))
 
 
-def _cuts(scores: Distribution, cut: float) -> tuple[float, float]:
+def _cuts(scores: EmpiricalDistribution, cut: float) -> tuple[float, float]:
     return scores.values[scores.at(cut + 1e-9)], scores.values[scores.at(1 - cut)]

@@ -15,6 +15,7 @@ Points = Mapping[str, Array]
 """Values of each parameter: shape (draws,), or (draws, n) for a vector."""
 
 _BATCH = 2**15
+"""Terms, draws times observations, in one call of a vectorised likelihood."""
 _SHAPES = (
     "Each parameter arrives as a column of shape (draws, 1), and a vector as (draws, n). Return "
     "one term per observation, shape (draws, observations), or their total, shape (draws,), as "

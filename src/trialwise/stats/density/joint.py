@@ -26,6 +26,7 @@ from trialwise.stats.validation import ScoreCurve
 _PAIRS = 2**18  # of a point and a kernel, held at once
 _MOST_SCORED = 1500  # held-out rows, over all folds
 _TRIED = 12
+"""Bandwidths, on a geometric grid."""
 _REACH = 5  # standard deviations of a kernel
 _STRAY = 0.01  # of one row spread over the data's own spread: the least density that is scored
 

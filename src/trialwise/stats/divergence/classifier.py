@@ -20,11 +20,14 @@ MOST_TRAINED = 20_000
 """Rows. More would cost time, and are better spent on the test."""
 _MOST_PRODUCTS = 60
 _BINS = 32
+"""The gradient-boosted trees cut each column into so many bins of equal count."""
 _DEPTH = 4
 _MOST_TREES = 100
 _PATIENCE = 6
+"""Trees without improvement before boosting stops."""
 _LEARNING_RATE = 0.4
 _LEAF_PENALTY = 5.0
+"""The ridge penalty on a leaf's value."""
 
 
 def log_ratios(

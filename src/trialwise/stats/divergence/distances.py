@@ -1,4 +1,4 @@
-"""Distances between two samples, each with an interval and a noise floor from replays."""
+"""Distances between two samples, each with an interval and a noise floor from replicates."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.divergence import masses
-from trialwise.stats.divergence.noise import Replays, as_shares
+from trialwise.stats.divergence.replicates import Replicates, as_shares
 from trialwise.stats.divergence.tallies import Tally
 
 _TIE = 1e-9  # relative: closer than this, two distances are the same but for rounding
@@ -40,15 +40,19 @@ class Distance:
         return Distance(estimate, low, high, noise_floor, self.p_value)
 
 
-def binned_distances(replays: Replays, level: float) -> dict[str, Distance]:
-    """The five divergences over the cells of the replays."""
-    shrunk = replays.shrunk()
-    worlds = [replays.as_one(), replays.of(replays.smoothed()), replays.of(shrunk)]
-    null, around, near = map(as_shares, worlds)
+def binned_distances(replicates: Replicates, level: float) -> dict[str, Distance]:
+    """The five divergences over the cells of the replicates."""
+    shrunk = replicates.shrunk()
+    resampled = [
+        replicates.under_null(),
+        replicates.of(replicates.smoothed()),
+        replicates.of(shrunk),
+    ]
+    null, around, near = map(as_shares, resampled)
 
     def judge(measure: masses.Term, most: float = math.inf) -> Distance:
         bias = measure(*near) - measure(*shrunk)
-        estimate = float(measure(*replays.shares))
+        estimate = float(measure(*replicates.shares))
         return _judge(estimate, measure(*null), measure(*around), bias, level, most)
 
     def root(terms: masses.Term) -> masses.Term:
@@ -58,9 +62,9 @@ def binned_distances(replays: Replays, level: float) -> dict[str, Distance]:
     hellinger = judge(root(masses.hellinger_terms), 1)
     bhattacharyya = hellinger.rescaled(masses.bhattacharyya_of)
     # Mixing a little of p into q can only lower KL, and keeps near-empty cells from ruling it.
-    blend = min(len(shrunk[0]) / replays.sizes[1, 0], 0.5)
+    blend = min(len(shrunk[0]) / replicates.sizes[1, 0], 0.5)
     tamed = judge(root(lambda p, q: masses.kl_terms(p, q + blend * (p - q))))
-    kl = float(masses.kl_terms(*replays.shares).sum())
+    kl = float(masses.kl_terms(*replicates.shares).sum())
     least = min(max(tamed.low**2, 2 * bhattacharyya.low), kl)
     return {
         "kl": replace(_against_null(kl, masses.kl_terms(*null).sum(axis=-1), level), low=least),
@@ -72,7 +76,7 @@ def binned_distances(replays: Replays, level: float) -> dict[str, Distance]:
 
 
 def grid_of(tally: Tally) -> Array:
-    """Which distinct values to replay the distribution functions at: evenly, and into the tails."""
+    """The distinct values at which to resample: evenly spaced, and into the tails."""
     gaps = len(tally.values) - 1
     if gaps <= 64:
         return np.arange(gaps)
@@ -83,19 +87,24 @@ def grid_of(tally: Tally) -> Array:
 
 
 def ordered_distances(
-    tally: Tally, grid: Array, replays: Replays, level: float
+    tally: Tally, grid: Array, replicates: Replicates, level: float
 ) -> dict[str, Distance]:
     """Wasserstein, Kolmogorov-Smirnov and energy distance: exact, with errors from the grid."""
     widths, exact = np.diff(tally.values), abs(tally.cdfs[0] - tally.cdfs[1])[:-1]
     halfway = (tally.middle[grid[:-1]] + tally.middle[grid[1:]]) / 2
     starts = np.append(0, np.searchsorted(tally.middle, halfway).clip(grid[:-1] + 1, grid[1:]))
     spans, steps = np.add.reduceat(widths, starts), np.diff(starts, append=len(widths))
-    variance = np.diff(tally.middle[starts], append=1) * (1 / replays.sizes).sum()
+    variance = np.diff(tally.middle[starts], append=1) * (1 / replicates.sizes).sum()
     overshoot = _OVERSHOOT * np.sqrt(variance) * (1 - steps**-0.5)
 
-    shrunk = replays.shrunk()
-    worlds = [replays.as_one(), replays.of(replays.smoothed()), replays.of(shrunk), shrunk]
-    null, around, near, base = (abs((x - y).cumsum(axis=-1)[..., :-1]) for x, y in worlds)
+    shrunk = replicates.shrunk()
+    resampled = [
+        replicates.under_null(),
+        replicates.of(replicates.smoothed()),
+        replicates.of(shrunk),
+        shrunk,
+    ]
+    null, around, near, base = (abs((x - y).cumsum(axis=-1)[..., :-1]) for x, y in resampled)
 
     def judge(estimate: float, measure: Callable[[Array], Array]) -> Distance:
         return _judge(
@@ -124,7 +133,7 @@ def _judge(
     """An interval from a distance's spread `around` the data, and its errors where it is biased.
 
     A distance is convex, so its estimate errs upward: the spread alone bounds it from above, and
-    from below it takes the errors of replays whose doubtful differences have been removed.
+    from below it takes the errors of replicates whose doubtful differences have been removed.
     """
     found = _against_null(min(estimate, most), null, level)
     spread = np.quantile(abs(around - np.median(around)), level)

@@ -30,6 +30,7 @@ _TERMS: dict[str, masses.Term] = {
     "tv": masses.tv_terms,
 }
 _MOST = {"js": math.log(2), "hellinger": 1.0, "tv": 1.0}
+"""The greatest value of each divergence that has one."""
 
 
 def divergence(p: Any, q: Any, kind: Divergence = "kl", *, base: float | None = None) -> float:

@@ -19,8 +19,8 @@ from trialwise.stats.divergence.distances import (
     grid_of,
     ordered_distances,
 )
-from trialwise.stats.divergence.noise import Replays
 from trialwise.stats.divergence.projection import projected
+from trialwise.stats.divergence.replicates import Replicates
 from trialwise.stats.divergence.tallies import Tally, read_values, shared_edges
 from trialwise.stats.hdi import check_region
 from trialwise.stats.sample import Sample, sample_of
@@ -129,7 +129,7 @@ def compare_samples(
     base
         Of the logarithms in "kl", "js" and "bhattacharyya". The default gives nats.
     rng
-        Seed of the replays that give intervals and noise floors.
+        Seed of the replicates that give intervals and noise floors.
 
     Returns
     -------
@@ -173,12 +173,12 @@ def compare_samples(
 
     # One value alone gets an empty neighbour: other values may exist that neither sample met.
     padded = cuts if len(cuts) else np.array([np.inf])
-    replays = Replays((left, right), tally, padded, _rounds(level), generator)
-    distances = binned_distances(replays, level)
+    replicates = Replicates((left, right), tally, padded, _rounds(level), generator)
+    distances = binned_distances(replicates, level)
     distances |= {name: distances[name].rescaled(lambda d: d / unit) for name in masses.IN_NATS}
     if labels is None and not is_joint:
         distances |= _on_the_line(left, right, tally, distances["tv"], level, generator)
-    x_mass, y_mass = replays.shares[:, : len(cuts) + 1]
+    x_mass, y_mass = replicates.shares[:, : len(cuts) + 1]
     return SampleComparison(
         distances,
         edges,
@@ -222,8 +222,10 @@ def _on_the_line(
         unknown = replace(tv, high=math.inf)
         return {"wasserstein": unknown, "ks": tv, "energy": unknown}
     grid = grid_of(tally)
-    replays = Replays((x, y), tally, tally.values[grid + 1], _rounds(level), rng, cumulative=True)
-    found = ordered_distances(tally, grid, replays, level)
+    replicates = Replicates(
+        (x, y), tally, tally.values[grid + 1], _rounds(level), rng, cumulative=True
+    )
+    found = ordered_distances(tally, grid, replicates, level)
     if min(len(x.values), len(y.values)) == 1:
         found |= {name: replace(found[name], high=math.inf) for name in ("wasserstein", "energy")}
     return found

@@ -89,6 +89,10 @@ class Plan(Printed):
         return "\n".join([self.headline, method, *self.assumptions])
 
 
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
 def _amount(size: float) -> str:
     return f"{math.ceil(size):,}" if isinstance(size, int) or 1e4 <= size < 1e15 else f"{size:.5g}"
 
@@ -155,7 +159,7 @@ class Request:
                 ends = [*value] if isinstance(value, tuple | list) else []
                 if not (len(ends) == 2 and ends[0] <= (self.expect or 0) <= ends[1]):
                     yield f"`span` is {value!r}. Give the two ends, around `expect`."
-            elif not isinstance(value, Real) or not math.isfinite(value):
+            elif not _is_finite(value):
                 yield f"`{name}` is {value!r}. Give a finite number."
             elif name in ranges and not ranges[name][0] < value < ranges[name][1]:
                 yield "`{}` is {:g}. Give a value above {:g} and below {:g}.".format(

@@ -13,6 +13,8 @@ _ENOUGH_TO_CONFIRM = 20
 
 @dataclass(frozen=True)
 class Holdout:
+    """The rows in which rules are sought, and those on which they are confirmed."""
+
     search: Mask
     confirm: Mask
     unit: Indices | None

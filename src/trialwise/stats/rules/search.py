@@ -21,8 +21,10 @@ from trialwise.stats.rules.terms import Condition, Rule, Term, in_order, matches
 MOST_RULES = 3
 MOST_TERMS = 3
 _STARTS = 3
+"""The best single terms, from each of which a rule is grown."""
 _SEARCHED_ROWS = 40_000
 _FURTHER_TERM_COST = 1.5
+"""Taken from a rule's score for each term after the first, so that short rules win."""
 _FURTHER_TERM_DISCOUNT = 0.95
 """However large the table, a term must add about a twentieth to earn its place."""
 _FIRST_RULE_ALLOWANCE = 2.0

@@ -16,8 +16,10 @@ MOST_LABELS = 250
 _FEW_VALUES = 12
 _PLAIN = 10
 _ROUNDNESS = 2
+"""A cut costs log(`_PLAIN`), and so much more for each log of how many cuts are as round."""
 _TAIL = np.array([0, 0.0003, 0.001, 0.004, 0.012])
 _SHARES = np.concatenate([_TAIL, np.arange(1, 36) / 36, 1 - _TAIL[::-1]])
+"""The quantiles at which a column may be cut: evenly spaced, and finer in the tails."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -122,7 +122,7 @@ def fidelity(
     except NoMetricError as error:
         raise error.for_command("fidelity") from None
     except InputError as error:
-        raise InputError(str(error).replace("`margin`", "`tolerance`")) from None
+        raise InputError(str(error).replace("`margin", "`tolerance")) from None
 
 
 def _tolerated_conditions(options: Options) -> tuple[str, ...]:

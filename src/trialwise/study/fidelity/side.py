@@ -23,6 +23,8 @@ class OneSidedError(InputError):
 
 @dataclass(frozen=True)
 class Side:
+    """The simulated or the real trials, as read."""
+
     table: Table
     lacks: tuple[str, ...] = ()
     """The roles for which it has no column, or only an empty one."""

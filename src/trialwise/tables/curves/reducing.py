@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from trialwise.metrics import Measure
+from trialwise.stats.arrays import Codes
 from trialwise.tables.curves.runs import Points, Runs
 from trialwise.tables.curves.summaries import NEAR, Summary, summarise
-from trialwise.tables.numbering import Codes
-from trialwise.tables.plan import Plan
+from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.trials import Outcomes, Trials
 
 
@@ -19,14 +19,14 @@ from trialwise.tables.trials import Outcomes, Trials
 class Curves:
     """The runs of a table with a `step`, and what each metric makes of them."""
 
-    plan: Plan
+    plan: ReadingPlan
     runs: Runs
     summaries: list[Summary]
     by_row: Sequence[Measure]
     """The metrics as single rows show them."""
 
     @classmethod
-    def of(cls, trials: Trials, plan: Plan, measures: Sequence[Measure]) -> "Curves":
+    def of(cls, trials: Trials, plan: ReadingPlan, measures: Sequence[Measure]) -> "Curves":
         runs, summaries = Runs.of(trials, plan.options), []
         points: dict[object, Points] = {}
         for metric, measure, outcomes in zip(

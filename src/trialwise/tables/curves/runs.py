@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from trialwise.options import Options
-from trialwise.tables.batches import Floats, Mask
+from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.details import ORIGIN, STEP
-from trialwise.tables.numbering import Codes
 from trialwise.tables.trials import Outcomes, Trials
 
 

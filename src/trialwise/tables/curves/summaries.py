@@ -7,9 +7,8 @@ import numpy as np
 
 from trialwise.errors import InputError
 from trialwise.grammar import Metric
-from trialwise.tables.batches import Floats, Mask
+from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.curves.runs import Points, Runs
-from trialwise.tables.numbering import Codes
 from trialwise.words import whole_or_decimal
 
 FAR_EARLIER = 0.8

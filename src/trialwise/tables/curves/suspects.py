@@ -9,23 +9,26 @@ from scipy import special
 
 from trialwise.tables.batches import Batch
 from trialwise.tables.curves.summaries import NEAR
-from trialwise.tables.plan import Plan
+from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.trials import Trials
 from trialwise.words import whole_or_decimal
 
 _BY_CHANCE = 0.001
 _WEAKEST_TREND = 0.2
+"""The least rank correlation with the step that counts as learning."""
 _FEWEST_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Suspicion:
+    """What suggests that rows read as independent trials are points of learning curves."""
+
     caveats: tuple[str, ...] = ()
     trending: frozenset[str] = frozenset()
     """The metrics that get no verdict."""
 
 
-def suspect(plan: Plan, column: str, held: Sequence[tuple[Trials, Batch]]) -> Suspicion:
+def suspect(plan: ReadingPlan, column: str, held: Sequence[tuple[Trials, Batch]]) -> Suspicion:
     """Whether metrics trend along a column that is named like a step, or ages differ."""
     rows = pl.concat(
         pl.DataFrame(

@@ -11,12 +11,12 @@ import polars as pl
 from trialwise.errors import InputError
 from trialwise.formulas import Names, fold
 from trialwise.options import TABLES, TYPES, Options
+from trialwise.stats.arrays import Codes
 from trialwise.tables.batches import Batch
 from trialwise.tables.gathering.facets import FACETS
 from trialwise.tables.gathering.layout import CANDIDATE, FILE, lay_out
 from trialwise.tables.gathering.members import open_members
 from trialwise.tables.gathering.paths import Entry
-from trialwise.tables.numbering import Codes
 from trialwise.tables.read.headers import Fits
 from trialwise.tables.read.records import Bundle, Records
 from trialwise.tables.read.sources import Source

@@ -7,10 +7,9 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.options import Options
-from trialwise.tables.batches import Floats, Mask
+from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.labels import Levels
 from trialwise.tables.measuring.measuring import Measuring
-from trialwise.tables.numbering import Codes
 from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.trials import Outcomes, Trials
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from trialwise.tables.batches import Batch, Mask
+from trialwise.stats.arrays import Mask
+from trialwise.tables.batches import Batch
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.labels import joined_labels
 from trialwise.tables.read.sources import Source
@@ -16,6 +17,8 @@ from trialwise.words import plural
 
 @dataclass
 class Account:
+    """The record of every row that was read or left out, for caveats and provenance."""
+
     read: Counter[Source] = field(default_factory=Counter)
     """Rows of trials, events or exposure, by source."""
     row_hashes: Counter[Source] = field(default_factory=Counter)

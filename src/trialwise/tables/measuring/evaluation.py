@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from trialwise.formulas import Apply, Column, Formula, Match, When, columns_of
-from trialwise.tables.batches import Batch, Floats, Mask, as_text
+from trialwise.stats.arrays import Floats, Mask
+from trialwise.tables.batches import Batch, as_text
 from trialwise.tables.read import numerals, times
 from trialwise.tables.sharing import shareable_text
 from trialwise.words import listing

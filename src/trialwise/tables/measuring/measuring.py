@@ -11,13 +11,14 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.metrics import Measure
-from trialwise.tables.batches import Batch, Floats
+from trialwise.stats.arrays import Floats
+from trialwise.tables.batches import Batch
 from trialwise.tables.labels import Codebook, Levels
 from trialwise.tables.measuring.account import Account
 from trialwise.tables.measuring.evaluation import Evaluator
-from trialwise.tables.measuring.gauges import MetricReader
+from trialwise.tables.measuring.metric_reader import MetricReader
 from trialwise.tables.measuring.normalizing import Scales
-from trialwise.tables.plan import Plan
+from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.sharing import shareable_text
 from trialwise.tables.trials import Trials
 
@@ -29,7 +30,7 @@ class Measuring:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: ReadingPlan,
         error: str | None = None,
         scales: Scales | None = None,
         scores: Collection[int] = (),
@@ -109,7 +110,9 @@ def _with_own_seeds(batch: Batch, column: str, done: int) -> Batch:
     return batch.with_cells({column: text.zip_with(text != "", own)})
 
 
-def scores_among(batches: Sequence[Batch], plan: Plan, account: Account) -> tuple[Scales, set[int]]:
+def scores_among(
+    batches: Sequence[Batch], plan: ReadingPlan, account: Account
+) -> tuple[Scales, set[int]]:
     """The scales of `normalize`, and the positions of the metrics that they apply to."""
     scales = Scales(plan.options, account)
     raw = Measuring(replace(plan, options=replace(plan.options, span={}, missing={})))

@@ -10,7 +10,8 @@ import polars as pl
 from trialwise.errors import InputError, suggest
 from trialwise.formulas import Names, fold
 from trialwise.options import Options
-from trialwise.tables.batches import Batch, Floats
+from trialwise.stats.arrays import Floats
+from trialwise.tables.batches import Batch
 from trialwise.tables.gathering.inputs import open_inputs
 from trialwise.tables.gathering.paths import locate
 from trialwise.tables.labels import joined_labels
@@ -22,6 +23,8 @@ ZERO, ONE = r"\b(random|worst|zero)\b", r"\b(human|expert|best|one)\b"
 
 
 class Scales:
+    """For each task, the scores that map to 0 and 1."""
+
     def __init__(self, options: Options, account: Account) -> None:
         self._tasks = options.task
         table = _as_table(options.normalize)

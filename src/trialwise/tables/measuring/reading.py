@@ -8,21 +8,22 @@ from itertools import islice
 import numpy as np
 
 from trialwise.errors import InputError, NoTrials
-from trialwise.tables.batches import Batch, Mask, stacked
+from trialwise.stats.arrays import Mask
+from trialwise.tables.batches import Batch, stacked
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.labels import Codebook
 from trialwise.tables.measuring.account import Account, count_rows
 from trialwise.tables.measuring.evaluation import Evaluator
-from trialwise.tables.measuring.gauges import is_complete
 from trialwise.tables.measuring.lists import with_lists_as_rows
-from trialwise.tables.plan import Plan
+from trialwise.tables.measuring.metric_reader import is_complete
+from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.summaries.finding import Summaries
 from trialwise.tables.threads import ahead
 from trialwise.words import listing
 
 
 class Reading:
-    def __init__(self, inputs: Inputs, plan: Plan, account: Account) -> None:
+    def __init__(self, inputs: Inputs, plan: ReadingPlan, account: Account) -> None:
         self._inputs, self._plan, self._account = inputs, plan, account
         self._evaluator = Evaluator(plan.labels, plan.options.case == "keep")
         self.books: dict[str, Codebook] = {}

@@ -83,6 +83,8 @@ class Bundle(Records):
 
 
 class Lines(Source):
+    """The records of a JSON Lines file."""
+
     unit = "line"
 
     def __init__(self, file: File, fits: Fits | None) -> None:

@@ -33,7 +33,7 @@ _OPENERS: dict[bytes, Any] = {
     b"\x28\xb5\x2f\xfd": zstd.open,
 }
 _MAGIC = tuple(_OPENERS)
-_SMALL = 1 << 15
+_SMALL_FILE_BYTES = 1 << 15
 
 
 @dataclass(eq=False)
@@ -46,20 +46,22 @@ class File:
 
     @cached_property
     def size(self) -> int:
-        if isinstance(self.content, Path) and len(self._opening) == _SMALL:
+        if isinstance(self.content, Path) and len(self._opening) == _SMALL_FILE_BYTES:
             return self.content.stat().st_size
         return len(self.content if isinstance(self.content, bytes) else self._opening)
 
     def open(self) -> IO[bytes]:
         """A small file is read from disk only once."""
-        return io.BytesIO(self._opening) if len(self._opening) < _SMALL else self._open()
+        return io.BytesIO(self._opening) if len(self._opening) < _SMALL_FILE_BYTES else self._open()
 
     def start(self, size: int) -> bytes:
         return self._opening[:size]
 
     def peek(self, size: int) -> bytes:
         """The first bytes, unpacked but not decoded."""
-        if min(size, len(self._opening) + 1) <= _SMALL and not self._opening.startswith(_MAGIC):
+        if min(size, len(self._opening) + 1) <= _SMALL_FILE_BYTES and not self._opening.startswith(
+            _MAGIC
+        ):
             return self._opening[:size]
         with self._unpacked() as (stream, _):
             return stream.read(size)
@@ -78,7 +80,7 @@ class File:
     @cached_property
     def _opening(self) -> bytes:
         with self._open() as stream:
-            return stream.read(_SMALL)
+            return stream.read(_SMALL_FILE_BYTES)
 
     def _open(self) -> IO[bytes]:
         if isinstance(self.content, bytes):

@@ -13,8 +13,7 @@ import numpy as np
 
 from trialwise.broadcast import is_constant
 from trialwise.cells import CentralMoments
-from trialwise.tables.batches import Floats
-from trialwise.tables.numbering import Codes
+from trialwise.stats.arrays import Codes, Floats
 from trialwise.tables.reduction.sums import (
     Totals,
     by_cell,

@@ -10,8 +10,8 @@ from typing import TypeVar
 import numpy as np
 
 from trialwise.cells import Cells
+from trialwise.stats.arrays import Codes
 from trialwise.tables.labels import Levels
-from trialwise.tables.numbering import Codes
 from trialwise.tables.reduction.blocks import to_cells
 from trialwise.tables.reduction.moments import Moments, merge, moments_of
 from trialwise.tables.reduction.sums import Totals, by_cell, row_totals, stack

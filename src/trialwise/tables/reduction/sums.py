@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trialwise.broadcast import constant, is_constant, renumber
-from trialwise.tables.batches import Floats
-from trialwise.tables.numbering import Codes
+from trialwise.stats.arrays import Codes, Floats
 from trialwise.tables.trials import Outcomes, Trials
 
 

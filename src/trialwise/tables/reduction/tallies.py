@@ -4,8 +4,9 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from trialwise.broadcast import Codes, constant
+from trialwise.broadcast import constant
 from trialwise.cells import Tally
+from trialwise.stats.arrays import Codes
 from trialwise.tables.labels import Levels
 from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.trials import Trials

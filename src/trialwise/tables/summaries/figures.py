@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trialwise.tables.batches import Floats
+from trialwise.stats.arrays import Floats
 
 _MOST_ROUNDING = 0.05
 """A figure further than this share from a statistic is not that statistic, rounded."""

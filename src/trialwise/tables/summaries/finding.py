@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.tables.batches import Batch, Floats, stacked
+from trialwise.stats.arrays import Floats
+from trialwise.tables.batches import Batch, stacked
 from trialwise.tables.gathering.inputs import Part
 from trialwise.tables.labels import Codebook
-from trialwise.tables.plan import Plan
+from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.sharing import shareable_text
 from trialwise.tables.summaries.figures import last_digit
 from trialwise.tables.summaries.judging import Judge, Verdicts
@@ -23,7 +24,7 @@ _CLOSING_ROWS = 6
 class Summaries:
     """A small source comes as one batch. A large one is judged whole if a batch looks suspect."""
 
-    def __init__(self, part: Part, plan: Plan) -> None:
+    def __init__(self, part: Part, plan: ReadingPlan) -> None:
         self._part, self._plan, source = part, plan, part.source
         own = [name for name, spelled in part.spelling.items() if source.is_scalar(spelled)]
         self._is_on = source.may_hold_summaries and not plan.options.keep_summaries

@@ -13,14 +13,13 @@ from operator import and_
 
 import numpy as np
 
-from trialwise.tables.batches import Floats, Mask
-from trialwise.tables.numbering import Codes
+from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.summaries.figures import Match, match
 from trialwise.tables.summaries.sheet import Oddity, Sheet
 
 _PROOF = {"ordinary": (1e-4, 1e-4), "unusual": (0.1, 1e-3), "odd": (0.25, 0.05)}
 """By the label: the chance below which a row goes, if its figures stand out and if they do not."""
-_DOUBT, _REMARK = 0.02, 0.01
+_CHANCE_TO_STOP, _CHANCE_TO_REMARK = 0.02, 0.01
 _FEWEST_OTHERS = 3
 _MOST_CLOSING = 6
 _SAMPLE = 8
@@ -40,6 +39,8 @@ class Verdicts:
 
 
 class Judge:
+    """Sorts a sheet's odd rows into summaries, doubtful rows and trials."""
+
     def __init__(self, sheet: Sheet, baseline: str | None) -> None:
         self._sheet, self._verdicts = sheet, Verdicts()
         self._oddities = [
@@ -180,9 +181,9 @@ class Judge:
             why = "this row has the total or mean of other rows, but that could be chance"
             if _is_proof(whole, kind):
                 self._drop(row, "")
-            elif _is_doubt(whole) or (kind == "unusual" and whole.chance < _REMARK):
+            elif _is_doubt(whole) or (kind == "unusual" and whole.chance < _CHANCE_TO_REMARK):
                 self._verdicts.doubts[row] = why
-            elif whole.chance < _REMARK or (whole.stands_out and tries == 1):
+            elif whole.chance < _CHANCE_TO_REMARK or (whole.stands_out and tries == 1):
                 self._verdicts.remarks[row] = why
         return _is_proof(whole, kind)
 
@@ -284,4 +285,4 @@ def _is_proof(found: Match, label: str) -> bool:
 
 
 def _is_doubt(found: Match) -> bool:
-    return found.stands_out and found.chance < _DOUBT
+    return found.stands_out and found.chance < _CHANCE_TO_STOP

@@ -10,8 +10,8 @@ import polars as pl
 
 from trialwise.errors import InputError
 from trialwise.formulas import fold
-from trialwise.tables.batches import Batch, Floats, Mask
-from trialwise.tables.numbering import Codes
+from trialwise.stats.arrays import Codes, Floats, Mask
+from trialwise.tables.batches import Batch
 from trialwise.tables.read.sources import UNNAMED
 
 IDENTIFIER = re.compile(

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from trialwise.study.analysis import WORST_FIRST, Analysis
+from trialwise.study.frames import Row
 from trialwise.views.document import TONES, Cell, Check, Finding, Table
 from trialwise.views.numbers import chance, count, forecast
 from trialwise.views.sheets import rules
-from trialwise.views.sheets.metric import Row
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, plural, sentences
 

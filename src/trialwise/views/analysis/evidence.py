@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from trialwise.study.frames import Row
 from trialwise.views.analysis.figures import frontier_figure, intervals_figure, pairs_figure
 from trialwise.views.document import TONES, Block, Cell, Table
 from trialwise.views.numbers import NOTHING, Scale, chance, estimate, number
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 from trialwise.views.sheets.tasks import ARROWS
 from trialwise.words import listing, sentences

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from trialwise.study.frames import Row
 from trialwise.views.document import Block, Cell, Finding, Link, Table
 from trialwise.views.numbers import PERCENT, count
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 

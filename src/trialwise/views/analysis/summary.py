@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from trialwise.study.frames import Row
 from trialwise.views.analysis import compliance
 from trialwise.views.charts.rulers import Ruler
 from trialwise.views.document import Cell, Table
 from trialwise.views.numbers import ranks
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import sentences
 

@@ -25,15 +25,10 @@ _KINDS: dict[str, tuple[Callable[[Sheet, MetricSheet], Spec], str, str]] = {
     "profiles": (profiles, "profiles", "a statistic such as iqm(x), or a mean with `task`"),
     "curves": (curves, "curves", "the `step` option, and runs that share two steps or more"),
 }
-_OPTIONS = ("kind", "metric", "x", "y")
 
 
 def chart(result: Analysis, **options: Any) -> Spec:
     """An analysis's chart; with `by`, one for each experiment."""
-    for name in options.keys() - _OPTIONS:
-        raise InputError(
-            f"A chart of an analysis has no option {name!r}. {suggest(name, _OPTIONS)}"
-        )
     if not result.parts:
         return draw(Sheet(result), **options)
     return stacked(

@@ -15,6 +15,7 @@ from trialwise.views.charts.theme import ACCENT, GREY_WASH, INK, PALETTE, Chart
 _LEVELS = {"68.3%": 1.0, "95.5%": 0.6, "99.7%": 0.3}
 """The opacity of each contour."""
 _PIXELS, _DEPTH = 70, 10
+"""Along each axis; and how far below its maximum the log density is still drawn."""
 
 
 def corner(

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from trialwise.stats.fronts import pareto
+from trialwise.study.frames import Row
 from trialwise.views.charts import theme
 from trialwise.views.charts.intervals import limit_lines
 from trialwise.views.charts.labels import Canvas
 from trialwise.views.charts.rulers import Ruler
 from trialwise.views.charts.theme import Spec, layer, legend
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 
 MOST_WITH_BARS = 25

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 
+from trialwise.study.frames import Row
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler, rows_named
 from trialwise.views.charts.theme import Spec, layer, legend, stacked
 from trialwise.views.numbers import phrase
 from trialwise.views.sheets import rules
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 
 MOST_DRAWN = 30

@@ -4,18 +4,20 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from trialwise.study.frames import Row
 from trialwise.views.charts import theme
 from trialwise.views.charts.rulers import Ruler
 from trialwise.views.charts.theme import Spec, layer
 from trialwise.views.document import visible
-from trialwise.views.sheets.metric import Row
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""
 
 _LETTER, _LINE, _DOT = 6.2, 12, 5
+"""In pixels: a letter's width, a line's height and a point's radius."""
 _LONGEST = 24
 _DISTANCES = (9, 20, 34, 52, 76, 104)
+"""In pixels, from a point to the places tried for its label."""
 _ANGLES = [math.radians(a + turn) for a in (-45, 45, 0, -90, -20, 20, -70, 70) for turn in (0, 180)]
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from trialwise.study.fidelity.coverage import PLAIN_RATIO
+from trialwise.study.frames import Row
 from trialwise.views.charts.coverage import both_sides
 from trialwise.views.document import Cell, Figure, Finding, Table, Tone
 from trialwise.views.numbers import number
 from trialwise.views.sheets.fidelity import Fidelity
-from trialwise.views.sheets.metric import Row
 from trialwise.words import listing, sentences
 
 METHODS = (

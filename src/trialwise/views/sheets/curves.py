@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.study.frames import Row
+from trialwise.views.sheets.metric import MetricSheet
 
 MOST_CURVES = 8
 """Candidates: there are so many colours."""
@@ -12,6 +13,8 @@ MOST_CURVES = 8
 
 @dataclass(frozen=True)
 class CurveSheet:
+    """One metric's learning curves, arranged for wording and charts."""
+
     metric: MetricSheet
 
     @cached_property

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from trialwise.metrics import Measure
 from trialwise.study.fidelity.result import Fidelity as Fidelity
+from trialwise.study.frames import Row
 from trialwise.views.document import Cell
 from trialwise.views.numbers import Scale
-from trialwise.views.sheets.metric import Row
 from trialwise.views.sheets.naming import name_of, scale_of
 
 SIDES = {"sim": "simulated", "real": "real"}

@@ -4,18 +4,17 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
 from trialwise.metrics import Measure
 from trialwise.study.analysis import Analysis
+from trialwise.study.frames import Row
 from trialwise.views.document import Cell
 from trialwise.views.numbers import Scale, forecast, number
 from trialwise.views.sheets.naming import exposure_of, name_of, scale_of
 from trialwise.words import plural
 
-Row = dict[str, Any]
 Ends = tuple[float | None, float | None, float | None]
 """A value and its interval."""
 

@@ -2,8 +2,8 @@
 
 import math
 
+from trialwise.study.frames import Row
 from trialwise.views.numbers import number
-from trialwise.views.sheets.metric import Row
 from trialwise.views.sheets.study import Sheet
 
 _TIMES = "\N{MULTIPLICATION SIGN}"

@@ -8,8 +8,9 @@ from functools import cached_property
 
 from trialwise.metrics import Measure
 from trialwise.study.analysis import WORST_FIRST, Analysis
+from trialwise.study.frames import Row
 from trialwise.views import numbers
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.views.sheets.metric import MetricSheet
 from trialwise.words import listing
 
 

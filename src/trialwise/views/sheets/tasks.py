@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from trialwise.views.sheets.metric import MetricSheet, Row
+from trialwise.study.frames import Row
+from trialwise.views.sheets.metric import MetricSheet
 
 ARROWS = {"better": "▲", "worse": "▼"}
 _MOST_CANDIDATES = 12

@@ -10,6 +10,7 @@ from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution
 
 _SCORES = np.linspace(-6, 6, 241)
+"""The normal scores at which a prior's quantiles are tabulated."""
 
 
 class Bijection:

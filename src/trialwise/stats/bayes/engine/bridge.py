@@ -11,6 +11,7 @@ from trialwise.stats.bayes.engine.target import Target, log_sum
 GROUPS = 16
 """Draws and chains come in this many independent groups, whose scatter gives the error."""
 _MOST_STATES = 8
+"""The states kept of each chain in one round, evenly thinned."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Chains:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Integral:
     """Weighted points, the log integral with its standard error, and their effective number."""
 
     points: Points
@@ -72,7 +73,7 @@ class Estimate:
     size: float
 
 
-def bridge(drawn: Points, visited: Points | None = None, worth: float = 0.0) -> Estimate:
+def bridge(drawn: Points, visited: Points | None = None, worth: float = 0.0) -> Integral:
     """The optimal bridge, in which the states that chains `visited` count as `worth` draws.
 
     A point's weight is r / (draws + worth * r), where r is its ratio over the integral, and the
@@ -82,7 +83,7 @@ def bridge(drawn: Points, visited: Points | None = None, worth: float = 0.0) -> 
     each = worth / len(visited.z) if visited else 1.0
     log_total = float(log_sum(drawn.log_ratios) - np.log(count))
     if log_total == -np.inf:
-        return Estimate(drawn, np.zeros(count), log_total, np.inf, 0)
+        return Integral(drawn, np.zeros(count), log_total, np.inf, 0)
     for _ in range(100):  # Newton's method
         ratios = np.exp(np.minimum(points.log_ratios - log_total, 300))
         weights, damping = ratios / (count + worth * ratios), count / (count + worth * ratios)
@@ -97,4 +98,4 @@ def bridge(drawn: Points, visited: Points | None = None, worth: float = 0.0) -> 
     floor = (0.7 if count > 4000 else 1.2) * np.sqrt(count) * own.std()
     error = max(groups.std(ddof=1) * np.sqrt(GROUPS), floor, 1e-4)
     size = 1 / (own @ own + chains @ chains / each)
-    return Estimate(points, np.append(own, chains), log_total, float(error / slope), float(size))
+    return Integral(points, np.append(own, chains), log_total, float(error / slope), float(size))

@@ -13,7 +13,7 @@ from scipy import special
 from scipy.stats import qmc
 
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.engine.bridge import GROUPS, Chains, Estimate, Points, bridge, joined
+from trialwise.stats.bayes.engine.bridge import GROUPS, Chains, Integral, Points, bridge, joined
 from trialwise.stats.bayes.engine.mixtures import (
     Bump,
     Mixture,
@@ -32,13 +32,14 @@ from trialwise.stats.bayes.engine.target import Target
 from trialwise.stats.bayes.engine.transform import Transform
 
 _WANTED_ERROR, _WANTED_SIZE = 0.004, 8000
+"""The standard error of the log evidence, and the effective sample size, to reach."""
 _FIRST_COUNT, _MOST_POINTS, _MOST_CHAINS = 2**13, 2**21, 2**11
 _POOR = 0.35
 """The share of draws that count, below which other proposals are tried."""
 
 
 @dataclass(frozen=True)
-class Sample(Estimate):
+class Sample(Integral):
     """The last round's estimate, as a solution."""
 
     target: Target
@@ -105,7 +106,7 @@ class _Sampler:
         self._efficiencies: list[float] = []
         self._history: list[tuple[int, float, float]] = []
         """For each bridged round: the draws spent so far, the log integral and its own error."""
-        self._training: list[Estimate] = []
+        self._training: list[Integral] = []
         self._start(modes)
         if self._round().error == np.inf:  # it stumbled on a mode
             self._round()
@@ -172,7 +173,7 @@ class _Sampler:
             (1, self._normals.recast("normal", 0.2)), (share, self._defences)
         )
 
-    def _round(self, last: bool = False) -> Estimate:
+    def _round(self, last: bool = False) -> Integral:
         target, rounds = self._target, len(self._efficiencies)
         count = max(target.afford(self._count, 0.7 if last else 0.15) // GROUPS, 1) * GROUPS
         z = self._proposal.draw(_uniforms(self._sobol, count, self._rng))
@@ -197,7 +198,7 @@ class _Sampler:
             self._adopt_modes(training)
         return self._last
 
-    def _adopt_modes(self, estimate: Estimate) -> None:
+    def _adopt_modes(self, estimate: Integral) -> None:
         """Start again with any new mode on whose flank a point has landed."""
         points, log_total = estimate.points, max(estimate.log_total, self._modes.log_masses[0] - 5)
         surprises = points.log_ratios - log_total - 5
@@ -209,7 +210,7 @@ class _Sampler:
             self._start(self._gaussians + new)
             self._last = replace(self._last, error=np.inf)
 
-    def _drift(self, found: Estimate) -> float:
+    def _drift(self, found: Integral) -> float:
         """How far the estimate has moved beyond noise, in the latter half of the draws.
 
         It creeps upwards for as long as the proposal is still spreading along a thin arm.
@@ -254,7 +255,7 @@ def _uniforms(base: qmc.Sobol, count: int, rng: np.random.Generator) -> Array:
     return np.asarray(((net ^ shifts) + 0.5).reshape(count, -1) / 2**30)
 
 
-def _pooled(rounds: list[Estimate], flatten: bool, rng: np.random.Generator) -> tuple[Array, Array]:
+def _pooled(rounds: list[Integral], flatten: bool, rng: np.random.Generator) -> tuple[Array, Array]:
     """Points of recent rounds to fit to, their weights tempered until enough of them count.
 
     With `flatten`, part of the weight follows a flattened posterior, which leads the proposal

@@ -9,6 +9,7 @@ from trialwise.errors import InputError
 from trialwise.stats.bayes.likelihoods import TRIAL_EVALUATIONS
 
 _QUIET_SECONDS = 2
+"""Unless progress is asked for, it is shown only after so long."""
 
 
 class Refusal(InputError):

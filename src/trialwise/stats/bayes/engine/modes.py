@@ -19,14 +19,15 @@ FEW = 14
 """Up to this many coordinates, Hessians are cheap enough for dozens of starts."""
 _PRIMES = [n for n in range(2, 600) if all(n % k for k in range(2, int(n**0.5) + 1))]
 _STEPS = np.sqrt([1.25, *(prime for prime in _PRIMES if prime != 5)]) + 0.5
+"""The irrational step of the Kronecker sequence along each axis. The first is the golden ratio."""
 _MOST_POINTS = 2**20
-_SCOUTS = {1: 2**11, 2: 2**13, 3: 2**14, 4: 2**16, 5: 2**17}
+_SEARCH_POINTS = {1: 2**11, 2: 2**13, 3: 2**14, 4: 2**16, 5: 2**17}
 """By the number of coordinates, how many points look for hidden modes."""
 _MOST_TERMS = 2**23
 
 
 @dataclass(frozen=True)
-class Scatter:
+class PriorPoints:
     """Points across the prior where the density is not zero, in the order of their sequence."""
 
     shares: Array
@@ -41,7 +42,7 @@ def _kronecker(count: int, size: int) -> Array:
     return np.asarray(steps - np.floor(steps))
 
 
-def scatter(target: Target, count: int, hinted: bool) -> Scatter:
+def prior_points(target: Target, count: int, hinted: bool) -> PriorPoints:
     """Points through the priors' quantiles: `count`, or more until one has some density."""
     count = max(target.afford(count, 0.08), 8)
     while True:
@@ -53,7 +54,7 @@ def scatter(target: Target, count: int, hinted: bool) -> Scatter:
                 target.refuse_nan(z[undefined.argmax()])
             target.undefined.append(z[undefined])
         if (found := np.isfinite(heights)).any() or hinted:
-            return Scatter(shares[found], z[found], heights[found])
+            return PriorPoints(shares[found], z[found], heights[found])
         if count * max(target.size / FEW, 1) >= _MOST_POINTS:
             raise Refusal(
                 f"The likelihood is zero at all {count:,} points tried across the prior. Check "
@@ -78,7 +79,7 @@ def hinted_starts(target: Target, hints: Sequence[Hint]) -> Array:
     return found
 
 
-def local_bests(points: Scatter, most: int) -> Array:
+def local_bests(points: PriorPoints, most: int) -> Array:
     """Up to `most` points that are higher than their neighbours (Törn and Viitanen, 1992)."""
     shares, heights, size = points.shares, points.heights, points.z.shape[1]
     order = np.argsort(-heights, kind="stable")
@@ -141,7 +142,7 @@ def hidden_modes(target: Target, known: Modes, grid: Grid | None) -> Modes:
     from the most surprising.
     """
     size, terms = target.size, target.choices * sum(f.observations for f in target.factors)
-    wanted = min(_SCOUTS.get(size, 2**18 if size <= FEW else 2**12), _MOST_TERMS // terms)
+    wanted = min(_SEARCH_POINTS.get(size, 2**18 if size <= FEW else 2**12), _MOST_TERMS // terms)
     count = target.afford(max(wanted, 2**10), 0.05)
     along = target.afford(128 * (size > 2), 0.05, size)
     noise = np.random.default_rng(0).standard_normal((count, size))

@@ -10,6 +10,7 @@ from trialwise.stats.arrays import Array
 from trialwise.stats.hdi import Curve
 
 _LENGTHS = 2.0 ** np.array([0, -1, -2, -4, -7, -11, 1, 2, 4, 6])
+"""The multiples of a Newton step that the line search tries."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from trialwise.stats.bayes.engine.axes import Axis
 
 NODES = np.concatenate([[-1], np.sort(legendre.Legendre.basis(16).deriv().roots().real), [1]])
 WEIGHTS = 2 / (16 * 17 * legendre.Legendre.basis(16)(NODES) ** 2)
+"""With `NODES`, the Gauss-Lobatto rule of 17 points on [-1, 1]."""
 SERIES = np.linalg.inv(legendre.legvander(NODES, 16)).T
 """Turns values at the nodes into Legendre coefficients."""
 _SHARES = (NODES + 1) / 2

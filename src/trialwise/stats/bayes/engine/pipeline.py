@@ -105,13 +105,13 @@ class _Run:
         hints = (*model.hints, *model.starts)
         hinted = search.hinted_starts(target, hints)
         count = 32 if model.tame else 8192 if 3 <= size <= search.FEW else 4096
-        points = search.scatter(target, count, bool(len(hinted)))
+        points = search.prior_points(target, count, bool(len(hinted)))
         rough = [] if model.tame else rough_axes(target, points)
         hierarchical = any(isinstance(prior, Dependent) for prior in model.priors.values())
         if hierarchical and len(points.z) and not rough:
             target = self._target = search.recentre(target, search.local_bests(points, 1))
             hinted = search.hinted_starts(target, hints)
-            points = search.scatter(target, count, bool(len(hinted)))
+            points = search.prior_points(target, count, bool(len(hinted)))
 
         wanted = 1 if model.tame else 16 if rough else 64 if size <= search.FEW else 8
         starts = search.local_bests(points, max(search.affordable_starts(target, wanted, 0.3), 1))

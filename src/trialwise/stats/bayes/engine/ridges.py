@@ -11,6 +11,7 @@ from trialwise.stats.bayes.engine.newton import Modes, ascend, points_per_step
 from trialwise.stats.bayes.engine.target import Target
 
 _MOST_STEPS, _DEPTH = 60, 10
+"""A ridge is followed so far, or until its log mass is `_DEPTH` below the highest."""
 
 
 def trace_ridges(target: Target, modes: Modes) -> Modes:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from trialwise.stats.arrays import Array
-from trialwise.stats.bayes.engine.modes import FEW, Scatter, lines_through
+from trialwise.stats.bayes.engine.modes import FEW, PriorPoints, lines_through
 from trialwise.stats.bayes.engine.scan import Rough, scan_tail
 from trialwise.stats.bayes.engine.target import Target
 
 _ROUGH_TURNS, _MOST_POINTS = 20, 2**19
 
 
-def rough_axes(target: Target, points: Scatter) -> list[Rough]:
+def rough_axes(target: Target, points: PriorPoints) -> list[Rough]:
     """Look along each axis, through the highest point and through a few ordinary ones."""
     if not len(points.z):
         return []

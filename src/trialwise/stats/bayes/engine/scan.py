@@ -20,6 +20,7 @@ from trialwise.stats.bayes.families import Normal
 from trialwise.stats.hdi import subdivide
 
 _MOST_CELLS, _DEGREES = 2**18, 5
+"""The grid's size, and the degrees of freedom of the Student t within a cell."""
 
 
 @dataclass(frozen=True)

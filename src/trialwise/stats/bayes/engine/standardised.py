@@ -19,6 +19,7 @@ from trialwise.stats.distributions import Distribution
 
 STANDARD = Normal(0.0, 1.0)
 _BEND_WIDTH = 3.0
+"""The a in the formula of `Standardised`, in standard deviations."""
 
 
 @dataclass(frozen=True)

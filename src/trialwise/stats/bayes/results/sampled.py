@@ -178,9 +178,9 @@ def _fit(points: _Quantiles, knots: Array) -> tuple[Any, float]:
     for _ in range(200):
         shares = slopes * rises / (slopes @ rises)[:, None]
         gradient = weights @ shares + barrier + rises * (aim - gram @ rises)
-        bend = (shares.T * weights) @ shares + gram * np.outer(rises, rises)
-        bend += np.diag(np.maximum(barrier - gradient, barrier))  # lets a rise near zero settle
-        step = np.linalg.solve(bend, gradient)
+        hessian = (shares.T * weights) @ shares + gram * np.outer(rises, rises)
+        hessian += np.diag(np.maximum(barrier - gradient, barrier))  # lets a rise near zero settle
+        step = np.linalg.solve(hessian, gradient)
         rises *= 1 + step / max(1, -step.min() / 0.8)
         if step @ gradient < 0.001 * barrier:
             break

@@ -11,7 +11,8 @@ from trialwise.formulas import Column, Formula, columns_of
 from trialwise.grammar import Metric
 from trialwise.metrics import Kind, Measure, Statistic
 from trialwise.options import Options
-from trialwise.tables.batches import Batch, Floats, Mask
+from trialwise.stats.arrays import Floats, Mask
+from trialwise.tables.batches import Batch
 from trialwise.tables.measuring.evaluation import Evaluator
 from trialwise.tables.trials import Outcomes
 
@@ -22,6 +23,8 @@ LeaveOut = Callable[[str, str, Mask], None]
 
 
 class MetricReader:
+    """Evaluates one metric, batch by batch."""
+
     def __init__(self, metric: Metric, options: Options, evaluator: Evaluator) -> None:
         self.metric, self._evaluator = metric, evaluator
         self._fill = options.missing.get(metric.text)

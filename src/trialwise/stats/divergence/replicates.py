@@ -1,4 +1,4 @@
-"""Replays of two samples: the shares that their cells might have held on another day."""
+"""Bootstrap and permutation replicates of two samples' shares by cell."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from trialwise.stats.sample import Sample
 
 _UNSEEN = 4  # observations spread over the cells, so that an empty one is not taken as impossible
 _SHRINK = 1.5  # standard errors, below which a cell's difference may be noise
-_FULL_CELL, _LARGE_SAMPLE = 50, 1000
+_FULL_CELL, _LARGE_SAMPLE = 50, 1000  # counts from which normal errors replace multinomial draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +23,10 @@ class _Design:
     """The chance that two draws by weight are different rows of one cluster."""
 
 
-class Replays:
+class Replicates:
     """Simulates both samples at their own sizes, weights and clusters.
 
-    Shares have shape (2, cells), and their replays (2, rounds, cells). A sample is replayed as
+    Shares have shape (2, cells), and their replicates (2, rounds, cells). A sample is resampled as
     independent draws, plus whatever variance its weights and clusters show beyond that.
     `cumulative` says that the shares will be summed into distribution functions.
     """
@@ -58,8 +58,8 @@ class Replays:
         """The shares of both samples together."""
         return np.asarray((self.sizes * self.shares).sum(axis=0) / self.sizes.sum())
 
-    def as_one(self) -> Array:
-        """Replays in which both samples come from one distribution."""
+    def under_null(self) -> Array:
+        """Replicates in which both samples come from one distribution."""
         if self._counts is None or self._normal.all():
             return self.of(np.stack([self.pooled] * 2))
         total = self._counts.sum(axis=0)
@@ -81,9 +81,9 @@ class Replays:
         return _rescaled(pooled + gap * self.sizes[::-1] * [[1], [-1]] / self.sizes.sum())
 
     def of(self, shares: Array) -> Array:
-        """Replays of samples whose true shares are these. Normal errors can make one negative."""
-        replays = np.stack([self._independent(side, shares[side]) for side in (0, 1)])
-        return replays if self._excess is None else replays + self._excess
+        """Replicates under these true shares. Normal errors can make a share negative."""
+        replicates = np.stack([self._independent(side, shares[side]) for side in (0, 1)])
+        return replicates if self._excess is None else replicates + self._excess
 
     def _independent(self, side: int, shares: Array) -> Array:
         size = self.sizes[side, 0]
@@ -95,23 +95,25 @@ class Replays:
 
     def _design_errors(self, x: Sample, y: Sample, cuts: Array) -> Array:
         designs = [_design(x, cuts, self.shares[0]), _design(y, cuts, self.shares[1])]
-        floors = [_bridge(p) / size for p, size in zip(self.shares, self.sizes, strict=True)]
+        floors = [
+            _brownian_bridge(p) / size for p, size in zip(self.shares, self.sizes, strict=True)
+        ]
         covariances = [_borrowing(designs[::way], floors[::way]) for way in (1, -1)]
         # Few clusters give a rough variance: Student's t, with Satterthwaite's degrees of freedom.
         traces = np.array([np.trace(covariance) for covariance in covariances]) + 1e-100
         degrees = traces.sum() ** 2 / (traces**2 / [design.degrees for design in designs]).sum()
-        doubt = degrees / self._rng.chisquare(degrees, (self._rounds, 1))
+        variance_ratio = degrees / self._rng.chisquare(degrees, (self._rounds, 1))
         errors = []
         for covariance, floor in zip(covariances, floors, strict=True):
             variances, axes = np.linalg.eigh(covariance)
-            excess = np.maximum(doubt * variances - (floor @ axes * axes).sum(axis=0), 0)
+            excess = np.maximum(variance_ratio * variances - (floor @ axes * axes).sum(axis=0), 0)
             errors.append(self._rng.standard_normal(excess.shape) * np.sqrt(excess) @ axes.T)
         return np.diff(errors, prepend=0, append=0)
 
 
-def as_shares(replays: Array) -> Array:
-    """Replays without negative entries."""
-    return _rescaled(replays) if replays.min() < 0 else replays
+def as_shares(replicates: Array) -> Array:
+    """Replicates without negative entries."""
+    return _rescaled(replicates) if replicates.min() < 0 else replicates
 
 
 def _rescaled(shares: Array) -> Array:
@@ -119,7 +121,7 @@ def _rescaled(shares: Array) -> Array:
     return np.asarray(positive / positive.sum(axis=-1, keepdims=True))
 
 
-def _bridge(shares: Array) -> Array:
+def _brownian_bridge(shares: Array) -> Array:
     """The covariance of one draw's distribution function."""
     cdf = shares.cumsum()[:-1]
     return np.asarray(np.minimum.outer(cdf, cdf) - np.outer(cdf, cdf))
