@@ -73,6 +73,34 @@ def plot(
     altair.Chart
         An Altair chart. Its `save` writes PNG, SVG or PDF.
 
+    Notes
+    -----
+    The kinds of chart for an analysis:
+
+    - "frontier": two metrics, `x` and `y`, with their intervals, the winner, and those that fail a
+      requirement.
+    - "intervals": each candidate's estimate, interval and posterior.
+    - "comparisons": differences from the baseline or the leader, coloured by verdict.
+    - "requirements": each estimate and its deciding bound, against the limit.
+    - "tasks": candidates by tasks, marked where a task gives a verdict.
+    - "profiles": the share of runs above each score.
+    - "curves": learning curves with their bands.
+
+    For a posterior:
+
+    - "posterior": for one parameter, prior, likelihood and posterior, with the region shaded. An
+      improper prior has an arbitrary height. For several, a corner plot of `parameters`, by default
+      six at most; `parameter` draws one, beside its Gaussian approximation.
+    - "accumulation": the posterior as observations come in.
+    - "likelihoods": each observation's likelihood, and their product.
+    - "joint": the log density of two `parameters` as an image, under its contours.
+    - "marginals": density and cumulative probability under each of `priors`, beside the Gaussian
+      approximation.
+    - "conditional": the marginal of `parameter` beside a slice at `given`.
+
+    A prediction is drawn as its median and bands, and pooled groups as raw against pooled. A dict
+    of distributions is drawn on one pair of axes.
+
     Examples
     --------
     >>> import trialwise as tw

@@ -74,6 +74,32 @@ def posterior(
         An `InputError`, if the result cannot be vouched for. It says what to try, and carries the
         `peaks` and `draws` found so far.
 
+    Notes
+    -----
+    The search for modes tries 4,096 or 8,192 points spread evenly over the prior's probability, or
+    up to a million while the likelihood is zero at all of them, and ascends from the best 64, or 8
+    beyond 14 parameters. A peak whose slope reaches those points is found however narrow it is. If
+    there are several, fresh searches follow until one finds nothing new. Up to 262,144 further
+    points go out around the peaks found, to see where the density is unexpectedly high. There are
+    fewer with many observations, and with under 6 or over 14 parameters.
+
+    A scan takes up to about 260,000 cells, three for each turn, and fewer beside many parameters.
+
+    After sampling, quantiles and densities come from a smooth fit to some 10,000 effective draws,
+    so expect two to three digits. Such a fit serves as a prior only between its 0.05% tails; data
+    that pull further out are refused. A mean or sd that heavy tails leave undefined, or beyond the
+    draws' reach, is infinite or NaN, and the summary says so. `.derive` resolves the probability of
+    a condition down to about 1e-5 after quadrature, and 1e-3 after sampling.
+
+    NaN from the likelihood is an error, with one exception: overflow far beyond the posterior's
+    mass, when a prior is improper or in a prior's extreme tail. Return `-inf` for impossible
+    values. With `vectorized=False` the same exception covers `ArithmeticError` and `ValueError`.
+    Otherwise an error in your function comes back as itself.
+
+    A formula that subtracts large terms, such as two `betaln`, turns to noise when a scale
+    parameter nears 1e13. The integral stops there if the posterior has died out, and quadrature
+    adds what may lie beyond to the stated error.
+
     Examples
     --------
     >>> from scipy.stats import norm

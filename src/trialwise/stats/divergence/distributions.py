@@ -59,6 +59,16 @@ def divergence(p: Any, q: Any, kind: Divergence = "kl", *, base: float | None = 
     float
         The divergence of p from q: 0 if they are the same.
 
+    Notes
+    -----
+    For normals, "js" and "tv" take one integral along a line, in any dimension. Your own f works
+    for multivariate normals only if their covariances are equal. A label that one of two dicts
+    lacks has no mass there, and joint distributions are matched by their parameters' names.
+
+    Where a density underflows, its tail is continued as a power or an exponential of a power. A von
+    Mises distribution is taken over the turn that holds the other distribution, or else the one
+    around its `loc`.
+
     Examples
     --------
     >>> from scipy import stats

@@ -136,6 +136,20 @@ def compare_samples(
     SampleComparison
         A `Distance` by name, each with `estimate`, `low`, `high`, `noise_floor` and `p_value`.
 
+    Notes
+    -----
+    Bins hold about equal shares of the two samples together. There are 2 to 50, about 1.5 times the
+    cube root of the smaller sample's size, unless `bins` gives a count or edges. A heap, such as
+    the runs that hit a time limit, gets a bin to itself, and a wide empty stretch gets an edge.
+    Text, and numbers with few distinct values, get a cell for each value; beyond 200 categories the
+    rarest share one. Intervals are for the divergence over those cells.
+
+    Both samples are resampled 999 times on their cells, or more at a high `level`. The floor comes
+    from resamples of the pooled sample. The interval uses their spread around the data, and at its
+    lower end also their bias once doubtful differences are removed. That bias is why a plain
+    bootstrap fails when the distributions are alike. Weights and clusters add the variance that
+    they show beyond independent draws, with Student's t for few clusters.
+
     References
     ----------
     Friedman (2003), On multivariate goodness-of-fit and two-sample testing.

@@ -96,6 +96,11 @@ def plan(
     textbooks, which often asks for too little, is given beside them. Trials must be independent:
     repeats within a seed, vehicle or scenario count for less than one each.
 
+    An analysis compares counts by tests a little stronger than Fisher's and McNemar's, so those
+    sizes err on the large side. Power rises in a sawtooth for counts, so a slightly larger test can
+    have slightly less. Above 500 expected events per candidate, Fisher's power comes from a
+    continuity-corrected normal formula.
+
     Examples
     --------
     >>> plan(below=0.01).needed
