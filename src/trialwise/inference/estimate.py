@@ -186,7 +186,7 @@ class Curve(Estimate):
 
 
 def rough_error(limits: Limits, value: float) -> float:
-    """A standard error for planning, from the longest arm that is finite."""
+    """A standard error for planning, from the widest finite half-width of the limits."""
     scores = np.array([-1.96, 1.96, -1, 1])
     errors = np.abs((limits(scores) - value) / scores)
     return float(errors[np.isfinite(errors)].max(initial=0))

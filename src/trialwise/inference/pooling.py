@@ -19,7 +19,7 @@ _CLEARLY_LIKELIER = 3.0
 
 @dataclass(frozen=True)
 class Pooling:
-    """Figures come in threes: low, estimate and high."""
+    """The partially pooled tasks. Each figure is a triple: low, estimate and high."""
 
     tasks: Floats
     new_task: Floats

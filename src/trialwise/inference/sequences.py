@@ -30,7 +30,7 @@ _SPLITS = np.linspace(0, 1, 65)
 
 @dataclass(frozen=True)
 class Wealth:
-    """Bets that a mean is higher than claimed."""
+    """A test martingale: the wealth from betting that a mean is higher than claimed."""
 
     gains: Floats
     """By stake: the log of the wealth, before paying for the claim."""
@@ -45,7 +45,7 @@ class Wealth:
         return cls(gains, float(counts.sum()), _STAKES)
 
     def floor(self, log_wealth: Any) -> Any:
-        """The claim below which the wealth is above this. Its log is log(1 / alpha) for a bound."""
+        """The claimed mean at which the log wealth is this: at log(1 / alpha), a lower bound."""
         wanted = np.log(np.maximum(1 - _KEPT * np.exp(-log_wealth), 1e-12)) + log_wealth
         surplus = self.gains + _LOG_WEIGHTS - np.asarray(wanted)[..., None]
         alone = (

@@ -177,11 +177,11 @@ class Distribution(Printed, ABC):
         if self.discrete:
             return hdi.discrete_region(*self.nodes(), level, kind)
         if kind == "hdi":
-            return self._densest(level)
+            return self._hdi(level)
         low, high = self.ppf([(1 - level) / 2, (1 + level) / 2]).tolist()
         return Region([(low, high)], level)
 
-    def _densest(self, level: float) -> Region:
+    def _hdi(self, level: float) -> Region:
         edges = hdi.subdivide(self.landmarks(), 2)
         return hdi.densest_intervals(self.logpdf, self.cdf, edges, level)
 

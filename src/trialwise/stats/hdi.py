@@ -84,7 +84,7 @@ def densest_intervals(logpdf: Curve, cdf: Curve, edges: Array, level: float) -> 
 
 
 def _without_slivers(ends: Array, below: Array) -> list[tuple[float, float]]:
-    """Drop the pieces, and close the gaps, that only rounding in the density has made."""
+    """Drop the intervals, and close the gaps, that come only from rounding in the density."""
     while len(ends) > 2:
         widths, masses = np.diff(ends), np.diff(below)
         slivers = np.flatnonzero((masses < 1e-7) & (widths < 1e-5 * widths[::2].max()))

@@ -44,7 +44,7 @@ def holds(requirement: Requirement, values: Any) -> Any:
 def judge(
     study: Study, name: str, requirement: Requirement, alpha: float, alpha_violated: float
 ) -> Judgement:
-    """Wrongly `met` with probability at most alpha, and wrongly `violated` at alpha_violated."""
+    """The verdict. The error rate is alpha for a false `met`, alpha_violated for `violated`."""
     if (claim := _claim(study, name, requirement)) is None:
         return Judgement(name, requirement, "undecided")
     fit, result = study.fits[requirement.metric], claim.result
@@ -99,7 +99,7 @@ def gate_of(study: Study, judged: list[Judgement]) -> str | None:
 
 
 def holds_in_draws(study: Study, requirement: Requirement) -> Mask:
-    """Shape (candidates, draws)."""
+    """Whether it holds in each posterior draw, with shape (candidates, draws)."""
     values = study.draws[requirement.metric].values
     if requirement.scale:
         assert study.baseline is not None

@@ -113,7 +113,7 @@ def _values(study: Study, metric: str) -> Floats:
 
 
 def _judge(study: Study, name: str, requirement: Requirement) -> Judgement:
-    """With so many candidates trying, one would otherwise qualify by luck."""
+    """Judge requirements at a stricter level, or one of many would qualify by luck."""
     if requirement.scale and name == study.baseline:
         return judge_baseline(study, requirement)
     alpha = study.alpha / len(study.candidates)

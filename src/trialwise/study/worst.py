@@ -63,7 +63,7 @@ def worst_trials(trials: Trials, measure: Measure) -> Trials:
 
 
 def fails(trials: Trials, measure: Measure, best: Floats | float | None = None) -> Mask:
-    """A trial with nothing wrong is not worth a look, even if it is among the worst."""
+    """Which trials failed. Others are not listed, even if they are among the worst."""
     y, x = trials.outcomes[0].y, trials.outcomes[0].sizes
     if measure.kind == "probability" and measure.maximize:
         return y < x

@@ -51,13 +51,15 @@ def fold_metrics(
         for index, (name, estimate) in enumerate(fit.estimates.items()):
             estimate, own = estimate.single_look(), members[text].get(name)
             if own and fit.measure.statistic:
-                errors = _recomputed(splits, own, estimate.design)
+                errors = _jackknife_scores(splits, own, estimate.design)
             elif own:
-                errors = _summed(splits, own, estimate.design, _imputed(fit, own))
+                errors = _sum_by_split(splits, own, estimate.design, _imputed(fit, own))
             elif isinstance(estimate, Count) and _has_few_events(estimate):
-                errors = _hypergeometric(estimate, len(splits), rng)
+                errors = _hypergeometric_splits(estimate, len(splits), rng)
             else:
-                errors = _normal(estimate, draws(text).normal_scores(index)[: len(splits) // 2])
+                errors = _normal_splits(
+                    estimate, draws(text).normal_scores(index)[: len(splits) // 2]
+                )
             rows.append((estimate.value + errors[0], estimate.value + errors[1], errors[2]))
         return Folded(*np.swapaxes(np.array(rows), 0, 1))
 
@@ -86,7 +88,7 @@ def _imputed(fit: Fit, own: Membership) -> Imputation | None:
     return fit.imputation if list(own.codes) == [_SCENARIO] and not fit.measure.statistic else None
 
 
-def _summed(
+def _sum_by_split(
     splits: Splits, own: Membership, design: Design, imputation: Imputation | None
 ) -> list[Floats]:
     """The mean residual of both parts of each split, and the scoring part's share."""
@@ -102,8 +104,8 @@ def _summed(
     return [*(residuals / np.where(shares > 1e-12, shares, np.nan)), shares[1] / shares[1].mean()]
 
 
-def _recomputed(splits: Splits, own: Membership, design: Design) -> list[Floats]:
-    """A fold is too small for a quantile of its own, so it scores by its jackknife pseudo-value."""
+def _jackknife_scores(splits: Splits, own: Membership, design: Design) -> list[Floats]:
+    """Score each fold by its jackknife pseudo-value: it is too small for its own quantile."""
     from trialwise.inference.statistics.estimator import Scores
 
     values = np.array(
@@ -113,8 +115,8 @@ def _recomputed(splits: Splits, own: Membership, design: Design) -> list[Floats]
     return [errors, (1 - splits.folds(own)) * errors, np.ones(len(errors))]
 
 
-def _normal(estimate: Estimate, scores: Floats) -> list[Floats]:
-    """Splits of a normal estimate: the parts' errors are independent and average to its own."""
+def _normal_splits(estimate: Estimate, scores: Floats) -> list[Floats]:
+    """Simulated splits of a normal estimate: the parts' errors are independent."""
     noise = np.append(scores, -scores) * (estimate.error if estimate.known else 0)
     stretch = np.sqrt(FOLDS - 1)
     scoreable = estimate.known or estimate.units > 1
@@ -126,8 +128,8 @@ def _has_few_events(count: Count) -> bool:
     return divisible and count.rare * count.independent_size < _EVENTS_FOR_NORMAL
 
 
-def _hypergeometric(count: Count, splits: int, rng: np.random.Generator) -> list[Floats]:
-    """Splits of a few events. A normal law would let a near-flawless record win every one."""
+def _hypergeometric_splits(count: Count, splits: int, rng: np.random.Generator) -> list[Floats]:
+    """Simulated splits of a few events, where a normal approximation would fail."""
     events = round(count.rare * count.independent_size)
     trials = _MANY_TRIALS if count.is_rate else min(count.independent_size, _MANY_TRIALS)
     trials = max(round(trials), events + 1, 2)

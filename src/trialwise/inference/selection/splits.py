@@ -97,7 +97,7 @@ class Splits:
         }
 
     def __len__(self) -> int:
-        """Always even."""
+        """The number of splits, which is always even."""
         return int(np.prod(self._shape))
 
     def folds(self, units: Membership) -> int:
@@ -109,7 +109,7 @@ class Splits:
         return [self._partitions[kind].block[codes] for kind, codes in units.codes.items()]
 
     def sums(self, units: Membership, *columns: Floats) -> Iterator[Floats]:
-        """Each column's sum where a split chooses and where it scores; shape (2, splits)."""
+        """Each column's sum on the training and the held-out part; shape (2, splits)."""
         sizes = [len(self._partitions[kind].stratum) for kind in units.codes]
         joint = np.ravel_multi_index(self.blocks(units), sizes)
         present, index = _numbered(joint, int(np.prod(sizes)))
@@ -128,7 +128,7 @@ class Splits:
             yield np.broadcast_to([rest, held], (2, *self._shape)).reshape(2, -1)
 
     def choosing(self, units: Membership) -> Iterator[Mask]:
-        """For each split, the cells that it chooses on."""
+        """For each split, its training cells: those on which the candidate is chosen."""
         blocks = dict(zip(units.codes, self.blocks(units), strict=True))
         for split in np.ndindex(*self._shape):
             kept = [

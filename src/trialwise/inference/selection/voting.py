@@ -36,7 +36,7 @@ def leaders(scores: Floats, allowed: Mask) -> Mask:
 
 
 def votes(scores: Floats, allowed: Mask, sizes: Floats) -> Floats:
-    """Each split's one vote. A tie goes to the most tested, and else is shared."""
+    """Each split's choice. A tie goes to the most tested candidate, and else is shared."""
     chosen = leaders(np.broadcast_to(sizes[:, None], scores.shape), leaders(scores, allowed))
     return np.asarray(chosen / np.maximum(chosen.sum(axis=0), 1))
 

@@ -77,7 +77,7 @@ def row_masses(design: Design) -> Floats:
 
 
 def least_size(design: Design) -> float:
-    """Any share is known as well as from this many trials, however alike a unit's rows are."""
+    """The effective sample size at intracluster correlation 1, which is its minimum."""
     masses = row_masses(design)
     varying = [each for each in design.clusterings.values() if len(each.units) > 1]
     return round(1 / max((each.by_unit(masses).max() for each in varying), default=1), 6)

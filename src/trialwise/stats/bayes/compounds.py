@@ -109,8 +109,8 @@ class Compound(Distribution):
     def var(self) -> float:
         return float(moments(self.members, self.weights)[1][0])
 
-    def _densest(self, level: float) -> Region:
-        """Newton's method for one interval with level ends, if no other point disputes it."""
+    def _hdi(self, level: float) -> Region:
+        """The HDI by Newton's method on ends of equal density, if it is one interval."""
         alike = self.members.matching(self.mean(), self.var())
         ends = np.array(alike.region(level).intervals[0])
         with np.errstate(all="ignore"):
@@ -132,4 +132,4 @@ class Compound(Distribution):
                 inside = (others > ends[0]) & (others < ends[1])
                 if np.array_equal(self.logpdf(others) > heights[0], inside):
                     return Region([(float(ends[0]), float(ends[1]))], level)
-        return super()._densest(level)
+        return super()._hdi(level)

@@ -85,9 +85,9 @@ class Beta(Distribution):
             return float((self.a - 1) / (self.a + self.b - 2))
         return 0.5 if self.a == self.b == 1 else float(self.a > self.b)
 
-    def _densest(self, level: float) -> Region:
+    def _hdi(self, level: float) -> Region:
         if max(self.a, self.b) < 1:
-            return super()._densest(level)
+            return super()._hdi(level)
         low, high = quantiles.beta_hdi(level, self.a, self.b)
         return Region([(float(low), float(high))], level)
 
@@ -139,7 +139,7 @@ class Gamma(Distribution):
     def mode(self) -> float:
         return float(max(self.shape - 1, 0) / self.rate)
 
-    def _densest(self, level: float) -> Region:
+    def _hdi(self, level: float) -> Region:
         low, high = quantiles.gamma_hdi(level, self.shape)
         return Region([(float(low / self.rate), float(high / self.rate))], level)
 
@@ -185,7 +185,7 @@ class Normal(Distribution):
     def mode(self) -> float:
         return float(self.centre)
 
-    def _densest(self, level: float) -> Region:
+    def _hdi(self, level: float) -> Region:
         return self.region(level, "eti")
 
 

@@ -121,7 +121,7 @@ class Pooled(Printed):
 
 
 def _partition(tightness: Array, means: Array, weights: Array, spreads: int, centres: int) -> Array:
-    """Share the nodes' weights among rows: bands of tightness, each cut softly by mean."""
+    """Assign the nodes' weights to rows: bands of concentration, each split softly by mean."""
     bands = np.digitize(_scores(tightness, weights), np.linspace(-3, 3, spreads - 1))
     marks = np.linspace(-1, 1, centres)[:, None] * min(0.85 * (centres - 1) ** 0.65, 4.2)
     rows = []

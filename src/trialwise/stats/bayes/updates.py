@@ -139,7 +139,7 @@ class Update(Distribution):
     def mode(self) -> float:
         return self.law.mode()
 
-    def _densest(self, level: float) -> Region:
+    def _hdi(self, level: float) -> Region:
         return self.law.region(level)
 
     def __repr__(self) -> str:

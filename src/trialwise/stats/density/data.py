@@ -120,7 +120,7 @@ class Data:
         elif (copies := self._duplicates()) is not None or scoring is not None:
             found = splits(size, folds, generator, copies)
         elif size > _MANY and isinstance(folds, int) and 2 <= folds <= size:
-            return _dealt(np.diff(ends), folds, generator)
+            return _random_fold_counts(np.diff(ends), folds, generator)
         else:
             found = splits(size, folds, generator)
         return ((between(ends, a, weights), between(ends, b, scoring)) for a, b in found)
@@ -160,8 +160,10 @@ def between(ends: Indices, rows: Indices, weights: Array | None) -> Array:
     return np.diff(before if weights is None else np.append(0, weights[rows].cumsum())[before])
 
 
-def _dealt(counts: Array, folds: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-    """What each cell would hold in each fold, had its rows been dealt one by one."""
+def _random_fold_counts(
+    counts: Array, folds: int, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Each cell's count in each fold, as if its rows were assigned to folds one by one."""
     left = counts
     for remaining in range(folds, 0, -1):
         held_out = rng.multivariate_hypergeometric(left, left.sum() // remaining)

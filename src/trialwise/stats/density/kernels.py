@@ -47,7 +47,7 @@ def reflect(points: Array, support: tuple[float, float], reach: float) -> tuple[
     return np.maximum.accumulate(images[kept]), sources[kept]
 
 
-def _tilted(inside: Array, masses: Array, size: float) -> Array:
+def _boundary_corrected(inside: Array, masses: Array, size: float) -> Array:
     """Masses with the mirror images reweighted, so that the density keeps its slope at a bound.
 
     `inside` is each kernel's distance from the bound in bandwidths, negative for an image. The
@@ -82,7 +82,7 @@ class KdeFit(DensityFit):
         self._masses = masses[sources] / masses.sum()
         if support[1] - support[0] > 4 * _WINDOW * self.bandwidth:
             for inside in (self._centres - support[0], support[1] - self._centres):
-                self._masses = _tilted(inside / self.bandwidth, self._masses, data.size)
+                self._masses = _boundary_corrected(inside / self.bandwidth, self._masses, data.size)
         below = ndtr(np.subtract.outer(support, self._centres) / self.bandwidth)
         self._masses /= (below[1] - below[0]) @ self._masses
         self._before = np.append(0, self._masses.cumsum())

@@ -53,7 +53,7 @@ def binned_distances(replicates: Replicates, level: float) -> dict[str, Distance
     def judge(measure: masses.Term, most: float = math.inf) -> Distance:
         bias = measure(*near) - measure(*shrunk)
         estimate = float(measure(*replicates.shares))
-        return _judge(estimate, measure(*null), measure(*around), bias, level, most)
+        return _bias_corrected(estimate, measure(*null), measure(*around), bias, level, most)
 
     def root(terms: masses.Term) -> masses.Term:
         # Near zero these divergences are squares; their roots have errors of a steady size.
@@ -107,7 +107,7 @@ def ordered_distances(
     null, around, near, base = (abs((x - y).cumsum(axis=-1)[..., :-1]) for x, y in resampled)
 
     def judge(estimate: float, measure: Callable[[Array], Array]) -> Distance:
-        return _judge(
+        return _bias_corrected(
             estimate, measure(null), measure(around), measure(near) - measure(base), level
         )
 
@@ -116,7 +116,7 @@ def ordered_distances(
     peak_bias = (near - base + overshoot)[:, contenders].max(axis=1)
     return {
         "wasserstein": judge(exact @ widths, lambda gaps: gaps @ spans),
-        "ks": _judge(exact.max(), null_peak, peak, peak_bias, level, 1),
+        "ks": _bias_corrected(exact.max(), null_peak, peak, peak_bias, level, 1),
         "energy": judge(np.sqrt(2 * exact**2 @ widths), lambda gaps: np.sqrt(2 * gaps**2 @ spans)),
     }
 
@@ -127,10 +127,10 @@ def _against_null(estimate: float, null: Array, level: float) -> Distance:
     return Distance(float(estimate), 0.0, math.inf, float(floor), float(p_value))
 
 
-def _judge(
+def _bias_corrected(
     estimate: float, null: Array, around: Array, bias: Array, level: float, most: float = math.inf
 ) -> Distance:
-    """An interval from a distance's spread `around` the data, and its errors where it is biased.
+    """A distance's interval, from its bootstrap replicates `around` the data and its bias.
 
     A distance is convex, so its estimate errs upward: the spread alone bounds it from above, and
     from below it takes the errors of replicates whose doubtful differences have been removed.

@@ -84,7 +84,7 @@ def _piece(integrand: Integrand, pair: Pair, low: float, high: float, marks: Arr
 
     def function(x: Array, width: Array) -> Array:
         masses = [heights + np.log(width) for heights in logs(x)]
-        return integrand(*(masses if all(present) else map(_felt, masses)))
+        return integrand(*(masses if all(present) else map(_without_underflow, masses)))
 
     # Far rungs that add nothing need no panels, which matters where a density is slow to compute.
     rungs = np.concatenate([ladder.points for ladder in ladders])
@@ -92,7 +92,7 @@ def _piece(integrand: Integrand, pair: Pair, low: float, high: float, marks: Arr
     live = np.concatenate([inner, [middle], rungs[function(rungs, widths).any(axis=0)]])
     first, last = edges.searchsorted([live.min(), live.max()])
     body = adaptive(function, edges[max(first - 1, 0) : last + 2])
-    tails = [_beyond(integrand, logs(ladder.points[-3:]), ladder) for ladder in ladders]
+    tails = [_extrapolated_tail(integrand, logs(ladder.points[-3:]), ladder) for ladder in ladders]
     return np.asarray(body + tails[0] + tails[1])
 
 
@@ -105,13 +105,13 @@ def _middle(low: float, high: float, inner: Array, landmarks: list[Array]) -> fl
     return end + way * float(max(np.quantile(abs(points - end), 0.75) for points in landmarks))
 
 
-def _felt(logs: Array) -> Array:
-    """Where the other has no mass, any can make a divergence infinite, so none may underflow."""
+def _without_underflow(logs: Array) -> Array:
+    """Keep tiny masses from underflowing: where the other has none, they make it infinite."""
     return np.where(logs > -np.inf, np.maximum(logs, _FAINTEST), -np.inf)
 
 
-def _beyond(integrand: Integrand, logs: list[Array], ladder: Ladder) -> Array:
-    """The total past a ladder, from the trends of the log densities on its last three rungs."""
+def _extrapolated_tail(integrand: Integrand, logs: list[Array], ladder: Ladder) -> Array:
+    """The integral past the last point of a `Ladder`, extrapolated from its last three."""
     trends = [Trend.through(heights, math.log(2)) for heights in logs]
     offset = math.log(abs(ladder.distances[-1]))
 
@@ -144,7 +144,7 @@ def series(integrand: Integrand, pair: Pair, values: Array) -> float:
     logs = [density(values) for density in pair]
     absent = [_cannot_take(density, values) for density in pair]
     for side in (0, 1):
-        logs[side] = np.where(absent[1 - side], _felt(logs[side]), logs[side])
+        logs[side] = np.where(absent[1 - side], _without_underflow(logs[side]), logs[side])
     terms = integrand(*logs)
     total = float(terms.sum())
     for side in (0, -1):
@@ -154,7 +154,9 @@ def series(integrand: Integrand, pair: Pair, values: Array) -> float:
         if endless and abs(terms[side] * reach) > 1e-12:
             ladder = Ladder(origin, reach * np.array([0.25, 0.5, 1]))
             heights = [density(ladder.points.round()) for density in pair]
-            total += float(_beyond(lambda p, q: integrand(p, q)[None], heights, ladder)[0])
+            total += float(
+                _extrapolated_tail(lambda p, q: integrand(p, q)[None], heights, ladder)[0]
+            )
     return total
 
 

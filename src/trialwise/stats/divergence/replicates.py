@@ -72,7 +72,7 @@ class Replicates:
         return np.asarray(padded / (self.sizes + _UNSEEN))
 
     def shrunk(self) -> Array:
-        """Shares made alike where they may differ by noise alone: the most biased case."""
+        """Shares with their differences soft-thresholded: the case of the largest bias."""
         pooled, gap = self.pooled, self.shares[0] - self.shares[1]
         tested, share = (gap.cumsum(), pooled.cumsum()) if self._cumulative else (gap, pooled)
         error = np.sqrt(abs(share * (1 - share)) * (1 / self.sizes).sum())
@@ -98,7 +98,7 @@ class Replicates:
         floors = [
             _brownian_bridge(p) / size for p, size in zip(self.shares, self.sizes, strict=True)
         ]
-        covariances = [_borrowing(designs[::way], floors[::way]) for way in (1, -1)]
+        covariances = [_moderated_covariance(designs[::way], floors[::way]) for way in (1, -1)]
         # Few clusters give a rough variance: Student's t, with Satterthwaite's degrees of freedom.
         traces = np.array([np.trace(covariance) for covariance in covariances]) + 1e-100
         degrees = traces.sum() ** 2 / (traces**2 / [design.degrees for design in designs]).sum()
@@ -144,8 +144,8 @@ def _design(sample: Sample, cuts: Array, shares: Array) -> _Design:
     return _Design(covariance, max(1 / squares - 1, 1), squares - 1 / sample.size)
 
 
-def _borrowing(designs: list[_Design], floors: list[Array]) -> Array:
-    """The first sample's covariance, raised if the other's clusters show it to be too hopeful."""
+def _moderated_covariance(designs: list[_Design], floors: list[Array]) -> Array:
+    """The first sample's covariance, raised if the other shows stronger clustering."""
     own, other = designs
     if min(own.pairs, other.pairs) < 1e-12:
         return own.covariance

@@ -28,7 +28,7 @@ def hold_out(size: int, units: dict[str, Indices], rng: np.random.Generator) -> 
 
     Naming a rule takes more evidence than confirming it, so the search gets the larger part.
     """
-    free = _free(units) if units else {"rows": np.arange(size)}
+    free = _outermost(units) if units else {"rows": np.arange(size)}
     parted = {kind: codes for kind, codes in free.items() if codes.max() + 1 >= FEWEST_UNITS}
     if not parted:
         return None
@@ -45,8 +45,8 @@ def hold_out(size: int, units: dict[str, Indices], rng: np.random.Generator) -> 
     )
 
 
-def _free(units: dict[str, Indices]) -> dict[str, Indices]:
-    """Of two kinds, one that is nested in the other goes wherever the other does."""
+def _outermost(units: dict[str, Indices]) -> dict[str, Indices]:
+    """The clustering dimensions to split by. One nested in another follows that other."""
     for kind, codes in units.items():
         if codes.any() and all(constant_within(codes, other) for other in units.values()):
             return {kind: codes}

@@ -79,7 +79,7 @@ def propose(
     for attempt in range(MOST_RULES):
         if not (conditions and left.vary):
             break
-        search = _Search(_thinned(_tempered(left), rng), conditions, kind, maximize)
+        search = _Search(_thinned(_winsorized(left), rng), conditions, kind, maximize)
         score, rule = search.best(by_pairs)
         if score <= (0 if attempt else -_FIRST_RULE_ALLOWANCE):
             break
@@ -96,8 +96,8 @@ def _widens(rule: Rule, earlier: Rule, rows: Indices) -> bool:
     return bool(matches(rule, rows[matches(earlier, rows)]).mean() > 0.5)
 
 
-def _tempered(trials: SearchRows) -> SearchRows:
-    """No row outweighs the fifth most telling, or one outlier would be a rule by itself."""
+def _winsorized(trials: SearchRows) -> SearchRows:
+    """Cap each row's influence at the fifth largest, or one outlier would be a rule."""
     sizes = np.abs(trials.residuals)
     telling = sizes[sizes > 0]
     cap = np.partition(telling, -5)[-5] if len(telling) > 5 else sizes.max()
@@ -127,7 +127,9 @@ class _Search:
         self.noise = float(self.excess @ self.excess)
         self.costs = {
             condition: (np.log(len(conditions)) + condition.costs) * inflation
-            for condition, inflation in zip(conditions, self._inflations(trials.unit), strict=True)
+            for condition, inflation in zip(
+                conditions, self._design_effects(trials.unit), strict=True
+            )
         }
         self.scores: dict[Rule, float] = {}
         self.extensions: dict[Rule, list[Rule]] = {}
@@ -203,8 +205,8 @@ class _Search:
             return np.asarray(value * (1 - value) * divergence)
         return shift**2 / 2
 
-    def _inflations(self, unit: Indices | None) -> list[float]:
-        """Noise is larger for a condition that changes only between units."""
+    def _design_effects(self, unit: Indices | None) -> list[float]:
+        """The variance inflation of each condition, which is larger if it varies only by unit."""
         if unit is None:
             return [1.0] * len(self.bins)
         totals = np.bincount(unit, self.excess)

@@ -35,7 +35,7 @@ def scope(sides: Sides) -> str:
 
 
 def caveats(sides: Sides, gaps: Sequence[Gap]) -> Iterator[str]:
-    """Each says what to do."""
+    """The warnings on a comparison, each with its remedy."""
     for side, table in sides.tables.items():
         prefix = f"In the {SIDES[side]} trials: " if side else ""
         yield from (prefix + caveat for caveat in table.caveats)

@@ -99,7 +99,7 @@ class Gap:
 
 
 def judge(gaps: list[Gap], alpha: float) -> list[Row]:
-    """One metric's rows. The pool of candidates has half of alpha, and they share the rest."""
+    """The verdicts on one metric. Half of alpha is for all candidates pooled, half shared."""
     if len(gaps) == 1:
         return [gaps[0].row(alpha)]
     *each, pooled = gaps

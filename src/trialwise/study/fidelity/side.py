@@ -100,7 +100,7 @@ def _filtered_by(text: str, known: Names) -> list[str]:
 
 
 def together(sides: dict[str, Side]) -> pl.DataFrame:
-    """The rows of both. Where only one has clusters, the other's scenarios or trials are its."""
+    """The rows of both sides. A side without clusters has its scenarios or trials as such."""
     sim, real = (side.rows().with_columns(side=pl.lit(name)) for name, side in sides.items())
     spellings = zip(*(side.table.options.conditions for side in sides.values()), strict=True)
     for name, other in spellings:

@@ -30,7 +30,7 @@ class Bijection:
         """The least and the greatest z that floats can tell from a bound."""
 
     def free(self, x: Any) -> Any:
-        """z for x."""
+        """The unconstrained coordinate z of a parameter's value x."""
         x = _clip(x, *self._inside)
         if not self.bounds:
             return x
@@ -40,7 +40,7 @@ class Bijection:
         return above - (np.log(self.high - x) if self.sides[1] else 0)
 
     def value(self, z: Any) -> Any:
-        """x for z."""
+        """The parameter's value x at an unconstrained coordinate z."""
         z = _clip(z, self.limits[0], self.limits[1])
         if self._anchored:
             return np.clip(np.expm1(z) / (np.exp(z) / self.high - 1 / self.low), *self._inside)
@@ -53,7 +53,7 @@ class Bijection:
         return z
 
     def log_slope(self, x: Any) -> Any:
-        """log dx/dz at x."""
+        """The log Jacobian, log dx/dz, at x."""
         if not self.bounds:
             return 0.0
         x = _clip(x, *self._inside)

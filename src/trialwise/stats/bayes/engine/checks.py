@@ -93,7 +93,7 @@ def refuse_extrapolation(solution: Solution) -> None:
 
 
 def refuse_improper(target: Target, modes: Modes) -> None:
-    """Look far along each improper axis, and along a ridge, for mass that does not thin out."""
+    """Refuse an improper posterior: one whose mass does not decay along an axis or a ridge."""
     centre, frame = modes.centres[0], modes.frames[0]
     widths = np.linalg.norm(frame, axis=1)
     if target.improper and np.linalg.cond(frame / widths[:, None]) > 1e10:

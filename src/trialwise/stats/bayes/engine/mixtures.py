@@ -202,7 +202,7 @@ def _halves(part: Bump, z: Array, weights: Array) -> list[Bump]:
 
 
 def _update(part: Bump, z: Array, weights: Array) -> Bump:
-    """The weighted moments, held back by the old shape when few points carry the weight."""
+    """Weighted moments, shrunk towards the old ones when the effective sample is small."""
     used, size = weights > 1e-6 * weights.max(), len(part.centre)
     z, weights = z[used], weights[used] / weights[used].sum()
     centre, trust = weights @ z, 1 / (1 + max(size / 2, size**2 / 8) * (weights @ weights))

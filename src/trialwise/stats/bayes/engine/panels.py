@@ -144,7 +144,7 @@ def integrate(
         rows, t = new[:, 0].astype(int), _nodes(new[:, 1], new[:, 2])
         z = stretch.z(rows[:, None], t).ravel()
         heights = log_f(rows.repeat(len(NODES)), z).reshape(t.shape) + stretch.log_slope(t)
-        table = np.vstack([table, np.column_stack([new, *_judge(heights, t), heights])])
+        table = np.vstack([table, np.column_stack([new, *_panel_errors(heights, t), heights])])
         table = table[np.lexsort((table[:, 1], table[:, 0]))]
         rows, heights = table[:, 0].astype(int), table[:, 7:]
         starts, stops, log_masses, log_errors, hidden, cuts = table[:, 1:7].T
@@ -158,7 +158,7 @@ def integrate(
             [
                 np.column_stack([rows, starts, cuts])[split],
                 np.column_stack([rows, cuts, stops])[split],
-                _further(stretch, np.stack([starts[first], stops[last]]), tips, small),
+                _extend_range(stretch, np.stack([starts[first], stops[last]]), tips, small),
             ]
         )
         if not len(new) or len(table) > most_panels:
@@ -183,7 +183,7 @@ def _first_panels(stretch: Stretch, breaks: Array) -> Array:
     return np.asarray(panels[kept])
 
 
-def _further(stretch: Stretch, ends: Array, tips: Array, small: Array) -> Array:
+def _extend_range(stretch: Stretch, ends: Array, tips: Array, small: Array) -> Array:
     """New panels past the ends where the integrand is not negligible, or is not falling."""
     end, before = tips[..., 0], tips[..., 1]
     side, rows = np.nonzero((end > small - 3) | ((end >= before) & (end > -np.inf)))
@@ -193,8 +193,8 @@ def _further(stretch: Stretch, ends: Array, tips: Array, small: Array) -> Array:
     return np.asarray(panels[abs(new - old) > 1e-9])
 
 
-def _judge(heights: Array, t: Array) -> tuple[Array, Array, Array, Array]:
-    """Logs of each panel's mass, its error and what a peak could hide in it; where to cut it."""
+def _panel_errors(heights: Array, t: Array) -> tuple[Array, Array, Array, Array]:
+    """Each panel's log mass, log error and log hidden mass, and where to split it."""
     top = np.maximum(heights.max(axis=1), -1e308)
     with np.errstate(all="ignore"):
         values = np.exp(heights - top[:, None])

@@ -117,7 +117,7 @@ class Quadrature:
                     "The integral did not converge. The likelihood may be noisy, or the parameters "
                     "too tightly bound to each other: try other parameters, or narrower priors."
                 )
-            if len(self._trail) or _has_wall(panels):
+            if len(self._trail) or _has_cutoff(panels):
                 self._extend_trail(z, stretch, panels)
         return panels.log_totals
 
@@ -187,7 +187,9 @@ class Quadrature:
             weights = self._panels.masses.ravel()
         return z[weights > 0], weights[weights > 0]
 
-    def _inverted(self, count: int, rng: np.random.Generator, wider: float) -> tuple[Array, Array]:
+    def _inverse_cdf_sample(
+        self, count: int, rng: np.random.Generator, wider: float
+    ) -> tuple[Array, Array]:
         """Stratified points and weights, by inverting the outer CDF and then that of a slice."""
         slices = min(count, 2048) if self._nested else count
         q, weights = _widened((np.arange(slices) + rng.random(slices)) / slices, wider)
@@ -202,11 +204,11 @@ class Quadrature:
 
     def draws(self, count: int, rng: np.random.Generator) -> Array:
         """Points of equal weight, in random order."""
-        return rng.permutation(self._inverted(count, rng, 1)[0])
+        return rng.permutation(self._inverse_cdf_sample(count, rng, 1)[0])
 
     def cloud(self) -> tuple[Array, Array]:
         """Many weighted points, with extra ones in the tails so that rare events show."""
-        z, weights = self._inverted(2**16, np.random.default_rng(0), 1.5)
+        z, weights = self._inverse_cdf_sample(2**16, np.random.default_rng(0), 1.5)
         return z, weights / weights.sum()
 
     def covers(self, modes: Modes) -> Array:
@@ -228,8 +230,8 @@ def _widened(q: Array, factor: float) -> tuple[Array, Array]:
     return special.ndtr(factor * scores), np.exp((1 - factor**2) * scores**2 / 2)
 
 
-def _has_wall(panels: Panels) -> bool:
-    """Whether the integrand drops from a size that matters straight to zero."""
+def _has_cutoff(panels: Panels) -> bool:
+    """Whether the integrand drops discontinuously to zero from a value that matters."""
     walled = (panels.heights == -np.inf).any(axis=1)
     return bool((walled & (panels.heights.max(axis=1) > panels.heights.max() - 10)).any())
 

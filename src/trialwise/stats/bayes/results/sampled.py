@@ -129,7 +129,7 @@ class _Quantiles:
 
 
 def _best_spline(points: _Quantiles, penalty: float) -> Any:
-    """Add knots where the CDF fits worst, until several in a row have not paid their way."""
+    """Add knots where the CDF fits worst, until several in a row no longer improve the fit."""
     fits: list[tuple[float, Any]] = []
     knots, cut = np.array([0, len(points.x) - 1]), special.ndtr(points.edges)
     while len(fits) < 60:
