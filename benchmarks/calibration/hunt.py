@@ -25,6 +25,8 @@ PEERS = {
     "cross-entropy": "StandardSpaceCrossEntropyImportanceSampling",
     "NAIS": "NAIS",
 }
+BLOCK = 100
+"""Subset sampling loses precision if a block outnumbers its 1,000 chains."""
 MOST_STEPS = 50
 """A peer that has not ended by then has found nothing."""
 
@@ -67,7 +69,7 @@ def hunt(problem: Problem, rng) -> Run:
 
 
 def peer(name: str, problem: Problem, rng) -> Run:
-    """At its default settings, but for taking each step's sample in one call."""
+    """At its default settings, but for taking its samples in blocks."""
     import openturns as ot
 
     ot.Log.Show(ot.Log.NONE)
@@ -75,7 +77,7 @@ def peer(name: str, problem: Problem, rng) -> Run:
     steps = []
 
     def margins(points):
-        if len(steps) == MOST_STEPS:
+        if sum(steps) >= MOST_STEPS * size:
             raise RuntimeError("It does not converge.")
         steps.append(len(points))
         return problem.margin(np.asarray(points), rng)[:, None]
@@ -83,8 +85,9 @@ def peer(name: str, problem: Problem, rng) -> Run:
     function = ot.PythonFunction(problem.inputs, 1, func_sample=margins)
     output = ot.CompositeRandomVector(function, ot.RandomVector(ot.Normal(problem.inputs)))
     method = getattr(ot, PEERS[name])(ot.ThresholdEvent(output, ot.Less(), 0.0))
-    method.setBlockSize(method.getMaximumOuterSampling() * method.getBlockSize())
-    method.setMaximumOuterSampling(1)
+    size = method.getMaximumOuterSampling() * method.getBlockSize()
+    method.setBlockSize(BLOCK)
+    method.setMaximumOuterSampling(size // BLOCK)
     with contextlib.suppress(RuntimeError, TypeError):
         method.run()
         result = method.getResult()
