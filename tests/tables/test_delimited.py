@@ -150,7 +150,7 @@ def test_a_bad_row_is_refused_by_line(write, read, before, line, message):
         ('policy,score\na,0.5\na,0.7\na,"12,34"\n', "line 4.*not a number"),
         ("policy,score\nWaymo,1\nWAYMO,2\n", "'WAYMO' and 'Waymo'.*`case='merge'`"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
-        (gzip.compress(b"policy,score\n" + b"a,1\n" * 99)[:-9], "cut short or corrupt"),
+        (gzip.compress(b"policy,score\n" + b"a,1\n" * 99, mtime=0)[:-9], "cut short or corrupt"),
     ],
 )
 def test_refusals(write, read, content, message):
