@@ -49,10 +49,11 @@ def _step(paths):
 
 
 def _adastop(paths, group=4):
+    """Its threshold is a quantile of signed differences, so its `alpha` is for each direction."""
     from adastop import MultipleAgentsComparator
 
     for seed, (a, b) in enumerate(paths):
-        test = MultipleAgentsComparator(group, len(a) // group, B=500, alpha=2 * ALPHA, seed=seed)
+        test = MultipleAgentsComparator(group, len(a) // group, B=500, alpha=ALPHA, seed=seed)
         for n in range(group, len(a) + 1, group):
             test.partial_compare({"a": a[:n], "b": b[:n]}, verbose=False)
             if (decision := next(iter(test.decisions.values()))) != "continue":
