@@ -138,7 +138,7 @@ def test_positive_scores_are_filled_in_proportion():
 
 def test_too_many_estimates_are_refused():
     trials = pl.DataFrame({"who": range(1000)} | {f"m{i}": np.arange(1000.0) for i in range(21)})
-    with pytest.raises(tw.InputError, match="20,000 estimates"):
+    with pytest.raises(tw.InputError, match="The limit is 10,000"):
         tw.analyze(trials, candidate="who", minimize=trials.columns[1:])
 
 

@@ -134,7 +134,7 @@ TWO_STAGE = csv(
 )
 def test_doubt_stops_the_reading_until_it_is_settled(write, read, content, message, trials):
     path = write(content)
-    with pytest.raises(InputError, match=f"{message}.*--drop-summaries.*--keep-summaries"):
+    with pytest.raises(InputError, match=f"{message}.*drop_summaries.*keep_summaries"):
         read(path, maximize="score")
     assert read(path, maximize="score", drop_summaries=True).height == trials
     assert read(path, maximize="score", keep_summaries=True).height == content.count("\n")

@@ -110,7 +110,7 @@ def test_a_program_is_the_simulator(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"fails": "margin < 1"}, "was designed for `margin < 0`"),
+        ({"fails": "margin < 1"}, "was designed for 'margin < 0'"),
         ({"candidates": ONE | {"two": {"limit": 150}}}, "could miss other failures"),
         ({"inputs": INPUTS | {"x": norm(100, 11)}}, "was run with x ="),
     ],
