@@ -62,7 +62,7 @@ class TTest(Contrast):
             return super()._ratio_limits(level)
         if not (counted or (a.bound(tail, upper=False) > 0 and b.bound(tail, upper=False) > 0)):
             return math.nan, math.nan
-        variance = satterthwaite(self._terms(1 / a.value, 1 / b.value))
+        variance = self._variance(1 / a.value, 1 / b.value)
         if not variance.value > 0:
             low, high = self.interval(level)
             return max(1 + low / b.value, 0), 1 + high / b.value
@@ -72,10 +72,18 @@ class TTest(Contrast):
 
     @cached_property
     def _law(self) -> Student:
-        variance = satterthwaite(self._terms(1, self.scale))
+        variance = self._variance(1, self.scale)
         if isinstance(self.a, Count) and isinstance(self.b, Count):
             variance = max(variance, Variance(self._floor(self.a, self.b), variance.df))
         return Student(self.difference, variance, self._skew(variance.value))
+
+    def _variance(self, of_a: float, of_b: float) -> Variance:
+        """Of `of_a * a - of_b * b`. The added trials bring no degrees of freedom of their own."""
+        value, df = satterthwaite(self._terms(of_a, of_b))
+        if not (isinstance(self.a, Count) and isinstance(self.b, Count)):
+            return Variance(value, df)
+        added = (of_a / self.a.independent_size) ** 2 + (of_b / self.b.independent_size) ** 2
+        return Variance(value + added / self.growth**2, df if value else self.n * self.growth - 1)
 
     def _terms(self, of_a: float, of_b: float) -> Iterator[Variance]:
         """The independent parts of the variance of `of_a * a - of_b * b`."""
@@ -99,10 +107,6 @@ class TTest(Contrast):
                     terms.append(Variance(more * own.concentration, lender.df))
             for term in terms:
                 yield Variance(factor**2 * term.value, term.df).grown(self.growth)
-            if isinstance(side, Count):
-                event = 1 / side.independent_size / self.growth
-                df = min((part.df for part in side.components.values() if part.df), default=1)
-                yield Variance((factor * event) ** 2, (df + 1) * self.growth - 1)
 
     def _floor(self, a: Count, b: Count) -> float:
         """Two floors of our own for paired counts, whose few events understate their variance."""
