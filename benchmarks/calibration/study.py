@@ -12,6 +12,8 @@ from benchmarks.calibration.harness import Finding
 from benchmarks.calibration.verdicts import judged
 
 Z = stats.norm.ppf(0.975)
+COUNTS = {"candidate": "who", "keep_summaries": True}
+"""Now and then a random row equals the mean of the others, and reading would stop to ask."""
 
 
 def wilson(hits, trials):
@@ -298,7 +300,7 @@ def twenty_at_the_limit(repeats, rng):
     def run():
         failed = rng.binomial(1000, 0.05, 20)
         trials = pl.DataFrame({"who": np.arange(20), "failed": failed, "trials": 1000})
-        analysis = tw.analyze(trials, candidate="who", require="failed of trials < 0.05")
+        analysis = tw.analyze(trials, require="failed of trials < 0.05", **COUNTS)
         return analysis.gate == "violated", np.any(stats.binom.sf(failed - 1, 1000, 0.05) < 0.05)
 
     runs = [run() for _ in range(repeats)]
@@ -337,7 +339,7 @@ def frontier(repeats, rng):
         truth = rng.random((6, 2))
         hits = rng.binomial(20, truth)
         trials = pl.DataFrame({"who": np.arange(6), "a": hits[:, 0], "b": hits[:, 1], "n": 20})
-        front = tw.analyze(trials, candidate="who", minimize=["a of n", "b of n"]).frontier
+        front = tw.analyze(trials, minimize=["a of n", "b of n"], **COUNTS).frontier
         stated += front["probability"].to_list()
         observed += front["optimal"].to_list()
         truly += [not np.any(np.all(truth < point, axis=1)) for point in truth]
