@@ -17,6 +17,8 @@ from trialwise.inference.worst_case import joint_bound
 from trialwise.stats.arrays import Codes, Floats
 
 _RESAMPLES = 500
+_BIAS_FACTOR = 1.5
+"""A bias moves a limit by all of itself, and added in quadrature it would move it by less."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def estimate_task_median(base: Estimate) -> Estimate:
         worst=TaskMedianWorstCase(design, value, masses),
     )
     linear = (moved - (means - value)) @ turns
-    rest = float(np.mean((middle.mean(axis=1) - linear) ** 2)) + _bias(means - value, noise) ** 2
+    rest = float(np.mean((middle.mean(axis=1) - linear) ** 2))
+    rest += (_BIAS_FACTOR * _bias(means - value, noise)) ** 2
     return Mean.of(replace(found, unshared=Variance(rest, found.variance.df)), skewed=False)
 
 
