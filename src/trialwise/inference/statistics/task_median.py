@@ -71,7 +71,7 @@ def estimate_task_median(base: Estimate) -> Estimate:
     linear = (moved - (means - value)) @ turns
     rest = float(np.mean((middle.mean(axis=1) - linear) ** 2))
     rest += (_BIAS_FACTOR * _bias(means - value, noise)) ** 2
-    return Mean.of(replace(found, unshared=Variance(rest, found.variance.df)), skewed=False)
+    return Mean.of(replace(found, unshared=Variance(rest, found.variance.df)))
 
 
 def _bias(offsets: Floats, noise: Floats) -> float:
