@@ -68,6 +68,19 @@ def test_the_interval_excludes_0_exactly_when_the_verdict_says_so(paired):
     assert verdicts == {"better", "undecided"}
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_sample_that_missed_a_long_tail_violates_nothing(side):
+    def gate(values, limit):
+        need = f"y > {limit}" if side > 0 else f"y < {-limit}"
+        return tw.analyze(pl.DataFrame({"y": side * values}), require=need, budget=100).gate
+
+    # Lognormal scores without their highest 15%
+    unlucky = stats.lognorm(1).ppf(np.linspace(0.01, 0.85, 30))
+    assert gate(unlucky, 1.95) == "undecided"
+    symmetric = stats.norm(unlucky.mean(), unlucky.std()).ppf(np.linspace(0.02, 0.98, 30))
+    assert gate(symmetric, 1.95) == "violated"
+
+
 def test_a_small_sample_against_a_large_one_is_tested_exactly():
     assert counts(1, 0, [5, 200], budget=200).comparisons["verdict"][0] == "undecided"
 

@@ -8,24 +8,28 @@ Jennison and Turnbull (1989), "Interim analyses: the repeated confidence interva
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from scipy import special
-
 from trialwise.broadcast import total
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.score_test import score_test
+from trialwise.inference.contrasts.two_counts import miettinen_bound
 from trialwise.inference.design import Design
 from trialwise.inference.estimate import Estimate, IntervalKind, Mean
 from trialwise.inference.fit import Estimator, Fit
 from trialwise.inference.imputation import Imputation
+from trialwise.inference.student import UNITS_FOR_SKEW
 from trialwise.stats.boundary import Boundary
 
-_UNSEEN_SKEWNESS = 2.0
-"""The exponential's, which a bound on one mean allows for: among many looks, some sample is likely
-to have missed a long tail. In a difference of two means the tails cancel."""
+_SKEWNESS_FACTOR = 5.0
+"""Among many looks, some sample is likely to have missed a long tail, and it then shows only a part
+of the skewness. This factor is our own, and was found by simulation on lognormal, gamma and Pareto
+scores. In a difference of two means the tails cancel."""
+_ASSUMED_SKEWNESS = 2.0
+"""The exponential's. It stands for the sample's while units are too few to show one."""
 
 
 def spent(design: Design) -> int:
@@ -37,24 +41,34 @@ def spent(design: Design) -> int:
     return design.units
 
 
-def fit_budget(fit: Fit, budget: int) -> Fit:
-    """The fit with bounds and tests that hold over every look up to so many units."""
-    plain, boundary = fit.estimator, Boundary(budget, studentized=not fit.measure.counts_events)
+def monitored(
+    fit: Fit, wrap: Callable[[Estimate, Estimate], Estimate], contrast: Callable[..., Contrast]
+) -> Fit:
+    """`wrap` takes a single look's estimate, and the same from the candidate's own trials alone."""
+    plain = fit.estimator
 
-    def wrap(found: Estimate) -> Estimate:
-        return found.as_a(Interim, plain=found, boundary=boundary, spent=spent(found.design))
+    def estimate(design: Design) -> Estimate:
+        own = plain.estimate(design)
+        return wrap(own, own)
 
     def complete(imputation: Imputation, own: Estimate) -> Estimate:
-        return wrap(plain.complete(imputation, own.single_look()))
+        return wrap(plain.complete(imputation, own.single_look()), own.single_look())
 
     def compare(a: Estimate, b: Estimate) -> Contrast:
-        assert isinstance(a, Interim)
-        assert isinstance(b, Interim)
-        found = plain.compare(a.plain, b.plain)
-        return InterimContrast(a=a, b=b, pairs=found.pairs, plain=found)
+        found = plain.compare(a.single_look(), b.single_look())
+        return contrast(a=a, b=b, pairs=found.pairs, plain=found)
 
-    estimator = Estimator(lambda design: wrap(plain.estimate(design)), complete, compare)
-    return replace(fit, estimator=estimator)
+    return replace(fit, estimator=Estimator(estimate, complete, compare))
+
+
+def fit_budget(fit: Fit, budget: int) -> Fit:
+    """The fit with bounds and tests that hold over every look up to so many units."""
+    boundary = Boundary(budget, studentized=not fit.measure.counts_events)
+
+    def wrap(found: Estimate, own: Estimate) -> Estimate:
+        return found.as_a(Interim, plain=found, boundary=boundary, spent=spent(own.design))
+
+    return monitored(fit, wrap, InterimContrast)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,10 +103,11 @@ class Interim(Estimate):
     def bound(self, alpha: float, upper: bool) -> float:
         plain, level = self.this_look(alpha)
         if isinstance(plain, Mean):
-            least = _UNSEEN_SKEWNESS / math.sqrt(self.units)
-            plain = replace(
-                plain, skew=max(plain.skew, least) if upper else min(plain.skew, -least)
-            )
+            # The sample's skewness on this side, plus its standard error under normality
+            side, root, units = 1 if upper else -1, math.sqrt(self.units), self.units * self.growth
+            seen = side * plain.skew * root if units >= UNITS_FOR_SKEW else _ASSUMED_SKEWNESS
+            skewness = _SKEWNESS_FACTOR * max(seen + math.sqrt(6 / units), 0)
+            plain = replace(plain, skew=side * skewness / root)
         return plain.bound(level, upper)
 
     def interval(self, level: float, kind: IntervalKind = "hdi") -> tuple[float, float]:
@@ -119,19 +134,17 @@ class InterimContrast(Contrast):
     @cached_property
     def p_value(self) -> float:
         p = self.plain.p_value if self._score_p_value is None else self._score_p_value
-        return min(2 * self.a.boundary.p_value(p / 2, self._spent), 1.0)
+        return min(2 * self.a.boundary.p_value(p / 2, min(self.a.spent, self.b.spent)), 1.0)
 
     def this_look(self, alpha: float) -> tuple[Contrast, float]:
-        return self._now, self.a.boundary.level(alpha, self._spent * self.growth)
+        return self._now, self.a.boundary.level(
+            alpha, min(self.a.spent, self.b.spent) * self.growth
+        )
 
     def bound(self, alpha: float, upper: bool) -> float:
         plain, level = self.this_look(alpha)
-        bound, difference, p = plain.bound(level, upper), self.difference, self._score_p_value
-        towards_zero = self.scale == self.growth == 1 and difference * (-1 if upper else 1) > 0
-        if p and towards_zero and (bound * difference > 0) != (self.p_value <= 2 * alpha):
-            # Miettinen's test-based bound, so that the interval agrees with the verdict.
-            return difference * float(1 - special.ndtri(level) / special.ndtri(min(p / 2, 0.45)))
-        return bound
+        bound, p = plain.bound(level, upper), self._score_p_value
+        return bound if p is None else miettinen_bound(plain, bound, level, upper, p)
 
     def _ratio_limits(self, level: float) -> tuple[float, float]:
         plain, tail = self.this_look((1 - level) / 2)
@@ -147,22 +160,3 @@ class InterimContrast(Contrast):
         if self.scale == self.growth == 1:
             return self.plain
         return self.plain.scaled(self.scale).grown(self.growth)
-
-    @property
-    def _spent(self) -> int:
-        return min(self.a.spent, self.b.spent)
-
-
-def flawless_budget(log_chance: float, alpha: float, studentized: bool) -> int:
-    """The least budget at whose end a flawless record rules out a limit.
-
-    `log_chance` is of one flawless unit, were the truth at the limit.
-    """
-    budget = math.ceil(math.log(alpha) / log_chance)
-    while budget * log_chance > (wanted := math.log(_last_level(budget, alpha, studentized))):
-        budget = max(math.ceil(wanted / log_chance), budget + 1)
-    return budget
-
-
-def _last_level(budget: int, alpha: float, studentized: bool) -> float:
-    return Boundary(budget, studentized).level(alpha, budget)

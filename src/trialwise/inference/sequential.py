@@ -1,7 +1,7 @@
 """Estimates and contrasts that stay valid however often someone looks, by confidence sequences."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,13 +10,13 @@ import numpy as np
 from scipy import special
 
 from trialwise.broadcast import same
+from trialwise.inference.budget import monitored
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.curves import CurveContrast
 from trialwise.inference.counts import Count, Rate
 from trialwise.inference.design import Design
 from trialwise.inference.estimate import Estimate, IntervalKind, Limits
-from trialwise.inference.fit import Estimator, Fit
-from trialwise.inference.imputation import Imputation
+from trialwise.inference.fit import Fit
 from trialwise.inference.sequences import ConfidenceSequence, difference_bound
 from trialwise.inference.student import Variance
 from trialwise.inference.variance import Dimension
@@ -51,25 +51,13 @@ def obstacle(fit: Fit) -> Obstacle | None:
 
 def fit_sequential(fit: Fit) -> Fit:
     """The fit with confidence sequences for bounds, or with no bounds where there are none."""
-    plain, allowed = fit.estimator, obstacle(fit) is None
+    allowed = obstacle(fit) is None
 
-    def estimate(design: Design) -> Estimate:
-        found = plain.estimate(design)
-        sequence = _sequence(found) if allowed and found.n else None
+    def wrap(found: Estimate, own: Estimate) -> Estimate:
+        sequence = _sequence(own) if allowed and own.n else None
         return found.as_a(Sequential, plain=found, sequence=sequence)
 
-    def complete(imputation: Imputation, own: Estimate) -> Estimate:
-        assert isinstance(own, Sequential)
-        found = plain.complete(imputation, own.plain)
-        return found.as_a(Sequential, plain=found, sequence=own.sequence)
-
-    def compare(a: Estimate, b: Estimate) -> Contrast:
-        assert isinstance(a, Sequential)
-        assert isinstance(b, Sequential)
-        found = plain.compare(a.plain, b.plain)
-        return SequentialContrast(a=a, b=b, pairs=found.pairs, plain=found)
-
-    return replace(fit, estimator=Estimator(estimate, complete, compare))
+    return monitored(fit, wrap, SequentialContrast)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.inference.budget import flawless_budget, spent
+from trialwise.inference.budget import spent
 from trialwise.inference.design import Design
 from trialwise.inference.fit import Fit
 from trialwise.inference.sequential import Obstacle, obstacle
 from trialwise.metrics import Requirement
+from trialwise.stats.boundary import Boundary
 from trialwise.study.scope import unit
 from trialwise.study.study import Study
 
@@ -72,12 +73,22 @@ def out_of_reach(study: Study) -> Iterator[str]:
         fit = study.fits[requirement.metric]
         if not -math.inf < (log_chance := log_chance_of_flawless_unit(fit, requirement)) < 0:
             continue
-        least = flawless_budget(log_chance, alpha, studentized=not fit.measure.counts_events)
+        least = _flawless_budget(log_chance, alpha, studentized=not fit.measure.counts_events)
         if least > budget:
             yield (
                 f"Even a flawless record cannot meet `{requirement.text}` within the budget of"
                 f" {budget:,}. That takes a budget of {least:,} or more."
             )
+
+
+def _flawless_budget(log_chance: float, alpha: float, studentized: bool) -> int:
+    """The least budget at whose end a flawless record rules out a limit."""
+    budget = math.ceil(math.log(alpha) / log_chance)
+    while True:
+        needed = math.log(Boundary(budget, studentized).level(alpha, budget)) / log_chance
+        if budget >= needed:
+            return budget
+        budget = math.ceil(needed)
 
 
 def log_chance_of_flawless_unit(fit: Fit, requirement: Requirement) -> float:

@@ -76,11 +76,7 @@ class TwoCounts(Contrast):
         reach_a = a.bound(alpha, upper, df) - self.a.value
         reach_b = b.bound(alpha, upper == (self.scale < 0), df) - self.b.value
         bound = difference + math.hypot(reach_a, self.scale * reach_b) * (1 if upper else -1)
-        towards_zero = self.scale == self.growth == 1 and difference * (-1 if upper else 1) > 0
-        if towards_zero and (bound * difference > 0) != (self.p_value <= 2 * alpha):
-            score = special.ndtri(min(max(self.p_value / 2, 1e-300), 0.45))
-            return difference * float(1 - special.ndtri(alpha) / score)
-        return bound
+        return miettinen_bound(self, bound, alpha, upper, self.p_value)
 
     def _side_limits(self, tail: float) -> list[tuple[float, float]]:
         df = self._variance.df
@@ -99,6 +95,16 @@ class TwoCounts(Contrast):
         sizes = a.kish_size, b.kish_size
         pooled = (a.value * sizes[0] + b.value * sizes[1]) / sum(sizes)
         return _side(a, b, pooled), _side(b, a, pooled)
+
+
+def miettinen_bound(contrast: Contrast, bound: float, alpha: float, upper: bool, p: float) -> float:
+    """The bound, or the test-based one if it disagrees with the two-sided p-value about 0."""
+    difference = contrast.difference
+    towards_zero = contrast.scale == contrast.growth == 1 and difference * (-1 if upper else 1) > 0
+    if not towards_zero or (bound * difference > 0) == (p <= 2 * alpha):
+        return bound
+    score = special.ndtri(min(max(p / 2, 1e-300), 0.45))
+    return difference * float(1 - special.ndtri(alpha) / score)
 
 
 def _side(own: Count, other: Count, pooled: float) -> _Side:
