@@ -46,6 +46,11 @@ class Command:
         A field may carry a format, as in ``{speed:.1f}``. ``{seed}`` is a number below 2**31 that
         all candidates share on a scenario, unless a setting or a column has that name.
 
+    Notes
+    -----
+    ``{settings}`` is a candidate that is only a name, and ``{{speed}}`` gives the braces
+    themselves. Text under ``"error"`` in the program's JSON also makes the trial an error.
+
     Examples
     --------
     >>> import polars as pl

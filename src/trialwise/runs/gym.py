@@ -38,6 +38,14 @@ class Episodes:
     **keywords
         For ``gymnasium.make`` or that function, such as `max_episode_steps`.
 
+    Notes
+    -----
+    If the environment sets `is_success` only on success, analyse with ``missing={"is_success":
+    0}``. An environment with no time limit of its own needs `max_episode_steps`.
+
+    A model that holds its ``VecNormalize`` brings the statistics along. For one loaded without it,
+    give ``lambda: VecNormalize.load(...)`` as `env`. Returns are never normalised.
+
     Examples
     --------
     >>> import polars as pl

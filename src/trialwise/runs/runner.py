@@ -86,6 +86,21 @@ def run(
     pathlib.Path
         The folder, which `analyze` reads without being told its candidate and scenario columns.
 
+    Notes
+    -----
+    A batch shares one generator, so draw arrays of the same shape for every candidate.
+
+    Two checks find a changed simulator. The first compares hashes of your own source that it uses,
+    without comments and layout; of the values that this code reads from globals, closures and
+    objects; and of the files that the settings, those values, the command or `watch` name. If such
+    a file is replaced during a run, the run stops. Of the calling script or notebook, only the
+    definitions that the simulator reaches count. What the trials themselves change is taken for a
+    log or a cache, and a global that is set from the clock or the environment counts by its source.
+
+    The second check reruns up to three stored trials of each candidate, and compares the metrics
+    that repeat. Only it sees libraries, environment variables and other files, such as those that
+    scenarios name.
+
     Examples
     --------
     >>> import polars as pl

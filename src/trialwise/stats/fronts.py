@@ -96,6 +96,13 @@ def pareto(points: ArrayLike, maximize: bool | Sequence[bool] = False) -> Front:
     Front
         Which points are `optimal`; also their `rank`, the convex `hull` and the `hypervolume`.
 
+    Notes
+    -----
+    All but `optimal` are computed on first use, and `dominates` takes a byte for each pair. From
+    three metrics on, `hull` solves a linear programme for most optimal points, so it is slow on
+    fronts of many thousands. A point on a flat part of the hull counts. Integers are compared
+    exactly, however large.
+
     Examples
     --------
     >>> front = pareto([(0.9, 30), (0.8, 10), (0.7, 20), (0.9, 40)], maximize=[True, False])

@@ -106,6 +106,11 @@ def describe(
     Description
         The mean and standard deviation with their intervals, quantiles, and two fitted densities.
 
+    Notes
+    -----
+    With `errors`, the spread is the scatter that they do not explain, and the mean allows for it.
+    The error-weighted mean beside it is right only if there is no such scatter.
+
     Examples
     --------
     >>> import polars as pl

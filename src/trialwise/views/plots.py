@@ -101,6 +101,10 @@ def plot(
     A prediction is drawn as its median and bands, and pooled groups as raw against pooled. A dict
     of distributions is drawn on one pair of axes.
 
+    An analysis gets a logarithmic axis when the estimates of a rate, or of a probability to
+    minimize, differ thirtyfold or more. A candidate with no events then sits at the end, labelled
+    0.
+
     Examples
     --------
     >>> import trialwise as tw

@@ -29,7 +29,7 @@ class Report:
     """Whether a terminal or a text file also gets the sections."""
 
     def to_html(self) -> str:
-        """One page that needs no network."""
+        """One page that needs no network. The first keeps its chart script in the user's cache."""
         from trialwise.views.page import page
 
         return page(self.document)

@@ -103,6 +103,12 @@ def tune(
     pathlib.Path
         The folder. `analyze` needs no options for it, and each setting is a column of its table.
 
+    Notes
+    -----
+    Values are rounded to four digits of their range's width. A resume needs the same version of
+    Optuna. Once the finalists have run, a changed search is refused: it would have seen the
+    held-out scenarios.
+
     Examples
     --------
     >>> import polars as pl, trialwise as tw

@@ -100,6 +100,11 @@ def posterior(
     parameter nears 1e13. The integral stops there if the posterior has died out, and quadrature
     adds what may lie beyond to the stated error.
 
+    `max_evaluations` shortens the search for modes too. `map`, `laplace`, `logpdf` and `loo` call
+    the likelihood again, outside that limit. Discrete parameters arrive as floats. SciPy's
+    `multivariate_normal` and `dirichlet` serve as priors, but are slow inside a dependent prior.
+    The result pickles, with any lambdas.
+
     Examples
     --------
     >>> from scipy.stats import norm

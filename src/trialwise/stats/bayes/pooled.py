@@ -35,7 +35,12 @@ class Hierarchy(PickledByValue):
 
 
 class Pooled(Printed):
-    """Partially pooled groups. `posterior` holds the hyperparameters."""
+    """Partially pooled groups. `posterior` holds the hyperparameters.
+
+    The tail probabilities of `groups` are good to about half a percentage point. The result can be
+    the `prior` for further groups. The default priors for rates and means take their scale from the
+    data, so give your own before comparing evidence.
+    """
 
     def __init__(self, posterior: Posterior, hierarchy: Hierarchy, observed: Array) -> None:
         self.posterior, self._hierarchy = posterior, hierarchy

@@ -108,6 +108,12 @@ def fit_histogram(
     HistogramFit
         A distribution with its `edges`, `masses`, and the `scores` that chose them.
 
+    Notes
+    -----
+    The density is 0 beyond the data, unless `support` goes further. A heap of one value drives the
+    fit towards many bins. Here and in `fit_kde`, duplicated rows stay in one fold unless you give
+    the folds or groups yourself.
+
     Examples
     --------
     >>> fit = fit_histogram([1, 2, 3, 4, 5, 6] * 20)

@@ -62,6 +62,11 @@ def fit_kde(
     KdeFit
         A distribution with `pdf`, `logpdf`, `rvs`, its `bandwidth`, and the `scores` that chose it.
 
+    Notes
+    -----
+    At an end of the `support`, the `scores` are those of plainly reflected kernels. With several
+    columns, the bandwidth is chosen on up to 1,500 held-out rows.
+
     Examples
     --------
     >>> fit = fit_kde((np.arange(1000) + 0.5) / 1000, support=(0, 1))

@@ -150,6 +150,10 @@ def compare_samples(
     bootstrap fails when the distributions are alike. Weights and clusters add the variance that
     they show beyond independent draws, with Student's t for few clusters.
 
+    One cluster alone is treated as independent rows. Several columns are matched by name, or else
+    by position. Their classifier is quadratic logistic regression, then boosted trees, on up to
+    10,000 rows a side.
+
     References
     ----------
     Friedman (2003), On multivariate goodness-of-fit and two-sample testing.

@@ -101,6 +101,10 @@ def plan(
     have slightly less. Above 500 expected events per candidate, Fisher's power comes from a
     continuity-corrected normal formula.
 
+    A precision for a probability with no `expect` is planned at 0.5, where intervals are widest. A
+    sequential plan's power and mean size come from a Gaussian approximation, good to a few percent;
+    for a rate, it assumes 100 rows of equal exposure.
+
     Examples
     --------
     >>> plan(below=0.01).needed
