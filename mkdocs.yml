@@ -72,7 +72,6 @@ nav:
   - Toolkit:
       - bayes.md
       - distributions.md
-      - pareto.md
   - Evidence:
       - methods.md
       - limits.md
