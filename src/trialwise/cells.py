@@ -47,8 +47,9 @@ class _Arrays:
 class Sums(_Arrays):
     """One metric of one candidate, with an entry for each cell.
 
-    Rows that have no value add to `empty` alone. Rows outside the metric's own `where` add to
-    nothing.
+    `rows` counts rows, and each other field is the sum of the product that it spells: `wwy` is that
+    of w * w * y. Rows that have no value add to `empty` alone. Rows outside the metric's own
+    `where` add to nothing.
     """
 
     rows: Floats
@@ -79,7 +80,10 @@ class CentralMoments(_Arrays):
 
 @dataclass(frozen=True)
 class Tally(_Arrays):
-    """The rows that have a value, which sums hide. An entry stands for `count` like rows."""
+    """The distinct rows that have a value, for methods that need more than sums.
+
+    An entry stands for `count` equal rows.
+    """
 
     group: Codes
     """In a block, the task."""
@@ -116,7 +120,7 @@ class Tally(_Arrays):
 
 
 def _leading_bits(values: Floats, bits: int) -> Codes:
-    """The sign, exponent and first bits of each value as a share of the largest."""
+    """The sign, exponent and first `bits` mantissa bits of each value over the largest."""
     shares = (values / (np.abs(values).max() or 1)).astype(np.float32)
     return shares.view(np.uint32) >> (23 - bits)
 

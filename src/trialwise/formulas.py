@@ -9,7 +9,9 @@ from datetime import datetime
 from trialwise.errors import InputError, suggest
 
 NUMBER = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?(?![\w.])", re.ASCII)
+"""A number without a sign, and any per cent sign after it."""
 FUNCTIONS = "mean, median, iqm, quantile, cvar, task_median, final, auc, steps_to and abs"
+"""As an error lists them."""
 
 
 class UnknownColumnError(InputError):
@@ -30,12 +32,14 @@ class UnknownColumnError(InputError):
 
 @dataclass(frozen=True)
 class Column:
+    """The values of a column."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class Apply:
-    """Arithmetic, an order such as `<`, `and`, `or`, `not` or `abs`."""
+    """An operator on its operands: arithmetic, a comparison, `and`, `or`, `not` or `abs`."""
 
     operator: str
     operands: tuple["Formula", ...]

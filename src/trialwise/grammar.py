@@ -12,22 +12,27 @@ from trialwise.metrics import Requirement, Statistic
 from trialwise.parsing import Parser
 
 BASELINE = Names(["baseline"])
+"""The only name that a requirement's limit may use."""
 EVERY_TRIAL = "(every trial)"
 """A metric that is 1 on each row, for a question that measures nothing."""
 CURVES = ("final", "auc", "steps_to")
+"""The functions that reduce a learning curve to one number."""
 ORDER = re.compile(r"[<>]=?|[≤≥]")
+"""A sign of inequality."""
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`function(value of|per size where condition, share)`. Equal if they mean the same.
+    """A metric as parsed: `function(value of|per size where condition, share)`.
 
-    With a `step`, `curve` turns each run's values into one, and `function` is over the runs.
+    Two are equal if they mean the same. With a `step`, `curve` turns each run's values into one,
+    and `function` is over the runs. Once its columns' types are known, a `Measure` describes it.
     """
 
     text: str = field(compare=False)
     value: Formula
     link: str | None = None
+    """The word before `size`: "of" or "per"."""
     size: Formula | None = None
     where: Formula | None = None
     function: str | None = None
@@ -89,7 +94,7 @@ def _further_where(parser: Parser, where: Formula | None) -> Formula | None:
 
 
 def _goal(condition: Formula, text: str) -> tuple[Formula, tuple[str, float]]:
-    """The two sides apart, since it is a step's mean that must pass, and not one episode."""
+    """The value and goal of `steps_to`, kept apart so that the goal applies to a step's mean."""
     if not isinstance(condition, Apply) or not ORDER.fullmatch(condition.operator):
         raise InputError(f"{text!r} needs one comparison, as in steps_to(reward > 500).")
     order, (left, right) = condition.operator, condition.operands
@@ -101,6 +106,7 @@ def _goal(condition: Formula, text: str) -> tuple[Formula, tuple[str, float]]:
 
 
 def _share(parser: Parser) -> float:
+    """The second argument of `quantile` or `cvar`."""
     share = parser.formula() if parser.take(",") else None
     if not isinstance(share, float) or not 0 < share < 1:
         raise InputError(f"{parser.text!r} needs a share between 0 and 1, as in cvar(x, 0.05).")

@@ -9,7 +9,10 @@ Statistic = Literal["median", "task_median", "iqm", "quantile", "cvar"]
 
 @dataclass(frozen=True)
 class Measure:
-    """A metric once its columns' types are known. A `ratio` is a `per` of no count."""
+    """A parsed metric, with the kind that its columns' types give it.
+
+    A `rate` is a count of events per exposure, and a `ratio` is any other amount per exposure.
+    """
 
     text: str
     kind: Kind
@@ -24,7 +27,7 @@ class Measure:
     span: tuple[float, float] | None = None
     """The least and greatest value that a mean can take, if the user gave them."""
     exceeds_one: bool = False
-    """Whether a limit or margin above 1 shows that scores seen only as 0 and 1 can be larger."""
+    """Whether a limit or margin above 1 shows that values can exceed 1, though none seen does."""
 
     @property
     def counts_trials(self) -> bool:
@@ -38,7 +41,7 @@ class Measure:
 
     @property
     def per_exposure(self) -> bool:
-        """Whether rows count by their exposure, and not alike."""
+        """Whether each row counts in proportion to its exposure."""
         return self.kind in ("rate", "ratio")
 
 

@@ -136,14 +136,18 @@ def bare(hint: Any) -> Any:
 TYPES = {each.name: _without_none(each.type) for each in fields(Options) if each.name != "given"}
 """Each option, and the type of its checked value."""
 PER_METRIC = tuple(name for name, hint in TYPES.items() if get_origin(bare(hint)) is Mapping)
+"""The options that hold a setting for each metric."""
 TABLES = tuple(name for name, hint in TYPES.items() if hint is Any)
+"""The options that hold a table: a path or a data frame."""
 _DECLINABLE = ("candidate", "step", "scenario", "cluster", "task", "links")
+"""The roles that an empty list keeps from being inferred."""
 _EXCLUSIVE = (
     ("weight", "likelihood_ratio"),
     ("keep_summaries", "drop_summaries"),
     ("budget", "planned"),
     ("step", "likelihood_ratio"),
 )
+"""Pairs of options that cannot both be given."""
 
 
 def seed_of(rng: Rng) -> int:
@@ -153,6 +157,7 @@ def seed_of(rng: Rng) -> int:
 
 
 def _checked(name: str, given: Any, metrics: tuple[str, ...] = ()) -> Any:
+    """One option's value in the type that `Options` holds, or an error that says what is wanted."""
     hint, value = TYPES[name], given
     if name in TABLES:
         return given

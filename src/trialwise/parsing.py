@@ -20,13 +20,18 @@ from trialwise.formulas import (
 
 MOST_LENGTH = 2000
 MOST_TERMS = 100
+"""With `MOST_LENGTH`, this keeps a parse quick and within Python's recursion limit."""
 DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?(?![\w.])")
 CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?(?![\w.])", re.ASCII)
+"""A duration, such as 1:30:00."""
 KEYWORDS = "of|per|where|and|or"
 WORDS = re.compile(rf"[^-+*/()<>=!,]*?(?=\s+(?:{KEYWORDS})\s|\s*(?:[-+*/()<>=!,]|$))", re.I)
+"""The text up to the next operator or keyword: what an unknown column's name would be."""
 LABEL = re.compile(rf"(?:[^()]|\([^()]*\))+?(?=\s+(?:{KEYWORDS})\s|\s*(?:\)|$))", re.I)
+"""A value without quotes after `==`, up to the next keyword or closing bracket."""
 QUOTED = re.compile(r"""(["'`])(.*?)\1""")
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+"""Each comparison with its sides swapped."""
 
 
 class Parser:
@@ -86,7 +91,7 @@ class Parser:
         return left
 
     def _comparison(self) -> Formula:
-        self._count()
+        self._count_term()
         if self._name()[0] is None and self.take("not"):
             return Apply("not", (self._comparison(),))
         if date := self._date():
@@ -166,7 +171,7 @@ class Parser:
         return left
 
     def _operand(self) -> Formula:
-        self._count()
+        self._count_term()
         if self.call("abs"):
             return Apply("abs", (self._bracketed(),))
         name, size = self._name()
@@ -228,7 +233,7 @@ class Parser:
     def _skip(self, size: int) -> None:
         self._rest = self._rest[size:].lstrip()
 
-    def _count(self) -> None:
+    def _count_term(self) -> None:
         self._terms += 1
         if self._terms > 2 * MOST_TERMS:
             raise InputError(f"{self.text[:40]!r}... has over {MOST_TERMS} terms. Simplify it.")

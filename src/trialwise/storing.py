@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 SCHEMA_VERSION = 1
+"""It rises only when a stored field changes its meaning or goes."""
 
 
 def as_json(fields: dict[str, Any]) -> str:

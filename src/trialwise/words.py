@@ -27,5 +27,5 @@ def whole_or_decimal(value: float) -> str:
 
 
 def readable(text: str) -> str:
-    """Text from a command line or a path, whose bytes the locale could not all decode."""
+    """Text from a command line or a path, with U+FFFD for bytes that could not be decoded."""
     return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -91,12 +91,8 @@ def test_optimal_share_against_brute_force(points, metrics):
     rng = np.random.default_rng(3)
     draws = rng.normal(size=(20, points, metrics)).round(1)
     draws[1, 0] = -np.inf
-    allowed = rng.random((20, points)) < 0.8
-    allowed[0] = False
-    wins = np.zeros(points)
-    for draw, kept in zip(draws, allowed, strict=True):
-        wins[kept] += brute_optimal(draw[kept])
-    assert optimal_share(draws, allowed) == pytest.approx(wins / 20)
+    expected = np.mean([brute_optimal(draw) for draw in draws], axis=0)
+    assert optimal_share(draws) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

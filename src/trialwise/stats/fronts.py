@@ -135,23 +135,16 @@ def pareto(points: ArrayLike, maximize: bool | Sequence[bool] = False) -> Front:
     return Front(values, directions, _optimal(order), order)
 
 
-def optimal_share(draws: Floats, allowed: Mask | None = None) -> Floats:
-    """The share of draws in which each point is allowed, and no allowed point dominates it.
+def optimal_share(draws: Floats) -> Floats:
+    """The share of draws in which no other point dominates each point.
 
-    `draws` has shape (draws, points, metrics), all minimised; `allowed` has (draws, points).
+    `draws` has shape (draws, points, metrics), and lower is better.
     """
-    count, points, _ = draws.shape
-    if allowed is None:
-        allowed = np.ones((count, points), dtype=bool)
-    if points <= _PAIRWISE_UP_TO:
-        present = np.ascontiguousarray(allowed.T)
-        beaten = (_dominance(np.ascontiguousarray(draws.T)) & present[:, None]).any(axis=0)
-        return np.asarray((present & ~beaten).mean(axis=1))
-    wins = np.zeros(points)
-    for draw, kept in zip(draws, allowed, strict=True):
-        costs = draw[kept]
-        wins[kept] += _optimal(costs if np.isfinite(costs).all() else _ranks(costs))
-    return np.asarray(wins / count)
+    if draws.shape[1] <= _PAIRWISE_UP_TO:
+        dominated = _dominance(np.ascontiguousarray(draws.T)).any(axis=0)
+        return np.asarray((~dominated).mean(axis=1))
+    optimal = [_optimal(costs if np.isfinite(costs).all() else _ranks(costs)) for costs in draws]
+    return np.asarray(np.mean(optimal, axis=0))
 
 
 def _table(points: ArrayLike) -> Array:

@@ -15,7 +15,7 @@ from trialwise.study import detail_rows, rows
 from trialwise.study.frames import frame_of, schema_of
 
 WORST_FIRST = ("violated", "undecided", "met")
-"""The verdicts on a requirement."""
+"""The verdicts on a requirement, from worst to best."""
 
 SCHEMAS = {
     "estimates": schema_of(rows.EstimateRow),
@@ -39,12 +39,13 @@ SCHEMAS = {
     "run_curves": schema_of(detail_rows.RunCurveRow),
     "modes": schema_of(detail_rows.ModeRow),
 }
-_DRAWN = ("posteriors", "run_curves")
-"""Frames that only serve charts, and are not stored."""
+"""The columns of each frame of an `Analysis`."""
+_NOT_STORED = ("posteriors", "run_curves")
+"""Frames that only serve charts."""
 
 
 def frame(name: str, records: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
-    """The analysis's frame of this name."""
+    """The frame of this name, with these rows."""
     return frame_of(records, SCHEMAS[name]) if records else _empty(name).clone()
 
 
@@ -55,18 +56,21 @@ def _empty(name: str) -> pl.DataFrame:
 
 @dataclass(frozen=True, kw_only=True)
 class Hunt:
-    """How a hunt went."""
+    """The settings of a hunt, and how its search ended."""
 
     fails: str
+    """The condition that counts as a failure."""
     within: float
+    """The relative precision that was asked for."""
     budget: int
     search_calls: int
+    """The calls of the simulator that went to the search, before the final sample."""
     has_margin: bool
-    """Whether the failure was more than a bare yes or no."""
+    """Whether `fails` compares a number with a limit, so that near misses guide the search."""
     cut_short: list[str]
-    """The candidates whose search the budget ended."""
+    """The candidates for which the budget ran out during the search."""
     imprecise: list[str]
-    """Those whose risk is not known `within` that share."""
+    """The candidates whose risk did not reach the precision `within`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,7 +128,7 @@ class Analysis(Reported):
         stored = {
             "metrics": metrics,
             "gate": self.gate,
-            **{name: getattr(self, name).to_dicts() for name in SCHEMAS if name not in _DRAWN},
+            **{name: getattr(self, name).to_dicts() for name in SCHEMAS if name not in _NOT_STORED},
             "unit": self.unit,
             "hunt": self.hunt and asdict(self.hunt),
             "scope": self.scope,

@@ -16,11 +16,15 @@ from trialwise.tables.sharing import shareable_link
 from trialwise.tables.threads import each
 
 _PLAIN_LABEL = re.compile(r"(?!.*\b(of|per|where|and|or)\b)\w+([ .:-]\w+)*", re.IGNORECASE)
+"""A label that `where` reads without quotes."""
 _ID_NAME = re.compile(r"(.* )?(id|seed|index|number|trial|episode|run)")
+"""The name of a column that probably numbers the trials."""
+_FEW_VALUES = 20
+"""A column with no more distinct values than this is never taken for an id."""
 
 
-def usable(study: Study) -> tuple[list[Condition], list[str]]:
-    """The conditions that can hold a rule, and a caveat for each of the others."""
+def usable_conditions(study: Study) -> tuple[list[Condition], list[str]]:
+    """The conditions in which rules can be sought, and a caveat for each of the others."""
     trials, names = study.table.trials, study.options.conditions
     outcomes = {name for m in study.measures if not m.conditional for name in m.columns}
     unit = next((role for role in ("scenario", "cluster") if role in trials.keys), None)
@@ -47,21 +51,21 @@ def usable(study: Study) -> tuple[list[Condition], list[str]]:
 
 
 def as_condition(name: str, values: pl.Series, units: int, options: Options) -> Condition | str:
-    """The column cut into terms, or else why it can hold no rule."""
+    """The column in bins, or else the reason why no rule can be made of it."""
     if values.dtype == pl.String and options.case != "keep":
-        values = _one_spelling(values)
+        values = _merge_letter_case(values)
     known = values.drop_nulls()
     if known.is_empty() or (known == known[0]).all():
         return "never varies"
     if values.dtype == pl.Datetime:
-        return _cut_times(name, values)
+        return _binned_times(name, values)
     if _is_id(name, known, units):
         return "is an id, which says nothing of new trials"
-    return _cut(name, values)
+    return _binned(name, values)
 
 
-def _one_spelling(labels: pl.Series) -> pl.Series:
-    """`where` takes Rain and rain for one label, so a rule must too."""
+def _merge_letter_case(labels: pl.Series) -> pl.Series:
+    """One spelling for labels such as Rain and rain, which `where` takes for the same."""
     distinct = labels.unique().drop_nulls().sort().to_frame("label")
     usual = distinct.select(pl.last("label").over(pl.col("label").str.to_lowercase())).to_series()
     return labels if usual.is_unique().all() else labels.replace(distinct.to_series(), usual)
@@ -70,15 +74,16 @@ def _one_spelling(labels: pl.Series) -> pl.Series:
 def _is_id(name: str, values: pl.Series, units: int) -> bool:
     """Text that seldom repeats, or whole numbers that count the units or are named as an id."""
     if values.dtype == pl.String:
-        return values.n_unique() > max(units / 2, 20)
+        return values.n_unique() > max(units / 2, _FEW_VALUES)
     numbers = values.to_numpy()
-    if np.any(numbers != np.floor(numbers)) or (distinct := values.n_unique()) <= 20:
+    if np.any(numbers != np.floor(numbers)) or (distinct := values.n_unique()) <= _FEW_VALUES:
         return False
     counts_units = distinct >= units and numbers.max() == numbers.min() + distinct - 1
     return bool(counts_units or (distinct > units / 2 and _ID_NAME.fullmatch(fold(name))))
 
 
-def _cut(name: str, values: pl.Series) -> Condition:
+def _binned(name: str, values: pl.Series) -> Condition:
+    """Numbers between thresholds, or a bin for each of the commonest labels."""
     if values.dtype != pl.String:
         return numeric(name, values.to_numpy())
     counts = values.drop_nulls().rename("label").value_counts()
@@ -88,8 +93,8 @@ def _cut(name: str, values: pl.Series) -> Condition:
     return categorical(name, bins, labels.to_list())
 
 
-def _cut_times(name: str, values: pl.Series) -> Condition:
-    """By days, or by seconds if there are few days. No date is rounder than another."""
+def _binned_times(name: str, values: pl.Series) -> Condition:
+    """Times by day, or by second if there are few days. Every threshold has the same cost."""
     seconds = (values.dt.epoch("ms") / 1000).to_numpy()
     by_day = len(np.unique(seconds // times.DAY)) > 3 or not np.nansum(seconds % times.DAY)
     unit = times.DAY if by_day else 1
@@ -100,7 +105,7 @@ def _cut_times(name: str, values: pl.Series) -> Condition:
 
 
 def spell(rule: Rule, columns: Names) -> str:
-    """Such as `speed > 0.8 and weather == rain`: thresholds first, then labels."""
+    """A rule as text, such as `speed > 0.8 and weather == rain`: thresholds first, then labels."""
     terms = [(t.condition.name, *t.condition.comparisons[t.index]) for t in in_order(rule)]
     terms.sort(key=lambda term: (isinstance(term[2], str), term[0], term[1] != ">"))
     return " and ".join(

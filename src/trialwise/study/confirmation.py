@@ -15,20 +15,22 @@ from trialwise.study.worst import fails
 from trialwise.tables.table import Table
 from trialwise.tables.trials import Trials
 
-UNITS = ("scenario", "cluster")
+UNIT_ROLES = ("scenario", "cluster")
+"""The roles whose labels make rows dependent."""
 
 
 def confirm(
-    trials: Trials, measure: Measure, inside: Mask, held: Mask, alpha: float
+    trials: Trials, measure: Measure, inside: Mask, held_out: Mask, alpha: float
 ) -> Contrast | None:
-    """Inside against outside on the held-out trials, if those show that inside is worse.
+    """Inside against outside on the held-out trials; None unless inside is significantly worse.
 
-    Under importance sampling a side with few failures is almost unbounded, because its heavy
-    trials might fail too, and the better the rule, the fewer failures it leaves outside. So a rule
-    also passes if it holds among trials as light as those that do fail, and holds overall when
-    only those can fail.
+    Under importance sampling, a side with few failures has a very wide interval, because its trials
+    of large weight might fail too. A good rule leaves few failures outside, so the usual test loses
+    its power. Half of `alpha` then goes to a second test, which takes trials heavier than any that
+    failed as unable to fail. The rule must hold both among the lighter trials, and overall by an
+    exact test on effective counts.
     """
-    contrast = _worse_inside(trials, measure, inside, held)
+    contrast = _worse_inside(trials, measure, inside, held_out)
     if contrast is None:
         return None
     weight, x = trials.weights, trials.outcomes[0].sizes
@@ -38,8 +40,8 @@ def confirm(
         return contrast if contrast.p_value <= alpha else None
     if contrast.p_value <= alpha / 2:
         return contrast
-    light = _worse_inside(trials, measure, inside, held & (weight <= heaviest))
-    sizes = (weight @ (x * (held & side)) / heaviest for side in (inside, ~inside))
+    light = _worse_inside(trials, measure, inside, held_out & (weight <= heaviest))
+    sizes = (weight @ (x * (held_out & side)) / heaviest for side in (inside, ~inside))
     counts = [(side.value * size, size) for side, size in zip((a, b), sizes, strict=True)]
     more, less = counts if a.value > b.value else counts[::-1]
     overall = 2 * (compare_rates if a.is_rate else compare_proportions)(*more, *less)
@@ -54,7 +56,7 @@ def _worse_inside(trials: Trials, measure: Measure, inside: Mask, among: Mask) -
     kept = trials.filter(among).relabel(candidate=side, task=None)
     sides = fit_metric(Table.of(kept, [measure], Options()).cells(), measure).own
     a, b = sides["inside"], sides["outside"]
-    if any(kind in trials.keys for kind in UNITS) and min(a.units, b.units) < 2:
+    if any(kind in trials.keys for kind in UNIT_ROLES) and min(a.units, b.units) < 2:
         return None
     worse = a.value < b.value if measure.maximize else a.value > b.value
     return compare(a, b) if worse else None

@@ -133,9 +133,11 @@ def describe(
     )
     table = open_table(source, options, may_stream=False)
     level = options.level
-    values, spreads, empty = _read(table, names)
+    values, sigmas, empty = _read(table, names)
     rows, remarks = (
-        _plain(values, level) if spreads is None else (_measured(values, spreads, level), [])
+        _normal_estimates(values, level)
+        if sigmas is None
+        else (_estimates_with_errors(values, sigmas, level), [])
     )
     if empty:
         remarks.append(f"{empty:,} rows have no value, and are left out. Fill them in if you can.")
@@ -149,7 +151,7 @@ def describe(
         n=len(values),
         level=level,
         estimates=pl.DataFrame(rows, schema=schema_of(QuantityRow), orient="row"),
-        scatters=spreads is not None and _scatters(values, spreads, level),
+        scatters=sigmas is not None and _is_heterogeneous(values, sigmas, level),
         quantiles=dict(zip(_QUANTILES, np.quantile(values, _QUANTILES).tolist(), strict=True)),
         histogram=fit_histogram(values, **fitting),
         kde=kde,
@@ -178,22 +180,23 @@ def _read(table: Table, names: list[str]) -> tuple[Floats, Floats | None, int]:
     return valued["y0"].to_numpy(), valued["y1"].to_numpy(), empty
 
 
-def _plain(values: Floats, level: float) -> tuple[list[QuantityRow], list[str]]:
+def _normal_estimates(values: Floats, level: float) -> tuple[list[QuantityRow], list[str]]:
+    """The mean and sd under a normal model, and caveats. Excess kurtosis widens that of the sd."""
     n = len(values)
     if np.ptp(values) == 0:
         rows = [QuantityRow("mean", values[0]), QuantityRow("sd")]
         return rows, ["One value, or identical ones, give no interval. Add independent values."]
     sd, remarks = values.std(ddof=1), []
-    excess = float(np.mean(((values - values.mean()) / values.std()) ** 4)) - 3
-    size = n
-    if excess > 2 * math.sqrt(24 / n):  # Two standard errors of a normal sample's excess kurtosis.
+    kurtosis = float(np.mean(((values - values.mean()) / values.std()) ** 4)) - 3
+    effective_size = n
+    if kurtosis > 2 * math.sqrt(24 / n):  # Two standard errors of a normal sample's kurtosis.
         # The normal sample whose variance would be as uncertain as this one's.
-        size = 1 + max(round(2 / (2 / (n - 1) + excess / n)), 1)
+        effective_size = 1 + max(round(2 / (2 / (n - 1) + kurtosis / n)), 1)
         remarks.append(
             "The tails are heavier than a normal's, so the interval of the standard deviation is "
             "widened to match. The quantiles and the density say more than it does."
         )
-    sigma = gaussian(n=size, mean=0, variance=1, ddof=1)["sigma"].region(level, "eti")
+    sigma = gaussian(n=effective_size, mean=0, variance=1, ddof=1)["sigma"].region(level, "eti")
     low, high = sigma.intervals[0]
     return [
         _row("mean", gaussian(values)["mu"], level),
@@ -201,7 +204,8 @@ def _plain(values: Floats, level: float) -> tuple[list[QuantityRow], list[str]]:
     ], remarks
 
 
-def _measured(values: Floats, errors: Floats, level: float) -> list[QuantityRow]:
+def _estimates_with_errors(values: Floats, errors: Floats, level: float) -> list[QuantityRow]:
+    """The fixed-effect (weighted) mean, then the mean and sd of a random-effects model."""
     rows = [_row("weighted mean", gaussian_mean(values, errors), level)]
     if len(values) > 1:
         posterior = pool_means(values, errors).posterior
@@ -209,10 +213,10 @@ def _measured(values: Floats, errors: Floats, level: float) -> list[QuantityRow]
     return rows
 
 
-def _scatters(values: Floats, errors: Floats, level: float) -> bool:
-    """The chi-squared test of whether all values measure one quantity."""
-    misfit = np.sum(((values - gaussian_mean(values, errors).mean()) / errors) ** 2)
-    return len(values) > 1 and bool(special.chdtrc(len(values) - 1, misfit) < 1 - level)
+def _is_heterogeneous(values: Floats, errors: Floats, level: float) -> bool:
+    """Cochran's Q test of whether the values differ by more than their errors explain."""
+    cochran_q = np.sum(((values - gaussian_mean(values, errors).mean()) / errors) ** 2)
+    return len(values) > 1 and bool(special.chdtrc(len(values) - 1, cochran_q) < 1 - level)
 
 
 def _row(quantity: str, posterior: Distribution, level: float) -> QuantityRow:

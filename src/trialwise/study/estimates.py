@@ -16,12 +16,16 @@ from trialwise.study.ranking import MOST_IN_PAIRS, Ranking
 from trialwise.study.study import Answer, Study
 
 _MIDDLE = np.abs(SCORES) <= 3
+"""The normal scores between which a posterior is drawn."""
 _MASSES = np.diff(special.ndtr(SCORES[_MIDDLE]))
-_MOST_CURVES = 1000
+"""The probability between each two of them."""
+_MOST_DENSITIES = 1000
+"""Over all candidates and metrics, which keeps a page small."""
 
 
 def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
-    rows, curves, most = [], [], min(MOST_IN_PAIRS, _MOST_CURVES // len(study.fits))
+    """The frames `estimates` and `posteriors`."""
+    rows, densities, most = [], [], min(MOST_IN_PAIRS, _MOST_DENSITIES // len(study.fits))
     for text, fit in study.fits.items():
         ranking = rankings.get(text)
         shown = set((ranking.order if ranking else study.candidates)[:most])
@@ -32,10 +36,10 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
                 row |= {"group": ranking.groups.get(name), "contender": name in ranking.contenders}
                 row["rank_low"], row["rank_high"] = ranking.ranks.get(name, (None, None))
             rows.append(row)
-            if name in shown and (curve := _curve(quantiles)):
-                curves.append(key | curve)
+            if name in shown and (density := _density(quantiles)):
+                densities.append(key | density)
     return Answer(
-        {"estimates": frame("estimates", rows), "posteriors": frame("posteriors", curves)}
+        {"estimates": frame("estimates", rows), "posteriors": frame("posteriors", densities)}
     )
 
 
@@ -71,7 +75,7 @@ def _with_one_more(count: Count, share: float, events_are_good: bool) -> float:
     return min(failed, 1) if count.design.absolute else failed / (1 + share)
 
 
-def _curve(quantiles: Floats) -> dict[str, list[float]] | None:
+def _density(quantiles: Floats) -> dict[str, list[float]] | None:
     """The posterior density between neighbouring quantiles, without the far tails."""
     values = quantiles[_MIDDLE]
     if not (math.isfinite(float(values[-1]) - float(values[0])) and np.all(np.diff(values) > 0)):

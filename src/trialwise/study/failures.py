@@ -15,15 +15,15 @@ from trialwise.stats.rules.holdout import FEWEST_UNITS, hold_out
 from trialwise.stats.rules.search import SearchRows, propose
 from trialwise.stats.rules.terms import Condition, Rule, matches
 from trialwise.study.analysis import frame
-from trialwise.study.conditions import spell, usable
-from trialwise.study.confirmation import UNITS, confirm
+from trialwise.study.conditions import spell, usable_conditions
+from trialwise.study.confirmation import UNIT_ROLES, confirm
 from trialwise.study.study import Answer, Study
-from trialwise.study.worst import trial_names, with_directions, worst_trials
+from trialwise.study.worst import directed_measures, trial_names, worst_trials
 from trialwise.tables.trials import Trials
 
 
 @dataclass(frozen=True)
-class _Leads:
+class _Proposal:
     """Unconfirmed rules for one candidate and metric, and the rows to test them on."""
 
     measure: Measure
@@ -32,21 +32,22 @@ class _Leads:
     trials: Trials
     """Those of the candidate's that have a value, with this metric alone."""
     rows: Indices
-    """Their places in the table."""
-    held: Mask
+    """Their positions in the table."""
+    held_out: Mask
+    """Which of them the search has not seen."""
     untested: list[str]
-    """Conditions that change only between units that are too few to part."""
+    """Conditions that vary only between units of a kind that is too scarce to hold any out."""
 
 
 def answer(study: Study) -> Answer:
     """Confirmed rules. The chance that any is false, over the whole study, is at most 1 - level."""
     if not study.options.conditions:
         return Answer()
-    conditions, caveats = usable(study)
+    conditions, caveats = usable_conditions(study)
     if not conditions:
         return Answer(caveats=caveats)
-    rng, leads, scarce = np.random.default_rng(study.options.rng), [], []
-    for index, measure in _targets(study):
+    rng, proposals, too_few_units = np.random.default_rng(study.options.rng), [], []
+    for index, measure in _searched_measures(study):
         others = [condition for condition in conditions if condition.name not in measure.columns]
         trials = replace(study.table.trials.select(index), details=None)
         valued = np.flatnonzero(~np.isnan(trials.outcomes[0].y))
@@ -57,26 +58,26 @@ def answer(study: Study) -> Answer:
         for name, rows in zip(study.candidates, groups, strict=False):
             if not len(rows):
                 continue
-            if lead := _search(name, trials.take(rows), rows, measure, others, rng):
-                leads.append(lead)
+            if proposal := _search(name, trials.take(rows), rows, measure, others, rng):
+                proposals.append(proposal)
             else:
-                scarce.append(name)
-    alpha = study.alpha / max(sum(len(lead.rules) for lead in leads), 1)
-    found = [row for lead in leads for row in _confirmed(study, lead, alpha)]
+                too_few_units.append(name)
+    alpha = study.alpha / max(sum(len(proposal.rules) for proposal in proposals), 1)
+    found = [row for proposal in proposals for row in _confirmed(study, proposal, alpha)]
     caveats += [
         f"The failure search left out `{name}` where it differs only between a few clusters or "
         f"scenarios. It takes {FEWEST_UNITS} of them to confirm a rule."
-        for name in dict.fromkeys(name for lead in leads for name in lead.untested)
+        for name in dict.fromkeys(name for proposal in proposals for name in proposal.untested)
     ]
-    if scarce:
-        caveats.append(_too_few(study, list(dict.fromkeys(scarce))))
+    if too_few_units:
+        caveats.append(_too_few_caveat(study, list(dict.fromkeys(too_few_units))))
     return Answer({"failures": frame("failures", found)}, caveats)
 
 
-def _targets(study: Study) -> list[tuple[int, Measure]]:
-    """A statistic is searched through the mean of its values, and named as that."""
+def _searched_measures(study: Study) -> list[tuple[int, Measure]]:
+    """The metrics by position. A statistic is replaced by the mean of its values."""
     targets = {}
-    for index, measure in with_directions(study):
+    for index, measure in directed_measures(study):
         if measure.kind == "statistic":
             text = re.sub(r"^[^(]*", "mean", measure.text)
             text = re.sub(r",[^,()]*\)", ")", text) if measure.share else text
@@ -92,10 +93,12 @@ def _search(
     measure: Measure,
     conditions: list[Condition],
     rng: np.random.Generator,
-) -> _Leads | None:
-    """None if there are too few units to hold any out."""
+) -> _Proposal | None:
+    """Hold some units out and propose rules from the rest; None if the units are too few."""
     units = {
-        kind: renumber(trials.keys[kind]).astype(np.intp) for kind in UNITS if kind in trials.keys
+        kind: renumber(trials.keys[kind]).astype(np.intp)
+        for kind in UNIT_ROLES
+        if kind in trials.keys
     }
     if (parts := hold_out(len(trials), units, rng)) is None:
         return None
@@ -109,19 +112,24 @@ def _search(
     searched = SearchRows(rows, y, x, weight, parts.unit)[parts.search & (weight * x > 0)]
     rules = propose(searched, testable, measure.kind, bool(measure.maximize), rng)
     trials = trials.relabel(**dict.fromkeys(parts.shared))
-    return _Leads(measure, rules, candidate, trials, rows, parts.confirm, untested)
+    return _Proposal(measure, rules, candidate, trials, rows, parts.confirm, untested)
 
 
-def _confirmed(study: Study, lead: _Leads, alpha: float) -> Iterator[dict[str, Any]]:
-    """A later rule must also hold among the trials that earlier ones leave."""
-    trials, measure, rows, held = lead.trials, lead.measure, lead.rows, lead.held
+def _confirmed(study: Study, proposal: _Proposal, alpha: float) -> Iterator[dict[str, Any]]:
+    """A row for each rule that holds out of sample, also among trials that earlier rules leave."""
+    trials, measure, rows, held_out = (
+        proposal.trials,
+        proposal.measure,
+        proposal.rows,
+        proposal.held_out,
+    )
     explained = np.zeros(len(rows), bool)
-    for rule in lead.rules:
+    for rule in proposal.rules:
         inside = matches(rule, rows)
-        contrast = confirm(trials, measure, inside, held, alpha)
+        contrast = confirm(trials, measure, inside, held_out, alpha)
         if contrast is None:
             continue
-        if explained.any() and not confirm(trials, measure, inside, held & ~explained, alpha):
+        if explained.any() and not confirm(trials, measure, inside, held_out & ~explained, alpha):
             continue
         explained |= inside
         low, high = contrast.a.interval(study.options.level, study.options.interval)
@@ -130,7 +138,7 @@ def _confirmed(study: Study, lead: _Leads, alpha: float) -> Iterator[dict[str, A
             outcomes=[trials.outcomes[0].take(np.flatnonzero(inside))],
         )
         yield {
-            "candidate": lead.candidate,
+            "candidate": proposal.candidate,
             "metric": measure.text,
             "rule": spell(rule, Names(study.table.columns)),
             "inside": contrast.a.value,
@@ -142,7 +150,7 @@ def _confirmed(study: Study, lead: _Leads, alpha: float) -> Iterator[dict[str, A
         }
 
 
-def _too_few(study: Study, names: list[str]) -> str:
+def _too_few_caveat(study: Study, names: list[str]) -> str:
     who = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
     remedy = "Run more"
     if study.options.cluster:

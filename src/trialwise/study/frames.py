@@ -19,6 +19,7 @@ _DTYPES: dict[Any, Any] = {
     list[float]: pl.List(pl.Float64),
     list[str]: pl.List(pl.String),
 }
+"""The Polars type for each annotation of a row's field."""
 
 
 def schema_of(row: type) -> pl.Schema:
@@ -27,7 +28,7 @@ def schema_of(row: type) -> pl.Schema:
 
 
 def frame_of(rows: Sequence[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
-    """What a row leaves out, or gives as NaN, is null."""
+    """A frame of these rows. What a row leaves out, or gives as NaN, is null."""
     # Several times quicker than Polars' own `fill_nan`, which a small study would notice.
     known = [
         {k: v for k, v in row.items() if not (isinstance(v, float) and v != v)} for row in rows

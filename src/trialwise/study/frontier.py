@@ -8,9 +8,11 @@ from trialwise.study.requirements import holds_in_draws
 from trialwise.study.study import Answer, Study
 
 _MOST_DOMINATORS = 10
+"""Names in `dominated_by`, which would otherwise grow as the square of the candidates."""
 
 
 def answer(study: Study) -> Answer:
+    """The frame `frontier`: the front of the estimates, and its probabilities from joint draws."""
     names = study.candidates
     feasible = np.ones(next(iter(study.draws.values())).values.shape, bool)
     for requirement in study.table.requirements:
@@ -33,16 +35,18 @@ def answer(study: Study) -> Answer:
     # No value, as for the time to success of a candidate that never succeeded, is the worst one.
     points[np.isnan(points)] = draws[np.isnan(draws)] = np.inf
     front = pareto(points, maximize=[False] * len(fits))
-    probability = optimal_share(draws, None)
+    probability = optimal_share(draws)
     for index, (name, row) in enumerate(zip(names, rows, strict=True)):
-        above = np.flatnonzero(front.dominates[:, index])
-        above = above[np.argsort(front.rank[above], kind="stable")[:_MOST_DOMINATORS]]
+        dominators = np.flatnonzero(front.dominates[:, index])
+        dominators = dominators[
+            np.argsort(front.rank[dominators], kind="stable")[:_MOST_DOMINATORS]
+        ]
         known = any(fit.estimates[name].known for fit in fits)
         row |= {
             "optimal": bool(front.optimal[index]),
             "probability": float(probability[index]) if known else None,
             "rank": int(front.rank[index]),
             "hull": bool(front.hull[index]),
-            "dominated_by": [names[other] for other in above],
+            "dominated_by": [names[other] for other in dominators],
         }
     return Answer({"frontier": frame("frontier", rows)})

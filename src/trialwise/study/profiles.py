@@ -25,7 +25,7 @@ _MOST_ROWS_FOR_MEANS = 200_000
 
 def answer(study: Study) -> Answer:
     """Profiles and probabilities of improvement for statistics, and for means over tasks."""
-    curves, pairs = [], []
+    profiles, pairs = [], []
     means = study.options.task and study.table.height <= _MOST_ROWS_FOR_MEANS
     rows = cache(lambda: row_cells(study.table.trials, list(study.fits)))
     for measure in study.objectives:
@@ -36,14 +36,15 @@ def answer(study: Study) -> Answer:
         order = sorted(values, key=values.__getitem__, reverse=bool(measure.maximize))
         if fit.absolute or not measure.statistic:
             fit = fit_metric(rows(), measure)
-        curves += _profiles(study, fit, order[:MOST_IN_PAIRS])
+        profiles += _profiles(study, fit, order[:MOST_IN_PAIRS])
         pairs += _improvements(study, measure, {name: fit.designs[name] for name in order}, order)
     return Answer(
-        {"profiles": frame("profiles", curves), "improvement": frame("improvement", pairs)}
+        {"profiles": frame("profiles", profiles), "improvement": frame("improvement", pairs)}
     )
 
 
 def _profiles(study: Study, fit: Fit, names: list[str]) -> list[dict[str, Any]]:
+    """Performance profiles (Agarwal et al., 2021): the share of scores above each threshold."""
     if not names:
         return []
     pooled = np.sort(np.concatenate([fit.designs[name].sums.y for name in names]))
@@ -66,16 +67,17 @@ def _profiles(study: Study, fit: Fit, names: list[str]) -> list[dict[str, Any]]:
 
 
 def _improvements(
-    study: Study, measure: Measure, found: dict[str, Design], order: list[str]
+    study: Study, measure: Measure, designs: dict[str, Design], order: list[str]
 ) -> list[dict[str, Any]]:
+    """For every pair; or against the baseline, or the leader if the candidates are many."""
     pairs = list(itertools.combinations(order[:MOST_IN_PAIRS], 2))
-    if study.baseline in found or len(order) > MOST_IN_PAIRS:
-        against = study.baseline if study.baseline in found else order[0]
+    if study.baseline in designs or len(order) > MOST_IN_PAIRS:
+        against = study.baseline if study.baseline in designs else order[0]
         pairs = [(name, against) for name in order if name != against]
     rows = []
     for a, b in pairs:
         higher, lower = (a, b) if measure.maximize else (b, a)
-        if result := improvement(found[higher], found[lower], study.options.level):
+        if result := improvement(designs[higher], designs[lower], study.options.level):
             figures = dict(zip(("probability", "low", "high"), result, strict=True))
             rows.append({"metric": measure.text, "a": a, "b": b} | figures)
     return rows

@@ -13,18 +13,21 @@ def provenance(table: Table) -> dict[str, Any]:
     """The version, the options given and the inputs."""
     defaults = Options()
     values = {name: getattr(table.options, name) for name in TYPES}
-    options = {name: _plain(value) for name, value in values.items()}
-    given = {k: v for k, v in options.items() if v != _plain(getattr(defaults, k)) or k == "level"}
+    options = {name: _storable(value) for name, value in values.items()}
+    given = {
+        k: v for k, v in options.items() if v != _storable(getattr(defaults, k)) or k == "level"
+    }
     given |= {name: [] for name, value in values.items() if isinstance(value, Declined)}
     given |= {name: _shareable(given[name]) for name in TABLES if name in given}
     return {"version": trialwise.__version__, "options": given, **table.provenance}
 
 
-def _plain(value: Any) -> Any:
+def _storable(value: Any) -> Any:
+    """An option's value in types that JSON holds."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _storable(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [_storable(item) for item in value]
     if isinstance(value, str | int | float | None):
         return value
     return str(value) if isinstance(value, Path) else "a data frame"

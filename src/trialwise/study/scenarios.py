@@ -12,17 +12,21 @@ from trialwise.study.study import Study
 from trialwise.tables.labels import JOINT
 
 _ROUNDING = 1e-9
+"""A relative change this small is rounding, and no regression."""
 
 
-class Scenarios:
-    """One metric's sums for each candidate and scenario; or task, if there is no scenario."""
+class ScenarioSums:
+    """One metric's sums for each candidate and scenario, or task if there is no scenario.
+
+    Here a unit is one number for a task and a scenario: task * number of scenarios + scenario.
+    """
 
     def __init__(self, study: Study, measure: Measure) -> None:
         self._study, self._measure = study, measure
-        self._span = max(len(study.cells.scenarios), 1)
+        self._scenario_count = max(len(study.cells.scenarios), 1)
 
     def changes(self, most: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The largest losses beyond the margin, by codes; and how many broke and were fixed."""
+        """Each candidate's `most` largest losses beyond the margin, and its counts of changes."""
         study, baseline = self._study, str(self._study.baseline)
         known, before, _ = self._values(baseline)
         margin = study.options.margin.get(self._measure.text, 0)
@@ -80,14 +84,15 @@ class Scenarios:
     def _sums(self, name: str, *fields: str) -> list[np.ndarray]:
         """The units in order, then each field summed over a unit's clusters or rows."""
         block = self._study.cells.blocks[name]
-        units = block.task.astype(np.int64) * self._span
+        units = block.task.astype(np.int64) * self._scenario_count
         units = units if block.scenario is None else units + block.scenario
         starts = np.flatnonzero(np.diff(units, prepend=-1))
         sums = (getattr(block.sums[self._measure.text], field) for field in fields)
         return [units[starts], *(np.add.reduceat(values, starts) for values in sums)]
 
     def _keys(self, units: Codes) -> dict[str, Codes]:
-        keys = dict(zip(("task", "scenario"), np.divmod(units, self._span), strict=True))
+        """The task and scenario codes of these units."""
+        keys = dict(zip(("task", "scenario"), np.divmod(units, self._scenario_count), strict=True))
         return {role: codes for role, codes in keys.items() if role in self._study.table.labels}
 
 

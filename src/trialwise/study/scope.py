@@ -21,7 +21,7 @@ def unit(study: Study) -> str:
 
 
 def scope(study: Study) -> str:
-    """What the intervals generalise to."""
+    """The sentence that says what the intervals generalise to."""
     options = study.options
     new = []
     if (curves := study.table.curves) and not _tasks_are_units(study):

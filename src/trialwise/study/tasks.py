@@ -16,9 +16,9 @@ from trialwise.study.ranking import judge_pairs, rank
 from trialwise.study.study import Answer, Study
 
 _MOST_CELLS = 10_000
-"""Candidates times tasks: no picture of more could be read."""
+"""The most candidates times tasks: no table of more could be read."""
 _MOST_TESTS = 10_000
-"""Pairs times tasks, for group letters."""
+"""The most pairs times tasks that are tested for group letters."""
 
 
 def answer(study: Study) -> Answer:
@@ -30,9 +30,9 @@ def answer(study: Study) -> Answer:
             " cases, give them as `scenario`; else choose some with `where`."
         )
         return Answer(caveats=[caveat])
-    rows, fresh = [], []
+    rows, forecasts = [], []
     for measure in study.objectives:
-        fits = _fits(study.fits[measure.text])
+        fits = _fits_by_task(study.fits[measure.text])
         findings = _verdicts(study, study.fits[measure.text], fits)
         for name in study.candidates:
             key = {"candidate": name, "metric": measure.text}
@@ -46,11 +46,11 @@ def answer(study: Study) -> Answer:
             if pooling:
                 new = np.clip(pooling.new_task, *measure.span or (-np.inf, np.inf))
                 figures = dict(zip(("low", "estimate", "high"), new, strict=True))
-                fresh.append(key | figures | {"spread": pooling.spread})
-    return Answer({"tasks": frame("tasks", rows), "new_task": frame("new_task", fresh)})
+                forecasts.append(key | figures | {"spread": pooling.spread})
+    return Answer({"tasks": frame("tasks", rows), "new_task": frame("new_task", forecasts)})
 
 
-def _fits(overall: Fit) -> dict[str, Fit]:
+def _fits_by_task(overall: Fit) -> dict[str, Fit]:
     """The metric on each task alone. The median over one task is that task's mean."""
     measure, parts = overall.measure, overall.cells.by_task(overall.measure.text)
     if measure.statistic == "task_median":
@@ -65,7 +65,7 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
         return {}
     sign = -1 if overall.measure.maximize else 1
     against, pairs = min(scored, key=lambda name: sign * scored[name]), math.comb(len(scored), 2)
-    lettered = pairs * len(fits) <= _MOST_TESTS
+    has_groups = pairs * len(fits) <= _MOST_TESTS
     if study.baseline is not None and study.baseline in scored:
         against, pairs = study.baseline, len(scored) - 1
     cases = [
@@ -77,13 +77,14 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
     contrasts = {(name, task): fits[task].contrast(name, against) for name, task in cases}
     judged = judge_pairs(study, overall.measure, contrasts, pairs * len(fits))
     found = {case: {"verdict": each.verdict, "against": against} for case, each in judged.items()}
-    for task, fit in fits.items() if lettered else ():
+    for task, fit in fits.items() if has_groups else ():
         for name, group in rank(study, fit).groups.items():
             found.setdefault((name, task), {})["group"] = group
     return found
 
 
 def _figures(study: Study, own: Estimate, pooled: Floats | None) -> dict[str, float]:
+    """One task's row. `pooled` is the low end, mean and high end of its partially pooled value."""
     estimate, (low, high) = own.value, own.interval(study.options.level, study.options.interval)
     if pooled is not None and isinstance(own, Count):
         # At a low level, the mean of a skewed posterior can lie outside its shortest interval.

@@ -6,7 +6,7 @@ import polars as pl
 from trialwise.metrics import Measure
 from trialwise.stats.arrays import Floats, Mask
 from trialwise.study.analysis import SCHEMAS
-from trialwise.study.scenarios import Scenarios, joined_labels, labelled, places_of
+from trialwise.study.scenarios import ScenarioSums, joined_labels, labelled, places_of
 from trialwise.study.study import Answer, Study, directed
 from trialwise.tables import details
 from trialwise.tables.collecting import shortlisted
@@ -15,17 +15,17 @@ from trialwise.tables.shortlist import WORST
 from trialwise.tables.trials import Trials
 
 MOST_LISTED = 100_000
-"""Regressions, and unsolved scenarios, over all candidates and metrics."""
+"""The most regressions, and the most unsolved scenarios, over all candidates and metrics."""
 
 
 def answer(study: Study) -> Answer:
-    """For each candidate and metric, with videos or logs and the place of each row."""
+    """The frames `worst`, `regressions`, `changes` and `unsolved`."""
     listings: dict[str, list[pl.DataFrame]] = {}
-    measures = with_directions(study)
+    measures = directed_measures(study)
     most = max(MOST_LISTED // (len(study.candidates) * max(len(measures), 1)), 10)
     for index, measure in measures:
         frames = {"worst": _worst(study, index, measure)}
-        scenarios = Scenarios(study, measure)
+        scenarios = ScenarioSums(study, measure)
         is_compared = study.baseline is not None and len(study.candidates) > 1
         if is_compared and "scenario" in study.table.labels:
             losses, frames["changes"] = scenarios.changes(most)
@@ -49,8 +49,8 @@ def _in_schema(frame: pl.DataFrame, name: str, metric: str) -> pl.DataFrame:
     )
 
 
-def with_directions(study: Study) -> list[tuple[int, Measure]]:
-    """The metrics that have a bad end, by position."""
+def directed_measures(study: Study) -> list[tuple[int, Measure]]:
+    """The metrics for which an objective or a requirement says which way is worse, by position."""
     measures = (directed(study.table, measure) for measure in study.measures)
     return [(index, each) for index, each in enumerate(measures) if each.maximize is not None]
 
@@ -63,7 +63,7 @@ def worst_trials(trials: Trials, measure: Measure) -> Trials:
 
 
 def fails(trials: Trials, measure: Measure, best: Floats | float | None = None) -> Mask:
-    """Which trials failed. Others are not listed, even if they are among the worst."""
+    """Which trials failed: those with an unwanted event, or else with a value worse than `best`."""
     y, x = trials.outcomes[0].y, trials.outcomes[0].sizes
     if measure.kind == "probability" and measure.maximize:
         return y < x
@@ -93,13 +93,14 @@ def _best(values: Floats, measure: Measure) -> float:
 
 
 def _worst(study: Study, index: int, measure: Measure) -> pl.DataFrame:
+    """Each candidate's few worst failures, with what it takes to find and replay them."""
     table, sign = study.table, 1 if measure.maximize else -1
     trials = table.shortlist.select(index)
-    rows, rates = _totals(study, measure)
-    listed = shortlisted(trials, 0, bool(measure.maximize), rates)
-    best = np.full(len(rates), -np.inf)
+    rows, means = _counts_and_means(study, measure)
+    listed = shortlisted(trials, 0, bool(measure.maximize), means)
+    best = np.full(len(means), -np.inf)
     if table.streamed:  # The best rows are gone, but anything below the mean is not one of them.
-        best = sign * rates - 1e-12 * np.abs(rates)
+        best = sign * means - 1e-12 * np.abs(means)
     else:
         np.fmax.at(best, trials.codes("candidate"), sign * _values(trials))
     own = listed.codes("candidate")
@@ -118,18 +119,15 @@ def _worst(study: Study, index: int, measure: Measure) -> pl.DataFrame:
     }
     for role in {"task", "scenario"} & set(listed.keys):
         frame[role] = labelled(listed.text(role), getattr(study.options, role))
-    is_replayable = (study.options.candidate, study.options.scenario) == (
-        "candidate",
-        ("scenario",),
-    )
-    if table.run is not None and is_replayable:
+    roles = study.options.candidate, study.options.scenario
+    if table.run is not None and roles == ("candidate", ("scenario",)):
         pairs = zip(candidates, listed.text("scenario"), strict=True)
         frame["replay"] = [table.run.replay_command(*pair) for pair in pairs]
     return pl.DataFrame(frame)
 
 
-def _totals(study: Study, measure: Measure) -> tuple[Floats, Floats]:
-    """Each candidate's number of rows with a value, and what is usual for it."""
+def _counts_and_means(study: Study, measure: Measure) -> tuple[Floats, Floats]:
+    """Each candidate's number of rows with a value, and its unweighted mean or rate."""
     sums = [block.sums[measure.text] for block in study.cells.blocks.values()]
     rows, y, x = np.array([[each.rows.sum(), each.y.sum(), each.x.sum()] for each in sums]).T
     return rows, y / np.where(x > 0, x, 1)
@@ -149,8 +147,8 @@ def _with_worst_trial(
     trials = table.shortlist.select(index)
     if table.streamed or trials.details is None or losses.is_empty():
         return losses.with_columns(**named, links=pl.lit([], pl.List(pl.String)))
-    outcomes, rates = trials.outcomes[0], _totals(study, measure)[1]
-    excess = outcomes.y - rates[trials.codes("candidate")] * outcomes.sizes
+    outcomes, means = trials.outcomes[0], _counts_and_means(study, measure)[1]
+    excess = outcomes.y - means[trials.codes("candidate")] * outcomes.sizes
     # Losses and trials are numbered together, so that each loss finds its scenario's rows.
     both = {role: np.concatenate([codes[role], trials.keys[role]]) for role in keys}
     cell = number_cells(both, losses.height + len(trials))[0]

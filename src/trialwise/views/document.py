@@ -29,7 +29,9 @@ TONES: dict[str | None, Tone] = {
     "equivalent": "plain",
     None: "plain",
 }
+"""The tone of each verdict."""
 MARKS: dict[Tone, str] = {"plain": "•", "good": "✓", "bad": "✗", "open": "?", "alert": "!"}
+"""The sign before a finding, so that colour is not needed to read its tone."""
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 

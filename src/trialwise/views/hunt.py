@@ -14,9 +14,10 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 
 _MOST_MODES = 8
-_WIDTH = 72
-"""Of a scenario, so that a terminal keeps the table in one piece."""
-_KEPT = ("Requirements", "Trade-offs", "Results on")
+"""Modes on the first screen."""
+_SCENARIO_WIDTH = 72
+"""The characters of a scenario's text, so that a terminal keeps the table in one piece."""
+_KEPT_SECTIONS = ("Requirements", "Trade-offs", "Results on")
 """The ordinary sections that suit a hunt."""
 
 
@@ -30,7 +31,9 @@ def document(sheet: Sheet, hunt: Hunt, ordinary: Document) -> Document:
     opening.append(_cost(hunt, rows))
     summary: list[Block] = [_risks(rows)] if len(rows) > 1 else []
     summary += [*_modes(sheet, _MOST_MODES), analysis.scope]
-    sections = [section for section in ordinary.sections if section.title.startswith(_KEPT)]
+    sections = [
+        section for section in ordinary.sections if section.title.startswith(_KEPT_SECTIONS)
+    ]
     if analysis.modes.height > _MOST_MODES:
         sections.insert(0, Section("All failure modes", [*_modes(sheet, analysis.modes.height)]))
     return replace(
@@ -148,7 +151,9 @@ def _modes(sheet: Sheet, most: int) -> Iterator[Block]:
 def _scenario(row: Row) -> str:
     values = [f"{name} = {value_text(row['scenario'][name])}" for name in row["inputs"]]
     texts = (listing(values, most, rest="more") for most in (4, 3, 2, 1))
-    return next((text for text in texts if len(text) <= _WIDTH), listing(values, 1, rest="more"))
+    return next(
+        (text for text in texts if len(text) <= _SCENARIO_WIDTH), listing(values, 1, rest="more")
+    )
 
 
 def _caveats(hunt: Hunt, rows: list[Row]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from trialwise.views.document import (
 # Only what Markdown would act on is escaped, so that the file also reads well as it is.
 _INLINE = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*\s*$)")
 _OPENING = re.compile(r"^(\d*)([#>+-]|(?<=\d)[.)](?= |$))")
+"""The start of a line that Markdown would read as a heading, a quotation or a list."""
 
 
 def markdown(document: Document) -> str:

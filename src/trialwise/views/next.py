@@ -13,6 +13,7 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, plural, sentences
 
 _MOST_ROWS = 30
+"""Candidates in the table of those that have nothing to run."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def document(result: NextRound) -> Document:
 
 
 def validity(analysis: Analysis) -> str:
-    """For which looks the verdicts hold, if for more than one."""
+    """The sentence that says how often one may look at a sequential study."""
     budget = analysis.options.budget
     limit = f", up to the budget of {count(budget, analysis.unit)}" if budget else ""
     return f"Verdicts stay valid however often you look{limit}." * analysis.options.sequential

@@ -121,6 +121,10 @@ class Scale:
             return "1 point"
         return f"{figures} {self.unit}" if self.unit and figures != NOTHING else figures
 
+    def phrase(self, cell: Cell) -> str:
+        """A cell in a sentence: `58 per million miles (50 to 66)`."""
+        return self.with_unit(cell.text) + (cell.note and f" ({cell.note})")
+
     def amount(self, value: float | None, digits: int = 3) -> str:
         """One figure with its unit."""
         return self.with_unit(self.number(value, digits))

@@ -13,6 +13,7 @@ from trialwise.views.document import Document, Figure, Finding, Section, Table
 from trialwise.views.numbers import count
 
 _MOST_ROWS = 12
+"""Parameters on the first screen."""
 
 
 def document(post: Posterior) -> Document:

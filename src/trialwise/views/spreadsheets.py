@@ -11,6 +11,7 @@ from trialwise.views.document import Cell, Table, visible
 from trialwise.views.numbers import phrase
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+"""The start of text that a spreadsheet would run, full-width signs included."""
 _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?(e-?\d+)?%?")
 
 

@@ -7,12 +7,12 @@ from trialwise.study.analysis import WORST_FIRST, Analysis
 from trialwise.study.frames import Row
 from trialwise.views.document import TONES, Cell, Check, Finding, Table
 from trialwise.views.numbers import chance, count, forecast
-from trialwise.views.sheets import rules
+from trialwise.views.sheets import requirements
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, plural, sentences
 
-_MOST_SAID = 2
-"""Requirements that get a reason each."""
+_MOST_NAMED = 2
+"""Requirements that one sentence names."""
 
 
 def reasons(sheet: Sheet) -> Iterator[Finding]:
@@ -21,48 +21,52 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
     if not rows:
         return
     if rows[0]["verdict"] == "met":
-        met = [f"{rules.rule(sheet, row)} ({evidence(sheet, row)})" for row in rows]
+        met = [f"{requirements.in_words(sheet, row)} ({evidence(sheet, row)})" for row in rows]
         if not (sheet.pick or sheet.is_gate):
             yield Finding(
                 f"{name} comes closest. It passes on its own, but one of "
                 f"{len(sheet.candidates):,} candidates could do that by luck."
             )
         elif len(rows) > 1:
-            yield Finding(f"{name} has {listing(met, _MOST_SAID, rest='more')}, as required.")
+            yield Finding(f"{name} has {listing(met, _MOST_NAMED, rest='more')}, as required.")
         elif len(sheet.challengers) > 1:
-            rule = rules.rule(sheet, rows[0])
+            rule = requirements.in_words(sheet, rows[0])
             yield Finding(f"{name} meets the requirement of {rule}. {_figures(sheet, rows[0])}")
         else:
             yield Finding(_figures(sheet, rows[0]))
         return
-    closest = f"{name} comes closest, but is not shown to have {rules.rule(sheet, rows[0])}."
+    closest = (
+        f"{name} comes closest, but is not shown to have {requirements.in_words(sheet, rows[0])}."
+    )
     yield Finding(sentences(len(sheet.challengers) > 1 and closest, _figures(sheet, rows[0])))
     if rows[0]["likely"]:
-        yield Finding(_ways_on(sheet, rows[0]))
+        yield Finding(_alternatives(sheet, rows[0]))
     if unmet := [row for row in rows[1:] if row["verdict"] != "met"]:
-        others = [f"{rules.rule(sheet, row)} is {rules.status(row)}" for row in unmet]
-        yield Finding(f"Also, {listing(others, _MOST_SAID, rest='more')}.", tone="alert")
+        others = [
+            f"{requirements.in_words(sheet, row)} is {requirements.status(row)}" for row in unmet
+        ]
+        yield Finding(f"Also, {listing(others, _MOST_NAMED, rest='more')}.", tone="alert")
 
 
 def evidence(sheet: Sheet, row: Row) -> str:
     """Such as `28.5%, at most 29.2%`."""
     if row["estimate"] is None:
         return "no trials to judge by"
-    estimate, bound = rules.figures(sheet, row)
+    estimate, bound = requirements.figures(sheet, row)
     return f"{estimate}, {'but ' * (row['verdict'] == 'undecided')}{bound or 'with no bound'}"
 
 
 def _figures(sheet: Sheet, row: Row) -> str:
     if row["estimate"] is None:
         return "The trials give nothing to judge it by."
-    (estimate, bound), metric = rules.figures(sheet, row), sheet.metric(row["metric"])
+    (estimate, bound), metric = requirements.figures(sheet, row), sheet.metric(row["metric"])
     seen = f"The estimate is {estimate}"
     truth = f"the true value {'is ' * (row['verdict'] != 'undecided')}{bound}"
     if row["scale"]:
         verbs = ["falls" if text.endswith("short") else "has" for text in (estimate, bound)]
         seen = f"In the trials it {verbs[0]} {estimate}"
         truth = re.sub("at (worst|best)", rf"\g<0> it {verbs[1]}", bound)
-    if rules.looks_broken(row):
+    if requirements.looks_broken(row):
         return f"{seen}, but that could be bad luck."
     if row["likely"]:
         missed = f"{count(row['units'], sheet.analysis.unit)} could well have missed a rare bad one"
@@ -82,7 +86,8 @@ def further(sheet: Sheet, row: Row) -> str:
     return sheet.metric(row["metric"]).more(row["needed"]) if row["needed"] else ""
 
 
-def _ways_on(sheet: Sheet, row: Row) -> str:
+def _alternatives(sheet: Sheet, row: Row) -> str:
+    """The options that could settle a likely requirement without more trials."""
     measure, options = sheet.metric(row["metric"]).measure, sheet.analysis.options
     ranged = measure.kind in ("mean", "statistic") and measure.text not in options.span
     ways = [
@@ -98,7 +103,7 @@ def verdict_cell(sheet: Sheet, name: str) -> Cell:
     if name not in sheet.compliance:
         return Cell("")
     verdict = sheet.compliance[name]
-    worst = verdict if verdict != "undecided" else rules.status(sheet.requirements(name)[0])
+    worst = verdict if verdict != "undecided" else requirements.status(sheet.requirements(name)[0])
     return Cell(worst, "narrowly" * (name in sheet.narrowly_met), TONES[verdict])
 
 
@@ -106,15 +111,19 @@ def table(sheet: Sheet) -> Table:
     """Every candidate against every requirement."""
     cases, rows = sheet.in_order(sheet.analysis.requirements.to_dicts()), []
     for row in cases:
-        (estimate, bound), more = rules.figures(sheet, row), further(sheet, row)
-        verdict = Cell(rules.status(row), more and f"needs about {more}", TONES[row["verdict"]])
-        figures = [row["estimate"], rules.deciding_bound(sheet, row)]
+        (estimate, bound), more = requirements.figures(sheet, row), further(sheet, row)
+        verdict = Cell(
+            requirements.status(row), more and f"needs about {more}", TONES[row["verdict"]]
+        )
+        figures = [row["estimate"], requirements.deciding_bound(sheet, row)]
         if row["scale"]:
-            figures = [None if value is None else rules.headroom(row, value) for value in figures]
+            figures = [
+                None if value is None else requirements.headroom(row, value) for value in figures
+            ]
         rows.append(
             [
                 Cell(row["candidate"]),
-                Cell(rules.rule(sheet, row)),
+                Cell(requirements.in_words(sheet, row)),
                 verdict,
                 Cell(estimate, values=(figures[0],)),
                 Cell(bound or "none", values=(figures[1],)),

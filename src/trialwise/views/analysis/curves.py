@@ -12,6 +12,7 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences, whole_or_decimal
 
 _MOST_METRICS = 6
+"""Metrics whose curves are described and drawn."""
 
 
 def summary(sheet: Sheet) -> Iterator[Block]:
@@ -50,6 +51,7 @@ def _drawn(sheet: Sheet) -> list[CurveSheet]:
 
 
 def _meaning(metric: MetricSheet) -> str:
+    """Over which steps a summary of the curves was taken."""
     rows = metric.rows("runs")
     ends = {min(row["end"] for row in rows), max(row["latest_end"] for row in rows)}
     end = " to ".join(map(whole_or_decimal, sorted(ends)))

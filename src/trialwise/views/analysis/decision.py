@@ -3,16 +3,17 @@
 from trialwise.views.analysis import compliance
 from trialwise.views.document import Finding
 from trialwise.views.numbers import count
-from trialwise.views.sheets import rules
+from trialwise.views.sheets import requirements
 from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, plural
 
 MOST_NAMED = 4
+"""Candidates that the first sentence names. More are only counted."""
 
 
 def decision(sheet: Sheet) -> Finding:
-    """It names a winner only when `selection` has one."""
+    """The first sentence. It names a winner only when `selection` has one."""
     if sheet.incomplete and not _all_violate(sheet):
         return Finding("No decision yet: the evidence is incomplete.", tone="open")
     if sheet.is_gate:
@@ -29,7 +30,7 @@ def decision(sheet: Sheet) -> Finding:
 
 
 def losses(sheet: Sheet, name: str) -> dict[str, str]:
-    """The other objectives on which it is shown worse than one that also qualifies, and that one.
+    """Each other objective on which a qualifying candidate beats this one, with that candidate.
 
     A metric with a requirement is left out: the user has said how good is good enough.
     """
@@ -59,7 +60,7 @@ def _estimate(sheet: Sheet) -> Finding:
 def _gate(sheet: Sheet) -> Finding:
     """One candidate against the requirements."""
     name, rows = sheet.name(sheet.focus), sheet.requirements(sheet.focus)
-    worst, rule = rows[0], rules.rule(sheet, rows[0])
+    worst, rule = rows[0], requirements.in_words(sheet, rows[0])
     if worst["verdict"] == "violated":
         return Finding(f"Do not ship {name}: it breaks the requirement of {rule}.", tone="bad")
     if worst["verdict"] == "undecided":
@@ -69,7 +70,7 @@ def _gate(sheet: Sheet) -> Finding:
             lack = f"it will take about {more}" if more else "the trials are too few"
             text = f"Likely, but not shown: {name} probably has {rule}, but {lack} to be sure."
             return Finding(text, tone="open")
-        state = "seems to break" if rules.looks_broken(worst) else "is not yet shown to meet"
+        state = "seems to break" if requirements.looks_broken(worst) else "is not yet shown to meet"
         text = f"Undecided: {name} {state} the requirement of {rule}{outlook}."
         return Finding(text, tone="open")
     meets = f"the requirement of {rule}" if len(rows) == 1 else "every requirement"

@@ -17,6 +17,7 @@ Columns = dict[str | Cell, Sequence[Cell]]
 """By heading. A unit goes in its note, which a download of the unscaled figures leaves out."""
 
 _MOST_VIEWS = 15
+"""Pairs of metrics in the frontier's menu."""
 _MOST_POINTS = 2000
 """Over all views of the frontier, which keeps the page small."""
 _GRID = range(5, 51)
@@ -44,7 +45,7 @@ def frontier(sheet: Sheet, drawn: bool) -> Iterator[Block]:
     )
     columns: Columns = {
         "Candidate": [Cell(row["candidate"]) for row in rows],
-        "By its estimates": [_place(row) for row in rows],
+        "By its estimates": [_standing(row) for row in rows],
         "Chance that it truly is unbeaten": [_chance(row["probability"]) for row in rows],
     }
     if sheet.compliance:
@@ -66,7 +67,7 @@ def _table(title: str, columns: Columns, caption: str = "") -> Table:
     return Table(list(kept), list(zip(*kept.values(), strict=True)), caption, title)
 
 
-def _place(row: Row) -> Cell:
+def _standing(row: Row) -> Cell:
     if row["optimal"]:
         return Cell("unbeaten", "" if row["hull"] else "but a mix of others beats it")
     # The frame holds only the first few of those that dominate, so they are not counted.
@@ -132,17 +133,17 @@ def _comparisons(sheet: Sheet, metric: MetricSheet) -> Table:
         pairs = [(own, other) for other in metric.estimates if metric.pair(own, other)]
         title = f"{sheet.short(own)} against each of the others"
     rows, scale = [metric.pair(*pair) or {} for pair in pairs], metric.scale.differences
-    turned = [row["a"] != a for row, (a, _) in zip(rows, pairs, strict=True)]
+    swapped = [row["a"] != a for row, (a, _) in zip(rows, pairs, strict=True)]
     columns: Columns = {
         "Candidate": [Cell(a) for a, _ in pairs],
         "Against": [Cell(b) for _, b in pairs],
         "Verdict": [_verdict(metric, *pair) for pair in pairs],
         Cell("Difference", scale.unit): [_difference(metric, scale, *p) for p in pairs],
-        "Ratio": [_ratio(*case, len(rows) == 1) for case in zip(rows, turned, strict=True)],
+        "Ratio": [_ratio(*case, len(rows) == 1) for case in zip(rows, swapped, strict=True)],
         "Induced": [Cell(number(row["induced"], 2), values=(row["induced"],)) for row in rows],
         "Chance it is better": [
-            _chance(row["p_better"] and abs(turn - row["p_better"]))
-            for row, turn in zip(rows, turned, strict=True)
+            _chance(row["p_better"] and abs(swap - row["p_better"]))
+            for row, swap in zip(rows, swapped, strict=True)
         ],
     }
     caption = sentences(
@@ -169,11 +170,11 @@ def _difference(metric: MetricSheet, scale: Scale, a: str, b: str) -> Cell:
     return cell
 
 
-def _ratio(row: Row, turned: bool, alone: bool) -> Cell:
+def _ratio(row: Row, swapped: bool, alone: bool) -> Cell:
     """Its interval does not allow for other pairs, so it is given only where there are none."""
-    if row["ratio"] is None or row["ratio_low"] is None or (turned and not row["ratio"]):
+    if row["ratio"] is None or row["ratio_low"] is None or (swapped and not row["ratio"]):
         return Cell(NOTHING)
     if alone:
         return estimate(row["ratio"], row["ratio_low"], row["ratio_high"])
-    ratio = 1 / row["ratio"] if turned else row["ratio"]
+    ratio = 1 / row["ratio"] if swapped else row["ratio"]
     return Cell(number(ratio), values=(ratio,))

@@ -15,14 +15,17 @@ from trialwise.words import listing, sentences
 Columns = dict[str, list[Cell]]
 
 _MOST_REGRESSIONS = 1_500
+"""Rows of that table, over all experiments on a page."""
 _MOST_ROWS = 150
+"""The same for each other table."""
 _MOST_NAMED = 2
+"""Scenarios that one sentence names."""
 
 
 def reasons(sheet: Sheet) -> Iterator[Finding]:
-    """Those of the candidate in focus, each on the first metric that has any."""
+    """Where the candidate in focus regressed, never succeeded, or fails by a rule."""
     name, analysis = sheet.name(sheet.focus), sheet.analysis
-    metric, rows = _first(sheet, analysis.changes)
+    metric, rows = _first_with_rows(sheet, analysis.changes)
     if rows and rows[0]["broke"]:
         row, on = rows[0], _on(sheet, metric)
         yield Finding(
@@ -30,7 +33,7 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
             f"{_changes(metric, row)}{on}.{_induced(sheet, metric)}",
             tone="alert" if metric.measure.kind == "probability" else "plain",
         )
-    metric, rows = _first(sheet, analysis.unsolved)
+    metric, rows = _first_with_rows(sheet, analysis.unsolved)
     if rows:
         places = listing([row["place"] for row in rows], _MOST_NAMED, rest="more")
         shared = all(row["everyone"] for row in rows) and len(sheet.candidates) > 1
@@ -39,7 +42,7 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
             f"{', and nor had any other candidate' * shared}.",
             tone="alert",
         )
-    metric, rows = _first(sheet, analysis.failures)
+    metric, rows = _first_with_rows(sheet, analysis.failures)
     for row in rows[:1]:
         inside = metric.scale.with_unit(metric.cell(row, "inside").text)
         yield Finding(
@@ -50,7 +53,7 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
 
 
 def absences(sheet: Sheet) -> Iterator[Finding]:
-    """That the search for failure rules found none."""
+    """The finding that the search for failure rules confirmed none, if so."""
     conditions = listing(list(sheet.analysis.options.conditions))
     if conditions and sheet.focus not in sheet.analysis.failures["candidate"]:
         yield Finding(
@@ -59,7 +62,8 @@ def absences(sheet: Sheet) -> Iterator[Finding]:
         )
 
 
-def _first(sheet: Sheet, frame: pl.DataFrame) -> tuple[MetricSheet, list[Row]]:
+def _first_with_rows(sheet: Sheet, frame: pl.DataFrame) -> tuple[MetricSheet, list[Row]]:
+    """The first metric on which the candidate in focus has rows in this frame, and those rows."""
     own = frame.filter(candidate=sheet.focus)
     found = set(own["metric"])
     text = next((m.text for m in sheet.objectives if m.text in found), None) or min(
@@ -116,8 +120,8 @@ def blocks(sheet: Sheet, share: float = 1) -> Iterator[Block]:
 
 def _leading(sheet: Sheet, frame: pl.DataFrame, most: int) -> tuple[list[Row], str]:
     """The rows of the candidate in focus and then of the best others, and a note of any cut."""
-    order = {name: place for place, name in enumerate(sheet.by_standing)} | {sheet.focus: -1}
-    first = frame.sort(pl.col("candidate").replace_strict(order), maintain_order=True).head(most)
+    order = pl.col("candidate").replace_strict(sheet.positions)
+    first = frame.sort(order, maintain_order=True).head(most)
     cut = f"These are the first {most:,} of {frame.height:,}; the JSON file has them all."
     return first.to_dicts(), cut * (frame.height > most)
 
@@ -139,7 +143,7 @@ def _regressions(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
         "Value": _values(sheet, rows, "value"),
         "Baseline": _values(sheet, rows, "baseline"),
     }
-    return columns | _whereabouts(rows), (
+    return columns | _row_and_links(rows), (
         "The largest loss is first. These are places to look, not verdicts: one scenario can "
         "differ by chance."
     )
@@ -159,11 +163,11 @@ def _worst(sheet: Sheet, rows: list[Row]) -> tuple[Columns, str]:
         "Scenario": [Cell(row["scenario"] or "") for row in rows],
         "Value": _values(sheet, rows, "value"),
     }
-    return columns | _whereabouts(rows), "The worst is first."
+    return columns | _row_and_links(rows), "The worst is first."
 
 
 def _values(sheet: Sheet, rows: list[Row], column: str) -> list[Cell]:
-    """The outcome of a trial or two is no rate per million: it is yes, no or a percentage."""
+    """Each row's value. A probability from a trial or two is shown as yes, no or a percentage."""
     cells = []
     for row in rows:
         metric, value = sheet.metric(row["metric"]), row[column]
@@ -174,7 +178,7 @@ def _values(sheet: Sheet, rows: list[Row], column: str) -> list[Cell]:
     return cells
 
 
-def _whereabouts(rows: list[Row]) -> Columns:
+def _row_and_links(rows: list[Row]) -> Columns:
     return {
         "Row": [Cell(row["row"] or "") for row in rows],
         "See": [Cell("", links=[*map(Link, row["links"] or ())]) for row in rows],

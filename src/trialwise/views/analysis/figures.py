@@ -11,7 +11,7 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import sentences
 
 _ON_FIRST_SCREEN = 12
-"""Rows of a chart."""
+"""The most candidates in the chart beside the decision."""
 
 
 def deciding(sheet: Sheet) -> tuple[Figure | None, bool]:
@@ -30,13 +30,13 @@ def deciding(sheet: Sheet) -> tuple[Figure | None, bool]:
     if (
         len(sheet.candidates) == 2
         and (other := runner_up(sheet))
-        and _hides(metric, other, sheet.focus)
+        and _overlap_misleads(metric, other, sheet.focus)
     ):
         return pairs_figure(sheet, metric, other), False
     return intervals_figure(sheet, metric, brief=True), False
 
 
-def _hides(metric: MetricSheet, a: str, b: str) -> bool:
+def _overlap_misleads(metric: MetricSheet, a: str, b: str) -> bool:
     """Whether their intervals overlap although, scenario by scenario, one is shown better."""
     ends = [metric.estimates[name][end] for end in ("low", "high") for name in (a, b)]
     return None not in ends and metric.verdict(a, b) in OPPOSITE and max(ends[:2]) < min(ends[2:])
@@ -50,7 +50,7 @@ def intervals_figure(sheet: Sheet, metric: MetricSheet, brief: bool = False) -> 
         sheet.has_intervals and not brief and "The hill shows how plausible each value is.",
         size > most and f"These are the first {most} of {size:,} candidates.",
     )
-    return Figure(partial(intervals.intervals, sheet, metric, most, hills=not brief), caption)
+    return Figure(partial(intervals.intervals, sheet, metric, most, densities=not brief), caption)
 
 
 def pairs_figure(sheet: Sheet, metric: MetricSheet, against: str) -> Figure:
@@ -76,4 +76,4 @@ def _requirement_figure(sheet: Sheet, text: str) -> Figure:
         "The dot is the estimate, and the line runs to the bound that decides. A requirement is "
         "met when the whole line is outside the red area, and broken when it is inside."
     )
-    return Figure(partial(intervals.requirement, sheet, text, _ON_FIRST_SCREEN), caption)
+    return Figure(partial(intervals.requirement_chart, sheet, text, _ON_FIRST_SCREEN), caption)

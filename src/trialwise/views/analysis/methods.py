@@ -15,6 +15,7 @@ _KINDS = {
     "mean": "Student's t, lengthened on the side of any skew",
     "statistic": "order statistics for a quantile, and otherwise the statistic's own variance",
 }
+"""How the interval of each kind of metric is made."""
 _INTERVALS = {
     "hdi": "highest-density intervals",
     "eti": "equal-tailed intervals",

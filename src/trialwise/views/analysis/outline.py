@@ -24,14 +24,16 @@ from trialwise.views.sheets.study import Sheet, shared_start
 from trialwise.words import listing, sentences
 
 _MOST_REASONS = 3
+"""Findings under the decision. The rest go to the details."""
 # With these limits a page stays small; the JSON has every row.
 _DETAIL_CELLS = 6_000
 """In one kind of table, over all metrics and experiments."""
 _MOST_IN_DETAIL = 12
 """Metrics that get a section, and experiments that get any."""
 _MOST_ESTIMATES_IN_DETAIL = 240
+"""Candidates times metrics, over all those sections."""
 _MOST_WITH_A_CHART = 40
-"""Experiments."""
+"""Experiments that get their own chart."""
 
 
 def document(analysis: Analysis) -> Document:
@@ -56,7 +58,7 @@ def document(analysis: Analysis) -> Document:
 
 
 def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> Document:
-    """The report of one experiment, at this place among so many, of which some get details."""
+    """The report of experiment number `place` of `parts`. The first `detailed` get details."""
     analysis = sheet.analysis
     unmatched = analysis.provenance.get("unmatched_labels", ())
     said = [*unmatched, *sheet.incomplete[:1]]
@@ -68,10 +70,7 @@ def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> D
     learning = curves.figures(sheet)
     if figure and learning and not sheet.is_gate:
         figure, drawn = learning.pop(0), False
-    scope = sentences(
-        analysis.scope,
-        rounds.validity(analysis),
-    )
+    scope = sentences(analysis.scope, rounds.validity(analysis))
     further = _details(sheet, others[_MOST_REASONS:], drawn, 1 / detailed)
     details = [*_sections([("Learning curves", learning)], 0), *further] if place < detailed else []
     return Document(
@@ -91,7 +90,7 @@ def _study(sheet: Sheet, parts: int = 1, place: int = 0, detailed: int = 1) -> D
 
 def _details(sheet: Sheet, findings: list[Finding], drawn: bool, share: float) -> Iterator[Section]:
     most = max(min(_MOST_IN_DETAIL, _MOST_ESTIMATES_IN_DETAIL // min(len(sheet.candidates), 50)), 1)
-    metrics = [sheet.first, *(m for m in sheet.metrics.values() if m is not sheet.first)]
+    metrics = sheet.metrics_in_order
     cells = int(_DETAIL_CELLS * share / max(len(metrics[:most]), 2))
     yield from _sections([("Also worth knowing", findings)], cells)
     if blocks := [*failures.blocks(sheet, share)]:

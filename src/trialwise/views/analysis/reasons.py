@@ -12,12 +12,13 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, sentences
 
 _MOST_METRICS = 3
-_TELLING = 0.1
-"""The share of an interval's width from which a held-out score is worth a mention."""
+"""Metrics that one sentence names."""
+_NOTABLE_BIAS = 0.1
+"""A held-out score is mentioned if it falls short by this share of the interval's width."""
 
 
 def reasons(sheet: Sheet) -> Iterator[Finding]:
-    """They speak of the candidate in focus and its real rivals alone."""
+    """The findings on the candidate in focus and its rivals, the most important first."""
     yield from (Finding(sentence, tone="alert") for sentence in sheet.incomplete[:1])
     if sheet.is_gate or not sheet.pick:
         yield from compliance.reasons(sheet)
@@ -34,8 +35,8 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
     yield from failures.reasons(sheet)
     yield from _against_baseline(sheet)
     yield from _gains(sheet)
-    yield from _luck(sheet)
-    yield from _field(sheet)
+    yield from _selection_bias(sheet)
+    yield from _contenders(sheet)
     yield from tasks.reversals(sheet, "better")
     yield from failures.absences(sheet)
 
@@ -57,6 +58,7 @@ def _ahead(sheet: Sheet) -> list[str]:
 
 
 def _passed_over(sheet: Sheet) -> Iterator[Finding]:
+    """The best candidate that is ahead of the pick but does not yet qualify."""
     for name in _ahead(sheet)[:1]:
         yield Finding(
             f"More trials of {sheet.name(name)} could change this: it is ahead, at "
@@ -85,7 +87,7 @@ def _lead(sheet: Sheet) -> Iterator[Finding]:
     metric = sheet.metric(sheet.selection["metric"])
     if not metric.estimates:  # A weighted sum, which only the pick has a figure for.
         if sheet.pick:
-            score = metric.phrase(metric.cell(sheet.selection, "apparent"))
+            score = metric.scale.phrase(metric.cell(sheet.selection, "apparent"))
             yield Finding(f"{sheet.name(sheet.pick)} scores {score} on {metric.name}.")
         return
     if None in (metric.estimates[a]["estimate"], metric.estimates[b]["estimate"]):
@@ -94,11 +96,13 @@ def _lead(sheet: Sheet) -> Iterator[Finding]:
     opening = f"On {metric.name}, " * (len(sheet.metrics) > 1)
     ours = metric.scale.with_unit(metric.value(a))
     figures = f"{opening}{sheet.name(a)} is at {ours}, against {metric.value(b)} for {other}."
-    yield Finding(sentences(figures, _true_gap(sheet, metric, a, b), _open_margin(metric, a, b)))
+    yield Finding(
+        sentences(figures, _true_gap(sheet, metric, a, b), _likely_equivalence(metric, a, b))
+    )
 
 
 def _true_gap(sheet: Sheet, metric: MetricSheet, a: str, b: str) -> str:
-    """What the difference could be. It never seems to contradict the decision."""
+    """The interval of the difference, unless that would seem to contradict the decision."""
     value, low, high = metric.difference(a, b)
     verdict, scale = metric.verdict(a, b), metric.scale.differences
     if value is None or low is None or high is None or verdict == "equivalent":
@@ -116,7 +120,7 @@ def _true_gap(sheet: Sheet, metric: MetricSheet, a: str, b: str) -> str:
     return f"Allowing for luck, it could be anywhere from {worse}{unit} worse to {better} better."
 
 
-def _open_margin(metric: MetricSheet, a: str, b: str) -> str:
+def _likely_equivalence(metric: MetricSheet, a: str, b: str) -> str:
     row = metric.pair(a, b)
     if row and row["likely_equivalent"]:
         return f"That they are within {metric.margin} of each other is likely, but not shown."
@@ -133,7 +137,9 @@ def _other_estimates(sheet: Sheet) -> Iterator[Finding]:
     """For a lone candidate, whose first metric the decision gives."""
     if len(sheet.candidates) == 1 and not sheet.is_gate:
         others = [m for m in sheet.metrics.values() if m is not sheet.first]
-        if parts := [f"{m.name} is {m.phrase(m.cell(m.estimates[sheet.focus]))}" for m in others]:
+        if parts := [
+            f"{m.name} is {m.scale.phrase(m.cell(m.estimates[sheet.focus]))}" for m in others
+        ]:
             yield Finding(f"The estimate of {listing(parts, _MOST_METRICS, rest='more')}.")
 
 
@@ -149,7 +155,7 @@ def _losses(sheet: Sheet) -> Iterator[Finding]:
 
 
 def _gains(sheet: Sheet) -> Iterator[Finding]:
-    """Those on which it is better than its rivals."""
+    """The other metrics on which the candidate in focus is better than its rivals."""
     name, parts = sheet.focus, []
     rivals = [other for other in sheet.rivals or filter(None, [runner_up(sheet)]) if other != name]
     for metric in sheet.objectives:
@@ -179,7 +185,7 @@ def _against_baseline(sheet: Sheet) -> Iterator[Finding]:
         yield Finding(f"Against {sheet.name(baseline)} on {metric.name}, {'; '.join(clauses)}.")
 
 
-def _luck(sheet: Sheet) -> Iterator[Finding]:
+def _selection_bias(sheet: Sheet) -> Iterator[Finding]:
     """The held-out score, if it is worse than the plain one by enough to matter."""
     row = sheet.selection
     if not sheet.pick or None in (row["held_out"], row["low"], row["high"]):
@@ -188,15 +194,15 @@ def _luck(sheet: Sheet) -> Iterator[Finding]:
     own, held_out = (metric.cell(row, column).text for column in ("apparent", "held_out"))
     sign = -1 if metric.measure.maximize is False else 1
     shortfall = sign * (row["apparent"] - row["held_out"])
-    if own != held_out and shortfall > _TELLING * (row["high"] - row["low"]):
+    if own != held_out and shortfall > _NOTABLE_BIAS * (row["high"] - row["low"]):
         yield Finding(
             f"Luck flatters whichever leads: on fresh trials expect about "
             f"{metric.scale.with_unit(held_out)} from {sheet.name(sheet.pick)}, not {own}."
         )
 
 
-def _field(sheet: Sheet) -> Iterator[Finding]:
-    """Who is left, if they are too many for the decision to name, and who is not."""
+def _contenders(sheet: Sheet) -> Iterator[Finding]:
+    """The contenders, if they are too many for the decision to name, and those that are out."""
     if not sheet.rivals or sheet.is_gate:
         return
     kept = [str(sheet.pick), *sheet.rivals]

@@ -12,17 +12,19 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import sentences
 
 _MOST_CELLS = 2_500
+"""Over all experiments on a page, which keeps it small."""
 _ON_TOP = 10
+"""Rows that are always shown. The baseline is moved up among them."""
 
 
 def summary(sheet: Sheet, share: float = 1) -> Table:
     """The pick and its rivals come first. `share` is this table's part of the page."""
-    metrics = [sheet.first, *(m for m in sheet.metrics.values() if m is not sheet.first)]
+    metrics = sheet.metrics_in_order
     names = sheet.by_standing
     if sheet.baseline in names[_ON_TOP:]:
         names = sorted(names, key=lambda name: name not in (sheet.pick, sheet.baseline))
     names = names[: max(int(_MOST_CELLS * share / (len(metrics) + 1)), _ON_TOP)]
-    columns = [(Cell(m.name, m.reading), _column(m, names)) for m in metrics]
+    columns = [(Cell(m.name, m.unit_and_direction), _column(m, names)) for m in metrics]
     cells = [cell for _, column in columns for cell in column]
     trials = [max(metric.estimates[name]["n"] or 0 for metric in metrics) for name in names]
     uncounted = max(trials) > 1 and not any(cell.aside[:1].isdigit() for cell in cells)

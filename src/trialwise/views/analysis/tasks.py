@@ -14,6 +14,7 @@ from trialwise.views.sheets.tasks import ARROWS, TaskGrid
 from trialwise.words import listing, sentences
 
 _MOST_RIVALS = 2
+"""Rivals that one sentence names."""
 
 
 def reversals(sheet: Sheet, verdict: str) -> Iterator[Finding]:

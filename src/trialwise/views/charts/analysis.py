@@ -8,7 +8,7 @@ from trialwise.study.analysis import Analysis
 from trialwise.views.charts.curves import curves
 from trialwise.views.charts.frontier import frontier
 from trialwise.views.charts.hunt import modes
-from trialwise.views.charts.intervals import comparisons, intervals, requirements
+from trialwise.views.charts.intervals import comparisons, intervals, requirement_charts
 from trialwise.views.charts.tasks import profiles, tasks
 from trialwise.views.charts.theme import Spec, stacked
 from trialwise.views.document import visible
@@ -20,7 +20,7 @@ from trialwise.views.sheets.study import Sheet
 _KINDS: dict[str, tuple[Callable[[Sheet, MetricSheet], Spec], str, str]] = {
     "intervals": (intervals, "estimates", "a metric"),
     "comparisons": (comparisons, "comparisons", "two candidates and a metric with a direction"),
-    "requirements": (requirements, "requirements", "the `require` option"),
+    "requirements": (requirement_charts, "requirements", "the `require` option"),
     "tasks": (tasks, "tasks", "the `task` option"),
     "profiles": (profiles, "profiles", "a statistic such as iqm(x), or a mean with `task`"),
     "curves": (curves, "curves", "the `step` option, and runs that share two steps or more"),

@@ -133,14 +133,9 @@ def _bands(prediction: Prediction, observed: Any = None) -> Chart:
 
 def _check(check: PredictiveCheck) -> Chart:
     """A histogram of the simulated statistics, with a rule at the observed one."""
-    values, name, marks = (
-        check.replicated,
-        "statistic",
-        np.ravel([] if check.observed is None else check.observed),
-    )
-    if (
-        len(marks) > 1
-    ):  # it depends on the parameters, so each draw has an observed value of its own
+    values, name = check.replicated, "statistic"
+    marks = np.ravel([] if check.observed is None else check.observed)
+    if len(marks) > 1:  # It depends on the parameters, so each draw has its own observed value.
         values, name, marks = values - marks, "simulated less observed statistic", np.zeros(1)
     low, high = np.quantile(values, [0.002, 0.998])
     step = np.ceil((high - low + 1) / 40) if np.array_equal(values, values.round()) else 0

@@ -15,7 +15,7 @@ from trialwise.views.charts.theme import ACCENT, GREY_WASH, INK, PALETTE, Chart
 _LEVELS = {"68.3%": 1.0, "95.5%": 0.6, "99.7%": 0.3}
 """The opacity of each contour."""
 _PIXELS, _DEPTH = 70, 10
-"""Along each axis; and how far below its maximum the log density is still drawn."""
+"""The image's pixels along each axis, and how far below its maximum a log density is drawn."""
 
 
 def corner(
@@ -104,7 +104,7 @@ def _marks(true: Mapping[str, float], **labels: str) -> list[Any]:
 
 
 def _widened(post: Posterior, name: str, truths: Mapping[str, Any]) -> tuple[float, float]:
-    """The outer contour reaches further than the bulk of one parameter, and so may the truth."""
+    """A parameter's range on the chart, wide enough for the outer contour and any true value."""
     one = post.marginal(name)
     (low, high), (least, most) = span([one]), one.ppf([0.0002, 0.9998])
     near, far = np.multiply([0.1, 0.6], high - low)

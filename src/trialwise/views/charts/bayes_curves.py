@@ -105,12 +105,8 @@ def curves(
     if stems:
         layers = [base.mark_rule(opacity=0.4), base.mark_circle(size=45, opacity=1)]
     if shade:
-        layers.insert(
-            0,
-            _shading(
-                *shade, float(low), float(high), max(ys.max() for _, ys in lines.values())
-            ).encode(x, y),
-        )
+        top = max(ys.max() for _, ys in lines.values())
+        layers.insert(0, _shading(*shade, float(low), float(high), top).encode(x, y))
     return alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
 
 

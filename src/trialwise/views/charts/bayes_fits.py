@@ -29,6 +29,7 @@ from trialwise.views.charts.theme import ACCENT, FAINT, INK, PALETTE, Chart
 
 _COLOURS = {"posterior": ACCENT, "likelihood": PALETTE[1], "prior": FAINT, "Gaussian": PALETTE[2]}
 _MOST_PANELS, _MOST_CURVES = 6, 30
+"""The parameters in a corner plot, and the observations whose likelihoods are drawn."""
 
 
 def fit_chart(fit: Fitted, kind: str = "posterior", **options: Any) -> Chart:

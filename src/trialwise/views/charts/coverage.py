@@ -11,7 +11,9 @@ from trialwise.views.numbers import Scale
 from trialwise.views.sheets.fidelity import SIDES
 
 _MOST_LABELS = 10
+"""Strips along an axis. Rarer labels share the last."""
 _FEW_VALUES = 6
+"""A column of numbers with no more values than this is drawn as labels."""
 
 
 class _Axis:
@@ -24,7 +26,7 @@ class _Axis:
             ends = np.quantile(numbers[np.isfinite(numbers)], [0.001, 0.999]).tolist()
             self.ruler = Ruler.around(values.name, ends, Scale.of("mean", ends))
             self.places = [self.ruler.place(value) for value in values]
-            self.channel = self.ruler.encoding(field, upright=field == "y")
+            self.channel = self.ruler.encoding(field, vertical=field == "y")
             return
         labels, names = _labels(values)
         jitter = np.random.default_rng(ord(field)).uniform(0.02, 0.36, len(values))

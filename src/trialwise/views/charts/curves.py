@@ -9,8 +9,9 @@ from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 
 _MOST_POINTS = 100
-"""Of a single run."""
+"""Steps that are drawn of a single run."""
 _MOST_RUNS = 60
+"""Single runs that are drawn, over all candidates."""
 
 
 def curves(sheet: Sheet, metric: MetricSheet) -> Spec:
@@ -25,7 +26,7 @@ def curves(sheet: Sheet, metric: MetricSheet) -> Spec:
     ]
     runs = _single_runs(found, places)
     across = Ruler(str(sheet.analysis.options.step), found.steps[0], found.steps[-1], Scale())
-    x, y = across.encoding("x"), _height(found, rows, runs).encoding("estimate", upright=True)
+    x, y = across.encoding("x"), _height(found, rows, runs).encoding("estimate", vertical=True)
     key = {"labelExpr": label_by_number(map(sheet.short, places)), "symbolOpacity": 1}
     color = {
         "field": "curve",
@@ -79,7 +80,7 @@ def _single_runs(found: CurveSheet, places: dict[str, int]) -> list[Spec]:
 
 
 def _height(found: CurveSheet, rows: list[Spec], runs: list[Spec]) -> Ruler:
-    """Bands and runs may go off the chart, where they would flatten the curves."""
+    """The vertical axis. Bands and runs may go off it, where they would flatten the curves."""
     means = [row["estimate"] for row in rows]
     room = (max(means) - min(means)) / 2 or float("inf")
     others = [row[end] for row in rows for end in ("low", "high") if row[end] is not None]
@@ -90,5 +91,5 @@ def _height(found: CurveSheet, rows: list[Spec], runs: list[Spec]) -> Ruler:
 
 
 def _short(value: float | None) -> float | None:
-    """Digits that no chart shows would only make its page larger."""
+    """Six digits: more would not show in a chart, and would make its page larger."""
     return value and float(f"{value:.6g}")

@@ -18,6 +18,7 @@ from trialwise.stats.divergence.samples import SampleComparison
 from trialwise.stats.fronts import Front
 from trialwise.stats.validation import ScoreCurve
 from trialwise.views.charts import theme
+from trialwise.views.charts.bayes_curves import table
 from trialwise.views.charts.distributions import ecdfs
 from trialwise.views.charts.fronts import front_chart
 from trialwise.views.charts.theme import Chart, Spec
@@ -31,6 +32,7 @@ _NAMES = {
     "tv": "Total variation",
 }
 _MOST_MARKS = 400
+"""Points along one curve."""
 
 
 def chart(result: Any, **options: Any) -> Chart | Spec | None:
@@ -50,11 +52,8 @@ def chart(result: Any, **options: Any) -> Chart | Spec | None:
 
 def _marks(**columns: Any) -> alt.Chart:
     """A chart of these columns, where one value stands for a whole column."""
-    lists = [
-        column.tolist() for column in np.broadcast_arrays(*map(np.atleast_1d, columns.values()))
-    ]
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
-    return alt.Chart(theme.data(rows))
+    arrays = np.broadcast_arrays(*map(np.atleast_1d, columns.values()))
+    return alt.Chart(table(**dict(zip(columns, arrays, strict=True))))
 
 
 def _colour(labels: Sequence[str], colours: Sequence[str] = theme.PALETTE) -> alt.Color:

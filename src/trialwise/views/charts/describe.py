@@ -10,7 +10,7 @@ from trialwise.views.numbers import count, number
 
 _CURVE_POINTS = 300
 _FAR = 10
-"""From the middle, in widths of the bulk. One value so far out would flatten all the bins."""
+"""Values further from the middle than so many times the 10% to 90% range are off the axis."""
 
 
 def chart(result: Description, kind: str = "density", label: str = "") -> Chart | Spec | None:

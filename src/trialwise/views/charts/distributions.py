@@ -12,7 +12,7 @@ from trialwise.views.document import visible
 from trialwise.views.numbers import PERCENT, Scale, number
 
 _FAR = 20
-"""How many times the bulk's width the whole range may be, on a linear axis."""
+"""An axis turns logarithmic when the whole range is so many times the 10% to 90% range."""
 
 
 def ecdfs(samples: Mapping[str, tuple[Array, Array]], title: str, noun: str = "values") -> Spec:
@@ -22,7 +22,7 @@ def ecdfs(samples: Mapping[str, tuple[Array, Array]], title: str, noun: str = "v
     """
     pooled = np.sort(np.concatenate([values for values, _ in samples.values()]))
     x = _axis(pooled, title)
-    y = Ruler(f"share of {noun} at or below", 0, 1, PERCENT).encoding("share", upright=True)
+    y = Ruler(f"share of {noun} at or below", 0, 1, PERCENT).encoding("share", vertical=True)
     steps, dots = [], []
     for name, (values, shares) in samples.items():
         own = [

@@ -13,7 +13,9 @@ from trialwise.views.sheets.fidelity import SIDES, Fidelity, GapSheet, gap_sheet
 
 _KINDS = ("gaps", "distributions", "ranking", "coverage")
 MOST_ROWS = 40
+"""Candidates in the chart of gaps."""
 _MOST_NAMED = 15
+"""With more candidates than this, the ranking chart names none."""
 
 
 def chart(

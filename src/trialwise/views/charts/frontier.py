@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trialwise.stats.fronts import pareto
 from trialwise.study.frames import Row
 from trialwise.views.charts import theme
-from trialwise.views.charts.intervals import limit_lines
+from trialwise.views.charts.intervals import UNMET, limit_lines
 from trialwise.views.charts.labels import Canvas
 from trialwise.views.charts.rulers import Ruler
 from trialwise.views.charts.theme import Spec, layer, legend
@@ -13,13 +13,17 @@ from trialwise.views.sheets.metric import MetricSheet
 from trialwise.views.sheets.study import Sheet
 
 MOST_WITH_BARS = 25
+"""Up to this many candidates, each has its intervals and its name."""
 _MOST_IN_A_CROWD = 10
 """Points with bars and a name, once there are too many for all to have them."""
 _MOST_AVOIDED = 200
+"""Points that a name must not cover, which limits the time that the layout takes."""
 _WIDTHS, _HEIGHT = (280, 780), 320
+"""In pixels: the widths for a phone and for a desktop, and the height."""
 _NOTE = (0.45, 0.08)
 """The size of a note in a corner, as shares of the narrower plot."""
 _CROSS = "M-1-.6L-.6-1 0-.4.6-1 1-.6.4 0 1 .6.6 1 0 .4-.6 1-1 .6-.4 0Z"
+"""An SVG path, since Vega has no diagonal cross."""
 _STATES = {
     "winner": (theme.GOOD, "diamond"),
     "best trade-offs": (theme.ACCENT, "circle"),
@@ -27,6 +31,7 @@ _STATES = {
     "requirement undecided": (theme.OPEN, "triangle"),
     "breaks a requirement": (theme.BAD, _CROSS),
 }
+"""The colour and shape of a point."""
 
 
 def frontier(sheet: Sheet, across: MetricSheet, up: MetricSheet) -> Spec:
@@ -48,8 +53,8 @@ def frontier(sheet: Sheet, across: MetricSheet, up: MetricSheet) -> Spec:
 
     featured, crowd = points[: len(shown)], points[len(shown) : _MOST_AVOIDED]
     bars = [*_bars(featured, names, across, up, canvas)]
-    senses = bool(across.measure.maximize), bool(up.measure.maximize)
-    notes = [*_notes([*points, *bars], senses, canvas)]
+    maximize = bool(across.measure.maximize), bool(up.measure.maximize)
+    notes = [*_notes([*points, *bars], maximize, canvas)]
     size = {"expr": f"datum.state == 'winner' ? 240 : {24 if crowded else 70}"}
     dots = {"type": "point", "filled": True, "opacity": 0.7 if crowded else 1, "size": size}
     rule = {"type": "rule", "strokeWidth": 1.5, "opacity": 0.5}
@@ -58,7 +63,7 @@ def frontier(sheet: Sheet, across: MetricSheet, up: MetricSheet) -> Spec:
         *({"y": at, "x": canvas.across.low, "x2": canvas.across.high} for at in up.limits),
     ]
     layers = [
-        *_staircase(points, senses, canvas),
+        *_staircase(points, maximize, canvas),
         *(layer([note], note.pop("mark"), **canvas.axes) for note in notes),
         *limit_lines(across, canvas.across, "x"),
         *limit_lines(up, canvas.up, "y"),
@@ -80,9 +85,8 @@ def _by_interest(sheet: Sheet) -> list[str]:
 
 
 def _point(sheet: Sheet, name: str, across: MetricSheet, up: MetricSheet, canvas: Canvas) -> Row:
-    unmet = {"violated": "breaks a requirement", "undecided": "requirement undecided"}
     state = "best trade-offs" if sheet.frontier[name]["optimal"] else "beaten by another"
-    state = "winner" if name == sheet.winner else unmet.get(sheet.compliance.get(name, ""), state)
+    state = "winner" if name == sheet.winner else UNMET.get(sheet.compliance.get(name, ""), state)
     figures = (f"{m.name} {m.scale.with_unit(m.value(name))}" for m in (up, across))
     return {
         "name": sheet.short(name),
@@ -104,16 +108,16 @@ def _bars(
                 yield centre | {key: ruler.place(row["low"]), f"{key}2": ruler.place(row["high"])}
 
 
-def _staircase(points: list[Row], senses: tuple[bool, bool], canvas: Canvas) -> Iterator[Spec]:
-    """The line that the best points trace, with the side that they beat shaded."""
+def _staircase(points: list[Row], maximize: tuple[bool, bool], canvas: Canvas) -> Iterator[Spec]:
+    """The attainment surface of the points, with the side that they dominate shaded."""
     if not points:
         return
-    worst_x, worst_y = canvas.across.at(not senses[0]), canvas.up.at(not senses[1])
+    worst_x, worst_y = canvas.across.at(not maximize[0]), canvas.up.at(not maximize[1])
     places = [(point["x"], point["y"]) for point in points]
-    optimal = pareto(places, maximize=list(senses)).optimal
+    optimal = pareto(places, maximize=list(maximize)).optimal
     corners = {place for place, kept in zip(places, optimal, strict=True) if kept}
     path, level = [], worst_y
-    for x, y in sorted(corners, reverse=senses[0]):
+    for x, y in sorted(corners, reverse=maximize[0]):
         path += [(x, level), (x, y)]
         level = y
     path += [(worst_x, level)]
@@ -124,9 +128,9 @@ def _staircase(points: list[Row], senses: tuple[bool, bool], canvas: Canvas) -> 
         yield layer(rows, {"type": "line", **look}, order="step", **canvas.axes)
 
 
-def _notes(marks: list[Row], senses: tuple[bool, bool], canvas: Canvas) -> Iterator[Row]:
+def _notes(marks: list[Row], maximize: tuple[bool, bool], canvas: Canvas) -> Iterator[Row]:
     """A note in the best corner, if no point or interval reaches any part of it."""
-    right, top = senses
+    right, top = maximize
     inner_x, inner_y = abs(right - _NOTE[0]), abs(top - _NOTE[1])
 
     def reaches(mark: Row, key: str, ruler: Ruler, edge: float, upwards: bool) -> bool:

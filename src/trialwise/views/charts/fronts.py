@@ -11,7 +11,8 @@ from trialwise.views.charts import theme
 from trialwise.views.charts.theme import Chart
 from trialwise.views.document import visible
 
-_MOST_POINTS = 2000  # of each standing
+_MOST_POINTS = 2000
+"""Optimal points that are drawn, and as many dominated ones."""
 _STANDINGS = {"optimal": theme.ACCENT, "dominated": theme.FAINT}
 
 

@@ -9,6 +9,7 @@ from trialwise.views.charts.theme import Spec, label_by_number, layer, literal, 
 from trialwise.views.numbers import number
 
 MOST_MODES, MOST_INPUTS = 6, 6
+"""The panels of the chart, and the bars in each."""
 
 
 def modes(analysis: Analysis) -> Spec:
@@ -20,10 +21,10 @@ def modes(analysis: Analysis) -> Spec:
     rows = analysis.modes.sort("share", descending=True, nulls_last=True, maintain_order=True)
     drawn = rows.unique("mode", keep="first", maintain_order=True).head(MOST_MODES).sort("mode")
     sizes = [z for row in drawn["z"] for z in row[:MOST_INPUTS]]
-    pad = (max(0, *sizes) - min(0, *sizes)) / 6 + 0.1
+    pad = (max([0, *sizes]) - min([0, *sizes])) / 6 + 0.1
     domain = [
-        min(0, *(z - pad for z in sizes if z < 0), 0),
-        max(0, *(z + pad for z in sizes if z >= 0), 0),
+        min((z - pad for z in sizes if z < 0), default=0),
+        max((z + pad for z in sizes if z >= 0), default=0),
     ]
     panels = [
         _panel(row, domain, is_last=index == len(drawn) - 1)
@@ -34,7 +35,7 @@ def modes(analysis: Analysis) -> Spec:
 
 
 def value_text(value: Any) -> str:
-    """An input's value as a reader wants it."""
+    """An input's value as text, with a float to three digits."""
     return number(value) if isinstance(value, float) else str(value)
 
 

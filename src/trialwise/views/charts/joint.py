@@ -12,11 +12,13 @@ from trialwise.views.charts.theme import Spec, layer, literal
 from trialwise.views.numbers import Scale
 
 _CELLS = 60
+"""Along each axis of the image."""
 _MOST_DOTS = 500
+"""Rows of the data that are drawn over it."""
 
 
 def chart(result: Any, **options: Any) -> Spec | None:
-    """None for anything else than such a density."""
+    """The chart of a `JointKde`, and None for anything else."""
     return _density(result, **options) if isinstance(result, JointKde) else None
 
 

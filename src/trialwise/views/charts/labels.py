@@ -15,10 +15,17 @@ Box = tuple[float, float, float, float]
 
 _LETTER, _LINE, _DOT = 6.2, 12, 5
 """In pixels: a letter's width, a line's height and a point's radius."""
+_OVER_NAME, _OVER_MARK, _CROSSING, _AMBIGUOUS = 1000, 150, 30, 25
+"""What a label's faults cost, in pixels of distance from its point.
+
+In order: it covers a name, it covers a mark, its line crosses one, or it is near another point.
+"""
 _LONGEST = 24
+"""The characters of a name that are shown."""
 _DISTANCES = (9, 20, 34, 52, 76, 104)
 """In pixels, from a point to the places tried for its label."""
 _ANGLES = [math.radians(a + turn) for a in (-45, 45, 0, -90, -20, 20, -70, 70) for turn in (0, 180)]
+"""The directions that are tried, the preferred ones first."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Canvas:
 
     @property
     def axes(self) -> dict[str, Spec]:
-        return {"x": self.across.encoding("x"), "y": self.up.encoding("y", upright=True)}
+        return {"x": self.across.encoding("x"), "y": self.up.encoding("y", vertical=True)}
 
     def chart(self, layers: list[Spec]) -> Spec:
         size = {"width": self.widths[1], "height": self.height}
@@ -80,15 +87,16 @@ class Canvas:
                 cost = math.hypot(dx, dy)
                 if best and cost >= best[0]:
                     break
-                cost += 150 * sum(_covers(box, other) for other in taken)
-                cost += 1000 * sum(_covers(box, other) for other in texts)
+                cost += _OVER_MARK * sum(_covers(box, other) for other in taken)
+                cost += _OVER_NAME * sum(_covers(box, other) for other in texts)
                 path = _path(x, y, dx, dy)
-                cost += 30 * sum(any(_covers(b, step) for step in path) for b in [*texts, *rivals])
+                crossed = (any(_covers(b, step) for step in path) for b in [*texts, *rivals])
+                cost += _CROSSING * sum(crossed)
                 if len(path) == 1:  # With no line, a name close to another point could be its.
-                    cost += 25 * any(_covers(_grown(box, 6), dot) for dot in rivals)
+                    cost += _AMBIGUOUS * any(_covers(_grown(box, 6), dot) for dot in rivals)
                 if not best or cost < best[0]:
                     best = cost, box, dx, dy
-            if best and best[0] < 1000:
+            if best and best[0] < _OVER_NAME:
                 _, box, dx, dy = best
                 texts.append(box)
                 taken += _path(x, y, dx, dy)[1:]

@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 
 Tracks = dict[str, NDArray[np.float64]]
 CLOCKS = ("t", "time", "times", "time_s", "t_s", "seconds")
+"""The names of an array that is taken for the time."""
 MOST_PANELS = 8
+"""Arrays that are drawn unless `y` names them."""
 MOST_POINTS = 2000
+"""Steps that are drawn of one array."""
 
 
 def chart(result: Any, **options: Any) -> Chart | None:

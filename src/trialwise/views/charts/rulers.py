@@ -11,8 +11,11 @@ from trialwise.views.sheets.metric import MetricSheet
 _LOG_FROM = 30
 """The ratio of largest to smallest estimate from which an axis is logarithmic."""
 _PADDING = 0.06
+"""The room at each end of a linear axis, as a share of its range."""
 _NAME_WIDTH = 18
-_UPRIGHT_TITLE_WIDTH = 54
+"""The characters in one line of a row's name."""
+_VERTICAL_TITLE_WIDTH = 54
+"""The characters in one line of a vertical axis's title."""
 
 
 @dataclass(frozen=True)
@@ -69,16 +72,16 @@ class Ruler:
             return float(self.low * (self.high / self.low) ** share)
         return self.low + share * (self.high - self.low)
 
-    def encoding(self, field: str, upright: bool = False) -> Spec:
+    def encoding(self, field: str, vertical: bool = False) -> Spec:
         """The channel that puts a field on this axis."""
         label = f"format(datum.value * {self.scale.factor}, ',.9~r') + '{self.scale.sign}'"
         if self.zero:
             label = f"datum.value < {1.01 * self.low} ? '0' : {label}"
         title: str | list[str] = literal(self.title)
-        if upright and len(title) > _UPRIGHT_TITLE_WIDTH:
+        if vertical and len(title) > _VERTICAL_TITLE_WIDTH:
             name, bracket, reading = self.title.rpartition(" (")
             parts = filter(None, [name, bracket.strip() + reading])
-            title = [line for part in parts for line in lines(part, _UPRIGHT_TITLE_WIDTH)]
+            title = [line for part in parts for line in lines(part, _VERTICAL_TITLE_WIDTH)]
         axis: Spec = {"title": title, "labelExpr": label, "tickCount": 6}
         axis |= {"labelOverlap": "greedy", "labelSeparation": 8}
         scale: Spec = {"domain": [self.low, self.high], "nice": False}

@@ -11,6 +11,7 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.views.sheets.tasks import ARROWS, TaskGrid
 
 _MOST_TASKS = 80
+"""Rows of the chart."""
 _FILLS = {
     "better": theme.GOOD_WASH,
     "worse": theme.BAD_WASH,
@@ -34,7 +35,7 @@ def tasks(sheet: Sheet, metric: MetricSheet) -> Spec:
                     | {"row": line, "top": line - 0.5, "bottom": line + 0.5}
                     | {"text": f"{cell.text} {ARROWS.get(verdict, '')}".rstrip()}
                     | {"state": "reference" if name == grid.reference else state}
-                    | {"tip": f"{name} on {task}: {metric.phrase(cell)}"}
+                    | {"tip": f"{name} on {task}: {metric.scale.phrase(cell)}"}
                 )
     x, y = rows_named([*map(sheet.short, names)], "left"), rows_named(shown, "top")
     x["scale"]["domain"] = [-0.5, len(names) - 0.5]

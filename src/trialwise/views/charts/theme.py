@@ -79,6 +79,7 @@ STYLE: Any = {
     "mark": {"color": ACCENT},
     "text": {"color": INK, "fontSize": 12},
 }
+"""The Vega-Lite configuration of every chart."""
 
 
 def vega_lite(chart: "Chart | Spec") -> Spec:

@@ -1,1 +1,1 @@
-"""An analysis arranged for reading, which both the wording and the charts work from."""
+"""Sheets: a result's frames indexed and sorted for lookup, which wording and charts both use."""

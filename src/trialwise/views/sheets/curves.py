@@ -8,7 +8,7 @@ from trialwise.study.frames import Row
 from trialwise.views.sheets.metric import MetricSheet
 
 MOST_CURVES = 8
-"""Candidates: there are so many colours."""
+"""The most candidates in one chart, which is the number of colours in the palette."""
 
 
 @dataclass(frozen=True)

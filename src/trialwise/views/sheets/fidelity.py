@@ -11,6 +11,7 @@ from trialwise.views.numbers import Scale
 from trialwise.views.sheets.naming import name_of, scale_of
 
 SIDES = {"sim": "simulated", "real": "real"}
+"""The prefix of each side's columns, and its name in a report."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,7 @@ class GapSheet:
         return self.cell(plain, side).text == self.cell(row, side).text
 
     def phrase(self, row: Row, side: str) -> str:
-        cell = self.cell(row, side)
-        return self.scale.with_unit(cell.text) + (cell.note and f" ({cell.note})")
+        return self.scale.phrase(self.cell(row, side))
 
     def gap(self, row: Row) -> Cell:
         """Simulated less real, with the interval that agrees with the verdict."""

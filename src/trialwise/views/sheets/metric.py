@@ -19,6 +19,7 @@ Ends = tuple[float | None, float | None, float | None]
 """A value and its interval."""
 
 OPPOSITE = {"better": "worse", "worse": "better"}
+"""The verdict of b against a, from that of a against b."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class MetricSheet:
         return scale_of(self.measure, self.analysis.options, values)
 
     @property
-    def reading(self) -> str:
+    def unit_and_direction(self) -> str:
         """The unit and the direction: `per million miles, lower is better`."""
         direction = {True: "higher is better", False: "lower is better", None: ""}
         return ", ".join(filter(None, [self.scale.unit, direction[self.measure.maximize]]))
@@ -56,7 +57,7 @@ class MetricSheet:
     @property
     def axis_title(self) -> str:
         """Such as `stops per million miles (lower is better)`."""
-        name, reading = self.name, self.reading
+        name, reading = self.name, self.unit_and_direction
         if (
             self.scale.unit
             and (rate := re.fullmatch("(.+) per (?!.* where ).+", name))
@@ -129,16 +130,13 @@ class MetricSheet:
         """Two estimates: `58 against 200 per million miles`."""
         return self.scale.with_unit(f"{self.value(a)} against {self.value(b)}")
 
-    def phrase(self, cell: Cell) -> str:
-        """A cell in a sentence: `58 per million miles (50 to 66)`."""
-        return self.scale.with_unit(cell.text) + (cell.note and f" ({cell.note})")
-
     def gap(self, size: float, digits: int = 2) -> str:
         """The size of a difference, with its unit."""
         return self.scale.differences.amount(abs(size), digits)
 
     @property
     def margin(self) -> str:
+        """The margin of equivalence, with its unit."""
         return self.gap(self.analysis.options.margin[self.text], 6)
 
     @property

@@ -8,6 +8,7 @@ from trialwise.options import Options
 from trialwise.views.numbers import Scale
 
 _MULTIPLE = re.compile(r"\d|(hundred|thousand|million|billion)\b")
+"""The start of a denominator such as "100 km" or "million miles"."""
 
 
 def name_of(measure: Measure, options: Options) -> str:
@@ -20,7 +21,7 @@ def exposure_of(measure: Measure, options: Options) -> str:
 
     A label cannot rescale figures, so one such as `per million miles` gives no unit.
     """
-    if measure.kind not in ("rate", "ratio"):
+    if not measure.per_exposure:
         return ""
     written = _denominator(measure.text)
     labelled = _denominator(options.label.get(measure.text, ""))

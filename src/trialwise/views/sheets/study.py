@@ -15,6 +15,7 @@ from trialwise.words import listing
 
 
 def shared_start(texts: list[str]) -> str:
+    """The longest prefix of all the texts."""
     return os.path.commonprefix(texts)  # noqa: RUF071 (characters are what is wanted)
 
 
@@ -46,7 +47,13 @@ class Sheet:
 
     @property
     def first(self) -> MetricSheet:
+        """The metric that decides: the first objective, or else the first metric."""
         return [*self.objectives, *self.metrics.values()][0]
+
+    @property
+    def metrics_in_order(self) -> list[MetricSheet]:
+        """All metrics, starting with the one that decides."""
+        return [self.first, *(m for m in self.metrics.values() if m is not self.first)]
 
     @cached_property
     def candidates(self) -> list[str]:
@@ -106,7 +113,7 @@ class Sheet:
 
     @cached_property
     def focus(self) -> str:
-        """The candidate that a reader most wants to hear about."""
+        """The candidate that the report is about: the lone challenger, the pick or the closest."""
         if len(self.challengers) == 1:
             return self.challengers[0]
         return self.pick or self.selection.get("closest") or self.challengers[0]
@@ -136,12 +143,17 @@ class Sheet:
 
     @property
     def level(self) -> str:
+        """The confidence as text, such as `95%`."""
         return numbers.confidence(self.analysis.options.level)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """A sort key for each candidate: the one in focus, then the others by standing."""
+        return {name: place for place, name in enumerate(self.by_standing)} | {self.focus: -1}
 
     def in_order(self, rows: list[Row]) -> list[Row]:
         """Rows by candidate, starting with the one in focus."""
-        places = {name: place for place, name in enumerate(self.by_standing)} | {self.focus: -1}
-        return sorted(rows, key=lambda row: places[row["candidate"]])
+        return sorted(rows, key=lambda row: self.positions[row["candidate"]])
 
     @cached_property
     def _stem(self) -> str:

@@ -8,6 +8,7 @@ from trialwise.views.sheets.metric import MetricSheet
 
 ARROWS = {"better": "▲", "worse": "▼"}
 _MOST_CANDIDATES = 12
+"""Columns of the table, so that it fits a page."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from trialwise.views.sheets.study import Sheet
 _TIMES = "\N{MULTIPLICATION SIGN}"
 
 
-def rule(sheet: Sheet, row: Row) -> str:
+def in_words(sheet: Sheet, row: Row) -> str:
     """Such as `alert below 30%`, or `success no more than 2 points below v1`."""
     metric, limit, below = sheet.metric(row["metric"]), row["limit"], row["below"]
     side = "below" if below else "above"
@@ -77,5 +77,5 @@ def figures(sheet: Sheet, row: Row) -> tuple[str, str]:
 
 
 def status(row: Row) -> str:
-    """The verdict, telling apart the undecided that are likely to hold."""
+    """The verdict, or "likely, but not shown" for an undecided one whose typical bound clears."""
     return "likely, but not shown" if row["likely"] else str(row["verdict"])
