@@ -276,3 +276,16 @@ def test_many_candidates_get_a_grid_that_agrees_with_the_comparisons():
     marks = {row[0].text[-1]: dict(zip("abcdef", row[1:], strict=True)) for row in grid.cells[1:]}
     for a, b, verdict in analysis.comparisons.select("a", "b", "verdict").rows():
         assert marks[a][b].text + marks[b][a].text == {"better": "▲▼", "undecided": "··"}[verdict]
+
+
+@pytest.mark.parametrize(
+    ("require", "wording"),
+    [
+        ("miss <= 500 < 5%", "miss <= 500 below 5%"),
+        ("miss < 500 <= 5%", "miss < 500 at or below 5%"),
+        ("success ≥ 0.9", "success at or above 90%"),
+    ],
+)
+def test_a_requirement_is_worded_by_its_own_sign(require, wording):
+    table = pl.DataFrame({"miss": 490 + 10.0 * np.arange(1000), "success": True})
+    assert wording in said(tw.analyze(table, require=require))[0]

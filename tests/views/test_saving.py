@@ -66,3 +66,9 @@ def test_an_unknown_suffix_or_result_is_refused(report):
         report.save("r.docx")
     with pytest.raises(tw.InputError, match="no report for a list"):
         tw.report([])
+
+
+def test_a_saved_posterior_is_not_read_as_trials(tmp_path):
+    (tmp_path / "trials.csv").write_text("success\n1\n0\n1\n")
+    tw.report(tw.gaussian([1.0, 2, 4, 3])).save(tmp_path / "posterior.json")
+    assert tw.analyze(tmp_path, maximize="success").estimates["n"].item() == 3

@@ -142,7 +142,7 @@ def _comparisons(sheet: Sheet, metric: MetricSheet) -> Table:
         "Ratio": [_ratio(*case, len(rows) == 1) for case in zip(rows, swapped, strict=True)],
         "Induced": [Cell(number(row["induced"], 2), values=(row["induced"],)) for row in rows],
         "Chance it is better": [
-            _chance(row["p_better"] and abs(swap - row["p_better"]))
+            _chance(None if row["p_better"] is None else abs(swap - row["p_better"]))
             for row, swap in zip(rows, swapped, strict=True)
         ],
     }
@@ -174,7 +174,7 @@ def _ratio(row: Row, swapped: bool, alone: bool) -> Cell:
     """Its interval does not allow for other pairs, so it is given only where there are none."""
     if row["ratio"] is None or row["ratio_low"] is None or (swapped and not row["ratio"]):
         return Cell(NOTHING)
-    if alone:
+    if alone and not swapped:
         return estimate(row["ratio"], row["ratio_low"], row["ratio_high"])
     ratio = 1 / row["ratio"] if swapped else row["ratio"]
     return Cell(number(ratio), values=(ratio,))

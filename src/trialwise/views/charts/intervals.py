@@ -112,12 +112,10 @@ def requirement_chart(sheet: Sheet, text: str, most: int = MOST_DRAWN) -> Spec:
     cases = sheet.in_order(sheet.analysis.requirements.filter(requirement=text).to_dicts())[:most]
     first, metric = cases[0], sheet.metric(cases[0]["metric"])
     below, limit, scale, title = first["below"], first["limit"], metric.scale, metric.name
-    ends = [(case["estimate"], requirements.deciding_bound(sheet, case)) for case in cases]
+    ends = [[case["estimate"], requirements.deciding_bound(sheet, case)] for case in cases]
     if first["scale"]:
         below, limit, scale, title = False, 0, scale.differences, f"{metric.name}: room to spare"
-        ends = [
-            [None if v is None else requirements.headroom(first, v) for v in end] for end in ends
-        ]  # type: ignore[misc]
+        ends = [[None if v is None else requirements.headroom(first, v) for v in e] for e in ends]
     title += f" ({scale.unit})" * bool(scale.unit)
     ruler = Ruler.around(title, [limit, *(value for end in ends for value in end)], scale)
     wrong_end = math.inf if below else -math.inf

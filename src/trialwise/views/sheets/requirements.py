@@ -2,6 +2,7 @@
 
 import math
 
+from trialwise.grammar import ORDER
 from trialwise.study.frames import Row
 from trialwise.views.numbers import number
 from trialwise.views.sheets.study import Sheet
@@ -13,13 +14,12 @@ def in_words(sheet: Sheet, row: Row) -> str:
     """Such as `alert below 30%`, or `success no more than 2 points below v1`."""
     metric, limit, below = sheet.metric(row["metric"]), row["limit"], row["below"]
     side = "below" if below else "above"
-    if "<=" in row["requirement"] or ">=" in row["requirement"]:
+    if ORDER.findall(row["requirement"])[-1] not in ("<", ">"):  # Earlier signs are the metric's.
         side = f"at or {side}"
     if not row["scale"]:
         return f"{metric.name} {side} {metric.scale.amount(limit, 9)}"
-    reference = f"{number(row['scale'], 9)} {_TIMES} " * (row["scale"] != 1) + sheet.name(
-        sheet.baseline
-    )
+    factor = f"{number(row['scale'], 9)} {_TIMES} " * (row["scale"] != 1)
+    reference = factor + sheet.name(sheet.baseline)
     if not limit:
         return f"{metric.name} {side} {reference}"
     extent = "no more than" if (limit > 0) == below else "at least"

@@ -1,6 +1,5 @@
 """A posterior as a table, as text, and in other programs' formats."""
 
-import json
 from collections.abc import Mapping
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ import numpy as np
 from trialwise.errors import needs_extra
 from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution
+from trialwise.storing import as_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,11 +45,8 @@ def caveats(post: "Posterior") -> list[str]:
         for label, one in post.marginals().items()
         for cause in _undefined(one)
     ]
-    if (
-        post.model.max_evaluations
-        and post.solution.target.meter.cut_short
-        and post.solution.size < np.inf
-    ):
+    is_cut_short = post.model.max_evaluations and post.solution.target.meter.cut_short
+    if is_cut_short and post.solution.size < np.inf:
         found.append(
             f"max_evaluations shortened the search for modes, and the sample: {post.evaluations:,} "
             f"evaluations bought {post.solution.size:,.0f} effective draws, so means are good "
@@ -86,12 +83,12 @@ def to_json(post: "Posterior") -> str:
     """The summary, with null for what is undefined."""
     proper = post.model.log_norm is not None
     content = {
-        "parameters": json.loads(post.summary().write_json()),
+        "parameters": post.summary().to_dicts(),
         "log_evidence": post.log_evidence if proper else None,
         "log_evidence_error": post.log_evidence_error if proper else None,
         "caveats": caveats(post),
     }
-    return json.dumps(content, indent=1)
+    return as_json(content)
 
 
 def to_arviz(post: "Posterior", draws: Mapping[str, Array], count: int) -> Any:
