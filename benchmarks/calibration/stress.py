@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy import stats
 
 from benchmarks.calibration.harness import Finding
 from benchmarks.calibration.verdicts import (
@@ -16,6 +17,7 @@ from benchmarks.calibration.verdicts import (
     apart,
     bad_units,
     batches,
+    broken_routes,
     by_unit,
     decided,
     false_met,
@@ -23,6 +25,7 @@ from benchmarks.calibration.verdicts import (
     judged,
     sample,
     skipped_the_longest,
+    true_met,
     two,
 )
 
@@ -44,10 +47,23 @@ def difference_covers(design, draw, truth, least, repeats, rng):
     return [Finding(design, "the difference covers", inside.mean(), repeats, at_least=least)]
 
 
-def broken_routes(rng):
+def broken_flawless_routes(rng):
     return two(
         by_unit((rng.random((40, 1)) > 0.05).repeat(50, 1)), by_unit(np.ones((40, 50), bool))
     )
+
+
+def chance_overlap(repeats, rng):
+    def draw(rng):
+        ease = rng.normal(size=600)
+        drawn = (rng.choice(600, 40, replace=False) for _ in range(2))
+        return two(*({"unit": at, "x": ease[at] + rng.normal(size=40)} for at in drawn))
+
+    analyses = batches(draw, repeats, rng, "by", candidate="who", require="x < 1e9", **SCENARIO)
+    rows = pl.concat(analysis.estimates for analysis in analyses)
+    error = (rows["estimate"] ** 2).mean() ** 0.5 / (2 / 40 + 1 / 600) ** 0.5
+    design, measure = "Two draws of 40 scenarios from 600", "error against that of the own mean"
+    return [Finding(design, measure, error, repeats, at_most=1.1, error=repeats**-0.5)]
 
 
 def skewed_pairs(rng):
@@ -77,7 +93,24 @@ def one_huge_cluster(rng):
 
 
 def overdispersed_counts(rng):
-    return {"x": rng.binomial(200, rng.beta(0.5, 4.5, 8)), "n": np.full(8, 200)}
+    return {
+        "unit": np.arange(8),
+        "x": rng.binomial(200, rng.beta(0.5, 4.5, 8)),
+        "n": np.full(8, 200),
+    }
+
+
+def unnamed_counts(repeats, rng):
+    """It has no limit: no rule can reach 0.05 here if counts agree with rows and are monotone."""
+    drawn = [overdispersed_counts(rng) for _ in range(repeats)]
+    studies = iter(drawn)
+    rows = judged(
+        lambda _: next(studies), repeats, rng, require="x of n < 0.1", keep_summaries=True
+    )
+    pooled = np.mean([stats.binom.cdf(each["x"].sum(), 1600, 0.1) < 0.05 for each in drawn])
+    control = {"usual_method": "pooled Clopper-Pearson", "usual_value": pooled}
+    design, met = "Rows of counts that differ, not named as clusters", rows["verdict"] == "met"
+    return [Finding(design, "false `met`", met.mean(), repeats, **control)]
 
 
 def collapsing_episodes(rng):
@@ -151,7 +184,9 @@ DESIGNS = [
         false_met, "30 seeds crossed with 30 routes", crossed, "x < 0.5", cluster="seed", **SCENARIO
     ),
     partial(false_met, "One cluster holds most trials", one_huge_cluster, "x < 0.1", **CLUSTER),
-    partial(false_met, "Rows of counts that differ", overdispersed_counts, "x of n < 0.1"),
+    partial(
+        false_met, "Rows of counts that differ", overdispersed_counts, "x of n < 0.1", **CLUSTER
+    ),
     partial(false_met, "10 very unlike vehicles", fleet(10, 20, 0.5), f"{RATE} < 0.02", **CLUSTER),
     partial(false_met, "Unlike vehicles, as plain rows", fleet(40, 5, 2), f"{RATE} < 0.005"),
     partial(false_met, "A ratio over unequal trips", unequal_trips, f"{RATE} < 2"),
@@ -217,7 +252,9 @@ DESIGNS = [
         lambda usual: usual + 30,
         MEAN_ROUTE + 30,
     ),
-    partial(difference_covers, "40 flawless routes x 50; 5% break", broken_routes, -0.05, 0.92),
+    partial(
+        difference_covers, "40 flawless routes x 50; 5% break", broken_flawless_routes, -0.05, 0.92
+    ),
     partial(difference_covers, "30 lognormal differences", skewed_pairs, float(np.exp(0.5)), 0.89),
     partial(covers, "Two heavy rows among 1,000", few_heavy_rows, "x", 0, weight="w"),
     partial(
@@ -228,4 +265,46 @@ DESIGNS = [
         minimize=RATE,
         level=0.999,
     ),
+    partial(
+        false_met,
+        "10 bursty vehicles",
+        fleet(10, 20, 0.1),
+        f"{RATE} < 0.02",
+        covers=True,
+        **CLUSTER,
+    ),
+    partial(
+        false_met,
+        "30 bursty vehicles, as plain rows",
+        fleet(30, 20, 0.05),
+        f"{RATE} < 0.02",
+        covers=True,
+    ),
+    partial(
+        true_met,
+        "20 like vehicles, 4 events, below 4 times that",
+        fleet(20, 0.2),
+        f"{RATE} < 0.0008",
+        0.75,
+        **CLUSTER,
+    ),
+    partial(
+        decided,
+        "Medians of 5 runs against 5, eight deviations apart",
+        lambda rng: two(*(sample("normal", 5, mean)(rng) for mean in (8, 0))),
+        {"at_least": 0.8},
+        maximize="median(x)",
+    ),
+    chance_overlap,
+    partial(
+        decided,
+        "15 normal differences, 0.78 deviations apart, which the t test decides in 0.8",
+        lambda rng: two(*(by_unit(rng.normal(mean, 0.5**0.5, (15, 1))) for mean in (0.78, 0))),
+        {"at_least": 0.78},
+        maximize="x",
+        **SCENARIO,
+    ),
+    unnamed_counts,
+    # An interval adds no worst unit, so it has no limit here. The verdicts on this design hold.
+    partial(difference_covers, "40 routes x 50 at 98%; 5% break", broken_routes, -0.049, -np.inf),
 ]

@@ -132,6 +132,61 @@ def test_a_condition_on_importance_draws_divides_by_its_own_weight():
         tw.analyze(trials, minimize="x", where="u > 1", likelihood_ratio="w")
 
 
+@pytest.mark.parametrize("role", ["by", "task"])
+@pytest.mark.parametrize("shift", [0.5, 4.75])
+def test_parts_of_an_importance_sample_are_refused(role, shift):
+    rng = np.random.default_rng(0)
+    u = rng.normal(shift, 1, 4000)
+    trials = pl.DataFrame(
+        {"x": u > 2, "w": np.exp(shift**2 / 2 - shift * u), "high": u > shift + 0.3}
+    )
+    with pytest.raises(tw.InputError, match="parts of one sample"):
+        tw.analyze(trials, minimize="x", likelihood_ratio="w", **{role: "high"})
+    whole = trials.with_columns(day=rng.integers(3, size=4000))
+    found = tw.analyze(whole, minimize="x", likelihood_ratio="w", **{role: "day"}).estimates
+    assert found["estimate"].mean() == approx((trials["x"] * trials["w"]).mean(), rel=0.05)
+
+
+def test_the_bound_on_bursts_is_that_of_the_negative_binomial_likelihood():
+    k = np.array([0, 0, 0, 1, 2, 0, 45, 0, 9, 3, 0, 120])
+    laws = np.geomspace(0.01, 10, 4000)[:, None]
+    likelihood = stats.nbinom.logpmf(k, laws, laws / (laws + k.mean())).sum(axis=1)
+    deviance = 2 * (likelihood.max() - stats.poisson.logpmf(k, k.mean()).sum())
+    shape = 12 * laws[likelihood.argmax(), 0] / (1 - 2.706 / deviance) * stats.chi2.ppf(0.25, 6) / 6
+    bound = judged({"car": range(12), "k": k, "miles": 1.0}, "k per miles < 1e4", cluster="car")
+    chance = stats.nbinom.cdf(k.sum(), shape, shape / (shape + 12 * bound["bound"]))
+    assert chance == approx(0.05, rel=0.05)
+
+
+def test_two_events_of_one_vehicle_are_no_burst():
+    fleet = {"car": range(20), "miles": 1.0}
+    together, apart = (
+        judged(fleet | {"k": k + [0] * 16}, "k per miles < 9", cluster="car")["bound"]
+        for k in ([2, 1, 1, 0], [1, 1, 1, 1])
+    )
+    assert apart < together < 2 * apart
+
+
+@given(SEEDS, st.sets(st.sampled_from(["task", "weight"])), st.sampled_from(["of", "per"]))
+def test_a_worse_row_of_counts_never_helps(seed, roles, kind):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(20, 200, rng.integers(2, 9))
+    k = rng.binomial(n, rng.choice([0.99, 0.99, 0.8], len(n)))
+    columns = {"n": n, "task": rng.integers(2, size=len(n)), "weight": rng.uniform(1, 2, len(n))}
+    options = {role: role for role in roles} | {"keep_summaries": True}
+    bounds = [
+        judged(columns | {"k": np.minimum(k, (cap * n).astype(int))}, f"k {kind} n >= 0", **options)
+        for cap in (1, 0.97, 0.93, 0.88, 0.8)
+    ]
+    assert (np.diff([row["bound"] for row in bounds]) <= 1e-3).all()
+
+
+def test_one_far_worse_row_of_counts_is_not_pooled_away():
+    counts = {"k": [100] * 9 + [70], "n": 100}
+    assert judged(counts, "k of n > 0.9", keep_summaries=True)["verdict"] == "undecided"
+    assert judged({"k": [970], "n": 1000}, "k of n > 0.9")["verdict"] == "met"
+
+
 def test_a_rate_is_never_bounded_more_tightly_than_by_poisson():
     fleet = {"car": range(20), "k": [0] * 20, "miles": 1000.0}
     row = judged(fleet, "k per miles < 1", cluster="car")

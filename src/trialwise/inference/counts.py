@@ -21,6 +21,7 @@ from trialwise.inference.estimate import Estimate, IntervalKind
 from trialwise.inference.intracluster import design_effect
 from trialwise.inference.student import Variance, satterthwaite
 from trialwise.inference.weights import next_event_weight
+from trialwise.inference.worst_case import RateWorstCase
 from trialwise.stats.arrays import Floats
 from trialwise.stats.counts import exact_bound
 from trialwise.stats.quantiles import beta_hdi, beta_ppf, gamma_hdi, gamma_ppf
@@ -203,9 +204,8 @@ class Proportion(Count):
         design, effect = self.design, 1.0
         for each in () if design.trials_are_units else design.clusterings.values():
             if len(each.units) > 1:
-                stratum = np.repeat(np.arange(len(each.strata)), each.strata.sizes)
                 events, trials = each.by_piece(design.sums.y), each.by_piece(design.sums.x)
-                effect += design_effect(events, trials, stratum) - 1
+                effect += design_effect(events, trials, each.stratum) - 1
         return effect
 
 
@@ -214,6 +214,12 @@ class Rate(Count):
     """Events per exposure, with the Poisson law."""
 
     is_rate = True
+    worst: RateWorstCase
+
+    def interval(self, level: float, kind: IntervalKind = "hdi") -> tuple[float, float]:
+        """Bursts skew the law so far that nearly all the error rate goes to the upper end."""
+        low, high = super().interval(level, kind)
+        return low, max(high, self.worst.burst_bound(1 - level, self.growth))
 
     def variance_at(self, value: float) -> float:
         return value

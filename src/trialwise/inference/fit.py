@@ -18,6 +18,9 @@ from trialwise.inference.ratio import estimate_ratio
 from trialwise.metrics import Measure
 from trialwise.stats.arrays import Codes
 
+_MOST_KEPT_CELLS = 2_000_000
+"""A pair that is estimated again on its shared cases holds arrays of its own."""
+
 
 class Estimator(NamedTuple):
     """A method of estimation, which a sequential test can wrap."""
@@ -97,12 +100,13 @@ class Fit:
 
     def contrast(self, a: str, b: str) -> Contrast | None:
         """On the cases that both have; None if there are none."""
-        if (a, b) not in self._contrasts:
-            first, second = self._on_shared(a, b), self._on_shared(b, a)
-            self._contrasts[a, b] = None
-            if first and second and first.n:
-                self._contrasts[a, b] = self.estimator.compare(first, second)
-        return self._contrasts[a, b]
+        if (a, b) in self._contrasts:
+            return self._contrasts[a, b]
+        first, second = self._on_shared(a, b), self._on_shared(b, a)
+        found = self.estimator.compare(first, second) if first and second and first.n else None
+        if self.imputation is None or len(self._contrasts) * self.longest < _MOST_KEPT_CELLS:
+            self._contrasts[a, b] = found
+        return found
 
     def _on_shared(self, name: str, other: str) -> Estimate | None:
         if not (self.own[name].n and self.own[other].n):

@@ -91,7 +91,7 @@ class Clustering:
             self._order = np.argsort(keys, kind="stable")
             self._pieces = Segments.of(keys[self._order])
             stratum, unit = np.divmod(self._pieces.keys, width)
-        self.strata = Segments.of(stratum)
+        self.stratum, self.strata = stratum, Segments.of(stratum)
         self.units, self._unit_of_piece = unit, None
         if len(self.strata) > 1:
             self.units, self._unit_of_piece = np.unique(unit, return_inverse=True)

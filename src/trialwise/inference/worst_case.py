@@ -14,6 +14,8 @@ import numpy as np
 from trialwise.broadcast import constant, product, total
 from trialwise.cells import Tally
 from trialwise.inference.design import Design
+from trialwise.inference.negative_binomial import Bursts, bursts
+from trialwise.inference.row_ceiling import row_ceiling
 from trialwise.inference.variance import Dimension, Role
 from trialwise.stats.arrays import Floats
 from trialwise.stats.counts import exact_bound
@@ -22,6 +24,8 @@ from trialwise.stats.gaffke import UNITS_FOR_A_RANGE, Units, upper_bound
 _MOST_UNBINNED = 2000
 
 Support = tuple[float, float]
+Arguments = tuple[float, bool, float, float]
+"""Those of `WorstCase.bound`."""
 
 
 @dataclass(frozen=True)
@@ -56,30 +60,56 @@ class WorstCase:
 
     def worst_value(self, upper: bool, growth: float = 1.0) -> float:
         """What the extra unit is given. Infinite where nothing is known."""
+        if self.is_fixed(upper):
+            return self.end(upper)
         values = [self._worst(units, upper, growth) for units in self.samples.values()]
         return max(values) if upper else min(values)
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
         """A share `missing` of the trials that should be there takes the worst value too."""
-        worst = {key: self._worst(units, upper, growth) for key, units in self.samples.items()}
-        return joint_bound(self.samples, worst, alpha, upper, growth, missing)
+        arguments = alpha, upper, growth, missing
+        if (rows := self._rows) is None or not self.design.measure.counts_trials:
+            return self._gaffke(self.samples, arguments)
+        return self._allowing_for_rows(self._gaffke(self._trials(rows), arguments), arguments)
+
+    def _gaffke(self, samples: dict[Dimension, Units], arguments: Arguments) -> float:
+        _, upper, growth, _ = arguments
+        worst = {key: self._worst(units, upper, growth) for key, units in samples.items()}
+        return joint_bound(samples, worst, *arguments)
+
+    def _allowing_for_rows(self, pooled: float, arguments: Arguments) -> float:
+        """A pooled bound moves towards that with the rows as units, as far as their ceiling."""
+        looser, tighter = (max, min) if arguments[1] else (min, max)
+        if looser(pooled, ceiling := row_ceiling(self.design, arguments[1])) == pooled:
+            return pooled
+        return looser(pooled, tighter(ceiling, self._gaffke(self.samples, arguments)))
+
+    @property
+    def _rows(self) -> Tally | None:
+        return self.design.tally if self.design.independent_rows else None
 
     @cached_property
     def samples(self) -> dict[Dimension, Units]:
-        """The independent units of each dimension."""
-        design = self.design
-        if not design.independent_rows or (tally := design.tally) is None:
-            return self.samples_of(design.y)
-        weights = design.row_weights(tally)
-        weighted = product(weights, tally.weight)
-        size = weights if design.absolute else weighted
-        if design.trials_are_units:
-            counts = np.append(tally.y, tally.x - tally.y) * np.tile(tally.count, 2)
-            units = Units(np.append(weighted, 0 * weighted), np.tile(size, 2), counts)
-            units = Units(*(array[counts > 0] for array in units))
-        else:
-            units = Units(product(weighted, tally.y), product(size, tally.x), tally.count)
-        return {Dimension(Role.ROW, design.candidate): merged(units)}
+        """The scenarios, clusters or rows, by dimension."""
+        if (rows := self._rows) is None:
+            return self.samples_of(self.design.y)
+        weighted, size = self._row_weights(rows)
+        units = Units(product(weighted, rows.y), product(size, rows.x), rows.count)
+        return {Dimension(Role.ROW, self.design.candidate): merged(units)}
+
+    def _trials(self, rows: Tally) -> dict[Dimension, Units]:
+        """The successes and failures that rows of counts stand for."""
+        weighted, size = self._row_weights(rows)
+        counts = np.append(rows.y, rows.x - rows.y) * np.tile(rows.count, 2)
+        units = Units(np.append(weighted, 0 * weighted), np.tile(size, 2), counts)
+        units = Units(*(array[counts > 0] for array in units))
+        return {Dimension(Role.ROW, self.design.candidate): merged(units)}
+
+    def _row_weights(self, rows: Tally) -> tuple[Floats, Floats]:
+        """In the estimate's numerator, and in its denominator."""
+        weights = self.design.row_weights(rows)
+        weighted = product(weights, rows.weight)
+        return weighted, weights if self.design.absolute else weighted
 
     def samples_of(self, y: Floats, x: Floats | None = None) -> dict[Dimension, Units]:
         """The units, given each cell's part of some estimate and perhaps of its weight."""
@@ -105,11 +135,15 @@ class WorstCase:
     def _worst(self, units: Units, upper: bool, growth: float) -> float:
         if self.is_fixed(upper):
             return self.end(upper)
+        return self.beyond_the_units(units, upper, growth, abs(units.mean))
+
+    def beyond_the_units(self, units: Units, upper: bool, growth: float, scale: float) -> float:
+        """One range beyond the worst of these units."""
         mean = units.mean
         # A unit of little exposure can have any ratio, so it is taken at the largest exposure.
         size = units.x.max() if self.design.measure.per_exposure else units.x
         values = mean + (units.y - mean * units.x) / size
-        return beyond_the_range(values, total(units.copies) * growth, upper, abs(mean))
+        return beyond_the_range(values, total(units.copies) * growth, upper, scale)
 
 
 @dataclass(frozen=True)
@@ -117,17 +151,30 @@ class RateWorstCase(WorstCase):
     """Of a rate. Its bound is never tighter than the exact Poisson bound on the totals."""
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
-        events = self.design.value / self.event_weight * growth
-        poisson = exact_bound(events, growth / self.event_weight, alpha, upper=upper, rate=True)
-        if self._exposure_is_the_unit:
-            return poisson if upper else poisson * (1 - missing)
-        return (max if upper else min)(poisson, super().bound(alpha, upper, growth, missing))
+        arguments, events = (alpha, upper, growth, missing), self.design.value / self.event_weight
+        poisson = exact_bound(
+            events * growth, growth / self.event_weight, alpha, upper=upper, rate=True
+        )
+        poisson *= 1 if upper else 1 - missing
+        if self.design.independent_rows and math.isfinite(self.support[upper]):
+            return self._allowing_for_rows(poisson, arguments)
+        if self._is_poisson:
+            return poisson
+        bound = (max if upper else min)(poisson, self._gaffke(self.samples, arguments))
+        return bound if self.is_fixed(upper) else max(bound, self.burst_bound(alpha, growth))
 
-    def is_fixed(self, upper: bool) -> bool:
-        return super().is_fixed(upper) and not self._exposure_is_the_unit
+    def burst_bound(self, alpha: float, growth: float = 1.0) -> float:
+        """The negative binomial's upper bound, or 0 where the events do not come in bursts."""
+        events = self.design.value / self.event_weight
+        bounds = (each.upper_bound(events, alpha, growth) for each in self._bursts)
+        return max(bounds, default=0.0) * self.event_weight
+
+    @cached_property
+    def _bursts(self) -> list[Bursts]:
+        return [] if self._is_poisson else bursts(self.design)
 
     @property
-    def _exposure_is_the_unit(self) -> bool:
+    def _is_poisson(self) -> bool:
         """Rows that differ only by chance show as much however the exposure is cut into them."""
         return self.design.independent_rows and not self.design.overdispersed
 
@@ -143,7 +190,7 @@ class RateWorstCase(WorstCase):
         return float((design.weights * by_task[design.task]).max())
 
     def _worst(self, units: Units, upper: bool, growth: float) -> float:
-        if math.isfinite(self.support[upper]):
+        if self.is_fixed(upper):
             return self.end(upper)
         return max(2 * float(units.y.max()), self.event_weight) / float(units.x.max())
 

@@ -132,8 +132,8 @@ def _units(study: Study, fit: Fit) -> Iterator[str]:
         if uneven := [name for name, design in rows.items() if not design.trials_are_units]:
             yield (
                 f"The rows of `{fit.measure.text}` differ by far more than chance for"
-                f" {some(uneven)}, so each row counts as one unit. If they are fixed groups, name"
-                " them with `task`."
+                f" {some(uneven)}, so its intervals take each row as one unit. Name them with"
+                " `cluster` if they are a sample, such as seeds, or with `task` if they are fixed."
             )
 
 

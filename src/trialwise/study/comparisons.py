@@ -21,9 +21,9 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
         fit = study.fits[text]
         for (a, b), comparison in ranking.listed.items():
             row = {"metric": text, "a": a, "b": b, "n": 0, "verdict": comparison.verdict}
-            row["likely_equivalent"] = comparison.likely_equivalent
-            if comparison.contrast is not None:
-                row |= _figures(study, fit, (a, b), comparison.contrast, comparison)
+            row["likely_equivalent"] = comparison.test.likely_equivalent
+            if (contrast := fit.contrast(a, b)) is not None:
+                row |= _figures(study, fit, (a, b), contrast, comparison)
             elif fit.estimates[a].n and fit.estimates[b].n and not fit.measure.conditional:
                 unmatched.append((a, b))
             rows.append(row)

@@ -6,7 +6,7 @@ from typing import Any
 
 from trialwise.errors import NoTrials
 from trialwise.options import Options
-from trialwise.study import comparisons, estimates, frontier, requirements
+from trialwise.study import comparisons, estimates, frontier, requirements, selection
 from trialwise.study.analysis import SCHEMAS, Analysis, frame
 from trialwise.study.caveats import caveats
 from trialwise.study.elimination import Standings, with_stopped
@@ -17,6 +17,7 @@ from trialwise.study.provenance import provenance
 from trialwise.study.ranking import rank
 from trialwise.study.scope import scope, unit
 from trialwise.study.study import Study, fit_all
+from trialwise.study.whole_samples import refuse_parts_of_samples
 from trialwise.tables.table import Table, open_table
 
 
@@ -29,6 +30,8 @@ def analyze_source(source: Any, asked: Options) -> Analysis:
             raise
         return before_any_trial(asked)
     if not (table.run and table.run.manifest.kind == "hunt"):
+        if table.options.likelihood_ratio:
+            refuse_parts_of_samples(table)
         return _analyze(table) if table.options.by is None else _analyze_each(table)
     from trialwise.study.modes import analyze_hunt
 
@@ -52,6 +55,7 @@ def _analyze(table: Table) -> Analysis:
         comparisons.answer(study, rankings),
         frontier.answer(study),
         requirements.answer(study, judged),
+        selection.answer(study, rankings),
         *(import_module(f"trialwise.study.{name}").answer(study) for name in _further(study)),
     ]
     frames = {name: frame(name) for name in SCHEMAS}
@@ -78,7 +82,6 @@ def _further(study: Study) -> list[str]:
     """The modules of the other questions that apply. The rest are not even imported."""
     statistics = any(measure.kind == "statistic" for measure in study.measures)
     applies = {
-        "selection": len(study.candidates) > 1,
         "failures": bool(study.options.conditions),
         "worst": True,
         "curves": study.table.curves is not None,

@@ -5,16 +5,14 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from trialwise.broadcast import each
 from trialwise.inference.claims import equivalence
-from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.fit import Fit
 from trialwise.inference.multiplicity import holm, letters
-from trialwise.metrics import Measure
 from trialwise.study.study import Study
 
 MOST_IN_PAIRS = 50
@@ -26,11 +24,20 @@ Pair = tuple[str, str]
 Key = TypeVar("Key")
 
 
+class PairTest(NamedTuple):
+    """What one pair shows, before allowing for the others."""
+
+    difference: float = math.nan
+    p_value: float = math.nan
+    equivalent: bool = False
+    likely_equivalent: bool = False
+
+
 @dataclass(frozen=True)
 class Comparison:
     """The verdict on one pair of candidates."""
 
-    contrast: Contrast | None
+    test: PairTest
     verdict: str
     p_value: float
     """Adjusted by Holm's method."""
@@ -38,7 +45,6 @@ class Comparison:
     """The two-sided level of its step in that method."""
     alpha: float
     """The level of the strictest step."""
-    likely_equivalent: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,7 @@ def rank(study: Study, fit: Fit, among: Sequence[str] | None = None) -> Ranking:
     order = sorted(values, key=lambda name: math.inf if math.isnan(values[name]) else values[name])
 
     def judge(pairs: list[Pair], family: int) -> dict[Pair, Comparison]:
-        contrasts = each(lambda pair: fit.contrast(*pair), pairs, fit.longest)
-        return judge_pairs(study, fit.measure, dict(zip(pairs, contrasts, strict=True)), family)
+        return judge_pairs(study, {pair: (fit, pair) for pair in pairs}, family)
 
     family = math.comb(len(order), 2)
     few = len(order) <= MOST_IN_PAIRS and family * len(study.objectives) <= _MOST_PAIRS
@@ -96,32 +101,36 @@ def contender_alpha(study: Study, candidates: int) -> float:
 
 
 def judge_pairs(
-    study: Study, measure: Measure, contrasts: Mapping[Key, Contrast | None], family: int
+    study: Study, pairs: Mapping[Key, tuple[Fit, Pair]], family: int
 ) -> dict[Key, Comparison]:
-    """`family` also counts the tests that were not made."""
-    margin, strict = study.options.margin.get(measure.text, 0), study.alpha / max(family, 1)
-    p_values = [c.p_value if c and c.trusted else math.nan for c in contrasts.values()]
-    steps = zip(*(array.tolist() for array in holm(p_values, study.alpha, family)), strict=True)
+    """Verdicts on one metric that hold jointly. `family` also counts the tests not made."""
+    options, strict = study.options, study.alpha / max(family, 1)
+
+    def test(item: tuple[Fit, Pair]) -> PairTest:
+        fit, pair = item
+        if (contrast := fit.contrast(*pair)) is None or not contrast.trusted:
+            return PairTest()
+        margin = options.margin.get(fit.measure.text, 0)
+        within = equivalence(contrast, margin, strict, options.assume_typical)
+        return PairTest(contrast.difference, contrast.p_value, *within)
+
+    tests = each(test, pairs.values(), max((fit.longest for fit, _ in pairs.values()), default=0))
+    steps = (array.tolist() for array in holm([t.p_value for t in tests], study.alpha, family))
     judged = {}
-    for (key, contrast), (p, level) in zip(contrasts.items(), steps, strict=True):
-        verdict, likely = "undecided", False
-        if contrast and contrast.trusted:
-            shown, likely = equivalence(contrast, margin, strict, study.options.assume_typical)
-            if shown:
-                verdict = "equivalent"
-            elif p <= study.alpha:
-                verdict = "better" if (contrast.difference > 0) == measure.maximize else "worse"
-        judged[key] = Comparison(contrast, verdict, p, level, strict, likely)
+    for (key, (fit, _)), found, p, level in zip(pairs.items(), tests, *steps, strict=True):
+        verdict = "equivalent" if found.equivalent else "undecided"
+        if p <= study.alpha and not found.equivalent:
+            verdict = "better" if (found.difference > 0) == fit.measure.maximize else "worse"
+        judged[key] = Comparison(found, verdict, p, level, strict)
     return judged
 
 
 def _beaten(comparisons: dict[Pair, Comparison], sign: int, alpha: float) -> set[str]:
     """Those that a one-sided test shows not to be the best."""
     return {
-        pair[sign * contrast.difference < 0]
+        pair[sign * comparison.test.difference < 0]
         for pair, comparison in comparisons.items()
-        if (contrast := comparison.contrast) and contrast.trusted
-        if comparison.verdict != "equivalent" and contrast.p_value <= 2 * alpha
+        if not comparison.test.equivalent and comparison.test.p_value <= 2 * alpha
     }
 
 

@@ -9,7 +9,7 @@ from trialwise.inference.fit import Fit
 from trialwise.stats.arrays import Floats
 from trialwise.study.caveats import some
 from trialwise.study.comparisons import needed
-from trialwise.study.ranking import contender_alpha, rank
+from trialwise.study.ranking import Ranking, contender_alpha, rank
 from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Study
 
@@ -24,7 +24,12 @@ class Standing(NamedTuple):
 
 
 def standing(
-    study: Study, pick: str, qualified: list[str], terms: dict[str, float], draws: Floats
+    study: Study,
+    pick: str,
+    qualified: list[str],
+    terms: dict[str, float],
+    draws: Floats,
+    rankings: dict[str, Ranking],
 ) -> Standing | None:
     """None if the pick shares no scenario or task with any other that qualifies.
 
@@ -47,9 +52,11 @@ def standing(
         left = True
     else:
         fit, higher = fits[0], next(iter(terms.values())) > 0
+        ranking = rankings.get(fit.measure.text)
         if fit.measure.maximize != higher:
-            fit = replace(fit, measure=replace(fit.measure, maximize=higher))
-        ranking = rank(study, fit, qualified)
+            fit, ranking = replace(fit, measure=replace(fit.measure, maximize=higher)), None
+        if ranking is None or len(qualified) < len(study.candidates):
+            ranking = rank(study, fit, qualified)
         rivals = [name for name in ranking.order if name != pick and name in ranking.contenders]
         left = pick in ranking.contenders
         if rivals and (contrast := fit.contrast(pick, rivals[0])):

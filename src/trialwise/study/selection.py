@@ -12,6 +12,7 @@ from trialwise.inference.selection.folds import fold_metrics
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Floats, Mask
 from trialwise.study.analysis import frame
+from trialwise.study.ranking import Ranking
 from trialwise.study.requirements import Judgement, judge, judge_baseline
 from trialwise.study.rivals import standing
 from trialwise.study.rows import SelectionRow
@@ -55,7 +56,7 @@ class _Score:
             return np.asarray(sum(k * values[metric] for metric, k in self.terms.items()))
 
 
-def answer(study: Study) -> Answer:
+def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
     """The best candidate that meets the requirements, and the held-out score of picking so."""
     if len(study.candidates) < 2 or not study.objectives:
         return Answer()
@@ -76,7 +77,7 @@ def answer(study: Study) -> Answer:
     best = max(tied, key=lambda i: (sizes[i], *(other[i] for other in others)))
     draws = score.sign * score.total({text: study.draws[text].values for text in score.terms})
     eligible = [names[i] for i in np.flatnonzero(qualifies & ~np.isnan(totals))]
-    found = standing(study, names[best], eligible, score.turned, draws)
+    found = standing(study, names[best], eligible, score.turned, draws, rankings)
     if found is None:
         return Answer({"selection": frame("selection", [{"metric": score.text, **_NO_WINNER}])})
     low, high = _interval(study, score, best)

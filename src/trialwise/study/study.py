@@ -9,8 +9,6 @@ import polars as pl
 from trialwise.broadcast import total
 from trialwise.cells import Cells
 from trialwise.errors import InputError
-from trialwise.formulas import Names, columns_of
-from trialwise.grammar import parse_condition
 from trialwise.inference.budget import fit_budget, spent
 from trialwise.inference.draws import Draws, joint_draws
 from trialwise.inference.fit import Fit, fit_metric
@@ -97,8 +95,6 @@ def fit_all(table: Table) -> dict[str, Fit]:
     """A fit for each of the table's metrics."""
     options, texts = table.options, [measure.text for measure in table.measures]
     _refuse_too_many(table)
-    if options.likelihood_ratio:
-        _refuse_filtered_draws(table)
     rows, fits = cache(lambda: row_cells(table.trials, texts)), {}
     for measure in table.measures:
         cells = rows() if measure.statistic else table.cells()
@@ -128,19 +124,6 @@ def _refuse_too_many(table: Table) -> None:
             f" with {_SLOWER} more for each requirement or statistic. The limit is"
             f" {MOST_ESTIMATES:,}. Name fewer metrics, or choose candidates with `where`."
         )
-
-
-def _refuse_filtered_draws(table: Table) -> None:
-    """Likelihood ratios are averaged over all the draws, so only whole samples may be left out."""
-    options, names = table.options, Names(table.columns)
-    samples = {*(options.candidate or "").split(","), *options.task}
-    for text in options.where:
-        if not set(columns_of(parse_condition(text, names))) <= samples:
-            raise InputError(
-                f"`where` leaves out draws by {text!r}, but `likelihood_ratio` averages over all of"
-                f" them. For the figure under that condition, write `METRIC where {text}`; for the"
-                f" chance of both, `METRIC and {text}`."
-            )
 
 
 def _without_verdicts(fit: Fit) -> Fit:

@@ -74,8 +74,8 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
         for name in fit.estimates
         if name != against and against in fit.estimates
     ]
-    contrasts = {(name, task): fits[task].contrast(name, against) for name, task in cases}
-    judged = judge_pairs(study, overall.measure, contrasts, pairs * len(fits))
+    tested = {(name, task): (fits[task], (name, against)) for name, task in cases}
+    judged = judge_pairs(study, tested, pairs * len(fits))
     found = {case: {"verdict": each.verdict, "against": against} for case, each in judged.items()}
     for task, fit in fits.items() if has_groups else ():
         for name, group in rank(study, fit).groups.items():

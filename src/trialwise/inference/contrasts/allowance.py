@@ -5,7 +5,7 @@ import math
 from trialwise.broadcast import constant, same
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.variance import Dimension
-from trialwise.inference.worst_case import RateWorstCase, beyond_the_range, joint_bound, merged
+from trialwise.inference.worst_case import RateWorstCase, joint_bound, merged
 from trialwise.stats.gaffke import Units
 
 
@@ -62,10 +62,8 @@ def _worst_pair(contrast: Contrast, units: Units, upper: bool) -> float:
     if math.isfinite(fixed := worst_difference(contrast, upper)):
         return fixed
     a, mean, heaviest = contrast.a, units.mean, float(units.x.max())
-    size = heaviest if a.design.measure.per_exposure else units.x
-    values = mean + (units.y - mean * units.x) / size
     scale = max(abs(a.value), a.error * math.sqrt(a.units))
-    worst = beyond_the_range(values, units.copies.sum() * contrast.growth, upper, scale)
+    worst = a.worst.beyond_the_units(units, upper, contrast.growth, scale)
     for side, factor in [(a, 1.0), (contrast.b, -contrast.scale)]:
         if isinstance(side.worst, RateWorstCase) and (factor > 0) == upper:
             # Rates that agree so far can still differ by one event.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.inference.statistics.distribution import row_masses
-from trialwise.inference.worst_case import WorstCase, beyond_the_range, joint_bound
+from trialwise.inference.worst_case import Arguments, WorstCase, beyond_the_range, joint_bound
 
 Transform = Callable[[Any], Any]
 """A rising function of a score."""
@@ -28,7 +28,7 @@ class LinearisedWorstCase(WorstCase):
         self,
         transform: Transform,
         offset: float,
-        arguments: tuple[float, bool, float, float],
+        arguments: Arguments,
     ) -> float:
         """Of offset + mean(transform(x)), given the arguments of `bound`."""
         alpha, upper, growth, missing = arguments
