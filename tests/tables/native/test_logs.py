@@ -2,8 +2,10 @@
 
 ppo/: Stable-Baselines3 2.9 training on CartPole. resumed/: PyTorch's SummaryWriter, started twice.
 ray/: Ray Tune's logger callbacks, given invented results.
+Exports of Weights & Biases are built here, in the layouts that real ones have.
 """
 
+import csv
 import shutil
 import sys
 from pathlib import Path
@@ -114,3 +116,37 @@ def test_a_chart_export_without_a_pattern_or_with_a_wrong_one(export):
     assert set(analysis.comparisons["verdict"]) == {"undecided"}
     with pytest.raises(tw.InputError, match=r"no column fits.*ppo-s0 - eval/return"):
         tw.analyze(export, wide="{algo}_seed{seed} - eval/return", maximize="eval/return")
+
+
+def write_export(path, step, series):
+    """`series` has each column's values by step. Every cell is quoted, and no newline ends it."""
+    header = [step, *(name + end for name in series for end in ("", "__MIN", "__MAX"))]
+    rows = [
+        [at, *(values.get(at, "") for values in series.values() for _ in range(3))]
+        for at in sorted({at for values in series.values() for at in values})
+    ]
+    with path.open("w") as file:
+        csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows([header, *rows])
+    path.write_text(path.read_text().rstrip())
+    return path
+
+
+@pytest.mark.parametrize("step", ["Step", "Relative Time (Process)", "ray/tune/real_step_mean"])
+@pytest.mark.parametrize("metric", ["stats.S1_full.gap", "Results/Total reward ", "Train - loss"])
+def test_an_export_whatever_its_names(tmp_path, step, metric):
+    series = {f"a - v0.8 - {metric}": {0.5: 1, 4.5: 5}, f"b, c - {metric}": {0.25: 0, 2.5: 7}}
+    path = write_export(tmp_path / "export.csv", step, series)
+    assert estimates(tw.analyze(path, maximize=metric)) == {"a - v0.8": 3, "b, c": 7}
+
+
+@pytest.mark.parametrize("wide", [None, "algo: {algo} - return"])
+def test_a_grouped_export_is_said_to_hide_its_runs(tmp_path, wide):
+    series = {
+        f"algo: {algo} - {metric}": dict(zip(steps, [1, 3, 2], strict=True))
+        for algo, steps in {"ppo": [60, 62, 120], "sac": [60, 90, 120]}.items()
+        for metric in ("_step", "return")
+    }
+    path = write_export(tmp_path / "export.csv", "evaluations", series)
+    analysis = tw.analyze(path, wide=wide, maximize="return", require="return > 1")
+    assert ([*estimates(analysis).values()], analysis.gate) == ([2, 2], "undecided")
+    assert "groups of runs, such as 'algo: ppo'" in analysis.caveats[0]

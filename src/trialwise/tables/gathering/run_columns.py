@@ -1,16 +1,18 @@
 """A table with a column for each run, as Weights & Biases exports a chart.
 
 Its first column is the step. The others are named `RUN - METRIC`, each followed by two that end in
-`__MIN` and `__MAX`.
+`__MIN` and `__MAX`. Unless the step is their own, each run has a metric `_step` too. In a grouped
+chart, `KEY: VALUE` stands in place of the run.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from trialwise.errors import InputError
+from trialwise.formulas import fold
 from trialwise.grammar import unknown_names
 from trialwise.options import Options
 from trialwise.tables.curves.naming import default_step, named_like_steps
@@ -22,7 +24,7 @@ from trialwise.words import listing, plural
 
 RUN = "run name"
 _EXTREMES = ("__MIN", "__MAX")
-_ADVICE = 'To group them, give a pattern for their names, as in --wide "{algo}-s{seed} - METRIC".'
+_GROUP = re.compile(r"[\w./]+: .+|Grouped runs")
 
 
 def has_run_columns(options: Options, columns: Sequence[str]) -> bool:
@@ -35,8 +37,8 @@ def has_run_columns(options: Options, columns: Sequence[str]) -> bool:
 
 def _exported(columns: Sequence[str]) -> list[str]:
     """The columns of runs' metrics."""
-    known = {name.upper() for name in columns}
-    found = [n for n in columns if " - " in n and all(n.upper() + e in known for e in _EXTREMES)]
+    known = set(map(fold, columns))
+    found = [n for n in columns if " - " in n and all(fold(n + e) in known for e in _EXTREMES)]
     return [name for name in found if not name.endswith(" - _step")]
 
 
@@ -50,17 +52,19 @@ def lengthen_runs(inputs: Inputs) -> Inputs:
             f"{inputs.name}: no column fits the pattern {options.wide[0]!r}. There are {shown}."
         )
     apart = {*fields, *exported}
+    asked = [*map(fold, (*options.maximize, *options.minimize, *options.require))]
+    split = {column: _split(column, asked) for column in apart}
     shared = [n for n in inputs.columns if n not in apart and not n.upper().endswith(_EXTREMES)]
     shared = [name for name in shared if not name.endswith(" - _step")]
     names = list(dict.fromkeys(name for found in fields.values() for name in found))
-    metrics = list(dict.fromkeys(_split(column)[1] for column in fields))
+    metrics = list(dict.fromkeys(split[column][1] for column in fields))
     columns = [*names, RUN, *shared, *metrics]
     # As with any wide table, the cells may go by a new name.
     new = unknown_names(options.maximize + options.minimize, options.require, columns)
     aliases = new if len(new) == len(metrics) == 1 else []
     runs: dict[str, dict[str, str]] = defaultdict(dict)
     for column in fields:
-        run, metric = _split(column)
+        run, metric = split[column]
         runs[run] |= dict.fromkeys([metric, *aliases], column)
     parts = []
     for part in inputs.parts:
@@ -70,8 +74,8 @@ def lengthen_runs(inputs: Inputs) -> Inputs:
                 kept = {name: part.spelling[name] for name in shared if name in part.spelling}
                 labels = fields[next(iter(cells.values()))] | {RUN: run}
                 parts.append(Part(part.source, kept | own, part.constants | labels))
-    notes = [] if options.wide else [f"Each run of {inputs.name} is a candidate. {_ADVICE}"]
-    if passed := [name for name in exported if _split(name)[0] not in runs]:
+    notes = [*_grouping_caveat(inputs, list(runs))]
+    if passed := [name for name in exported if split[name][0] not in runs]:
         notes.append(
             f"Passed over {len(passed)} {plural('column', len(passed))} that the pattern does not "
             f"fit: {listing([repr(name) for name in passed], most=2)}."
@@ -98,10 +102,25 @@ def _fields(patterns: Sequence[str], columns: Sequence[str]) -> dict[str, dict[s
     return {name: split[0] for pairs in splits for name, split in pairs if split}
 
 
-def _split(column: str) -> tuple[str, str]:
-    """The run and the metric."""
-    run, dash, metric = column.rpartition(" - ")
-    return (run, metric) if dash else (column, "value")
+def _split(column: str, asked: Sequence[str]) -> tuple[str, str]:
+    """The run and the metric. Either may hold a dash, so a metric that was asked for decides."""
+    splits = [(column[: at.start()], column[at.end() :]) for at in re.finditer(" - ", column)]
+    named = [(run, metric) for run, metric in splits if any(fold(metric) in text for text in asked)]
+    return (named or splits[-1:] or [(column, "value")])[0]
+
+
+def _grouping_caveat(inputs: Inputs, runs: list[str]) -> Iterator[str]:
+    if groups := [run for run in runs if _GROUP.fullmatch(run)]:
+        yield (
+            f"{inputs.name} has groups of runs, such as {groups[0]!r}. At each step a group shows "
+            "the mean of only those runs that logged there, and it counts as one run. For the "
+            "spread between runs, export the chart with grouping turned off."
+        )
+    elif not inputs.options.wide:
+        yield (
+            f"Each run of {inputs.name} is a candidate. To group them, give a pattern for their "
+            "names, as in `wide='{algo}-s{seed} - METRIC'`."
+        )
 
 
 def _implied(
