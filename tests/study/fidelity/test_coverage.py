@@ -107,6 +107,26 @@ def test_too_few_clusters_are_said_to_be():
     assert (result.verdict, "not compared together" in result.caveats[-1]) == ("undecided", True)
 
 
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("days", "verdict"), [(8, "undecided"), (40, "matches")])
+def test_metrics_match_only_if_they_were_compared_together(way, days, verdict):
+    sim, real = (encounters(0.9, s, 2000).with_columns(day=np.arange(2000) % days) for s in (0, 1))
+    options = way | {"tolerance": dict.fromkeys(COLUMNS, 900), "assume_typical": True}
+    result = tw.fidelity(sim, real, cluster="day", **options)
+    assert (set(result.overall["verdict"]), result.verdict) == ({"matches"}, verdict)
+    assert ("could not be compared together" in str(result)) == (verdict == "undecided")
+
+
+def test_a_condition_that_is_left_out_allows_no_match():
+    sim, real = (
+        encounters(0.9, 0, 300).with_columns(site=pl.format(side + "{}", pl.int_range(300)), g=1)
+        for side in "ab"
+    )
+    options = {"minimize": "speed", "tolerance": {"speed": 100}}
+    assert tw.fidelity(sim, real, conditions="g", **options).verdict == "matches"
+    assert tw.fidelity(sim, real, conditions="site", **options).verdict == "undecided"
+
+
 def test_conditions_of_two_kinds_are_refused():
     with pytest.raises(
         tw.InputError, match="numbers in the simulated trials and text, such as 'x'"

@@ -6,6 +6,7 @@ takes a row for real, which catches what no short rule can say. The difference b
 shares of any region is at most their total variation distance.
 """
 
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,8 +25,8 @@ from trialwise.stats.rules.terms import Condition, Rule, in_order, matches
 from trialwise.study.conditions import as_condition, spell
 from trialwise.study.fidelity.joint import Joint, repeats
 from trialwise.study.fidelity.regions import proposed, taken_for_real
+from trialwise.study.fidelity.rows import CoverageRow, JointRow
 from trialwise.study.fidelity.scatter import Scatter, scatter
-from trialwise.study.frames import Row
 from trialwise.tables.table import Table
 from trialwise.tables.trials import Outcomes, Trials
 
@@ -38,8 +39,8 @@ _SHARE = Measure("inside", "probability", None)
 class Coverage:
     """Rows of the frames `joint` and `coverage`."""
 
-    joint: list[Row] = field(default_factory=list)
-    rules: list[Row] = field(default_factory=list)
+    joint: list[JointRow] = field(default_factory=list)
+    rules: list[CoverageRow] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     scatter: Scatter | None = None
 
@@ -48,45 +49,61 @@ def coverage(joint: Joint, options: Options, alpha: float) -> Coverage:
     """If the sides do not differ, they are said to with probability at most alpha."""
     rng = np.random.default_rng(options.rng)
     columns, allowance = joint.aligned(rng)
-    larger = max(joint.is_real.sum(), (~joint.is_real).sum())
-    units = int(min((codes.max() + 1 for codes in joint.units.values()), default=larger))
-    cut = {name: as_condition(name, values, units, options) for name, values in columns.items()}
-    conditions = [each for each in cut.values() if isinstance(each, Condition)]
+    conditions, ids = _conditions(joint, columns, options)
     caveats = [
-        f"The comparison of conditions left out `{name}`: it {fault}."
-        for name, fault in cut.items()
-        if isinstance(fault, str) and name in options.conditions and joint.subject == "conditions"
+        f"The comparison of conditions left out `{name}`, which looks like an id, so nothing can "
+        "match. Drop it from `conditions`, or group its values."
+        for name in ids
     ]
-    own = [c for c in conditions if c.name in (*options.conditions, *joint.movable)]
-    if len(own) < (2 if joint.subject == "metrics" else 1):
-        return Coverage(caveats=caveats)
+    own = [c.name for c in conditions if c.name in (*options.conditions, *joint.movable)]
+    row = JointRow(subject=joint.subject, columns=own, verdict="undecided", checked=False)
+    row["sim_n"], row["real_n"] = int((~joint.is_real).sum()), int(joint.is_real.sum())
+    if len(own) < (2 if joint.subject == "metrics" else 1):  # What never varies cannot differ.
+        return Coverage([row] if ids else [], caveats=caveats)
     everything = np.arange(len(joint.labels))
     signed = np.where(joint.is_real, joint.weights, -joint.weights)
     pair = [condition.name for condition in telling_pair(conditions, everything, signed)]
-    row: Row = {"subject": joint.subject, "columns": [c.name for c in own], "verdict": "undecided"}
-    row |= {"sim_n": int((~joint.is_real).sum()), "real_n": int(joint.is_real.sum())}
-    if (parts := _parted(joint, rng)) is None:
+    rules, classified = list[tuple[Rule, float]](), None
+    if parts := _holdout(joint, rng):
+        # With a tolerance, the user has said that not every difference matters.
+        test = _Test(joint, parts.confirm, allowance, bool(options.margin or joint.movable))
+        rules = _confirmed(test, proposed(joint, parts, conditions, rng), alpha / 2)
+        inside = taken_for_real(joint, parts, {c: columns[c.name] for c in conditions}, rng)
+        classified = test.contrast(inside, True)
+        if rules or test.passes(classified, alpha / 2):
+            row["verdict"] = "differs"
+    if classified:
+        row["distance"] = max(classified.difference, 0)
+        row["low"], row["checked"] = max(classified.interval(1 - alpha)[0], 0), not ids
+    else:
         caveats.append(
-            f"The {joint.subject} were not compared together: it takes {FEWEST_UNITS} independent "
-            "units, and half as many on each side, to hold some out. Run more."
+            f"The {joint.subject} were not compared together, so nothing can match: it takes "
+            f"{FEWEST_UNITS} independent units, and half as many on each side, to hold some out. "
+            "Run more."
         )
-        return Coverage([row], [], caveats, scatter(joint, pair, [], rng))
-
-    # With a tolerance, the user has said that not every difference matters.
-    test = _Test(joint, parts.confirm, allowance, bool(options.margin or joint.movable))
-    rules = _confirmed(test, proposed(joint, parts, conditions, rng), alpha / 2)
-    inside = taken_for_real(joint, parts, {c: columns[c.name] for c in conditions}, rng)
-    if whole := test.contrast(inside, True):
-        row |= {"distance": max(whole.difference, 0), "low": max(whole.interval(1 - alpha)[0], 0)}
-    if rules or test.passes(whole, alpha / 2):
-        row["verdict"] = "differs"
-    found = [_described(joint, rule, Names(joint.columns)) | {"p_value": p} for rule, p in rules]
+    found = [_rule_row(joint, rule, p_value) for rule, p_value in rules]
     found.sort(key=lambda each: each["simulated"] - each["real"])
-    drawn = scatter(joint, pair, [rule for rule, _ in rules], rng)
-    return Coverage([row], found, caveats, drawn)
+    return Coverage([row], found, caveats, scatter(joint, pair, [rule for rule, _ in rules], rng))
 
 
-def _parted(joint: Joint, rng: np.random.Generator) -> Holdout | None:
+def _conditions(
+    joint: Joint, columns: dict[str, pl.Series], options: Options
+) -> tuple[list[Condition], list[str]]:
+    """The columns that vary, cut into terms; and those of `conditions` that are taken for ids."""
+    larger = max(joint.is_real.sum(), (~joint.is_real).sum())
+    units = int(min((codes.max() + 1 for codes in joint.units.values()), default=larger))
+    cut = {
+        # An id has about a value for each unit. A metric is none, however many values it has.
+        name: as_condition(name, values, sys.maxsize if name in joint.movable else units, options)
+        for name, values in columns.items()
+    }
+    left_out = [n for n in options.conditions if isinstance(cut.get(n), str)]
+    ids = [name for name in left_out if columns[name].drop_nulls().n_unique() > 1]
+    return [each for each in cut.values() if isinstance(each, Condition)], ids
+
+
+def _holdout(joint: Joint, rng: np.random.Generator) -> Holdout | None:
+    """None if the units are too few to have both sides in both parts."""
     sides = joint.is_real, ~joint.is_real
     counts = [len(np.unique(codes[side])) for codes in joint.units.values() for side in sides]
     if min([*counts, *(side.sum() for side in sides)]) < FEWEST_UNITS / 2:
@@ -105,7 +122,9 @@ class _Test:
     joint: Joint
     held: Mask
     allowance: float
+    """The share by which the sides may differ through tolerated gaps alone."""
     only_plain: bool
+    """Whether a difference must be large, and not only significant."""
 
     def contrast(self, inside: Mask, more_real: bool, among: Mask | None = None) -> Contrast | None:
         """The side that should have more, against the other. None if a side has too few units."""
@@ -161,7 +180,7 @@ def _confirmed(
     return found
 
 
-def _described(joint: Joint, rule: Rule, names: Names) -> Row:
+def _rule_row(joint: Joint, rule: Rule, p_value: float) -> CoverageRow:
     """With its shares of all rows as they were given, which is what `where` would find."""
     inside = np.ones(len(joint.labels), bool)
     for term in in_order(rule):
@@ -172,5 +191,5 @@ def _described(joint: Joint, rule: Rule, names: Names) -> Row:
         else:
             inside &= term.holds(np.arange(len(inside)))
     simulated, real = np.bincount(joint.is_real, joint.weights * inside).clip(max=1).tolist()
-    shares = {"real": real, "simulated": simulated}
-    return {"rule": spell(rule, names), "subject": joint.subject} | shares
+    text, subject = spell(rule, Names(joint.columns)), joint.subject
+    return CoverageRow(rule=text, real=real, simulated=simulated, p_value=p_value, subject=subject)

@@ -1,7 +1,7 @@
 """`fidelity`: how far a simulator is from reality."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from trialwise.study.fidelity.distributions import divergences
 from trialwise.study.fidelity.gaps import Gap, judge, overall
 from trialwise.study.fidelity.joint import joints
 from trialwise.study.fidelity.matching import match
-from trialwise.study.fidelity.prediction_powered import powered_estimate
+from trialwise.study.fidelity.prediction_powered import ppi_estimate
 from trialwise.study.fidelity.ranking import rankings
 from trialwise.study.fidelity.result import SCHEMAS, Fidelity
 from trialwise.study.fidelity.scatter import Scatter
@@ -169,7 +169,8 @@ def _compare(sides: Sides) -> Fidelity:
     shares = len(metrics) + sum(_ALPHA_SHARES[joint.subject] for joint in together)
     alpha = (1 - sides.options.level) / shares
 
-    rows: dict[str, list[Row]] = defaultdict(list, unmatched=caveats.unmatched(sides).to_dicts())
+    rows: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    rows["unmatched"] += caveats.unmatched(sides).to_dicts()
     notes = list(caveats.caveats(sides, gaps))
     for matched, group in zip(metrics, groups, strict=True):
         judged = judge(group, alpha)
@@ -177,7 +178,7 @@ def _compare(sides: Sides) -> Fidelity:
         rows["overall"].append(overall(judged))
         rows["ranking"] += rankings(matched, sides.options)
         for gap in group:
-            found, warnings = powered_estimate(gap, matched.others)
+            found, warnings = ppi_estimate(gap, matched.others)
             rows["sharpened"] += found
             notes += warnings
     for gap in gaps:

@@ -6,13 +6,13 @@ from trialwise.inference.contrasts.methods import compare
 from trialwise.inference.prediction_powered import prediction_powered, unpowered
 from trialwise.study.fidelity.gaps import Gap
 from trialwise.study.fidelity.matching import fit_sides
-from trialwise.study.frames import Row
+from trialwise.study.fidelity.rows import PredictionPoweredRow
 
-# Scenarios whose simulated results differ by more than chance does this often were chosen.
-_BY_CHANCE = 0.002
+_SELECTION_ALPHA = 0.002
+"""Of the test that the scenarios run for real are, in simulation, like the others."""
 
 
-def powered_estimate(gap: Gap, others: pl.DataFrame) -> tuple[list[Row], list[str]]:
+def ppi_estimate(gap: Gap, others: pl.DataFrame) -> tuple[list[PredictionPoweredRow], list[str]]:
     """The row of one candidate and metric, if it has further simulated scenarios, and caveats."""
     if gap.candidate is None or gap.measure.statistic or "scenario" not in others.columns:
         return [], []
@@ -30,15 +30,19 @@ def powered_estimate(gap: Gap, others: pl.DataFrame) -> tuple[list[Row], list[st
     own = fit_sides(pl.concat([known, extra]), gap.measure, gap.options).own
     real, sim, elsewhere = own["real"], own["sim"], own["extra"]
     result, caveats = prediction_powered(compare(real, sim), elsewhere, level), []
-    if compare(sim, elsewhere).p_value < _BY_CHANCE:
+    if compare(sim, elsewhere).p_value < _SELECTION_ALPHA:
         result = unpowered(real, level)
         caveats.append(
             f"In simulation, {name} is {sim.value:.3g} on the scenarios that were run for real but "
             f"{elsewhere.value:.3g} on the others. The real ones are no random sample, so they say "
             "little of the rest and are not sharpened. Draw the real scenarios at random."
         )
-    row = gap.label | {
+    row: PredictionPoweredRow = {
+        "candidate": gap.candidate,
+        "metric": gap.measure.text,
         "estimate": result.value,
+        "low": result.low,
+        "high": result.high,
         "real": real.value,
         "correlation": gap.contrast.correlation if gap.contrast.paired else None,
         "trust": result.lambda_,
@@ -46,6 +50,5 @@ def powered_estimate(gap: Gap, others: pl.DataFrame) -> tuple[list[Row], list[st
         "paired": gap.rows.n_unique(["task", "scenario"]),
         "simulated_only": extra.n_unique(["task", "scenario"]),
     }
-    row["low"], row["high"] = result.low, result.high
     row["real_low"], row["real_high"] = real.interval(level)
     return [row], caveats

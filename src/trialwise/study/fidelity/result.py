@@ -62,9 +62,11 @@ class Fidelity(Reported):
 
     @property
     def verdict(self) -> str:
-        """`differs` if anything does; `matches` if every metric does; else `undecided`."""
+        """`differs` if anything does; `matches` if every metric does and all was checked."""
         if "differs" in self.joint["verdict"]:
             return "differs"
+        if not self.joint["checked"].all():
+            return "undecided"
         return worst_of(set(self.overall["verdict"]) or {"undecided"})
 
     def to_json(self) -> str:

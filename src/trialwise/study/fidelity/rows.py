@@ -99,7 +99,7 @@ class PredictionPoweredRow(TypedDict, total=False):
     """The estimate from the real trials alone."""
     real_low: float
     real_high: float
-    correlation: float
+    correlation: float | None
     """Of simulated and real results on the same scenario."""
     trust: float
     """The weight on simulation, the lambda of PPI++."""
@@ -117,6 +117,9 @@ class JointRow(TypedDict, total=False):
     """Either conditions or metrics."""
     columns: list[str]
     verdict: str
+    """Either differs or undecided."""
+    checked: bool
+    """False if the units were too few, or a column was left out. Then nothing else can match."""
     distance: float | None
     """The total variation that a classifier found. `low` is its lower bound."""
     low: float | None

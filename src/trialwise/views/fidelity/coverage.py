@@ -17,14 +17,17 @@ METHODS = (
 )
 
 
-def headline(result: Fidelity) -> str | None:
-    """If columns differ together, or if there is no metric to speak of."""
+def headline(result: Fidelity) -> str:
+    """The verdict, where no single metric accounts for it."""
     for row in result.joint.filter(verdict="differs").head(1).to_dicts():
         if row["subject"] == "metrics":
             columns = listing(row["columns"], 3)
             return f"The simulator differs from reality in how {columns} go together."
         return "The simulated conditions differ from the real ones."
-    return None if result.measures else "No difference is shown between the two sides' conditions."
+    for row in result.joint.filter(checked=False).head(1).to_dicts():
+        alone = "each metric matches alone, but " * bool(result.measures)
+        return f"Undecided: {alone}the {row['subject']} could not be compared together."
+    return "No difference is shown between the two sides' conditions."
 
 
 def findings(result: Fidelity) -> Iterator[Finding]:

@@ -25,7 +25,7 @@ def findings(result: Fidelity, sheets: list[GapSheet]) -> Iterator[Finding]:
     yield from map(_evidence, differing)
     yield from coverage.findings(result)
     yield from map(_evidence, ordered[len(differing) : _MOST_METRICS])
-    yield from _worth(result, sheets)
+    yield from _ppi_gain(result, sheets)
     if sheets:
         yield from _ranking(result, sheets[0])
     yield from map(_evidence, ordered[_MOST_METRICS:])
@@ -35,7 +35,7 @@ def _headline(result: Fidelity, sheets: list[GapSheet]) -> Finding:
     verdict = result.verdict
     concerned = [sheet for sheet in sheets if sheet.overall["verdict"] == verdict]
     if not concerned:
-        return Finding(str(coverage.headline(result)), tone=TONES[verdict])
+        return Finding(coverage.headline(result), tone=TONES[verdict])
     metrics = listing([sheet.name for sheet in concerned], 3)
     text = {
         "differs": f"The simulator differs from reality on {metrics}.",
@@ -95,7 +95,7 @@ def _ranking(result: Fidelity, sheet: GapSheet) -> Iterator[Finding]:
         yield Finding(f"As observed, {text}.")
 
 
-def _worth(result: Fidelity, sheets: list[GapSheet]) -> Iterator[Finding]:
+def _ppi_gain(result: Fidelity, sheets: list[GapSheet]) -> Iterator[Finding]:
     """The candidate that gains most; a table has the others."""
     for row in result.sharpened.sort("worth", descending=True).head(1).to_dicts():
         if row["worth"] < 1:
