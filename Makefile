@@ -3,14 +3,27 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 TORCH ?= torch
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.15
+PYTEST := pytest -q -n 2 --dist worksteal
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-sb3 lint docs bench calibrate
+.PHONY: demo test test-oldest test-newest test-sb3 lint docs bench calibrate
 
 demo: $(VENV)/.installed
 	$(BIN)/trialwise demo
 
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+	$(ONE_THREAD) $(BIN)/$(PYTEST)
+
+test-oldest: VERSION = $(OLDEST_PYTHON)
+test-oldest: RESOLUTION = lowest-direct
+test-newest: VERSION = $(NEWEST_PYTHON)
+test-newest: RESOLUTION = highest
+test-oldest test-newest: test-%: $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(VERSION) .venv-$*
+	$(BIN)/uv pip install --quiet --python .venv-$* --resolution $(RESOLUTION) --editable ".[test]"
+	$(ONE_THREAD) .venv-$*/bin/$(PYTEST)
 
 test-sb3:
 	$(PYTHON) -m venv .venv-sb3
