@@ -32,6 +32,15 @@ def received(monkeypatch):
     return calls
 
 
+def test_caveats_name_flags_but_leave_a_metric_of_that_name(tmp_path, capsys):
+    (log := tmp_path / "log.csv").write_text("step,margin\n1,2\n2,5\n")
+    assert main(["report", str(log), "--step", "step", "--maximize", "margin"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "apart with --cluster" in printed
+    assert "`margin` shows no spread" in printed
+    assert "apart with `cluster`" in tw.analyze(log, step="step", maximize="margin").caveats[0]
+
+
 def test_report_prints_and_saves_what_python_gives(trials, capsys):
     assert main(["report", "trials.csv", *STUDY, "--out", "a.json", "--out", "new/b.md"]) == 0
     analysis = tw.analyze("trials.csv", candidate="policy", maximize="wins of runs")

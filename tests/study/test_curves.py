@@ -134,7 +134,7 @@ def test_a_log_without_a_step_gets_no_verdict():
     options = {"candidate": "algo", "maximize": "x", "require": "x > 5"}
     doubted = tw.analyze(runs, **options)
     assert (doubted.comparisons["verdict"].item(), doubted.gate) == ("undecided", "undecided")
-    assert '--step "step"' in doubted.caveats[0]
+    assert "`step='step'`" in doubted.caveats[0]
     assert tw.analyze(runs, step="", **options).comparisons["verdict"].item() == "better"
 
 

@@ -86,7 +86,7 @@ def test_by_splits_into_experiments(write, totals):
 def test_summary_rows_are_left_out_and_reported(write, read, totals, content, keywords):
     table = read(write(content), maximize="x", **keywords)
     assert list(totals(table).values()) == [(5, 2)]
-    assert "--keep-summaries" in table.caveats[0]
+    assert "`keep_summaries=True`" in table.caveats[0]
     kept = read("trials.csv", maximize="x", keep_summaries=True, **keywords)
     assert kept.height == table.provenance["rows_read"] > table.height
 

@@ -86,7 +86,7 @@ def test_a_workbook_is_searched_for_the_columns(write, read, totals):
             sheet.write_row(5, 1, ["007", score])
     table = read("t.xlsx", **BY_POLICY)
     assert totals(table) == {"007": (2, 1)}
-    assert "--sheet" in table.caveats[0]
+    assert "`sheet`" in table.caveats[0]
     with pytest.raises(InputError, match="sheet 'June', row 6, column 'Score'"):
         read("t.xlsx", sheet="june", **BY_POLICY)
 

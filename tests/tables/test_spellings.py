@@ -74,4 +74,4 @@ def test_a_summary_row_is_not_also_said_to_count(write, read):
 def test_a_trial_repeated_for_its_steps_is_called_out(write, read):
     path = write('{"ok": 1, "speed": [2, 3]}', "trial.json")
     assert not read(path, maximize="speed").caveats
-    assert "--cluster" in read(path, maximize=["speed", "ok"]).caveats[0]
+    assert "`cluster`" in read(path, maximize=["speed", "ok"]).caveats[0]

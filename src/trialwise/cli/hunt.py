@@ -11,7 +11,7 @@ import trialwise as tw
 from trialwise.cli.simulator import Running, load, read_candidates
 from trialwise.errors import InputError, suggest
 
-CALL = re.compile(r"\s*([A-Za-z_][\w.]*)(\s*)\(.*", re.DOTALL)
+_CALL = re.compile(r"\s*([A-Za-z_][\w.]*)(\s*)\(.*", re.DOTALL)
 
 
 def hunt(
@@ -85,7 +85,7 @@ def read_inputs(given: str) -> Any:
 
 def _value(value: Any, place: str) -> Any:
     """The distribution that a text such as "norm(400, 100)" names. It is parsed, never run."""
-    if not isinstance(value, str) or not (call := CALL.fullmatch(value)):
+    if not isinstance(value, str) or not (call := _CALL.fullmatch(value)):
         return value
     from scipy import stats
 

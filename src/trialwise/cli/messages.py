@@ -1,4 +1,4 @@
-"""Error messages as the command shows them: with flags in place of Python's keywords."""
+"""Errors and caveats as the command shows them: with flags in place of Python's keywords."""
 
 import ast
 import re
@@ -14,6 +14,8 @@ def with_flags(message: str, flags: Collection[str]) -> str:
 
     >>> with_flags("Give `case='keep'` or `cluster=[]`, not `x`.", ["--case", "--cluster"])
     "Give --case keep or --cluster '', not `x`."
+    >>> with_flags("Add `missing={'a': 0, 'b c': 1}`.", ["--missing"])
+    "Add --missing a=0 --missing 'b c=1'."
     """
 
     def spelt(match: re.Match[str]) -> str:
@@ -26,6 +28,8 @@ def with_flags(message: str, flags: Collection[str]) -> str:
             return match[0]
         if value is True:
             return flag
+        if isinstance(value, dict):
+            return " ".join(shlex.join([flag, f"{k}={v}"]) for k, v in value.items())
         values = value if isinstance(value, list | tuple) else [value]
         return shlex.join([flag, *map(str, values or [""])])
 

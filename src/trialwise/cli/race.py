@@ -8,7 +8,7 @@ import trialwise as tw
 from trialwise.cli.flags import Whole, option_flags
 from trialwise.cli.simulator import Running, read_candidates, read_scenarios
 
-QUESTION = (
+_QUESTION = (
     *("maximize", "minimize", "require", "margin", "span", "missing"),
     *("task", "cluster", "weight", "assume_typical", "level"),
 )
@@ -17,7 +17,7 @@ QUESTION = (
 if TYPE_CHECKING:
     Question: TypeAlias = dict[str, Any] | None
 else:
-    Question = option_flags(QUESTION)
+    Question = option_flags(_QUESTION)
 
 
 def race(

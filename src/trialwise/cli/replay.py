@@ -10,7 +10,7 @@ from trialwise.cli.simulator import read_candidates, read_simulator
 from trialwise.errors import InputError
 from trialwise.tables.run_folder import read_run
 
-ENDINGS = (".png", ".svg", ".pdf", ".html")
+_SUFFIXES = (".png", ".svg", ".pdf", ".html")
 
 
 def replay(
@@ -49,8 +49,8 @@ def replay(
     if folder is None:
         simulator, folder = None, Path(simulator or ".")
     for path in out:
-        if path.suffix not in ENDINGS:
-            raise InputError(f"--out {path} has no known ending. Use .png, .svg, .pdf or .html.")
+        if path.suffix not in _SUFFIXES:
+            raise InputError(f"--out {path} has no known suffix. Use .png, .svg, .pdf or .html.")
     # A folder may come from anyone, so the code that it names is shown and not run.
     if simulator is None and command is None and (run := read_run(folder)):
         name = candidate or next(iter(run.manifest.candidates))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from trialwise.inference.design import Design, designs
 from trialwise.inference.fit import fit_metric
 from trialwise.metrics import Measure
 from trialwise.options import Options
-from trialwise.stats.arrays import Floats, Indices, Mask
+from trialwise.stats.arrays import Array, Floats, Indices, Mask
 from trialwise.study.analysis import SCHEMAS, frame
 from trialwise.study.detail_rows import RunsRow
 from trialwise.study.study import Answer, Study
@@ -22,37 +21,39 @@ from trialwise.tables.table import Table
 from trialwise.tables.trials import Outcomes, Trials
 
 _MOST_STEPS = 250
+"""At which a band is computed."""
 _MOST_DRAWN = 20
 """Single runs of each candidate."""
 _ROBUST = ("iqm", "median", "task_median")
+"""The statistics whose curve is an interquartile mean."""
 
 
 def answer(study: Study) -> Answer:
     curves = study.table.curves
     assert curves is not None
-    bands, traces, horizons = [frame("curves")], [frame("run_curves")], []
+    bands, traces, run_rows = [frame("curves")], [frame("run_curves")], []
     known: dict[object, tuple[pl.DataFrame, pl.DataFrame]] = {}
     for summary, by_row in zip(curves.summaries, curves.by_row, strict=True):
         measure = study.fits[summary.metric.text].measure
-        horizons += _horizons(study, curves.runs, summary)
+        run_rows += _run_rows(study, curves.runs, summary)
         goal, is_robust = summary.metric.goal, measure.statistic in _ROBUST
         rises = ">" in goal[0] if goal else measure.maximize
         key = id(summary.points), summary.counted.tobytes(), is_robust, rises
         if key not in known:
             span = (0.0, 1.0) if by_row.counts_trials else by_row.span
-            along = Measure(measure.text, "mean", rises, span=span)
-            known[key] = _Along(study, curves.runs, summary, along, is_robust).frames()
+            stepwise = Measure(measure.text, "mean", rises, span=span)
+            known[key] = _MetricCurves(study, curves.runs, summary, stepwise, is_robust).frames()
         for frames, found in zip((bands, traces), known[key], strict=True):
             frames.append(found.with_columns(metric=pl.lit(measure.text)))
     frames_by_name = {"curves": pl.concat(bands), "run_curves": pl.concat(traces)}
-    return Answer(frames_by_name | {"runs": frame("runs", horizons)})
+    return Answer(frames_by_name | {"runs": frame("runs", run_rows)})
 
 
 def _table(runs: Trials, y: Floats, measure: Measure) -> Table:
     return Table.of(replace(runs, outcomes=[Outcomes(y)], details=None), [measure], Options())
 
 
-def _horizons(study: Study, runs: Runs, summary: Summary) -> list[RunsRow]:
+def _run_rows(study: Study, runs: Runs, summary: Summary) -> list[RunsRow]:
     """For each candidate: its runs, the steps that count, and the share that reached the goal."""
     each, rows = runs.each.relabel(scenario=None), []
     shares = {}
@@ -76,7 +77,7 @@ def _horizons(study: Study, runs: Runs, summary: Summary) -> list[RunsRow]:
 
 
 @dataclass(frozen=True)
-class _Along:
+class _MetricCurves:
     """One metric over the steps that all runs share, on the tasks that all candidates ran."""
 
     study: Study
@@ -134,7 +135,7 @@ class _Along:
                 return episode_curve(design, values, variances, df)
         return (interquartile_curve if self.is_robust else mean_curve)(design, values)
 
-    def _leaders(self, estimates: dict[str, CurveEstimate]) -> Any:
+    def _leaders(self, estimates: dict[str, CurveEstimate]) -> Array:
         """At each step, the candidate that is shown to be ahead of all others, if any."""
         names, leaders = list(estimates), np.full(len(self.steps), None, object)
         if len(names) < 2 or self.measure.maximize is None:

@@ -76,7 +76,7 @@ def _with_seed(inputs: Inputs, plan: ReadingPlan) -> tuple[Inputs, ReadingPlan]:
     if options.scenario:
         note = (
             f"Column {seeds[0]!r} has no role. If trials with one seed share a trained policy, "
-            f'give --cluster {seeds[0]}; if not, --cluster "" ends this caveat.'
+            f"give `cluster={seeds[0]!r}`; if not, `cluster=[]` ends this caveat."
         )
         return replace(inputs, notes=(*inputs.notes, note)), plan
     options = replace(options, cluster=(seeds[0],))

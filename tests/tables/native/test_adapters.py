@@ -105,9 +105,9 @@ def test_carla_score_with_absent_routes_as_zero(tmp_path):
     path = write(tmp_path / "results.json", records)
     unsaid = tw.analyze(path)
     assert unsaid.estimates["estimate"][0] == pytest.approx(80)
-    assert any("--planned" in caveat for caveat in unsaid.caveats)
+    assert any("`planned=" in caveat for caveat in unsaid.caveats)
     assert any("never finished" in caveat for caveat in unsaid.caveats)
-    assert not any("--planned" in caveat for caveat in tw.analyze(path, planned=5).caveats)
+    assert not any("`planned=" in caveat for caveat in tw.analyze(path, planned=5).caveats)
     scored = tw.analyze(path, planned=5, missing={"score_composed": 0})
     assert scored.estimates["estimate"][0] == pytest.approx(160 / 5)
 

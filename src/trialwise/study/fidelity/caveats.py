@@ -62,7 +62,7 @@ def caveats(sides: Sides, gaps: Sequence[Gap]) -> Iterator[str]:
     if loose := [f"`{m.text}`" for m in sides.measures if m.text not in sides.options.margin]:
         yield (
             f"With no tolerance for {some(loose)}, any gap beyond chance differs and nothing can "
-            'match. Say what gap does not matter, as in --tolerance "METRIC=0.05".'
+            "match. Say what gap does not matter, as in `tolerance={'METRIC': 0.05}`."
         )
 
 

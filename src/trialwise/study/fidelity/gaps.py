@@ -17,8 +17,8 @@ from trialwise.study.fidelity.result import worst_of
 from trialwise.study.fidelity.sides import SIDES
 from trialwise.study.frames import Row
 
-# About the least p-value that permutations at the usual level can give.
 _SMALLEST_P = 0.002
+"""About the least p-value that permutations at the usual level can give."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from trialwise.study.fidelity.sides import Sides
 from trialwise.tables.details import CONDITION
 
 _FEW_VALUES = 12
+"""A column with no more has too many ties to be moved by quantiles."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The trials that both sides have, and the estimator put to work on them."""
+"""The trials that both sides have, and the estimates from them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,5 +92,5 @@ def _nothing_shared(rows: pl.DataFrame, measure: Measure) -> str:
     return (
         f"No {key} has a value of {measure.text!r} on both sides: the simulated trials have "
         f"{sim[key][0]!r}, say, and the real ones {real[key][0]!r}. Label them alike, or leave "
-        f"out --{key}."
+        f"out `{key}`."
     )

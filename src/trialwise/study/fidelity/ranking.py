@@ -12,8 +12,11 @@ from trialwise.study.fidelity.sides import SIDES
 from trialwise.study.frames import Row
 
 _DRAWS = 1000
+"""Of the estimates, for the intervals of the rank scores."""
 _MOST_TASKS = 200
+"""With more, only the ranking over all tasks is given."""
 _UNBOUNDED = 1e150
+"""A draw beyond this comes of an unbounded interval, and its square would overflow."""
 
 
 def rankings(matched: Matched, options: Options) -> list[Row]:

@@ -19,7 +19,7 @@ _LEAST_KEPT = 0.4
 def proposed(
     joint: Joint, parts: Holdout, conditions: list[Condition], rng: np.random.Generator
 ) -> list[tuple[Rule, bool]]:
-    """Rules, each with whether reality has more of it. The most lopsided come first."""
+    """Rules, each with whether reality has more of it. The most imbalanced come first."""
     size = len(joint.labels)
     rows = SearchRows(
         np.arange(size), joint.is_real.astype(float), np.ones(size), joint.weights, parts.unit
@@ -32,29 +32,29 @@ def proposed(
         for rule in propose(rows, conditions, "probability", more is sim, rng, by_pairs=True)
     ]
 
-    def lopsidedness(item: tuple[Rule, bool]) -> float:
+    def imbalance(item: tuple[Rule, bool]) -> float:
         inside = matches(item[0], rows.rows)
         return float(abs((real - sim) @ inside) / ((real + sim) @ inside))
 
-    return sorted(found, key=lopsidedness, reverse=True)
+    return sorted(found, key=imbalance, reverse=True)
 
 
 def _narrowed(rule: Rule, rows: Indices, more: Floats, other: Floats) -> Rule:
     """The search finds where the sides differ most surely. This finds the part that one lacks."""
     inside = matches(rule, rows)
     rows, more, other = rows[inside], more[inside], other[inside]
-    worth, terms = more - _RARER * other, in_order(rule)
+    score, terms = more - _RARER * other, in_order(rule)
     for index, term in enumerate(in_order(rule)):
         covers, bins = term.condition.covers, term.condition.bins[rows]
         rest = matches(frozenset(terms) - {term}, rows)
-        gains, kept = (covers @ np.bincount(bins, v * rest, covers.shape[1]) for v in (worth, more))
+        gains, kept = (covers @ np.bincount(bins, v * rest, covers.shape[1]) for v in (score, more))
         is_part = ~(covers & ~covers[term.index]).any(axis=1)
         allowed = is_part & (kept >= _LEAST_KEPT ** ((index + 1) / len(terms)) * more.sum())
         gains[~allowed] = -np.inf
         if gains.max() > gains[term.index]:
             terms[index] = Term(term.condition, int(gains.argmax()))
     narrow = frozenset(terms)
-    return narrow if worth @ matches(narrow, rows) > 0 else rule
+    return narrow if score @ matches(narrow, rows) > 0 else rule
 
 
 def taken_for_real(

@@ -29,7 +29,7 @@ from trialwise.tables.table import Table
 
 SIDES = {"sim": "simulated", "real": "real"}
 # A column is a probability, or a rate, only if it is one on both sides.
-_LOOSER = {frozenset({"probability", "mean"}): "mean", frozenset({"rate", "ratio"}): "ratio"}
+_COMMON_KIND = {frozenset({"probability", "mean"}): "mean", frozenset({"rate", "ratio"}): "ratio"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Sources:
     def sides(self, experiment: str | None = None) -> Sides:
         parts = {}
         for name, side in self.read.items():
-            with _blaming(name):
+            with _naming_side(name):
                 parts[name] = side.part(experiment)
         sides = self.join(parts)
         if sides.measures[0].text == EVERY_TRIAL:
@@ -126,7 +126,7 @@ def _read_each(
     """`condition` marks the real rows, if both sources are one table."""
     sides, markers = {}, ([f"not ({condition})"], [condition]) if condition else ([], [])
     for side, source, own, marker in zip(SIDES, sources, options, markers, strict=True):
-        with _blaming(side):
+        with _naming_side(side):
             sides[side] = read_lacking(source, own, marker)
     known = [column for side in sides.values() for column in side.table.columns]
     for role in sorted(set(sides["sim"].lacks) & set(sides["real"].lacks)):
@@ -240,7 +240,7 @@ def _from_columns(columns: Sequence[str], each: dict[str, Side]) -> Sides:
 
 
 def _common(a: Measure, b: Measure) -> Measure:
-    kind: Any = a.kind if a.kind == b.kind else _LOOSER.get(frozenset({a.kind, b.kind}))
+    kind: Any = a.kind if a.kind == b.kind else _COMMON_KIND.get(frozenset({a.kind, b.kind}))
     if kind is None:
         raise InputError(
             f"{a.text!r} is a {a.kind} but {b.text!r} is a {b.kind}. Measure both sides alike."
@@ -258,7 +258,8 @@ def _with_lone_tasks_as_scenarios(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 @contextmanager
-def _blaming(side: str) -> Iterator[None]:
+def _naming_side(side: str) -> Iterator[None]:
+    """Makes an error say in which side's trials it arose."""
     try:
         yield
     except NoMetricError:

@@ -24,7 +24,7 @@ def has_role(options: Options, column: str) -> bool:
     return fold(column) in map(fold, ",".join(filter(None, roles)).split(","))
 
 
-def is_spoken_for(options: Options, column: str) -> bool:
+def has_role_or_filter(options: Options, column: str) -> bool:
     """Whether a role or a filter names the column."""
     word = re.compile(rf"(?<!\w){re.escape(fold(column))}(?!\w)")
     return has_role(options, column) or any(word.search(fold(text)) for text in options.where)
@@ -33,5 +33,5 @@ def is_spoken_for(options: Options, column: str) -> bool:
 def default_step(options: Options, column: str, *alike: str) -> dict[str, str]:
     """A log's step, as a keyword of `Options`. `alike` are its other measures of age."""
     texts = (*options.maximize, *options.minimize, *options.require)
-    is_taken = any(is_spoken_for(options, name) for name in (column, *alike))
+    is_taken = any(has_role_or_filter(options, name) for name in (column, *alike))
     return {} if is_taken and not any(map(_CURVE.search, texts)) else {"step": column}

@@ -20,7 +20,7 @@ def caveats(curves: Curves) -> Iterator[str]:
         yield (
             f"There is one run{who}{' on each task' * bool(options.task)}, so the figures describe "
             "that trained agent, and not its training method. Train several seeds, and name the "
-            "column that tells them apart with --cluster."
+            "column that tells them apart with `cluster`."
         )
     if options.scenario and "scenario" not in curves.trials.keys:
         yield "Each run's scenarios are averaged, so the intervals hold for those scenarios alone."
@@ -38,10 +38,10 @@ def _ends(curves: Curves, summary: Summary) -> Iterator[str]:
             yield (
                 f"{said} So runs are compared at step {whole_or_decimal(end[short[0]])}, though "
                 f"some go on to {whole_or_decimal(np.nanmax(last))}. To compare them later, say "
-                "what a run that broke off is worth with --missing, or leave it out with --where."
+                "what a run that broke off is worth with `missing`, or leave it out with `where`."
             )
         else:
-            yield f"{said} For {summary.metric.text!r}, such a run is worth what --missing says."
+            yield f"{said} For {summary.metric.text!r}, such a run is worth what `missing` says."
     elif (last > end + NEAR * abs(end)).any():
         run = np.nanargmax(last - end)
         yield (

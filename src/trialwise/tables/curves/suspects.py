@@ -13,10 +13,14 @@ from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.trials import Trials
 from trialwise.words import whole_or_decimal
 
-_BY_CHANCE = 0.001
+_TREND_ALPHA = 0.001
+"""How seldom independent trials may be taken for a training log."""
 _WEAKEST_TREND = 0.2
 """The least rank correlation with the step that counts as learning."""
 _FEWEST_ROWS = 3
+"""For a rank correlation to have a degree of freedom."""
+_ROWS_PER_RESTART = 5
+"""A step rises at least so many times for each fall at which another run begins."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,14 @@ def suspect(plan: ReadingPlan, column: str, held: Sequence[tuple[Trials, Batch]]
         )
         for trials, batch in held
     ).drop_nulls("step")
-    if rows.is_empty() or not _is_clock(rows):
+    if rows.is_empty() or not _counts_steps(rows):
         return Suspicion()
     trending = [m.text for i, m in enumerate(plan.metrics) if _trends(rows, str(i))]
     if trending and plan.options.step is None:
         note = (
             f"{trending[0]!r} trends along column {column!r}, as it does in a training log, whose "
-            f'rows are no independent trials. So it gets no verdict. Give --step "{column}" to '
-            'compare the curves, or --step "" if every row is a trial.'
+            f"rows are no independent trials. So it gets no verdict. Give `step={column!r}` to "
+            "compare the curves, or `step=''` if every row is a trial."
         )
         return Suspicion((note,), frozenset(trending))
     ages = rows.group_by("task", "candidate").agg(pl.max("step"))
@@ -58,17 +62,17 @@ def suspect(plan: ReadingPlan, column: str, held: Sequence[tuple[Trials, Batch]]
         note = (
             f"The candidates are of different ages: column {column!r} ends at "
             f"{whole_or_decimal(young)} for one and at {whole_or_decimal(old)} for another. To "
-            f'compare them at one age, give --step "{column}".'
+            f"compare them at one age, give `step={column!r}`."
         )
         return Suspicion((note,))
     return Suspicion()
 
 
-def _is_clock(rows: pl.DataFrame) -> bool:
+def _counts_steps(rows: pl.DataFrame) -> bool:
     """Whether steps run in order, or recur as on a schedule. The lengths of episodes do neither."""
     changes = rows.select(pl.col("step").diff().over("candidate", "task")).to_series()
     rises, falls = int((changes > 0).sum()), int((changes < 0).sum())
-    if min(rises, falls) <= max(rises, falls) / 5:
+    if min(rises, falls) <= max(rises, falls) / _ROWS_PER_RESTART:
         return True
     steps, counts = np.unique(rows["step"].to_numpy(), return_counts=True)
     gaps = np.diff(steps)
@@ -92,4 +96,4 @@ def _trends(rows: pl.DataFrame, metric: str) -> bool:
     p_values = 2 * np.maximum(
         special.stdtr(size - 2, -t), 1 / special.gamma(np.minimum(size, 99) + 1)
     )
-    return bool(special.chdtrc(2 * len(rho), -2 * np.log(p_values).sum()) < _BY_CHANCE)
+    return bool(special.chdtrc(2 * len(rho), -2 * np.log(p_values).sum()) < _TREND_ALPHA)

@@ -71,14 +71,14 @@ def absent_trials(trials: Trials, levels: dict[str, Levels], measuring: Measurin
     if count and options.planned and len(options.missing) < len(measuring.readers):
         (account.notes if measuring.plan.fills_gaps else account.incomplete).append(
             f"{count:,} of the planned trials have no row. Run them, or say what each metric is "
-            "worth there with --missing."
+            "worth there with `missing`."
         )
     for reader, given in zip(measuring.readers, trials.outcomes, strict=True):
         is_judged = options.planned and reader.metric.text in measuring.plan.judged
         if is_judged and given.empty is not None and (blank := gaps.all_empty(given.empty)):
             account.incomplete.append(
                 f"{blank:,} of the planned trials have no value of {reader.metric.text!r}. Run "
-                "them, or say what they are worth with --missing."
+                "them, or say what they are worth with `missing`."
             )
     if not count or not options.missing:
         return None

@@ -38,7 +38,7 @@ def with_lists_as_rows(batch: Batch, measured: Sequence[str]) -> Batch:
         )
     note = (
         f"Each item of the lists in column {first!r} counts as a trial. If they are steps of one "
-        "trial, or episodes of one seed, give a column that names it as --cluster."
+        "trial, or episodes of one seed, give a column that names it as `cluster`."
     )
     batch.source.notes.append(note)
     # An empty list stays as one empty cell.

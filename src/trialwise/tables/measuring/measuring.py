@@ -85,7 +85,7 @@ class Measuring:
             (account.notes if self.plan.fills_gaps else account.incomplete).append(
                 f"{self._errors.total():,} of the trials raised an error, most often "
                 f"{shareable_text(error)[:100]!r}, and have no values. Run them again, or say what "
-                "they are worth with --missing."
+                "they are worth with `missing`."
             )
         return account
 

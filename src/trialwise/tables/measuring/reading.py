@@ -69,7 +69,7 @@ class Reading:
         if found := summaries.find(batch, self.books.values()):
             labels = [repr(label) for label in dict.fromkeys(found.values()) if label]
             reason = "a summary of other rows" + f", under {listing(labels, most=3)}" * bool(labels)
-            remedy = "If these are trials, give --keep-summaries."
+            remedy = "If these are trials, give `keep_summaries=True`."
             batch = self._drop(batch, reason, remedy, np.isin(batch.lines, list(found)))
         for text, formula in plan.filters.items():
             holds = self._evaluator.holds(formula, batch)

@@ -17,6 +17,9 @@ _LABELS = {"scenario_name": "scenario_name", "town_name": "town", "weather_id": 
 _META = ("route_length", "duration_game", "duration_system")
 _REPETITION = re.compile(r"_rep\d+$")
 _LEAST_KM = 0.001
+"""A car that is hit before it moves still needs some exposure for the event to count in."""
+_ROUNDING = 1.02
+"""How far above the number of routes a count implied by rounded totals may lie."""
 _CRASHED = "failed - simulation crashed"
 """The simulator's fault, unlike "Agent crashed"."""
 
@@ -63,13 +66,13 @@ def _absent(
         summed = math.fsum(route[column] for route in routes if (route[column] or 0) > 0)
         if summed and float(results.get(total) or 0) > 0:
             implied = summed / float(results[total])
-            planned += [round(implied)] * (implied > 1.02 * len(routes))
+            planned += [round(implied)] * (implied > _ROUNDING * len(routes))
     if not routes or max(planned) <= max(len(routes), options.planned or 0):
         return ()
     return (
         f"{file.name} has {len(routes):,} routes, but its own totals are over {max(planned):,}. "
-        f"Run the rest. To score them as zero, as the leaderboard does, add --planned "
-        f'{max(planned)} --missing "score_composed=0" --missing "success=0".',
+        "Run the rest. To score them as zero, as the leaderboard does, add "
+        f"`planned={max(planned)}` and `missing={{'score_composed': 0, 'success': 0}}`.",
     )
 
 
@@ -80,7 +83,7 @@ def _crashed(file: File, routes: list[dict[str, Any]]) -> tuple[str, ...]:
     return (
         f"The simulator crashed on {len(crashed):,} of the routes in {file.name} "
         f"({listing(crashed, most=2)}), so they have no result. Run them again, or say what they "
-        "are worth with --missing.",
+        "are worth with `missing`.",
     )
 
 
@@ -110,7 +113,6 @@ def _route(record: dict[str, Any]) -> dict[str, Any]:
         "success": clean and _status(record) in ("completed", "perfect"),
         **scores,
         **meta,
-        # A car that is hit before it moves still needs some exposure for the event to count in.
         "km": max(km, _LEAST_KM) if any(counts.values()) else km,
         "collisions": sum(count for kind, count in counts.items() if kind.startswith("collisions")),
         **counts,

@@ -38,7 +38,7 @@ def read(file: File, options: Options) -> Native | None:
     frame = pl.DataFrame(episodes, schema=_SCHEMA).fill_nan(None)
     notes = (
         "These LeRobot results record each episode's seed. If every policy ran the same seeds, "
-        "--scenario seed compares them in pairs, which is more precise.",
+        "`scenario='seed'` compares them in pairs, which is more precise.",
     )
     could_pair = frame["seed"].count() and not options.scenario
     return Native(frame, defaults, notes if could_pair else ())

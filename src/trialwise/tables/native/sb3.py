@@ -11,7 +11,7 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
-from trialwise.tables.curves.naming import default_step, is_spoken_for
+from trialwise.tables.curves.naming import default_step, has_role_or_filter
 from trialwise.tables.native.record import Native, opening
 from trialwise.tables.read.delimited import Delimited
 from trialwise.tables.read.text import File
@@ -21,6 +21,8 @@ _ENVIRONMENT = re.compile(r'env_id"+: *"+(?!None")([^"]+)"')
 _MONITOR = re.compile(rb'(sep=.\s+)?"?#\{.*"t_start"')
 _STANDARD = Names(["r", "l", "t"])
 _ARRAYS = {"results": "r", "ep_lengths": "l", "successes": "is_success"}
+_DRIFT_Z, _FEWEST_EPISODES = 4, 10
+"""A drift is so many standard errors, between thirds of at least so many episodes each."""
 
 
 def read_monitor(file: File, options: Options) -> Native | None:
@@ -48,7 +50,7 @@ def read_monitor(file: File, options: Options) -> Native | None:
     notes = (
         "Rewards in a monitor file change from its first episodes to its last, as they do while "
         "an agent trains, so they describe no single policy. Keep the late episodes, as in "
-        '--where "t > 3600", or evaluate the trained agent.',
+        "`where='t > 3600'`, or evaluate the trained agent.",
     )
     drifts = _drifts(frame["r"].to_numpy())
     return Native(frame, defaults, notes if drifts else (), gives_way=_beside_evaluations)
@@ -91,7 +93,7 @@ def read_evaluations(file: File, options: Options) -> Native | None:
         }
     )
     # Each checkpoint is another policy, so they are pooled only for those who ask.
-    if len(steps) > 1 and options.step == "" and not is_spoken_for(options, "timesteps"):
+    if len(steps) > 1 and options.step == "" and not has_role_or_filter(options, "timesteps"):
         frame = frame.tail(episodes)
         notes += ("Only the last evaluation in each evaluations.npz is used.",)
     return Native(frame, _metrics(frame) | default_step(options, "timesteps"), notes)
@@ -102,9 +104,10 @@ def _metrics(frame: pl.DataFrame) -> dict[str, Any]:
 
 
 def _drifts(rewards: np.ndarray) -> bool:
-    """Whether the first and last thirds lie more than four standard errors apart."""
+    """Whether the first and last thirds lie too far apart for chance."""
     third = len(rewards) // 3
-    if third < 10 or not np.isfinite(rewards).all():
+    if third < _FEWEST_EPISODES or not np.isfinite(rewards).all():
         return False
     early, late = rewards[:third], rewards[-third:]
-    return bool((late.mean() - early.mean()) ** 2 > 16 * (early.var() + late.var()) / third)
+    standard_error = np.sqrt((early.var() + late.var()) / third)
+    return bool(abs(late.mean() - early.mean()) > _DRIFT_Z * standard_error)

@@ -48,7 +48,7 @@ def read_workbook(file: File, fits: Fits | None, sheet: str | None) -> Frame:
     if others := list(starts)[1:]:
         source.notes.append(
             f"Only sheet {chosen!r} of {file.name} was read, though {others[0]!r} has the same "
-            "columns. Choose one with --sheet."
+            "columns. Choose one with `sheet`."
         )
     return source
 

@@ -42,7 +42,7 @@ def trials_in(document: Any, name: str, fits: Fits | None) -> tuple[list[Any], l
         if not is_wrapper or (fits and _repeats_a_number(records[0], inner[0], fits)):
             notes = [
                 f"Each item of the lists in {name} counts as a trial. If they are steps of one "
-                "trial, give a column that names it as --cluster."
+                "trial, give a column that names it as `cluster`."
             ]
         records = inner
     return likeliest, []

@@ -70,7 +70,7 @@ class Summaries:
             )
         return [
             f"{batch.place(row)}: {shareable_text(remarks[batch.lines[row]])}. It counts as a "
-            "trial; if it is none, give --drop-summaries."
+            "trial; if it is none, give `drop_summaries=True`."
             for row in np.flatnonzero(np.isin(batch.lines, list(remarks)))[:3]
         ]
 
