@@ -31,27 +31,40 @@ class Looks:
     asked: dict
     """Options of `analyze`, on the column `y`."""
     paired: bool = False
+    cluster_size: int = 1
+    """With more than 1, a path has that many columns for each unit of the budget."""
+    weights: np.ndarray | None = None
+    """By column of a path."""
 
     @property
     def options(self):
-        roles = {"candidate": "name", "scenario": "unit" if self.paired else None}
+        unit = "cluster" if self.cluster_size > 1 else "scenario" if self.paired else None
+        roles = {"candidate": "name"} | ({unit: "unit"} if unit else {})
+        roles |= {} if self.weights is None else {"weight": "weight"}
         return {**roles, **self.asked, "budget": self.budget}
 
+    def columns(self, path):
+        name, column = np.indices(path.shape, np.int32).reshape(2, -1)
+        # Candidates share their units only if they are paired.
+        unit = column // self.cluster_size + (0 if self.paired else name * self.budget)
+        weight = None if self.weights is None else self.weights[column]
+        return {"name": name, "unit": unit, "weight": weight, "y": path.ravel(), "hours": 1.0}
+
     def frame(self, path):
-        name, unit = np.indices(path.shape).reshape(2, -1)
-        return pl.DataFrame({"name": name, "unit": unit, "y": path.ravel(), "hours": 1.0})
+        return pl.DataFrame(self.columns(path))
 
     def study(self, path, like):
         """`like` is a table of the same design, which lends its parsed metric."""
-        name, unit = np.indices(path.shape, np.int32).reshape(2, -1)
-        keys = {"candidate": name} | ({"scenario": unit} if self.paired else {})
-        labels = {"candidate": self._labels[: len(path)], "scenario": self._labels[: path.shape[1]]}
-        trials = Trials(keys, None, [Outcomes(path.ravel() * 1.0)], {r: labels[r] for r in keys})
+        columns = self.columns(path)
+        keys = {"candidate": columns["name"]}
+        for role in {"scenario", "cluster"} & self.options.keys():
+            keys[role] = np.unique(columns["unit"], return_inverse=True)[1].astype(np.int32)
+        labels = {role: self._labels[: codes.max() + 1] for role, codes in keys.items()}
         table = Table(
             options=like.options,
             measures=like.measures,
             requirements=like.requirements,
-            contents=trials,
+            contents=Trials(keys, columns["weight"], [Outcomes(columns["y"] * 1.0)], labels),
         )
         return Study(table, fit_all(table))
 
@@ -70,14 +83,15 @@ class Looks:
         """
         like, known = self.table(paths[0]), {}
 
-        def is_shown(path):
+        def is_shown(path, n):
+            path = path[:, : n * self.cluster_size]
             if (seen := key(path) if key else path.tobytes()) not in known:
                 known[seen] = _verdict(self.study(path, like)) == verdict
             return known[seen]
 
         ends = np.zeros(len(paths), int)
         for study, (path, looks) in enumerate(zip(paths, near, strict=True)):
-            ends[study] = next((n for n in np.flatnonzero(looks) + 1 if is_shown(path[:, :n])), 0)
+            ends[study] = next((n for n in np.flatnonzero(looks) + 1 if is_shown(path, n)), 0)
         self._check(paths, near, ends, verdict)
         return np.where(ends, ends, self.budget), ends > 0
 
@@ -86,7 +100,8 @@ class Looks:
         for study in np.flatnonzero(ends)[: CHECKED_LOOKS // 2]:
             end = ends[study]
             for n in {end, end - 1, *np.flatnonzero(~near[study, :end])[-1:] + 1} - {0}:
-                analysis = tw.analyze(self.frame(paths[study, :, :n]), **self.options)
+                path = paths[study, :, : n * self.cluster_size]
+                analysis = tw.analyze(self.frame(path), **self.options)
                 public = analysis.gate or analysis.comparisons["verdict"][0]
                 if public == "better" and analysis.comparisons["a"][0] != "0":
                     public = "worse"
@@ -94,7 +109,7 @@ class Looks:
 
     @cached_property
     def _labels(self):
-        return pl.Series(map(str, range(max(self.budget, 2))))
+        return pl.Series(map(str, range(2 * self.budget)))
 
 
 def _verdict(study):
@@ -114,12 +129,35 @@ def outcomes(chances, correlation, shape, rng):
     return latent < special.ndtri(chances)[:, None]
 
 
+def exact_stops(looks, chances):
+    """The chance of `better` ever, and the mean trials of each, summed over all paths.
+
+    `chances` are those of each pair of outcomes. The state is the two counts of `count_key`.
+    """
+    (neither, second), (first, both) = chances
+    if looks.paired:
+        neither, both = neither + both, 0
+    mass, stops = np.ones((1, 1)), []
+    for n, height in enumerate(looks.boundary(0.05), 1):
+        same = np.pad(mass, (0, 1))
+        down = np.roll(same, 1, axis=0)
+        mass = neither * same + first * down + np.roll(second * same + both * down, 1, axis=1)
+        passes = count_score(*np.ogrid[: n + 1, : n + 1], n, looks.paired) > height
+        stops.append(mass[passes].sum())
+        mass[passes] = 0
+    return sum(stops), np.arange(1, looks.budget + 1) @ stops + looks.budget * mass.sum()
+
+
+def count_score(a, b, n, paired):
+    """The score test's z, from the counts of `count_key`."""
+    variance = a + b if paired else (a + b) * (2 * n - a - b) / (2 * n - 1)
+    return (a - b) / np.sqrt(np.maximum(variance, 1e-9))
+
+
 def count_scores(a, b, paired):
-    """The usual z score of the first against the second, by look."""
-    lead, n = a.cumsum(axis=-1) - b.cumsum(axis=-1), np.arange(1, a.shape[-1] + 1)
-    total = a.cumsum(axis=-1) + b.cumsum(axis=-1)
-    variance = (a != b).cumsum(axis=-1) if paired else total * (1 - total / (2 * n))
-    return lead / np.sqrt(np.maximum(variance, 1e-9))
+    """The same by look, from the two candidates' outcomes."""
+    counts = (each.cumsum(axis=-1) for each in ((a & ~b, b & ~a) if paired else (a, b)))
+    return count_score(*counts, np.arange(1, a.shape[-1] + 1), paired)
 
 
 def count_key(path, paired):

@@ -6,18 +6,25 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy import stats
 
 import trialwise as tw
 from benchmarks.calibration import sequential_peers as peers
+from benchmarks.calibration.budget_errors import BETTER, ERROR_RATES, OTHER_DESIGNS, error_rate
 from benchmarks.calibration.harness import Finding
-from benchmarks.calibration.looks import Looks, count_key, count_scores, outcomes, t_scores
+from benchmarks.calibration.looks import (
+    Looks,
+    count_key,
+    count_scores,
+    exact_stops,
+    outcomes,
+    t_scores,
+)
 from trialwise.adaptive.deck import Deck
 from trialwise.adaptive.race import FIRST_ROUND, next_look
 from trialwise.options import Options
 from trialwise.study.elimination import Standings
 
-BETTER = {"maximize": "y", "level": 0.9}
-EVERY_LOOK = "a z test at every look"
 CORRELATION = 0.6
 PAIRS = {(0.7, 0.5): (76, 57), (0.95, 0.8): (66, 58), (0.6, 0.3): (42, 32), (0.5, 0.5): None}
 """The most trials of each that a verdict may take on average: unpaired, and paired."""
@@ -33,26 +40,43 @@ def _trials(design, sizes, at_most, usual, theirs, measure="mean trials of each"
     )
 
 
-def _errors(design, wrong, usual="", theirs=np.nan, measure="a wrong `better` ever"):
-    figures = {"usual_method": usual, "usual_value": np.mean(theirs)}
-    return Finding(design, measure, np.mean(wrong), len(wrong), at_most=0.05, **figures)
-
-
 def two_probabilities(repeats, rng):
     findings = []
     for paired in (False, True):
         looks = Looks(200, BETTER, paired)
         for chances, most in PAIRS.items():
             paths = outcomes(chances, CORRELATION * paired, (repeats, 200), rng)
-            near = count_scores(paths[:, 0], paths[:, 1], paired) > looks.boundary(0.05) - 0.05
+            beyond = count_scores(paths[:, 0], paths[:, 1], paired) - looks.boundary(0.05)
+            near = beyond > -0.05
             sizes, shown = looks.stops(paths, near, "better", partial(count_key, paired=paired))
+            # The exact sums are of the same rule as the product's.
+            assert np.array_equal(shown, (beyond > 0).any(axis=1))
+            assert np.array_equal(sizes[shown], (beyond > 0).argmax(axis=1)[shown] + 1)
             their_sizes, theirs = peers.stops("STEP", paths)
             design = "{} against {}".format(*chances) + ", paired" * paired + ", budget 200"
             if most:
                 findings.append(_trials(design, sizes, most[paired], "STEP", their_sizes))
             else:
-                findings.append(_errors(design, shown, "STEP", theirs))
+                findings.append(error_rate(design, shown, "STEP", theirs))
+            findings.append(_exact(design, looks, chances, most and most[paired]))
     return findings
+
+
+def _exact(design, looks, chances, most):
+    """A sum over all paths, which takes no repeats."""
+
+    def pairs(a, b):
+        correlation = CORRELATION * looks.paired
+        normal = stats.multivariate_normal(cov=[[1, correlation], [correlation, 1]], seed=0)
+        both = normal.cdf(stats.norm.ppf([a, b]))
+        return [[1 - a - b + both, b - both], [a - both, both]]
+
+    if most:
+        size = exact_stops(looks, pairs(*chances))[1]
+        return Finding(design, "mean trials of each, exact", size, 0, at_most=most, error=0)
+    wrong = max(exact_stops(looks, pairs(p, p))[0] for p in np.linspace(0.05, 0.5, 10))
+    measure = "a wrong `better` ever, exact; the most for equal chances from 0.05 to 0.95"
+    return Finding(design, measure, wrong, 0, at_most=0.05, error=0)
 
 
 def seeds(repeats, rng):
@@ -66,32 +90,7 @@ def seeds(repeats, rng):
         if mean > 600:
             findings.append(_trials(design, sizes, 10, "AdaStop", their_sizes))
         else:
-            findings.append(_errors(design, shown, "AdaStop", theirs))
-    return findings
-
-
-def identical_scores(name, metric, paired, draw, repeats, rng):
-    looks, paths = Looks(40, BETTER | {"maximize": metric}, paired), draw(rng, (repeats, 2, 40))
-    a, b = paths[:, 0], paths[:, 1]
-    z = t_scores(a - b) if paired else t_scores(a, b)
-    # A robust statistic can differ where the means do not, so more of its looks are judged.
-    _, shown = looks.stops(paths, z > (2.2 if metric == "y" else 1.6), "better")
-    return [_errors(f"Identical {name}, budget 40", shown, EVERY_LOOK, (z > 1.645).any(axis=1))]
-
-
-def at_the_limit(name, requirement, draw, mean, repeats, rng):
-    """Each requirement is an upper limit."""
-    looks, paths = Looks(100, {"require": requirement}), draw(rng, (repeats, 1, 100))
-    y, n = paths[:, 0] * 1.0, np.arange(1, 101)
-    is_count = paths.dtype.kind != "f"
-    z = (y.cumsum(axis=1) - mean * n) / (y.std() * n**0.5) if is_count else t_scores(y - mean)
-    key = (lambda path: (path.size, path.sum())) if paths.dtype == bool else None
-    findings = []
-    for verdict, sign in [("met", -1), ("violated", 1)]:
-        _, shown = looks.stops(paths, sign * z > 1.9, verdict, key)
-        usual = (sign * z > 1.645).any(axis=1)
-        design = f"{name} at its limit, budget 100"
-        findings.append(_errors(design, shown, EVERY_LOOK, usual, f"a wrong `{verdict}` ever"))
+            findings.append(error_rate(design, shown, "AdaStop", theirs))
     return findings
 
 
@@ -158,7 +157,7 @@ def ten_candidates(repeats, rng):
                 findings.append(
                     _trials(design, total, most[paired], usual, once, "mean trials in all")
                 )
-            findings.append(_errors(design, ~left[:, 0], measure=dropped))
+            findings.append(error_rate(design, ~left[:, 0], measure=dropped))
     return findings
 
 
@@ -198,31 +197,4 @@ def tuning(repeats, rng):
     return [Finding(design, measure, np.mean(ours), len(ours), 0, 0, error=error, **figures)]
 
 
-def _normal(rng, shape):
-    return rng.normal(size=shape)
-
-
-def _lognormal(rng, shape):
-    return rng.lognormal(size=shape)
-
-
-ERROR_RATES = [
-    partial(identical_scores, "normal scores, paired", "y", True, _normal),
-    partial(identical_scores, "lognormal scores", "y", False, _lognormal),
-    partial(identical_scores, "medians", "median(y)", False, _normal),
-    partial(identical_scores, "interquartile means", "iqm(y)", False, _normal),
-    partial(at_the_limit, "A probability", "y < 0.2", lambda r, size: r.random(size) < 0.2, 0.2),
-    partial(at_the_limit, "A rate", "y per hours < 0.5", lambda r, size: r.poisson(0.5, size), 0.5),
-    partial(at_the_limit, "A normal mean", "y < 5", lambda r, size: r.normal(5, 1, size), 5),
-    partial(
-        at_the_limit, "An exponential mean", "y < 1", lambda r, size: r.exponential(1, size), 1
-    ),
-    partial(
-        at_the_limit,
-        "A mean with a long low tail",
-        "y < -1",
-        lambda r, size: -r.exponential(1, size),
-        -1,
-    ),
-]
-DESIGNS = [two_probabilities, seeds, ten_candidates, *ERROR_RATES, tuning]
+DESIGNS = [two_probabilities, seeds, ten_candidates, tuning, *ERROR_RATES, *OTHER_DESIGNS]

@@ -96,6 +96,15 @@ def test_the_budget_counts_clusters():
     assert tw.analyze(table, cluster="seed", maximize="x", budget=5).next["units"][0] == 5
 
 
+def test_the_first_cluster_alone_gives_no_verdict():
+    table = pl.DataFrame({"name": ["a", "b"], "seed": [1, 2], "k": [40, 5], "n": 40})
+    asked = {"candidate": "name", "cluster": "seed", "maximize": "k of n", "budget": 20}
+    analysis = tw.analyze(table, require="k of n > 0.5", **asked)
+    assert {*analysis.requirements["verdict"], *analysis.comparisons["verdict"]} == {"undecided"}
+    assert analysis.next["running"].all()
+    assert "undecided" in str(tw.report(analysis)).lower()
+
+
 def test_the_first_look_says_what_budget_a_flawless_record_needs():
     def flawless(trials, budget):
         table = pl.DataFrame({"k": [0], "n": [trials]})

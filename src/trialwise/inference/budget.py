@@ -66,6 +66,8 @@ def fit_budget(fit: Fit, budget: int) -> Fit:
     boundary = Boundary(budget, studentized=not fit.measure.counts_events)
 
     def wrap(found: Estimate, own: Estimate) -> Estimate:
+        if budget > 1 and found.units == 1 and not own.design.independent_rows:
+            found = found.as_a(Estimate)  # More clusters are to come, and one shows no spread.
         return found.as_a(Interim, plain=found, boundary=boundary, spent=spent(own.design))
 
     return monitored(fit, wrap, InterimContrast)
