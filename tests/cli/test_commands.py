@@ -116,7 +116,7 @@ def test_check_says_why_it_fails_though_there_is_a_winner(trials, capsys):
     assert main(["check", "trials.csv", *STUDY, "--require", "wins of runs > 0.8"]) == 1
     printed = capsys.readouterr()
     assert "Ship new" in printed.out
-    assert "Check failed" in printed.err
+    assert "Check failed: a requirement is violated by none " in printed.err
 
 
 def test_a_failed_run_leaves_reports_alone(trials):

@@ -10,11 +10,13 @@ from trialwise.cli.flags import Source, option_flags
 from trialwise.cli.output import Details, Out, check_outputs, deliver, files_read
 from trialwise.errors import InputError
 from trialwise.options import TYPES, Options
+from trialwise.views.document import visible
+from trialwise.words import listing
 
 EXIT_CODES = {"met": 0, "violated": 1, "undecided": 3}
 _GATES = {
     "met": "Check passed: every requirement is met",
-    "violated": "Check failed: a candidate breaks a requirement",
+    "violated": "Check failed: a requirement is violated",
     "undecided": "Check undecided: not every requirement is shown to be met",
 }
 _KEYS = (*TYPES, "source", "out", "details")
@@ -63,8 +65,18 @@ def check(
         )
     deliver(analysis, paths, detailed)
     # The report speaks of what to ship, and the gate of every candidate.
-    print(_GATES[analysis.gate], f"(exit code {EXIT_CODES[analysis.gate]})", file=sys.stderr)
-    return EXIT_CODES[analysis.gate]
+    code = EXIT_CODES[analysis.gate]
+    print(f"{_GATES[analysis.gate]}{_by_whom(analysis)} (exit code {code})", file=sys.stderr)
+    return code
+
+
+def _by_whom(analysis: "tw.Analysis") -> str:
+    """The candidates that keep the gate shut."""
+    names = set(analysis.requirements.filter(verdict=analysis.gate)["candidate"])
+    names -= {analysis.options.baseline}
+    if analysis.gate == "met" or not (names and analysis.options.candidate):
+        return ""
+    return f" by {visible(listing(sorted(names), most=5))}"
 
 
 def analyze_given(
