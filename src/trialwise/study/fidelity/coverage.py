@@ -82,8 +82,11 @@ def coverage(joint: Joint, options: Options, alpha: float) -> Coverage:
             "Run more."
         )
     found = [_rule_row(joint, rule, p_value) for rule, p_value in rules]
+    more_real = {
+        rule: r["real"] > r["simulated"] for (rule, _), r in zip(rules, found, strict=True)
+    }
     found.sort(key=lambda each: each["simulated"] - each["real"])
-    return Coverage([row], found, caveats, scatter(joint, pair, [rule for rule, _ in rules], rng))
+    return Coverage([row], found, caveats, scatter(joint, pair, more_real, rng))
 
 
 def _conditions(

@@ -1,7 +1,7 @@
 """A sample of both sides' trials over the two columns that differ most, for a chart."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -24,12 +24,12 @@ class Scatter:
     columns: list[pl.Series]
     """Two, or the only one, each under its own name."""
     is_real: list[bool]
-    boxes: list[Box]
-    """The confirmed regions that are rectangles over those columns."""
+    boxes: list[tuple[Box, bool]]
+    """The confirmed regions that are rectangles over those columns, and if reality has more."""
 
 
 def scatter(
-    joint: "Joint", pair: Sequence[str], rules: Sequence[Rule], rng: np.random.Generator
+    joint: "Joint", pair: Sequence[str], rules: Mapping[Rule, bool], rng: np.random.Generator
 ) -> Scatter:
     """Rows are drawn by their weights, with systematic sampling."""
     picked = []
@@ -40,7 +40,11 @@ def scatter(
         picked.append(rows[below.searchsorted((np.arange(count) + 0.5) / count * below[-1])])
     rows = rng.permutation(np.concatenate(picked))  # So that neither side hides the other.
     columns = [joint.columns[name].gather(rows).alias(name) for name in pair]
-    boxes = [box for rule in rules if (box := _box(rule)) and set(box) <= set(pair)]
+    boxes = [
+        (box, more_real)
+        for rule, more_real in rules.items()
+        if (box := _box(rule)) and set(box) <= set(pair)
+    ]
     return Scatter(columns, joint.is_real[rows].tolist(), boxes)
 
 

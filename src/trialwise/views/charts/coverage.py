@@ -69,7 +69,7 @@ def both_sides(scatter: Scatter) -> Spec:
         "field": "side",
         "type": "nominal",
         "title": None,
-        "legend": {"symbolOpacity": 1},
+        "legend": {"symbolOpacity": 1, "symbolType": "circle"},
     }
     color |= {"scale": {"domain": list(SIDES.values())}}
     dot = {"type": "circle", "size": 16 if len(rows) > 400 else 36, "opacity": 0.55}
@@ -81,9 +81,11 @@ def both_sides(scatter: Scatter) -> Spec:
                 for field, name, ruler in (("x", x.name, x.ruler), ("y", y.name, y.ruler))
                 for end, limit in zip(("", "2"), box.get(name, (-np.inf, np.inf)), strict=True)
             }
-            for box in scatter.boxes
+            | {"side": SIDES["real" if more_real else "sim"]}
+            for box, more_real in scatter.boxes
         ]
-        frame = {"type": "rect", "filled": False, "stroke": theme.INK, "strokeDash": [4, 3]}
-        frame |= {"strokeWidth": 1}
-        layers.append(layer(boxes, frame, x=x.channel, x2="x2", y=y.channel, y2="y2"))
+        shade = {"type": "rect", "opacity": 0.12}
+        layers.insert(
+            0, layer(boxes, shade, x=x.channel, x2="x2", y=y.channel, y2="y2", color=color)
+        )
     return {"layer": layers, "width": theme.WIDTH, "height": 360 if y.name else 120}

@@ -28,6 +28,7 @@ def curves(sheet: Sheet, metric: MetricSheet) -> Spec:
     across = Ruler(str(sheet.analysis.options.step), found.steps[0], found.steps[-1], Scale())
     x, y = across.encoding("x"), _height(found, rows, runs).encoding("estimate", vertical=True)
     key = {"labelExpr": label_by_number(map(sheet.short, places)), "symbolOpacity": 1}
+    key |= {"offset": 28} if found.leads else {}  # Above the bar of leads
     color = {
         "field": "curve",
         "type": "nominal",
@@ -57,7 +58,7 @@ def curves(sheet: Sheet, metric: MetricSheet) -> Spec:
         for name, start, end in found.leads
         if name in places
     ]:
-        bar, top = {"type": "rule", "strokeWidth": 6}, {"value": -8}
+        bar, top = {"type": "rule", "strokeWidth": 6}, {"value": -16}
         label = {"type": "text", "align": "right", "color": theme.MUTED, "dx": -8}
         layers += [
             layer(leads, bar, x=x, x2="to", y=top, color=color),

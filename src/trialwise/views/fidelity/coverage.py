@@ -52,10 +52,11 @@ def findings(result: Fidelity) -> Iterator[Finding]:
 
 def figure(result: Fidelity, subject: str) -> Figure:
     scatter = result.scatters[subject]
+    is_pair = len(scatter.columns) > 1
     caption = sentences(
         "Each dot is a trial, from a sample of each side.",
-        len(scatter.columns) > 1 and f"Of the {subject}, these two differ most.",
-        scatter.boxes and len(scatter.columns) > 1 and "Dashes outline the confirmed regions.",
+        is_pair and f"Of the {subject}, these two differ most.",
+        scatter.boxes and is_pair and "A confirmed region has the colour of the side with more.",
     )
     return Figure(partial(both_sides, scatter), caption)
 
