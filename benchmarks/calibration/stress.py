@@ -300,7 +300,7 @@ DESIGNS = [
         decided,
         "15 normal differences, 0.78 deviations apart, which the t test decides in 0.8",
         lambda rng: two(*(by_unit(rng.normal(mean, 0.5**0.5, (15, 1))) for mean in (0.78, 0))),
-        {"at_least": 0.78},
+        {"at_least": 0.8},
         maximize="x",
         **SCENARIO,
     ),

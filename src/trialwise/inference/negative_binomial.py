@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from trialwise.broadcast import add_by, constant, inner, reciprocal
+from trialwise.broadcast import add_by, constant, inner, reciprocal, total
 from trialwise.cells import Tally
 from trialwise.inference.design import Design
 from trialwise.stats.arrays import Floats
@@ -57,7 +57,7 @@ def bursts(design: Design) -> list[Bursts]:
             ones = constant(1.0, len(events))
             samples.append((Tally(each.stratum, ones, events, exposure, ones), each.concentration))
     found = (
-        Bursts(_dispersion(units) * h, inner(units.count, units.y > 0)) for units, h in samples
+        Bursts(_dispersion(units) * h, total(units.count[units.y > 0])) for units, h in samples
     )
     return [each for each in found if each.spread > 0]
 

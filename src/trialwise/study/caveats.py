@@ -45,10 +45,10 @@ def _unequal(study: Study) -> Iterator[str]:
             estimate = fit.estimates[name]
             observed, value = _figure(fit, estimate.observed), _figure(fit, estimate.value)
             yield (
-                f"The trials are not spread evenly over the {_columns(study)}, so estimates put"
-                f" every candidate on the same mix, and differ from the plain figures:"
-                f" `{fit.measure.text}` for {name} was observed at {observed} and is estimated at"
-                f" {value}. Compare candidates by their estimates."
+                f"The values of `{fit.measure.text}` are not spread evenly over the"
+                f" {_columns(study)}, so estimates put every candidate on the same mix: {name} was"
+                f" observed at {observed} and is estimated at {value}. Compare candidates by their"
+                " estimates."
             )
             return
 
