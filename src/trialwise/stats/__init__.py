@@ -1,1 +1,1 @@
-"""Arrays in, frozen records out. No files, frames or printing."""
+"""The statistical toolkit: it takes arrays, and knows nothing of files, trials or reports."""

@@ -1,4 +1,4 @@
-"""SciPy's distributions, of either style, in our vocabulary."""
+"""SciPy's distributions, frozen or new style, behind the `Distribution` interface."""
 
 from numbers import Real
 from typing import Any
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Array
-from trialwise.stats.distributions import SEAMS, Distribution, Finite
+from trialwise.stats.distributions import BREAKPOINT_QUANTILES, Distribution, Finite
 
 
 class SciPy(Distribution):
@@ -55,8 +55,10 @@ class SciPy(Distribution):
         parts = [SciPy(part).landmarks() for part in getattr(self.source, "components", [])]
         return np.unique(np.concatenate(parts)) if parts else super().landmarks()
 
-    def seams(self) -> Array:
-        return np.ravel([SciPy(p).ppf(SEAMS) for p in getattr(self.source, "components", [])])
+    def breakpoints(self) -> Array:
+        return np.ravel(
+            [SciPy(p).ppf(BREAKPOINT_QUANTILES) for p in getattr(self.source, "components", [])]
+        )
 
     def mean(self) -> Any:
         mean = self._call("mean", "mean")  # SciPy says inf for a t whose two tails cancel to NaN

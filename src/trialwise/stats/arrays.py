@@ -1,15 +1,13 @@
-"""The kinds of array that `stats` passes around, and the questions asked of codes."""
-
-from typing import Any, TypeAlias
+"""The kinds of array that `stats` passes around."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats = NDArray[np.float64]
+from trialwise.broadcast import Array as Array
+from trialwise.broadcast import Codes as Codes
+from trialwise.broadcast import Floats as Floats
+
 Mask = NDArray[np.bool_]
-Codes = NDArray[np.integer]
-"""Labels as whole numbers from 0."""
 Indices = NDArray[np.intp]
 """Positions in another array."""
 

@@ -12,6 +12,7 @@ Columns = dict[str | int, Array]
 """By name, or by position where the sample has no names."""
 
 _DRAWS = 10_000
+"""Draws that stand for a posterior when it is given as a sample."""
 
 
 def columns_of(name: str, given: Any, rng: int | np.random.Generator = 0) -> Columns | None:

@@ -1,4 +1,4 @@
-"""One vocabulary for distributions."""
+"""The interface of every distribution of one number, and the distribution of listed values."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -17,9 +17,10 @@ from trialwise.stats.hdi import Region
 Seed = int | np.random.Generator | None
 TAILS = np.concatenate([np.logspace(-15, -2, 27), np.linspace(0.02, 0.5, 25)])
 """The tail probabilities at which a distribution has landmarks."""
-SEAMS = (1e-12, 0.5, 1 - 1e-12)
+BREAKPOINT_QUANTILES = (1e-12, 0.5, 1 - 1e-12)
 """The quantiles that mark out one part of a mixture."""
 MOST_VALUES = 2**22
+"""The most terms in a sum over discrete values."""
 
 
 class Distribution(Printed, ABC):
@@ -92,8 +93,8 @@ class Distribution(Printed, ABC):
             points = np.concatenate([self.support(), self.ppf(TAILS), self.isf(TAILS[:-1])])
         return np.unique(points[np.isfinite(points)])
 
-    def seams(self) -> Array:
-        """A few points that mark out the parts of a mixture, however little each weighs."""
+    def breakpoints(self) -> Array:
+        """Points at which quadrature must split, so that no light part of a mixture is missed."""
         return np.empty(0)
 
     def known_range(self) -> tuple[float, float]:

@@ -14,6 +14,7 @@ Folds = Any
 """A count, a share to hold out, "loo", a label for each row, a splitter or (train, test) rows."""
 
 NEVER_HELD_OUT = -1
+"""The fold of rows that are only ever trained on."""
 
 
 def assign_folds(
@@ -21,14 +22,14 @@ def assign_folds(
 ) -> Indices:
     """The fold of each row, from 0. With a share, the other rows get `NEVER_HELD_OUT`.
 
-    Rows, or whole groups, are dealt at random into folds of equal size, give or take one.
+    Rows, or whole groups, are assigned at random to folds of equal size, give or take one.
     """
     group = None if groups is None else codes(groups, size, "groups")
     if np.ndim(folds) > 0:
         return _labelled(codes(folds, size, "folds"), group)
     if group is None:
-        return _deal(size, "rows", folds, rng)
-    return _deal(int(group.max()) + 1, "groups", folds, rng)[group]
+        return _random_folds(size, "rows", folds, rng)
+    return _random_folds(int(group.max()) + 1, "groups", folds, rng)[group]
 
 
 def splits(
@@ -82,7 +83,7 @@ def codes(labels: ArrayLike, size: int, name: str) -> Indices:
     return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)[1]
 
 
-def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Indices:
+def _random_folds(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Indices:
     if units < 2:
         raise InputError(f"Cross-validation needs 2 or more {noun}, and the data has {units}.")
     if isinstance(folds, str) and folds == "loo":
@@ -93,9 +94,9 @@ def _deal(units: int, noun: str, folds: Folds, rng: np.random.Generator) -> Indi
                 f"There are more folds ({folds}) than {noun} ({units}), so some would be empty. "
                 f"Give folds={units} or fewer."
             )
-        cards = np.tile(np.arange(int(folds)), units // int(folds) + 1)[:units]
-        rng.shuffle(cards)
-        return cards
+        fold_of = np.tile(np.arange(int(folds)), units // int(folds) + 1)[:units]
+        rng.shuffle(fold_of)
+        return fold_of
     if isinstance(folds, Real) and 0 < float(folds) < 1:
         held_out = np.clip(round(float(folds) * units), 1, units - 1)
         return np.where(rng.permutation(units) < held_out, 0, NEVER_HELD_OUT)

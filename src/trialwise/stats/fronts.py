@@ -161,7 +161,8 @@ def _table(points: ArrayLike) -> Array:
 
 def _exact(points: Any, table: Array) -> Array:
     """The table with its huge integers as given, which a column of floats beside them rounds."""
-    if isinstance(points, np.ndarray) or abs(table[np.isfinite(table)]).max(initial=0) < 2**53:
+    largest = abs(table[np.isfinite(table)]).max(initial=0)
+    if isinstance(points, np.ndarray) or largest < _EXACT_INTEGERS:
         return table
     if hasattr(points, "iloc"):
         points = points.astype(object)
@@ -209,7 +210,7 @@ def _optimal(costs: Floats) -> Mask:
         return np.asarray(costs[:, 0] == costs.min(initial=np.inf))
     if len(costs) <= _PAIRWISE_UP_TO:
         return np.asarray(~_dominance(costs.T).any(axis=0))
-    if len(costs) > 16 * _SAMPLE and (rows := _spared_by_pivot(costs)) is not None:
+    if len(costs) > 16 * _SAMPLE and (rows := _undominated_by_pivot(costs)) is not None:
         optimal = np.zeros(len(costs), dtype=bool)
         optimal[rows] = _optimal(costs.take(rows, axis=0))
         return optimal
@@ -219,13 +220,13 @@ def _optimal(costs: Floats) -> Mask:
     return np.asarray(moocore.is_nondominated(costs, keep_weakly=True))
 
 
-def _spared_by_pivot(costs: Floats) -> Indices | None:
-    """The rows left once a strong point has struck out those it dominates; None if it is futile."""
+def _undominated_by_pivot(costs: Floats) -> Indices | None:
+    """The rows that one strong point does not dominate; None if it would remove too few."""
     sample = costs[:: len(costs) // _SAMPLE]
-    struck = _dominance(sample.T).mean(axis=1)
-    if struck.max() < 0.2:
+    dominated = _dominance(sample.T).mean(axis=1)
+    if dominated.max() < 0.2:
         return None
-    pivot = sample[struck.argmax()]
+    pivot = sample[dominated.argmax()]
     better, tied = np.zeros(len(costs), dtype=bool), np.ones(len(costs), dtype=bool)
     for column, value in zip(costs.T, pivot, strict=True):
         better |= column < value

@@ -62,11 +62,11 @@ def densest_intervals(logpdf: Curve, cdf: Curve, edges: Array, level: float) -> 
 
     This needs no root of the density, so jumps, plateaus and poles are no special cases.
     """
-    below, height = cdf(edges), logpdf((edges[:-1] + edges[1:]) / 2)
+    below, logp = cdf(edges), logpdf((edges[:-1] + edges[1:]) / 2)
     for _ in range(100):
         mass = np.maximum(np.diff(below), 0)
         off_centre = abs(below[:-1] + below[1:] - 1)  # breaks ties on a plateau
-        order = np.lexsort((off_centre, -height.round(11)))
+        order = np.lexsort((off_centre, -logp.round(11)))
         inside = np.zeros(len(mass) + 2, bool)
         inside[1 + order[: np.searchsorted(mass[order].cumsum(), level) + 1]] = True
         border = inside[1:] != inside[:-1]
@@ -76,9 +76,9 @@ def densest_intervals(logpdf: Curve, cdf: Curve, edges: Array, level: float) -> 
             break
         cuts = np.linspace(edges[split], edges[split + 1], 17, axis=1)
         finer = logpdf(((cuts[:, :-1] + cuts[:, 1:]) / 2).ravel()).reshape(-1, 16)
-        height[split] = finer[:, 0]
+        logp[split] = finer[:, 0]
         places, new = np.repeat(split + 1, 15), cuts[:, 1:-1].ravel()
-        height = np.insert(height, places, finer[:, 1:].ravel())
+        logp = np.insert(logp, places, finer[:, 1:].ravel())
         edges, below = np.insert(edges, places, new), np.insert(below, places, cdf(new))
     return Region(_without_slivers(edges[border], below[border]), level)
 
@@ -116,12 +116,12 @@ def discrete_region(values: Array, masses: Array, level: float, kind: str) -> Re
 
 def highest_point(logpdf: Curve, points: Array) -> float:
     """Zoom in on the highest few local maxima of a grid. On a plateau, give its middle."""
-    height = logpdf(points)
-    if (plateau := points[height == height.max()]).size > 4:
+    logp = logpdf(points)
+    if (plateau := points[logp == logp.max()]).size > 4:
         return float(plateau[len(plateau) // 2])
-    padded = np.pad(height, 1, constant_values=-np.inf)
-    peaks = np.flatnonzero((height >= padded[:-2]) & (height >= padded[2:]))
-    peaks = peaks[np.argsort(-height[peaks])[:4]]
+    padded = np.pad(logp, 1, constant_values=-np.inf)
+    peaks = np.flatnonzero((logp >= padded[:-2]) & (logp >= padded[2:]))
+    peaks = peaks[np.argsort(-logp[peaks])[:4]]
     low, high = points[np.maximum(peaks - 1, 0)], points[np.minimum(peaks + 1, len(points) - 1)]
     rows = np.arange(len(peaks))
     for _ in range(8):
@@ -129,5 +129,5 @@ def highest_point(logpdf: Curve, points: Array) -> float:
         finer = logpdf(grid.ravel()).reshape(grid.shape)
         best = finer.argmax(axis=1)
         low, high = grid[rows, np.maximum(best - 1, 0)], grid[rows, np.minimum(best + 1, 16)]
-    found = grid.flat[finer.argmax()] if finer.max() > height.max() else points[height.argmax()]
+    found = grid.flat[finer.argmax()] if finer.max() > logp.max() else points[logp.argmax()]
     return float(found)

@@ -5,6 +5,7 @@ import numpy as np
 from trialwise.stats.arrays import Floats, Mask
 
 _ROUNDING = 4 * np.finfo(float).eps
+"""The relative error of the few float operations that place a point against an edge."""
 _TOLERANCE = 1e-9  # of a metric's spread: a smaller gain is rounding
 _WEIGHTINGS = 512
 """Random weighted sums of the metrics. A point that is best on one lies on the hull."""
@@ -38,6 +39,7 @@ def _on_chain(points: Floats) -> Mask:
 
 
 def _on_surface(points: Floats) -> Mask:
+    """For three metrics or more: random weightings settle most points, and `_beaten` the rest."""
     scaled = _in_usual_units(points - points.min(axis=0))
     # The best point under any positive weighting is unbeaten, which settles most small fronts.
     weightings = np.random.default_rng(0).lognormal(0, 2, (_WEIGHTINGS, points.shape[1]))

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 _NEWTON_STEPS = 30
+"""A limit that convergence, usually in a few steps, does not reach."""
 _SYMMETRIC = 1e10
-"""A shape whose skew moves an interval by less than the rounding in its density would."""
+"""Above this shape, skew moves an interval by less than rounding does, so tails are equal."""
 
 
 def beta_ppf(q: ArrayLike, a: ArrayLike, b: ArrayLike) -> Any:
@@ -74,7 +75,7 @@ def beta_hdi(level: ArrayLike, a: ArrayLike, b: ArrayLike) -> tuple[Any, Any]:
         at_high = (p - 1) / high - (q - 1) / (1 - high)
         return high, gap, at_low - at_high * np.exp(gap) * low
 
-    low, high = _level_ends(balance, beta_ppf((1 - mass) / 2, p, q))
+    low, high = _equal_density_ends(balance, beta_ppf((1 - mass) / 2, p, q))
     if not peaked.all():
         start = np.where((small == 1) & (large == 1), (1 - mass) / 2, 0)
         low = np.where(peaked, low, start)
@@ -101,13 +102,15 @@ def gamma_hdi(level: ArrayLike, shape: ArrayLike) -> tuple[Any, Any]:
         gap = (k - 1) * (log_low - np.log(high)) + high - low
         return high, gap, k - 1 - low - ((k - 1) / high - 1) * np.exp(gap) * low
 
-    low, high = _level_ends(balance, gamma_ppf((1 - mass) / 2, k))
+    low, high = _equal_density_ends(balance, gamma_ppf((1 - mass) / 2, k))
     start = symmetric * (1 - mass) / 2
     low = np.where(peaked, low, gamma_ppf(start, shape))
     return low[()], np.where(peaked, high, gamma_ppf(start + mass, shape))[()]
 
 
-def _level_ends(balance: Callable[[Any], tuple[Any, Any, Any]], start: Any) -> tuple[Any, Any]:
+def _equal_density_ends(
+    balance: Callable[[Any], tuple[Any, Any, Any]], start: Any
+) -> tuple[Any, Any]:
     """Slide an interval left from equal tails until both ends have the same density.
 
     For the log of a lower end, `balance` gives the upper end, the difference of the two log

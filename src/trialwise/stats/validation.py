@@ -95,13 +95,13 @@ def cross_validate(
     folds
         A count, a share to hold out, "loo", a label for each row, a scikit-learn splitter, or the
         rows themselves: a pair (train, test) of positions, or several such pairs.
-        With a count or a share the rows are dealt at random, so they may come sorted.
+        With a count or a share the rows are assigned at random, so they may come sorted.
     groups
         A label for each row. A group is never on both sides of a split.
     repeats
-        How often to deal the folds afresh.
+        How often to draw the folds afresh.
     rng
-        Seed of the dealing.
+        Seed of the random folds.
 
     Returns
     -------

@@ -86,7 +86,7 @@ def test_maximum_entropy_has_its_moments(support, mean, std):
         (lambda: tw.region([1, 2], 95), "give 0.95"),
         (lambda: tw.region([1, 2], kind="hpd"), "'hdi'"),
         (lambda: tw.region([1, 2], weights=[1, -1]), "negative"),
-        (lambda: tw.region([1, 2], weights=[0, 0]), "All weights are zero"),
+        (lambda: tw.region([1, 2], weights=[0, 0]), "all zero"),
         (lambda: tw.region(stats.norm(), weights=[1]), "takes neither"),
         (lambda: tw.region(stats.norm([0, 1])), "arrays as parameters"),
         (lambda: tw.flat(2, 1), "below high"),

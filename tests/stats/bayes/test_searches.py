@@ -35,11 +35,11 @@ def test_the_period_of_a_sinusoid():
 def test_a_period_alone_keeps_the_precision_of_quadrature():
     t, y = sinusoid()
     frequencies = generated.middles(1 / 5.51, 1 / 5.49, 2000)
-    heights = normal(y, 10 * np.sin(2 * np.pi * t * frequencies[:, None]), 2)
+    logp = normal(y, 10 * np.sin(2 * np.pi * t * frequencies[:, None]), 2)
     post = tw.posterior(
         lambda f: normal(y, 10 * np.sin(2 * np.pi * t * f), 2), {"f": tw.flat(0, 2)}
     )
-    right = generated.log_mean(heights) + np.log((1 / 5.49 - 1 / 5.51) / 2)
+    right = generated.log_mean(logp) + np.log((1 / 5.49 - 1 / 5.51) / 2)
     assert post.log_evidence == approx(right, abs=1e-6)
 
 

@@ -116,9 +116,9 @@ class Compound(Distribution):
         with np.errstate(all="ignore"):
             for _ in range(8):
                 nudge = 1e-6 * (ends[1] - ends[0])
-                heights, nudged = self.logpdf([ends, ends + nudge])
-                densities, slopes = np.exp(heights), (nudged - heights) / nudge
-                lack, gap = level - np.ptp(self.cdf(ends)), heights[1] - heights[0]
+                logp, nudged = self.logpdf([ends, ends + nudge])
+                densities, slopes = np.exp(logp), (nudged - logp) / nudge
+                lack, gap = level - np.ptp(self.cdf(ends)), logp[1] - logp[0]
                 step = lack * slopes[::-1] + gap * densities[::-1]
                 step /= slopes[0] * densities[1] - slopes[1] * densities[0]
                 ends += step
@@ -130,6 +130,6 @@ class Compound(Distribution):
                     self.members.mean()[:: 1 + len(self.weights) // 300],
                 )
                 inside = (others > ends[0]) & (others < ends[1])
-                if np.array_equal(self.logpdf(others) > heights[0], inside):
+                if np.array_equal(self.logpdf(others) > logp[0], inside):
                     return Region([(float(ends[0]), float(ends[1]))], level)
         return super()._hdi(level)

@@ -60,10 +60,9 @@ class Beta(Distribution):
         # Taken from the mean, as Loader (2000) does, so that huge shapes lose no digits.
         inside, mean, rest = np.clip(x, 0, 1), self.mean(), self.b / (self.a + self.b)
         gap = np.where(mean < 0.5, inside - mean, rest - (1 - inside))
-        height = _log_power(inside, gap, mean, self.a - 1) + _log_power(
-            1 - inside, -gap, rest, self.b - 1
-        )
-        return np.where(inside == x, height + self._log_peak, -np.inf)[()]
+        log_density = _log_power(inside, gap, mean, self.a - 1)
+        log_density = log_density + _log_power(1 - inside, -gap, rest, self.b - 1)
+        return np.where(inside == x, log_density + self._log_peak, -np.inf)[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         return special.betainc(self.a, self.b, np.clip(x, 0, 1))
@@ -115,8 +114,8 @@ class Gamma(Distribution):
     def logpdf(self, x: ArrayLike) -> Any:
         with np.errstate(over="ignore", invalid="ignore"):
             gap = (scaled := np.maximum(x, 0) * self.rate) - self.shape
-            height = _log_power(scaled, gap, self.shape, self.shape - 1) - gap + self._log_peak
-        return np.where(np.less(x, 0), -np.inf, np.fmax(height, -np.inf))[()]
+            log_density = _log_power(scaled, gap, self.shape, self.shape - 1) - gap + self._log_peak
+        return np.where(np.less(x, 0), -np.inf, np.fmax(log_density, -np.inf))[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         return special.gammainc(self.shape, np.maximum(x, 0) * self.rate)

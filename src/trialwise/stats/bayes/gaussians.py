@@ -23,7 +23,8 @@ from trialwise.stats.bayes.updates import Update
 from trialwise.stats.checks import numbers, values_with_errors
 from trialwise.stats.distributions import Distribution
 
-_REFERENCE = {"mu": flat(), "sigma": log_flat()}
+_JEFFREYS = {"mu": flat(), "sigma": log_flat()}
+"""The default priors, under which the posterior has a closed form."""
 _NAMES = ("mu", "sigma")
 
 
@@ -91,8 +92,8 @@ def gaussian_mean(values: ArrayLike, errors: ArrayLike, prior: Any = None) -> Ga
 
 
 @dataclass(frozen=True)
-class Summary:
-    """All that normal values say, callable as their log-likelihood."""
+class SufficientStatistics:
+    """The sufficient statistics of normal values. Calling them gives the log-likelihood."""
 
     n: float
     mean: float
@@ -103,10 +104,10 @@ class Summary:
         misfit = (np.sqrt(self.squares) / sigma) ** 2 + self.n * ((mu - self.mean) / sigma) ** 2
         return -misfit / 2 - self.n * np.log(np.sqrt(2 * np.pi) * sigma)
 
-    def __add__(self, other: "Summary") -> "Summary":
+    def __add__(self, other: "SufficientStatistics") -> "SufficientStatistics":
         n, gap = self.n + other.n, other.mean - self.mean
         squares = self.squares + other.squares + gap**2 * self.n * other.n / n
-        return Summary(n, self.mean + gap * other.n / n, squares)
+        return SufficientStatistics(n, self.mean + gap * other.n / n, squares)
 
 
 class InverseRootGamma(Distribution):
@@ -125,8 +126,10 @@ class InverseRootGamma(Distribution):
     def logpdf(self, x: ArrayLike) -> Any:
         inverse = self._inverse(x)
         with np.errstate(divide="ignore", invalid="ignore"):
-            height = self._unit.logpdf(inverse) + 1.5 * np.log(inverse) + np.log(2 / self._scale)
-        return np.fmax(height, -np.inf)
+            log_density = (
+                self._unit.logpdf(inverse) + 1.5 * np.log(inverse) + np.log(2 / self._scale)
+            )
+        return np.fmax(log_density, -np.inf)
 
     def cdf(self, x: ArrayLike) -> Any:
         return self._unit.sf(self._inverse(x))
@@ -145,17 +148,17 @@ class InverseRootGamma(Distribution):
 class Gaussian(Posterior):
     """The posterior of "mu" and "sigma", in closed form while the first prior is the default."""
 
-    def __init__(self, summary: Summary, values: Array | None, prior: Any) -> None:
+    def __init__(self, summary: SufficientStatistics, values: Array | None, prior: Any) -> None:
         self._summary, self._values, self._prior = summary, values, prior
-        self._all: Summary | None = None
+        self._all: SufficientStatistics | None = None
         total = Likelihood(summary, _NAMES, 1)
         if isinstance(prior, Gaussian) and prior._all:
             self._all = prior._all + summary
             earlier = (Likelihood(prior._all, _NAMES, 1),)
-            model = Model(_REFERENCE, total, earlier, prior.log_total)
+            model = Model(_JEFFREYS, total, earlier, prior.log_total)
         else:
             model = _model(prior, total)
-            if model.priors == _REFERENCE and not model.earlier:
+            if model.priors == _JEFFREYS and not model.earlier:
                 self._all = summary
         seen = self._all or summary
         if self._all and not seen.squares > 0:
@@ -218,7 +221,7 @@ class Gaussian(Posterior):
         return Gaussian(self._summary, self._values, priors)
 
 
-def _student(seen: Summary, share: float) -> Distribution:
+def _student(seen: SufficientStatistics, share: float) -> Distribution:
     return SciPy(stats.t(seen.n - 1, seen.mean, np.sqrt(share * seen.squares / (seen.n - 1))))
 
 
@@ -231,7 +234,7 @@ def _model(prior: Any, likelihood: Likelihood) -> Model:
         )
         return Model({"mu": flat(), "sigma": flat(0)}, likelihood, (joint,), 0.0)
     ranges = {"mu": (-np.inf, np.inf), "sigma": (0, np.inf)}
-    return with_priors(named_priors({} if prior is None else prior, _REFERENCE, ranges), likelihood)
+    return with_priors(named_priors({} if prior is None else prior, _JEFFREYS, ranges), likelihood)
 
 
 def gaussian(
@@ -276,7 +279,9 @@ def gaussian(
             raise InputError("Give either the values, or n, mean, variance and ddof; not both.")
         x = numbers("values", values)
         return Gaussian(
-            Summary(len(x), float(x.mean()), float(len(x) * np.var(x - x[0]))), x, prior
+            SufficientStatistics(len(x), float(x.mean()), float(len(x) * np.var(x - x[0]))),
+            x,
+            prior,
         )
     if lacking:
         raise InputError(
@@ -289,4 +294,4 @@ def gaussian(
             f"No values have n={n}, variance={variance} and ddof={ddof}. n must exceed ddof, "
             "and a variance is not negative."
         )
-    return Gaussian(Summary(count, centre, spread * (count - lost)), None, prior)
+    return Gaussian(SufficientStatistics(count, centre, spread * (count - lost)), None, prior)

@@ -24,7 +24,7 @@ from trialwise.stats.distributions import Distribution
 
 
 @dataclass(frozen=True)
-class _Form:
+class _Parametrisation:
     """One way to name a population's parameters, with their ranges and default priors."""
 
     population: Callable[..., Any]
@@ -40,23 +40,23 @@ def _positive(*names: str) -> dict[str, tuple[float, float]]:
 # bounds far tighter than all their trials together can support.
 _SHAPE = PowerLaw(-1.5, 0.1, np.inf)
 _BETA_FORMS = (
-    _Form(
+    _Parametrisation(
         lambda shape, mean: Beta(shape / (1 - mean), shape / mean),
         _positive("shape") | {"mean": (0, 1)},
         {"shape": _SHAPE, "mean": Beta(1.5, 1.5)},
     ),
-    _Form(
+    _Parametrisation(
         lambda concentration, mean: Beta(mean * concentration, (1 - mean) * concentration),
         _positive("concentration") | {"mean": (0, 1)},
         {"mean": flat(0, 1)},
     ),
-    _Form(Beta, _positive("a", "b"), {}),
+    _Parametrisation(Beta, _positive("a", "b"), {}),
 )
 
 
 @dataclass(frozen=True)
 class HalfCauchy(Distribution):
-    """The size of a Cauchy variable: flat up to its scale, with a heavy tail."""
+    """The absolute value of a Cauchy variable: nearly flat up to its scale, with a heavy tail."""
 
     scale: float
 
@@ -64,8 +64,8 @@ class HalfCauchy(Distribution):
         return 0.0, np.inf
 
     def logpdf(self, x: ArrayLike) -> Any:
-        height = np.log(2 * self.scale / np.pi) - 2 * np.log(np.hypot(x, self.scale))
-        return np.where(np.less(x, 0), -np.inf, height)[()]
+        log_density = np.log(2 * self.scale / np.pi) - 2 * np.log(np.hypot(x, self.scale))
+        return np.where(np.less(x, 0), -np.inf, log_density)[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         return np.arctan(np.maximum(x, 0) / self.scale) * 2 / np.pi
@@ -74,7 +74,7 @@ class HalfCauchy(Distribution):
         return self.scale * np.tan(np.multiply(q, np.pi / 2))
 
 
-class _Rising:
+class _LogRisingFactorial:
     """log Gamma(a + k) - log Gamma(a), for a column of a and fixed counts k."""
 
     def __init__(self, counts: Array) -> None:
@@ -118,12 +118,12 @@ def pool_proportions(successes: ArrayLike, trials: ArrayLike, prior: Any = None)
     Gelman et al. (2013), Bayesian Data Analysis, 3rd edition, section 5.3.
     """
     k, n = checks.counts_of_trials(successes, trials)
-    wins, losses, tries = _Rising(k), _Rising(n - k), _Rising(n)
-    ways = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+    wins, losses, tries = _LogRisingFactorial(k), _LogRisingFactorial(n - k), _LogRisingFactorial(n)
+    log_choose = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
 
     mean = (k.sum() + 1) / (n.sum() + 2)
     posterior, population = _fit(
-        lambda p: wins(p.a) + losses(p.b) - tries(p.a + p.b) + ways,
+        lambda p: wins(p.a) + losses(p.b) - tries(p.a + p.b) + log_choose,
         len(k),
         _BETA_FORMS,
         prior,
@@ -163,7 +163,7 @@ def pool_rates(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Poo
     k, t = checks.counts_in_exposure(events, exposure)
     if not t.any():
         raise InputError("The exposure is 0 in every group, which says nothing about a rate.")
-    rising, observed = _Rising(k), k / np.where(t > 0, t, np.nan)
+    rising, observed = _LogRisingFactorial(k), k / np.where(t > 0, t, np.nan)
     constant = special.xlogy(k, t) - special.gammaln(k + 1)
 
     def terms(p: Gamma) -> Any:
@@ -173,12 +173,12 @@ def pool_rates(events: ArrayLike, exposure: ArrayLike, prior: Any = None) -> Poo
 
     most = 10 * max(np.nanmax(observed), 1 / t.mean())
     forms = (
-        _Form(
+        _Parametrisation(
             lambda alpha, mean: Gamma(alpha, alpha / mean),
             _positive("alpha", "mean"),
             {"alpha": _SHAPE, "mean": flat(0, most)},
         ),
-        _Form(lambda alpha, beta: Gamma(alpha, beta), _positive("alpha", "beta"), {}),
+        _Parametrisation(lambda alpha, beta: Gamma(alpha, beta), _positive("alpha", "beta"), {}),
     )
     mean = (k.sum() + 1) / t.sum()
     posterior, population = _fit(
@@ -221,7 +221,7 @@ def pool_means(values: ArrayLike, errors: ArrayLike, prior: Any = None) -> Poole
         return Normal(p.centre + own * (y - p.centre), se * np.sqrt(own))
 
     scale = float(np.hypot(y.std(), np.median(se)))
-    form = _Form(
+    form = _Parametrisation(
         lambda tau, mu: Normal(mu, tau),
         _positive("tau") | {"mu": (-np.inf, np.inf)},
         {"tau": HalfCauchy(scale), "mu": flat()},
@@ -240,7 +240,7 @@ def pool_means(values: ArrayLike, errors: ArrayLike, prior: Any = None) -> Poole
 def _fit(
     terms: Callable[[Any], Array],
     groups: int,
-    forms: tuple[_Form, ...],
+    forms: tuple[_Parametrisation, ...],
     prior: Any,
     start: Mapping[str, float],
 ) -> tuple[Posterior, Callable[..., Any]]:
@@ -263,4 +263,4 @@ def _fit(
     if is_function:
         density = checked(prior, typical_values({n: priors[n] for n in given}))
         model = replace(model, earlier=(density,), log_norm=None)
-    return Posterior(replace(model, tame=prior is None)), form.population
+    return Posterior(replace(model, is_smooth=prior is None)), form.population

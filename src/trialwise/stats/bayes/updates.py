@@ -58,8 +58,8 @@ class Update(Distribution):
     def joint(self) -> Posterior:
         """The same model in the general engine, for `derive`, `laplace` or `to_arviz`."""
         curve, middle, name = self.likelihood, self.likelihood.mean(), self.name
-        height = self._terms(self.data, middle).sum() - curve.logpdf(middle)
-        total = Likelihood(lambda **x: height + curve.logpdf(x[name]), (name,), 1)
+        log_density = self._terms(self.data, middle).sum() - curve.logpdf(middle)
+        total = Likelihood(lambda **x: log_density + curve.logpdf(x[name]), (name,), 1)
         if isinstance(self.prior, type(self)) and not self.prior._closed:
             model = following(self.prior.joint, total)
         else:
@@ -124,8 +124,8 @@ class Update(Distribution):
     def landmarks(self) -> Array:
         return self.law.landmarks()
 
-    def seams(self) -> Array:
-        return self.prior.seams()
+    def breakpoints(self) -> Array:
+        return self.prior.breakpoints()
 
     def nodes(self) -> tuple[Array, Array]:
         return self.law.nodes()

@@ -18,7 +18,8 @@ Support = tuple[float | None, float | None] | None
 
 FEW_VALUES = 20
 """Tied data with no more distinct values than this count as discrete."""
-_MANY = 50_000  # rows, above which dealing counts is quicker than dealing rows
+_MANY_ROWS = 50_000
+"""Above this, drawing each fold's counts is quicker than assigning each row to a fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +64,14 @@ class Data:
         return min(spread, _interquartile(self.sample.values) or spread)  # one of few may be stray
 
     @property
-    def _tied(self) -> bool:
+    def _has_ties(self) -> bool:
         rows = len(self.sample.values)
         return rows - len(self.distinct) > max(2, rows / 100)
 
     @cached_property
     def step(self) -> float:
         """What the values are rounded to, or 0 if that does not show."""
-        if not self._tied:
+        if not self._has_ties:
             return 0.0
         gaps = np.diff(self.distinct)
         step = float(np.quantile(gaps, 0.1, method="lower"))
@@ -91,45 +92,47 @@ class Data:
         return np.diff(self.starts, append=len(self.sample.values))
 
     @property
-    def damping(self) -> Array | None:
-        """For each value, a weight below 1 if it is part of a heap, such as at a time limit."""
-        if not self._tied or len(self.distinct) <= FEW_VALUES:
+    def heap_weights(self) -> Array | None:
+        """Each value's weight in a score: below 1 in a heap of ties, such as at a time limit."""
+        if not self._has_ties or len(self.distinct) <= FEW_VALUES:
             return None
         usual = 2 * np.quantile(self._copies, 0.9)
         return np.asarray(np.minimum(usual / self._copies, 1).repeat(self._copies))
 
-    def folded(
+    def fold_weights(
         self,
         ends: Indices,
         folds: Folds,
         groups: ArrayLike | None,
         rng: int | np.random.Generator,
-        damping: Array | None = None,
+        heap_weights: Array | None = None,
     ) -> Iterable[tuple[Array, Array]]:
         """For each fold, the training weight and the held-out weight between positions `ends`.
 
-        Folds that we deal do not depend on the order of the rows.
+        Random folds do not depend on the order of the rows.
         """
         size, generator = len(self.sample.values), np.random.default_rng(rng)
         scoring = weights = self.sample.weights
-        if damping is not None:
-            scoring = damping if weights is None else damping * weights
+        if heap_weights is not None:
+            scoring = heap_weights if weights is None else heap_weights * weights
         found: Iterable[tuple[Indices, Indices]]
         if groups is not None or not np.isscalar(folds):
             found = self._in_given_order(folds, groups, generator)
-        elif (copies := self._duplicates()) is not None or scoring is not None:
+        elif (copies := self._duplicate_groups()) is not None or scoring is not None:
             found = splits(size, folds, generator, copies)
-        elif size > _MANY and isinstance(folds, int) and 2 <= folds <= size:
+        elif size > _MANY_ROWS and isinstance(folds, int) and 2 <= folds <= size:
             return _random_fold_counts(np.diff(ends), folds, generator)
         else:
             found = splits(size, folds, generator)
-        return ((between(ends, a, weights), between(ends, b, scoring)) for a, b in found)
+        return (
+            (weight_between(ends, a, weights), weight_between(ends, b, scoring)) for a, b in found
+        )
 
-    def _duplicates(self) -> Array | None:
+    def _duplicate_groups(self) -> Array | None:
         """Groups of copies, since a value that its own copy predicts favours the finest setting."""
-        if self.step or (damping := self.damping) is None:
+        if self.step or (heap_weights := self.heap_weights) is None:
             return None
-        first = damping < 1  # a heap is no duplicate, so its rows are dealt singly
+        first = heap_weights < 1  # a heap is no duplicate, so its rows are split singly
         first[self.starts] = True
         return first.cumsum()
 
@@ -154,7 +157,7 @@ def _interquartile(rising: Array) -> float:
     return float(rising[-1 - quarter] - rising[quarter])
 
 
-def between(ends: Indices, rows: Indices, weights: Array | None) -> Array:
+def weight_between(ends: Indices, rows: Indices, weights: Array | None) -> Array:
     """The weight of these rising rows between each pair of ends."""
     before = rows.searchsorted(ends)
     return np.diff(before if weights is None else np.append(0, weights[rows].cumsum())[before])

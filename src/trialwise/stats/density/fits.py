@@ -10,6 +10,12 @@ from trialwise.stats.distributions import Distribution, Finite
 from trialwise.stats.sample import Sample
 from trialwise.stats.validation import ScoreCurve
 
+SCORE_FLOOR = 0.01
+"""The least density that is scored, relative to one value spread over the bulk of the data.
+
+Without it, one stray value would widen every kernel.
+"""
+
 
 class DensityFit(Distribution):
     """A distribution fitted to `data`, its setting chosen from the held-out scores in `curve`."""

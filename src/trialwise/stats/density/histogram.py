@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from itertools import islice
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trialwise.errors import InputError
 from trialwise.stats.arrays import Array
-from trialwise.stats.density.data import FEW_VALUES, Data, Support, between
+from trialwise.stats.density.data import FEW_VALUES, Data, Support, weight_between
 from trialwise.stats.density.fits import DensityFit, PointFit, curve_of
 from trialwise.stats.density.layouts import Layouts
 from trialwise.stats.folds import Folds
+from trialwise.stats.piecewise import PiecewiseUniform
 from trialwise.stats.sample import Sample
 from trialwise.stats.validation import ScoreCurve
 
@@ -21,35 +22,12 @@ _MOST_BINS = 10**6  # in all the histograms tried, together
 _OUTLYING = 100  # interquartile ranges: over such a span, equal widths put the bulk in one bin
 
 
-class HistogramFit(DensityFit):
+class HistogramFit(PiecewiseUniform, DensityFit):
     """`masses` spread evenly between `edges`. Bins are closed on the left, and the last on both."""
 
     def __init__(self, edges: Array, masses: Array, data: Sample, curve: ScoreCurve) -> None:
-        self.edges, self.masses, self.data, self.curve = edges, masses, data, curve
-        self.bins = len(masses)
-        self._below = np.append(0, masses.cumsum() / masses.cumsum()[-1])
-
-    def support(self) -> tuple[float, float]:
-        return float(self.edges[0]), float(self.edges[-1])
-
-    def pdf(self, x: ArrayLike) -> Any:
-        x = np.asarray(x, float)
-        heights = (self.masses / np.diff(self.edges))[self.edges[1:-1].searchsorted(x, "right")]
-        inside = (x >= self.edges[0]) & (x <= self.edges[-1])
-        return np.where(np.isnan(x), x, heights * inside)[()]
-
-    def logpdf(self, x: ArrayLike) -> Any:
-        with np.errstate(divide="ignore"):
-            return np.log(self.pdf(x))
-
-    def cdf(self, x: ArrayLike) -> Any:
-        return np.interp(np.asarray(x, float), self.edges, self._below)
-
-    def ppf(self, q: ArrayLike) -> Any:
-        return np.interp(np.asarray(q, float), self._below, self.edges, np.nan, np.nan)
-
-    def landmarks(self) -> Array:
-        return self.edges
+        super().__init__(edges, masses)
+        self.bins, self.data, self.curve = len(masses), data, curve
 
     def mean(self) -> float:
         return float(self.masses @ (self.edges[:-1] + np.diff(self.edges) / 2))
@@ -58,10 +36,6 @@ class HistogramFit(DensityFit):
         widths = np.diff(self.edges)
         offsets = self.edges[:-1] + widths / 2 - self.mean()
         return float(self.masses @ (offsets**2 + widths**2 / 12))
-
-    def mode(self) -> float:
-        top = np.argmax(self.masses / np.diff(self.edges))
-        return float(self.edges[top : top + 2].mean())
 
     def __repr__(self) -> str:
         return f"Histogram of {self.bins} bins from {self.edges[0]:.6g} to {self.edges[-1]:.6g}"
@@ -137,14 +111,14 @@ def fit_histogram(
     outlying = high - low > _OUTLYING * data.spread
     by_mass = equal == "mass" or (equal is None and outlying)
     layouts = Layouts(data, counts, by_mass, pseudocount)
-    scores = [layouts.score(*fold) for fold in data.folded(layouts.ends, folds, groups, rng)]
+    scores = [layouts.score(*fold) for fold in data.fold_weights(layouts.ends, folds, groups, rng)]
     curve = curve_of("bins", counts, scores)
     if curve.scores.max() == -np.inf and len(counts) > 1:
         raise InputError(
             "Every histogram left a held-out value in an empty bin. Raise pseudocount."
         )
     best = Layouts(data, [counts[-1] if each_value else curve.best], by_mass, pseudocount)
-    weight = between(best.ends, np.arange(len(data.sample.values)), data.sample.weights)
+    weight = weight_between(best.ends, np.arange(len(data.sample.values)), data.sample.weights)
     edges, _, masses = best.fit(weight, data.sample.size)
     return HistogramFit(np.unique(edges), masses[np.diff(edges) > 0], data.sample, curve)
 
@@ -155,9 +129,8 @@ def _finest(data: Data) -> int:
     if not data.step:
         return most
     ends = data.distinct[[0, -1]]
-    beyond = np.ceil(
-        abs(ends - data.span) / data.step - 0.501
-    )  # possible values that did not occur
+    # The possible values, out to each end of the support, that did not occur.
+    beyond = np.ceil(abs(ends - data.span) / data.step - 0.501)
     return round(min(float(np.ptp(ends) / data.step + 1 + beyond.sum()), most))
 
 

@@ -18,6 +18,7 @@ from trialwise.stats.arrays import Array, Indices
 from trialwise.stats.checks import numbers, require
 from trialwise.stats.columns import Columns, are_named, columns_of, place
 from trialwise.stats.density.data import Data, Support
+from trialwise.stats.density.fits import SCORE_FLOOR
 from trialwise.stats.distributions import Seed
 from trialwise.stats.folds import Folds, splits
 from trialwise.stats.sample import checked_weights
@@ -28,7 +29,6 @@ _MOST_SCORED = 1500  # held-out rows, over all folds
 _TRIED = 12
 """Bandwidths, on a geometric grid."""
 _REACH = 5  # standard deviations of a kernel
-_STRAY = 0.01  # of one row spread over the data's own spread: the least density that is scored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,22 +128,25 @@ def fit_joint_kde(
     margins = [Data.of(column, None, ends) for column, ends in zip(data.T, supports, strict=True)]
     mass = np.ones(size) if weights is None else checked_weights("weights", weights, size)
     mass = mass / mass.sum()
-    shape, bounds = _shape(columns, data, mass, margins), np.array([m.support for m in margins]).T
+    shape, bounds = (
+        _robust_covariance(columns, data, mass, margins),
+        np.array([m.support for m in margins]).T,
+    )
     if groups is None and np.isscalar(folds) and not all(margin.step for margin in margins):
         # A row that its own copy predicts would favour the narrowest kernel.
         copies = np.unique(data, axis=0, return_inverse=True)[1].ravel()
         groups = copies if copies.max() + 1 < size else None
     generator = np.random.default_rng(rng)
-    parts = list(_scored(splits(size, folds, generator, groups), mass, generator))
-    floor = np.log(_STRAY * mass @ mass / (2 * np.pi) ** (count / 2))
+    parts = list(_scoring_splits(splits(size, folds, generator, groups), mass, generator))
+    floor = np.log(SCORE_FLOOR * mass @ mass / (2 * np.pi) ** (count / 2))
     floor -= np.linalg.slogdet(shape)[1] / 2 + count
 
     def search(given: Array) -> ScoreCurve:
         tried, scores = np.unique(given)[::-1].tolist(), []
         for train, test in parts:
             kernels = _Kernels(data[train], mass[train] / mass[train].sum(), shape, bounds)
-            heights = np.maximum(kernels.log_densities(data[test], tried, np.float32), floor)
-            scores.append(heights @ mass[test] / mass[test].sum())
+            logp = np.maximum(kernels.log_densities(data[test], tried, np.float32), floor)
+            scores.append(logp @ mass[test] / mass[test].sum())
         shares = np.array([mass[test].sum() for _, test in parts])
         return ScoreCurve.of(tried, np.array(scores), shares, name="bandwidth")
 
@@ -164,7 +167,7 @@ def fit_joint_kde(
     return JointKde(data[mass > 0], mass[mass > 0], names, bounds, shape, curve)
 
 
-def _shape(columns: Columns, data: Array, mass: Array, margins: list[Data]) -> Array:
+def _robust_covariance(columns: Columns, data: Array, mass: Array, margins: list[Data]) -> Array:
     for key, margin in zip(columns, margins, strict=True):
         if len(margin.distinct) == 1:
             raise InputError(f"{place('x', key)} never varies, so it has no density. Leave it out.")
@@ -181,7 +184,7 @@ def _shape(columns: Columns, data: Array, mass: Array, margins: list[Data]) -> A
     return np.asarray(shape * np.outer(spreads, spreads))
 
 
-def _scored(
+def _scoring_splits(
     found: Iterator[tuple[Indices, Indices]], mass: Array, rng: np.random.Generator
 ) -> Iterator[tuple[Indices, Indices]]:
     """The splits, without rows of no weight, and with a sample of many held-out rows."""
@@ -207,17 +210,17 @@ class _Kernels:
         images, sources = self._images(points, _REACH * max(bandwidths) * self._spreads)
         images = (images - self._origin) @ self._whiten
         masses: Array = self._masses.astype(precision)
-        heights = np.empty((len(bandwidths), len(images)))
+        logp = np.empty((len(bandwidths), len(images)))
         block = max(_PAIRS // len(self._centres), 1)
         for rows in (slice(start, start + block) for start in range(0, len(images), block)):
             squares = cdist(images[rows], self._centres, "sqeuclidean")
             nearest = squares.min(axis=1)
             beyond = np.minimum(squares - nearest[:, None], 1e20).astype(precision)
-            for row, width in zip(heights, bandwidths, strict=True):
+            for row, width in zip(logp, bandwidths, strict=True):
                 kernels = np.exp(np.maximum(beyond * (-0.5 / width**2), -60))
                 row[rows] = np.log(kernels @ masses) - nearest / 2 / width**2
-        found = heights[:, : len(points)]
-        for row, mirrored in zip(found, heights[:, len(points) :], strict=True):
+        found = logp[:, : len(points)]
+        for row, mirrored in zip(found, logp[:, len(points) :], strict=True):
             np.logaddexp.at(row, sources[len(points) :], mirrored)
         return np.asarray(found - self._log_norm - points.shape[1] * np.log(bandwidths)[:, None])
 

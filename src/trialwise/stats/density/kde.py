@@ -10,16 +10,17 @@ from trialwise.stats.arrays import Array
 from trialwise.stats.checks import numbers, require
 from trialwise.stats.columns import columns_of
 from trialwise.stats.density.data import Data, Support
-from trialwise.stats.density.fits import PointFit, curve_of
+from trialwise.stats.density.fits import SCORE_FLOOR, PointFit, curve_of
 from trialwise.stats.density.joint import JointKde, fit_joint_kde
 from trialwise.stats.density.kernels import KdeFit, merge, reflect
 from trialwise.stats.folds import Folds
 from trialwise.stats.validation import ScoreCurve
 
 _TRIED = 20  # bandwidths in one search
-_CELLS = 6  # grid cells to a bandwidth
-_REACH = 6  # bandwidths
-_STRAY = 0.01  # of one value spread over the interquartile range: the least density that is scored
+_CELLS = 6
+"""Grid cells in one bandwidth."""
+_REACH = 6
+"""The bandwidths out to which a kernel is summed."""
 # Spreading a value over two cells, and reading it back from two, each add a variance of 1/6.
 _KERNEL = np.exp(-(np.arange(-_REACH * _CELLS, _REACH * _CELLS + 1) ** 2) / 2 / (_CELLS**2 - 1 / 3))
 
@@ -111,13 +112,13 @@ def _search(
     points, counts = merge(data.sample.values, tried[-1] / _CELLS)
     ends = np.append(0, counts.cumsum())
     grids = [_Convolution(points, data.support, bandwidth) for bandwidth in tried]
-    floor = _STRAY / (data.sample.size * data.spread)
+    floor = SCORE_FLOOR / (data.sample.size * data.spread)
     scores = []
-    # Undamped, a heap would reward ever narrower kernels without end.
-    for fitted, held_out in data.folded(ends, folds, groups, rng, data.damping):
+    # At full weight, a heap would reward ever narrower kernels without end.
+    for fitted, held_out in data.fold_weights(ends, folds, groups, rng, data.heap_weights):
         fitted, share = fitted / fitted.sum(), held_out.sum()
-        heights = np.log(np.maximum([grid.density(fitted) for grid in grids], floor))
-        scores.append((heights @ held_out / share, heights @ fitted, share))
+        logp = np.log(np.maximum([grid.density(fitted) for grid in grids], floor))
+        scores.append((logp @ held_out / share, logp @ fitted, share))
     return curve_of("bandwidth", tried, scores)
 
 

@@ -18,8 +18,10 @@ from trialwise.stats.validation import ScoreCurve
 _REACH = 9  # bandwidths, beyond which a kernel is lost in rounding
 _EXACT_UP_TO = 2000  # values; above it, those within a 32nd of a bandwidth share a kernel
 _BLOCK = 64
+"""Neighbouring points that are evaluated together, against the kernels near them."""
 _WINDOW = 1.5  # bandwidths, over which the slope at a bound is measured
-_MOST_MOVED = 0.06  # of the mass, by a tilt
+_MOST_MOVED = 0.06
+"""The largest share of the mass that the correction at a bound may move."""
 
 
 def merge(values: Array, width: float) -> tuple[Array, Array]:
@@ -117,9 +119,9 @@ class KdeFit(DensityFit):
             return np.asarray(np.log(kernels @ self._masses[near]) - least)
 
         x = np.asarray(x, float)
-        heights = self._nearby(x, log_sum) - np.log(np.sqrt(2 * np.pi) * self.bandwidth)
+        logp = self._nearby(x, log_sum) - np.log(np.sqrt(2 * np.pi) * self.bandwidth)
         outside = (x < self._support[0]) | (x > self._support[1]) | np.isinf(x)
-        return np.where(outside, -np.inf, heights)[()]
+        return np.where(outside, -np.inf, logp)[()]
 
     def _mass_below(self, x: Array) -> Array:
         return self._nearby(
@@ -133,9 +135,8 @@ class KdeFit(DensityFit):
     def cdf(self, x: ArrayLike) -> Any:
         x = np.asarray(x, float)
         share = (self._mass_below(x) - self._ends[0]) / (self._ends[1] - self._ends[0])
-        return np.select([x <= self._support[0], x >= self._support[1]], [0, 1], share.clip(0, 1))[
-            ()
-        ]
+        outside = [x <= self._support[0], x >= self._support[1]]
+        return np.select(outside, [0, 1], share.clip(0, 1))[()]
 
     def ppf(self, q: ArrayLike) -> Any:
         q = np.asarray(q, float)

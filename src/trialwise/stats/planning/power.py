@@ -15,7 +15,9 @@ from trialwise.stats.gaffke import UNITS_FOR_A_RANGE, Units, upper_bound
 LARGEST = 2**53
 """Beyond this, floats no longer hold every whole number."""
 _MOST_SCORES = 200
+"""The normal quantiles that stand for a larger sample."""
 _LARGEST_SUMMED_VARIANCE = 500
+"""Above so many expected events, Fisher's power is approximated and not summed."""
 
 
 def smallest(enough: Callable[[int], bool], least: int = 1) -> int:
@@ -90,13 +92,13 @@ def worst_case_power(
 
 def mcnemar_power(n: int, wins: float, losses: float, alpha: float) -> float:
     """Power of McNemar's exact test, one-sided, given the chances of a win and of a loss."""
-    totals = _likely(n * (wins + losses), n)
+    totals = _count_values(n * (wins + losses), n)
     return _sign_power(totals, _binomial(totals, n, wins + losses), wins / (wins + losses), alpha)
 
 
 def poisson_power(more: float, fewer: float, alpha: float) -> float:
     """Power of the exact conditional test, one-sided, given two expected counts."""
-    totals = _likely(more + fewer, math.inf)
+    totals = _count_values(more + fewer, math.inf)
     mass = np.exp(special.xlogy(totals, more + fewer) - special.gammaln(totals + 1) - more - fewer)
     return _sign_power(totals, mass, more / (more + fewer), alpha)
 
@@ -110,7 +112,7 @@ def fisher_power(n: int, high: float, low: float, alpha: float) -> float:
         null = math.sqrt(2 * n * pooled * (1 - pooled))
         spread = math.sqrt(n * (high * (1 - high) + low * (1 - low)))
         return float(special.ndtr((n * (high - low) - 1 + special.ndtri(alpha) * null) / spread))
-    totals = _likely(2 * n * pooled, 2 * n)[:, None]
+    totals = _count_values(2 * n * pooled, 2 * n)[:, None]
     ours = np.arange(min(n, totals.max()), -1, -1)
     theirs = totals - ours
     null_mass = np.exp(_log_choose(n, ours) + _log_choose(n, theirs) - _log_choose(2 * n, totals))
@@ -131,7 +133,7 @@ def _sign_power(totals: Floats, mass: Floats, share: float, alpha: float) -> flo
     return float(np.average(tail(least, share), weights=mass))
 
 
-def _likely(mean: float, most: float) -> Floats:
+def _count_values(mean: float, most: float) -> Floats:
     """The values that a count with this mean takes, thinned evenly to about a thousand."""
     reach = 7 * math.sqrt(mean) + 10
     first, last = max(math.floor(mean - reach), 0), min(math.ceil(mean + reach), most)

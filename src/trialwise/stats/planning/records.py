@@ -13,8 +13,10 @@ from trialwise.storing import as_json
 from trialwise.words import plural
 
 LOOKS_AT_A_RATE = 100
+"""Exposure is continuous, so a sequential plan divides it into so many equal looks."""
 
 _QUESTIONS = ("below", "above", "within", "against")
+"""The keywords of which exactly one is given."""
 _GOES_WITH = {
     "failures": ("below", "above"),
     "relative": ("within",),
@@ -24,6 +26,7 @@ _GOES_WITH = {
     "assume_typical": ("below", "above"),
     **dict.fromkeys(("power", "sequential", "budget"), ("below", "above", "against")),
 }
+"""The questions on which each other keyword has an effect."""
 _CONFLICTS = {
     ("rate", "sd"): "a rate has no standard deviation of its own",
     ("rate", "above"): "rates are planned against an upper limit",
@@ -36,6 +39,7 @@ _CONFLICTS = {
     ("discordant", "correlation"): "each says how the candidates are paired",
     ("expect", "failures"): "the expected value decides how many failures to allow",
 }
+"""Pairs of keywords that cannot both be given, and why."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -191,7 +195,7 @@ class Request:
         return value if self.above is None else 1 - value
 
     @property
-    def counts(self) -> str:
+    def count_model(self) -> str:
         return "Poisson" if self.rate else "binomial"
 
     @property
@@ -199,17 +203,17 @@ class Request:
         return self.discordant is not None or self.correlation is not None
 
     @property
-    def wanted(self) -> float:
+    def target_power(self) -> float:
         """The power to reach."""
         return self.power or 0.8
 
     def variance(self, value: float) -> float:
-        """Of one trial, or one unit of exposure, when this is the true value."""
+        """The variance of one trial, or of one unit of exposure, when this is the true value."""
         return self.sd**2 if self.sd else value if self.rate else value * (1 - value)
 
-    def reach(self, power: Callable[[int], float], least: int) -> tuple[int, float]:
-        """The size at which a test reaches the wanted power, and the power that it has there."""
-        size = smallest(lambda n: power(n) >= self.wanted, least)
+    def size_for_power(self, power: Callable[[int], float], least: int) -> tuple[int, float]:
+        """The size at which a test reaches the target power, and the power that it has there."""
+        size = smallest(lambda n: power(n) >= self.target_power, least)
         return size, power(size)
 
     def plan(

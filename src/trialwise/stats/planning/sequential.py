@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from trialwise.stats.boundary import Boundary, first_passage, grouped_looks
-from trialwise.stats.planning.power import smallest
+from trialwise.stats.planning.power import Demonstration, smallest
 from trialwise.stats.planning.records import LOOKS_AT_A_RATE, Plan, Request
 
 Power = Callable[[float, float], float]
@@ -33,7 +33,7 @@ def plan_sequential(request: Request, fixed: Plan, power: Power, alpha: float) -
         return _power_and_mean_size(Boundary(looks, bool(request.sd)), size / looks, power, alpha)
 
     def is_enough(extra: int) -> bool:
-        return outcome(fixed.needed + extra * step)[0] >= request.wanted
+        return outcome(fixed.needed + extra * step)[0] >= request.target_power
 
     size = request.budget or fixed.needed + step * smallest(is_enough, 0)
     chance, expected = outcome(size)
@@ -58,12 +58,10 @@ def _power_and_mean_size(
 
 
 def limit_power(n: float, alpha: float, limit: float, truth: float, rate: bool) -> float:
-    """Of the exact bound on a probability or rate of failure."""
+    """Power of the exact bound on a probability or rate of failure."""
 
     def at_most(failures: int, chance: float) -> float:
-        if rate:
-            return float(special.gammaincc(failures + 1, chance * n))
-        return float(special.betaincc(failures + 1, n - failures, chance)) if failures < n else 1.0
+        return Demonstration(n, failures, rate).chance(chance) if rate or failures < n else 1.0
 
     too_many = smallest(lambda failures: at_most(failures, limit) > alpha, 0)
     return at_most(too_many - 1, truth) if too_many else 0.0
@@ -72,7 +70,10 @@ def limit_power(n: float, alpha: float, limit: float, truth: float, rate: bool) 
 def score_power(
     n: float, alpha: float, gap: float, null: float, variance: float, paired: bool
 ) -> float:
-    """Of the score test on two probabilities, given one trial's variance if equal and as it is."""
+    """Power of the score test on two probabilities.
+
+    `null` and `variance` are the variance of one trial's difference under the null and in truth.
+    """
     score = -float(special.ndtri(alpha))
     if score**2 > (n if paired else 2 * n - 1):  # More than any n trials can show
         return 0.0

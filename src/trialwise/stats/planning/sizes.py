@@ -157,7 +157,7 @@ def _power_of_one_look(request: Request) -> Power:
 
 
 def _mean_power(request: Request, expect: float, sd: float, n: float, alpha: float) -> float:
-    """Of the bound that decides a requirement on a mean."""
+    """Power of the bound that decides a requirement on a mean."""
     gap, is_below = abs(request.limit - expect) / sd, request.above is None
     if n < 2:
         return 0.0
@@ -175,7 +175,7 @@ def _limit(request: Request, limit: float) -> Plan:
     if request.expect is None:
         test = _demonstration(request, limit, int(request.failures or 0))
         return request.plan(
-            test.size, goal, f"exact {request.counts} bound", failures=test.failures
+            test.size, goal, f"exact {request.count_model} bound", failures=test.failures
         )
     expect = request.expect
     gap = limit - expect if side == "below" else expect - limit
@@ -185,15 +185,17 @@ def _limit(request: Request, limit: float) -> Plan:
         )
     textbook = _normal_size(request, request.variance(expect), gap, alpha)
     if sd := request.sd:
-        n, power = request.reach(lambda n: _mean_power(request, expect, sd, n, alpha), 2)
+        n, power = request.size_for_power(lambda n: _mean_power(request, expect, sd, n, alpha), 2)
         method = "one-sided t test" if request.assume_typical else "worst-case bound"
         return request.plan(n, goal, method, power=power, approximation=textbook)
     failing = request.failing(expect)
-    allowed, power = request.reach(lambda k: _demonstration(request, limit, k).chance(failing), 0)
+    allowed, power = request.size_for_power(
+        lambda k: _demonstration(request, limit, k).chance(failing), 0
+    )
     return request.plan(
         _demonstration(request, limit, allowed).size,
         goal,
-        f"exact {request.counts} bound",
+        f"exact {request.count_model} bound",
         failures=allowed,
         power=power,
         approximation=textbook,
@@ -238,29 +240,29 @@ def _comparison(request: Request, against: float) -> Plan:
     step, least = 1.0, 2
     if request.sd:
         method, groups = ("paired t test", 1) if request.paired else ("t test", 2)
-        n, power = request.reach(
+        n, power = request.size_for_power(
             lambda n: t_power(gap * math.sqrt(n / variance), groups * (n - 1), alpha), least
         )
     elif request.rate:
         method, step = "exact conditional test", variance / gap**2 / 1e4
-        n, power = request.reach(
+        n, power = request.size_for_power(
             lambda n: poisson_power(n * step * high, n * step * low, alpha), least
         )
     elif request.paired:
         method, differ = "McNemar's exact test", min(max(variance + gap**2, gap), 1)
-        n, power = request.reach(
+        n, power = request.size_for_power(
             lambda n: mcnemar_power(n, (differ + gap) / 2, (differ - gap) / 2, alpha), least
         )
     else:
         method = "Fisher's exact test"
-        n, power = request.reach(lambda n: fisher_power(n, high, low, alpha), least)
+        n, power = request.size_for_power(lambda n: fisher_power(n, high, low, alpha), least)
     textbook = _normal_size(request, variance, gap, alpha)
     goal = f"tell {request.expect:.10g} from {against:.10g}"
     return request.plan(n * step, goal, method, power=power, approximation=textbook)
 
 
 def _variance_of_difference(request: Request, high: float, low: float) -> float:
-    """Of one trial of each candidate. Two probabilities limit how often they can disagree."""
+    """The variance of the difference between one trial of each candidate."""
     first, second, gap = request.variance(high), request.variance(low), high - low
     variance = first + second - 2 * (request.correlation or 0) * math.sqrt(first * second)
     if request.sd or not request.paired:
@@ -276,4 +278,6 @@ def _variance_of_difference(request: Request, high: float, low: float) -> float:
 
 
 def _normal_size(request: Request, variance: float, gap: float, alpha: float) -> float:
-    return float(variance * ((special.ndtri(request.wanted) - special.ndtri(alpha)) / gap) ** 2)
+    return float(
+        variance * ((special.ndtri(request.target_power) - special.ndtri(alpha)) / gap) ** 2
+    )

@@ -1,4 +1,4 @@
-"""Part one candidate's rows, by whole units, into those to search and those to confirm on."""
+"""Split one candidate's rows, by whole units, into those to search and those to confirm on."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,9 @@ from trialwise.stats.arrays import Indices, Mask, constant_within
 from trialwise.stats.folds import assign_folds
 
 FEWEST_UNITS = 10
+"""With fewer, the held-out half could confirm no rule."""
 _ENOUGH_TO_CONFIRM = 20
+"""Half of the units are held out, or just so many, but never under a third."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Holdout:
     unit: Indices | None
     """The scarcest kind of unit, or None for independent rows."""
     shared: dict[str, Indices]
-    """Kinds of unit that are too few to part, and so are on both sides."""
+    """Kinds of unit that are too few to split, and so are on both sides."""
 
 
 def hold_out(size: int, units: dict[str, Indices], rng: np.random.Generator) -> Holdout | None:

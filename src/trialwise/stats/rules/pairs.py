@@ -9,12 +9,13 @@ from trialwise.stats.arrays import Floats, Indices
 from trialwise.stats.rules.terms import Condition
 
 _MOST_ROWS = 30_000
+"""A larger table is thinned to about this size, since every pair is scored."""
 
 
 def telling_pair(
     conditions: Sequence[Condition], rows: Indices, residuals: Floats
 ) -> tuple[Condition, ...]:
-    """By the chi-squared of the residuals on a coarse grid, less its degrees of freedom."""
+    """The pair with the largest chi-squared of residuals on a coarse grid, less its mean."""
     if len(conditions) <= 2:
         return tuple(conditions)
     every = slice(None, None, 1 + len(rows) // _MOST_ROWS)

@@ -19,16 +19,19 @@ from trialwise.stats.rules.pairs import telling_pair
 from trialwise.stats.rules.terms import Condition, Rule, Term, in_order, matches
 
 MOST_RULES = 3
+"""For one candidate and metric."""
 MOST_TERMS = 3
+"""In one rule, so that a person can read it."""
 _STARTS = 3
 """The best single terms, from each of which a rule is grown."""
 _SEARCHED_ROWS = 40_000
+"""A large table is sampled down to at most twice as many rows."""
 _FURTHER_TERM_COST = 1.5
 """Taken from a rule's score for each term after the first, so that short rules win."""
 _FURTHER_TERM_DISCOUNT = 0.95
 """However large the table, a term must add about a twentieth to earn its place."""
 _FIRST_RULE_ALLOWANCE = 2.0
-"""A doubtful first rule is worth a test, since a failed test claims nothing."""
+"""The first rule is proposed down to this score below 0: a failed test claims nothing."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def propose(
 ) -> list[Rule]:
     """The best rule, then the best among the rows that it leaves, and so on.
 
-    `by_pairs` also starts from the most telling two conditions, neither of which need tell alone.
+    `by_pairs` also starts from the strongest pair of conditions, which may show nothing singly.
     """
     rules: list[Rule] = []
     left = trials
@@ -99,8 +102,8 @@ def _widens(rule: Rule, earlier: Rule, rows: Indices) -> bool:
 def _winsorized(trials: SearchRows) -> SearchRows:
     """Cap each row's influence at the fifth largest, or one outlier would be a rule."""
     sizes = np.abs(trials.residuals)
-    telling = sizes[sizes > 0]
-    cap = np.partition(telling, -5)[-5] if len(telling) > 5 else sizes.max()
+    nonzero = sizes[sizes > 0]
+    cap = np.partition(nonzero, -5)[-5] if len(nonzero) > 5 else sizes.max()
     return replace(trials, weight=trials.weight * cap / np.maximum(sizes, cap))
 
 
@@ -191,10 +194,10 @@ class _Search:
         useful = (self.worse * excess > 0) & (share < 1 - 1e-9)
         excess, share = np.where(useful, excess, 0), np.where(useful, share, 0.5)
         rest = np.maximum(1 - share, 1e-9)
-        gain = share * self._distance(excess / share) + rest * self._distance(-excess / rest)
+        gain = share * self._deviance(excess / share) + rest * self._deviance(-excess / rest)
         return np.where(useful, gain / self.noise * _FURTHER_TERM_DISCOUNT ** (terms - 1), -np.inf)
 
-    def _distance(self, shift: Floats) -> Floats:
+    def _deviance(self, shift: Floats) -> Floats:
         """KL divergence from the common value, scaled to be shift ** 2 / 2 for small shifts."""
         value = self.value
         if self.kind == "rate":

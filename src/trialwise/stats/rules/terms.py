@@ -13,11 +13,15 @@ from trialwise.stats.arrays import Floats, Indices, Mask
 Bins = NDArray[np.uint8]
 
 MOST_LABELS = 250
+"""The labels that get their own bin, so that a bin's number fits in a byte."""
 _FEW_VALUES = 12
-_PLAIN = 10
+"""A column of numbers with no more values than this is also compared by `==`."""
+_ROUND_CUTS = 10
+"""The roundest thresholds each cost as much as a choice among so many."""
 _ROUNDNESS = 2
-"""A cut costs log(`_PLAIN`), and so much more for each log of how many cuts are as round."""
+"""A less round one costs this much more for each log of the number that are as round."""
 _TAIL = np.array([0, 0.0003, 0.001, 0.004, 0.012])
+"""The quantiles at each end of `_SHARES`."""
 _SHARES = np.concatenate([_TAIL, np.arange(1, 36) / 36, 1 - _TAIL[::-1]])
 """The quantiles at which a column may be cut: evenly spaced, and finer in the tails."""
 
@@ -113,7 +117,7 @@ def _condition(
     costs = np.full(len(comparisons), math.log(len(comparisons) or 1))
     if steps is not None:
         as_round = (steps >= steps[:, None]).sum(axis=1)
-        costs = math.log(_PLAIN) + _ROUNDNESS * np.log(np.maximum(as_round / 20, 1))
+        costs = math.log(_ROUND_CUTS) + _ROUNDNESS * np.log(np.maximum(as_round / 20, 1))
     return Condition(name, bins, comparisons, covers, costs)
 
 

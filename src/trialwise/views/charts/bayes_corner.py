@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.stats.bayes.results.contours import Pair
+from trialwise.stats.bayes.results.contours import JointDensity
 from trialwise.stats.bayes.results.posteriors import Posterior
 from trialwise.views.charts.bayes_curves import axis, curves, span, table, trace, unrounded
 from trialwise.views.charts.theme import ACCENT, GREY_WASH, INK, PALETTE, Chart
@@ -57,7 +57,7 @@ def image(post: Posterior, x: str, y: str, truths: Mapping[str, Any]) -> Chart:
     ends = {name: _widened(post, name, truths) for name in (x, y)}
     low, high = np.transpose(list(ends.values()))
     cell = (high - low) / _PIXELS
-    heights = Pair(post, x, y).heights(low + cell / 2, cell, _PIXELS)
+    heights = JointDensity(post, x, y).log_density_on_grid(low + cell / 2, cell, _PIXELS)
     shown = heights > heights.max() - _DEPTH
     left, bottom = (low + np.argwhere(shown) * cell).T
     # Pixels overlap a little, or their seams would show.

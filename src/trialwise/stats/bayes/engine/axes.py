@@ -87,7 +87,7 @@ class Axis(Bijection):
         # Under an improper prior, stop short of where a square overflows and fakes a tail.
         super().__init__(*prior.support(), sides, 1e-290 if prior.proper else 1e-100)
 
-    def spread(self, share: Array) -> Any:
+    def prior_quantile(self, share: Array) -> Any:
         """z at quantiles of the prior; for an improper one, over many orders of magnitude."""
         position = (special.ndtri(share).clip(-6, 6) + 6) / (_SCORES[1] - _SCORES[0])
         at = position.astype(int).clip(max=len(_SCORES) - 2)
@@ -108,7 +108,7 @@ class Axis(Bijection):
         return float((self.table[middle + 3] - self.table[middle - 3]) / (2 * _SCORES[middle + 3]))
 
     @cached_property
-    def seams(self) -> Array:
-        """z at the prior's seams that lie inside its bounds."""
-        x = self.prior.seams()
+    def breakpoints(self) -> Array:
+        """z at the prior's breakpoints that lie inside its bounds."""
+        x = self.prior.breakpoints()
         return np.asarray(self.free(x[(x > self.low) & (x < self.high)]))

@@ -16,14 +16,14 @@ _MOST_STATES = 8
 
 @dataclass(frozen=True)
 class Points:
-    """Points, their log density under the target, and that less their log density as proposed."""
+    """Points, their log density under the target, and their log importance ratios."""
 
     z: Array
-    heights: Array
+    logp: Array
     log_ratios: Array
 
     def __getitem__(self, rows: Array | slice) -> "Points":
-        return Points(self.z[rows], self.heights[rows], self.log_ratios[rows])
+        return Points(self.z[rows], self.logp[rows], self.log_ratios[rows])
 
 
 def joined(parts: list[Points]) -> Points:
@@ -38,25 +38,25 @@ class Chains:
         self._target, self._now, self._rng, self._step = target, starts, rng, 1.0
 
     def walk(self, proposal: Mixture, evaluations: int) -> tuple[list[Points], float]:
-        """The states that each half of the chains visits, chain by chain, and their worth in draws.
+        """The states that each half of the chains visits, chain by chain, and their effective size.
 
         The moves are reversible under the proposal, so the ratios alone decide their acceptance.
         """
-        rng, z, heights, count = self._rng, self._now.z, self._now.heights, len(self._now.z)
+        rng, z, logp, count = self._rng, self._now.z, self._now.logp, len(self._now.z)
         parts, steps = proposal.log_parts(z), max(evaluations // count, 1)
-        ratios, states, renewals = heights - log_sum(parts, 0), [], 0.0
+        ratios, states, renewals = logp - log_sum(parts, 0), [], 0.0
         for left in reversed(range(steps)):
             sizes = np.minimum(self._step * np.exp(rng.standard_normal(count)), 1)
             moved = proposal.move(z, parts, sizes, rng)
-            new_heights, new_parts = self._target(moved), proposal.log_parts(moved)
-            new_ratios = new_heights - log_sum(new_parts, 0)
+            new_logp, new_parts = self._target(moved), proposal.log_parts(moved)
+            new_ratios = new_logp - log_sum(new_parts, 0)
             taken = new_ratios - ratios > -rng.exponential(size=count)
-            z, heights = np.where(taken[:, None], moved, z), np.where(taken, new_heights, heights)
+            z, logp = np.where(taken[:, None], moved, z), np.where(taken, new_logp, logp)
             ratios, parts = np.where(taken, new_ratios, ratios), np.where(taken, new_parts, parts)
             self._step = min(self._step * np.exp(2 * (taken.mean() - 0.4)), 1)
             renewals += float(np.mean(taken * sizes**2)) / 2
             if left % -(-steps // _MOST_STATES) == 0:
-                states.append(Points(z, heights, ratios))
+                states.append(Points(z, logp, ratios))
         self._now, visited = states[-1], joined(states)
         by_chain = np.arange(len(visited.z)).reshape(-1, count).T.reshape(2, -1)
         return [visited[rows] for rows in by_chain], count / 2 * np.clip(renewals, 1, len(states))
@@ -73,20 +73,24 @@ class Integral:
     size: float
 
 
-def bridge(drawn: Points, visited: Points | None = None, worth: float = 0.0) -> Integral:
-    """The optimal bridge, in which the states that chains `visited` count as `worth` draws.
+def bridge(drawn: Points, visited: Points | None = None, effective_draws: float = 0.0) -> Integral:
+    """The optimal bridge, in which the `visited` states of chains count as `effective_draws`.
 
-    A point's weight is r / (draws + worth * r), where r is its ratio over the integral, and the
-    integral is the one at which the weights sum to one. With no chains, it is the mean ratio.
+    A point's weight is r / (draws + effective_draws * r), where r is its ratio over the integral,
+    and the integral is the one at which the weights sum to one. With no chains, it is the mean
+    ratio.
     """
     count, points = len(drawn.z), joined([drawn, visited]) if visited else drawn
-    each = worth / len(visited.z) if visited else 1.0
+    each = effective_draws / len(visited.z) if visited else 1.0
     log_total = float(log_sum(drawn.log_ratios) - np.log(count))
     if log_total == -np.inf:
         return Integral(drawn, np.zeros(count), log_total, np.inf, 0)
     for _ in range(100):  # Newton's method
         ratios = np.exp(np.minimum(points.log_ratios - log_total, 300))
-        weights, damping = ratios / (count + worth * ratios), count / (count + worth * ratios)
+        weights, damping = (
+            ratios / (count + effective_draws * ratios),
+            count / (count + effective_draws * ratios),
+        )
         weights[count:] *= each
         slope = weights @ damping
         log_total += (change := np.clip((weights.sum() - 1) / slope, -2, 2))

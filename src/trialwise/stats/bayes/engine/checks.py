@@ -6,7 +6,12 @@ import numpy as np
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.meter import Refusal
-from trialwise.stats.bayes.engine.modes import FEW, affordable_starts, distinct, modes_from
+from trialwise.stats.bayes.engine.modes import (
+    FEW_COORDINATES,
+    affordable_starts,
+    distinct,
+    modes_from,
+)
 from trialwise.stats.bayes.engine.newton import Modes
 from trialwise.stats.bayes.engine.target import Target
 
@@ -48,7 +53,10 @@ def missed_modes(solution: Solution, seen: int, rng: np.random.Generator) -> Mod
     random starts for each.
     """
     target = solution.target
-    wanted, masses = min(6 * seen, 1024 if target.size <= FEW else 24), solution.modes.log_masses
+    wanted, masses = (
+        min(6 * seen, 1024 if target.size <= FEW_COORDINATES else 24),
+        solution.modes.log_masses,
+    )
     if (count := affordable_starts(target, wanted, 0.5)) < wanted / 2:
         if (heavy := np.sum(masses > masses[0] - 5)) > 2:
             target.refuse(
@@ -56,7 +64,9 @@ def missed_modes(solution: Solution, seen: int, rng: np.random.Generator) -> Mod
                 " Raise it."
             )
         return solution.modes[:0]
-    found = modes_from(target, target.transform.spread(rng.random((count, target.size))), most=25)
+    found = modes_from(
+        target, target.transform.prior_quantile(rng.random((count, target.size))), most=25
+    )
     found = distinct(found, solution.modes, solution.log_total + 3)
     return found[~solution.covers(found)]
 
@@ -115,8 +125,8 @@ def refuse_improper(target: Target, modes: Modes) -> None:
                 )
 
 
-def fence_noise(target: Target, modes: Modes) -> None:
-    """End each log scale where rounding takes over, if the posterior has died out by then.
+def limit_at_rounding_noise(target: Target, modes: Modes) -> None:
+    """Shorten each log axis to where rounding noise starts, if no posterior mass lies beyond.
 
     Formulas that subtract large terms, such as two log Betas, turn to noise near 1e13 and then to
     nonsense that can be higher than the true peak.
@@ -128,12 +138,12 @@ def fence_noise(target: Target, modes: Modes) -> None:
         return
     for ray in (*rays, *-rays):
         z = modes.centres[0] + steps[..., None] * ray
-        heights = target.raw(z.reshape(-1, len(ray))).reshape(steps.shape) - modes.heights[0]
+        logp = target.raw(z.reshape(-1, len(ray))).reshape(steps.shape) - modes.logp[0]
         with np.errstate(invalid="ignore"):
-            noisy = (abs(np.diff(heights, 2)).max(axis=1) > 0.1) & (heights.min(axis=1) > -1e6)
+            noisy = (abs(np.diff(logp, 2)).max(axis=1) > 0.1) & (logp.min(axis=1) > -1e6)
         end = z[noisy.argmax(), 0]
         clear = ((end - modes.centres) * ray >= 0).all()
-        if noisy.any() and clear and heights[noisy.argmax()].max() < -9:
+        if noisy.any() and clear and logp[noisy.argmax()].max() < -9:
             for i in np.flatnonzero(ray):
                 limits = target.axes[i].limits
                 limits[int(ray[i] > 0)] = np.clip(end[i], *limits)
@@ -147,13 +157,13 @@ def refuse_undefined(target: Target, modes: Modes) -> None:
     centre, scale = modes.centres[0], np.linalg.norm(modes.frames[0], axis=1)
     nearest = np.argsort(abs((outer - centre) / scale).max(axis=1))
     outer = outer[nearest[: max(target.afford(64, 0.5, 8), 1)]]
-    inner, heights = np.broadcast_to(centre, outer.shape), np.full(len(outer), modes.heights[0])
+    inner, logp = np.broadcast_to(centre, outer.shape), np.full(len(outer), modes.logp[0])
     for _ in range(80):  # bisect towards the border of the NaN, for as long as there is mass
         middle = (inner + outer) / 2
         undefined = np.isnan(tried := target.raw(middle))[:, None]
         inner, outer = np.where(undefined, inner, middle), np.where(undefined, middle, outer)
-        heights = np.where(undefined[:, 0], heights, tried)
-        if not (alive := heights > modes.heights[0] - 20).any():
+        logp = np.where(undefined[:, 0], logp, tried)
+        if not (alive := logp > modes.logp[0] - 20).any():
             return
-        inner, outer, heights = inner[alive], outer[alive], heights[alive]
-    target.refuse_nan(outer[heights.argmax()])
+        inner, outer, logp = inner[alive], outer[alive], logp[alive]
+    target.refuse_nan(outer[logp.argmax()])

@@ -15,7 +15,7 @@ from scipy.stats import qmc
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.bridge import GROUPS, Chains, Integral, Points, bridge, joined
 from trialwise.stats.bayes.engine.mixtures import (
-    Bump,
+    LocationScale,
     Mixture,
     effective_size,
     heavy_tails,
@@ -24,7 +24,7 @@ from trialwise.stats.bayes.engine.mixtures import (
     refit_together,
     resample,
 )
-from trialwise.stats.bayes.engine.modes import FEW, uncovered_modes
+from trialwise.stats.bayes.engine.modes import FEW_COORDINATES, uncovered_modes
 from trialwise.stats.bayes.engine.newton import Modes, points_per_step
 from trialwise.stats.bayes.engine.ridges import trace_ridges
 from trialwise.stats.bayes.engine.scan import Grid
@@ -34,12 +34,13 @@ from trialwise.stats.bayes.engine.transform import Transform
 _WANTED_ERROR, _WANTED_SIZE = 0.004, 8000
 """The standard error of the log evidence, and the effective sample size, to reach."""
 _FIRST_COUNT, _MOST_POINTS, _MOST_CHAINS = 2**13, 2**21, 2**11
-_POOR = 0.35
-"""The share of draws that count, below which other proposals are tried."""
+"""The draws of an early round, the most over all rounds, and the most Markov chains."""
+_POOR_EFFICIENCY = 0.35
+"""The effective size over the draws, below which other proposals are tried."""
 
 
 @dataclass(frozen=True)
-class Sample(Integral):
+class ImportanceSample(Integral):
     """The last round's estimate, as a solution."""
 
     target: Target
@@ -58,14 +59,16 @@ class Sample(Integral):
 
     def covers(self, modes: Modes) -> Array:
         """Whether the proposal reaches each mode about as often as the posterior does."""
-        return np.asarray(modes.heights - self.log_total - self.proposal.logpdf(modes.centres) < 3)
+        return np.asarray(modes.logp - self.log_total - self.proposal.logpdf(modes.centres) < 3)
 
 
-def sample(target: Target, modes: Modes, grid: Grid | None, rng: np.random.Generator) -> Sample:
+def sample(
+    target: Target, modes: Modes, grid: Grid | None, rng: np.random.Generator
+) -> ImportanceSample:
     """Adapt until a round is precise, or there is no more to spend. Returns that round."""
     sampler = _Sampler(target, modes, grid, rng)
-    bent = any(axis.bounds for axis in target.axes) and not (grid or target.transform.sites)
-    if sampler.efficiency < _POOR and bent and target.afford(1, 0.1, _FIRST_COUNT):
+    has_logs = any(axis.bounds for axis in target.axes) and not (grid or target.transform.sites)
+    if sampler.efficiency < _POOR_EFFICIENCY and has_logs and target.afford(1, 0.1, _FIRST_COUNT):
         # Logs and log odds bend a straight ridge, so give the parameters themselves a try.
         rival = _Sampler(*_linear(target, sampler.result().modes), None, rng)
         sampler = rival if rival.efficiency > 2 * sampler.efficiency + 0.02 else sampler
@@ -77,6 +80,7 @@ def sample(target: Target, modes: Modes, grid: Grid | None, rng: np.random.Gener
 
 
 def _linear(target: Target, modes: Modes) -> tuple[Target, Modes]:
+    """The same target and modes in the parameters themselves, without logs or log odds."""
     linear = target.under(Transform(target.transform.priors, target.transform.reach, linear=True))
     x = linear.transform.inverse(target.transform.points(modes.centres))
     slopes = np.ones_like(x)
@@ -89,8 +93,8 @@ def _prior_wide(target: Target) -> Mixture | None:
     """A Gaussian about as wide as the prior, if that is proper."""
     if target.improper:
         return None
-    low, high = np.transpose([axis.spread(np.array([0.16, 0.84])) for axis in target.axes])
-    return Mixture([Bump((low + high) / 2, np.diag(high - low + 1e-100) / 2)], [1])
+    low, high = np.transpose([axis.prior_quantile(np.array([0.16, 0.84])) for axis in target.axes])
+    return Mixture([LocationScale((low + high) / 2, np.diag(high - low + 1e-100) / 2)], [1])
 
 
 class _Sampler:
@@ -117,9 +121,9 @@ class _Sampler:
         """The share of the last round's draws that count."""
         return self._efficiencies[-1]
 
-    def result(self) -> Sample:
+    def result(self) -> ImportanceSample:
         """The last round, with what it was drawn for and from."""
-        return Sample(
+        return ImportanceSample(
             **vars(self._last),
             target=self._target,
             modes=self._modes,
@@ -142,10 +146,10 @@ class _Sampler:
     def improves_by_refitting(self) -> bool:
         """Run a few rounds, and tell whether the proposal is then efficient and undisputed."""
         # With many coordinates or a tight budget, it must be efficient from the start.
-        cheap = self._target.size <= FEW and self._target.afford(1, 0.05, _FIRST_COUNT)
+        cheap = self._target.size <= FEW_COORDINATES and self._target.afford(1, 0.05, _FIRST_COUNT)
         for draws, worst in ((2.5 * cheap, 0.02), (8, 0.008)):
             self.run(draws * _FIRST_COUNT)
-            if self.efficiency < _POOR or self._last.error > worst:
+            if self.efficiency < _POOR_EFFICIENCY or self._last.error > worst:
                 return False
         return True
 
@@ -166,19 +170,19 @@ class _Sampler:
         # These are never refitted. A plateau of the likelihood spreads mass over the whole prior.
         tails, wide = heavy_tails(self._modes), _prior_wide(self._target)
         cells = self._grid.proposal(self._target) if self._grid else None
-        self._defences = Mixture.of((1, tails), (0.2, wide), (12, cells))
+        self._defensive = Mixture.of((1, tails), (0.2, wide), (12, cells))
         self._training, self._history = [], []
         share = 3 if self._grid else 0.5 if len(gaussians) == len(self._modes) else 0.2
         self._proposal = Mixture.of(
-            (1, self._normals.recast("normal", 0.2)), (share, self._defences)
+            (1, self._normals.with_tails("normal", 0.2)), (share, self._defensive)
         )
 
     def _round(self, last: bool = False) -> Integral:
         target, rounds = self._target, len(self._efficiencies)
         count = max(target.afford(self._count, 0.7 if last else 0.15) // GROUPS, 1) * GROUPS
         z = self._proposal.draw(_uniforms(self._sobol, count, self._rng))
-        heights = target(z)
-        drawn = Points(z, heights, heights - self._proposal.logpdf(z))
+        logp = target(z)
+        drawn = Points(z, logp, logp - self._proposal.logpdf(z))
         plain = found = training = bridge(drawn)
         if rounds and not self._chains and plain.size > (rounds < 3 and not last) * count / 50:
             chains = max(min(_MOST_CHAINS, count // 8) // (2 * GROUPS), 1) * 2 * GROUPS
@@ -187,8 +191,8 @@ class _Sampler:
         self._spent += count
         if self._chains:
             # Half the chains train the next proposal, so that the other half can judge it fairly.
-            halves, worth = self._chains.walk(self._proposal, count // 4)
-            training, found = (bridge(drawn, half, worth) for half in halves)
+            halves, effective_draws = self._chains.walk(self._proposal, count // 4)
+            training, found = (bridge(drawn, half, effective_draws) for half in halves)
             gap = max(abs(found.log_total - plain.log_total), self._drift(found))
             self._history.append((self._spent, found.log_total, found.error))
             found = replace(found, error=float(np.hypot(found.error, gap / 2)))
@@ -225,16 +229,16 @@ class _Sampler:
         rounds, recent = len(self._efficiencies), [done for done in self._training if done.size]
         disputed = self._history and self._last.error > 2 * self._history[-1][2]
         if recent and (disputed or self.efficiency < (0.3 if self._grid else 0.5)):
-            few = self._target.size <= FEW
+            few = self._target.size <= FEW_COORDINATES
             z, weights = _pooled(recent, few and rounds > 2, self._rng)
             if few or effective_size(weights) > len(self._normals.parts) * self._target.size**2:
                 self._normals = refit(self._normals, z, weights, 24 if rounds > 1 else 1)
             else:
                 self._normals = refit_together(self._normals, z, weights, self._rng)
             self._proposal = Mixture.of(
-                (0.6, self._normals.recast("normal", 0.1)),
-                (0.25, self._normals.recast("t")),
-                (1 if self._grid else 0.15, self._defences),
+                (0.6, self._normals.with_tails("normal", 0.1)),
+                (0.25, self._normals.with_tails("t")),
+                (1 if self._grid else 0.15, self._defensive),
             ).reweighted(z, weights)
 
     def _resize(self) -> None:
@@ -264,8 +268,8 @@ def _pooled(rounds: list[Integral], flatten: bool, rng: np.random.Generator) -> 
     points = joined([done.points for done in rounds])
     weights, size = np.concatenate([done.weights * done.size for done in rounds]), points.z.shape[1]
     points, logs = points[weights > 0], np.log(weights[weights > 0])
-    depths = np.minimum(points.heights.max() - points.heights, 15 + size)
-    least = min(60 * size if size <= FEW else 200, len(logs) / 2)
+    depths = np.minimum(points.logp.max() - points.logp, 15 + size)
+    least = min(60 * size if size <= FEW_COORDINATES else 200, len(logs) / 2)
     views = [logs, logs + 0.9 * depths / np.sqrt(size)][: 1 + flatten]
     weights = np.sum([_tempered(view, least) for view in views], axis=0)
     kept, times = np.unique(resample(weights, 6000 + 4 * size**2, rng), return_counts=True)

@@ -27,7 +27,7 @@ class Component(Protocol):
 
 
 @dataclass(frozen=True)
-class Bump:
+class LocationScale:
     """centre + factor @ noise: normal, Student t with two degrees, or Cauchy on each axis."""
 
     centre: Array
@@ -84,8 +84,8 @@ class Mixture:
         shares = np.concatenate([weight * one.shares for weight, one in given])
         return cls([part for _, one in given for part in one.parts], shares)
 
-    def recast(self, kind: Any, wider: float = 0.0) -> "Mixture":
-        """The same bumps with other tails, widened by less the more coordinates they have."""
+    def with_tails(self, kind: Any, wider: float = 0.0) -> "Mixture":
+        """The same components with other tails, widened by less the more coordinates they have."""
         scale = 1 + wider / np.sqrt(max(len(self.parts[0].centre), 4))
         parts = [replace(part, factor=scale * part.factor, kind=kind) for part in self.parts]
         return Mixture(parts, self.shares)
@@ -94,8 +94,8 @@ class Mixture:
         """The log of share times density: a row for each component, a column for each point."""
         columns = np.ascontiguousarray(z.T)
         with np.errstate(over="ignore"):
-            heights = np.array([part.logpdf(columns) for part in self.parts])
-        return np.asarray(heights + np.log(self.shares)[:, None])
+            logp = np.array([part.logpdf(columns) for part in self.parts])
+        return np.asarray(logp + np.log(self.shares)[:, None])
 
     def logpdf(self, z: Array) -> Array:
         """The log density of each row of `z`."""
@@ -128,10 +128,14 @@ class Mixture:
 
     def reweighted(self, z: Array, weights: Array) -> "Mixture":
         """With shares halfway to those that fit weighted points best, so that none dies out."""
-        heights = self.log_parts(z)
-        owned, gains = np.exp(heights - log_sum(heights, 0)), np.ones(len(self.parts))
+        logp = self.log_parts(z)
+        responsibilities, gains = np.exp(logp - log_sum(logp, 0)), np.ones(len(self.parts))
         for _ in range(5):
-            gains = gains * (owned @ (weights / np.maximum(gains @ owned, 1e-300))) / self.shares
+            gains = (
+                gains
+                * (responsibilities @ (weights / np.maximum(gains @ responsibilities, 1e-300)))
+                / self.shares
+            )
         return Mixture(self.parts, self.shares * (1 + gains))
 
 
@@ -142,13 +146,15 @@ def laplace_mixture(modes: Modes) -> Mixture:
     shares = (
         special.softmax(modes.log_masses) + special.softmax(modes.log_masses / 2) + 0.1 / len(modes)
     )
-    return Mixture([Bump(*pair) for pair in zip(modes.centres, factors, strict=True)], shares)
+    return Mixture(
+        [LocationScale(*pair) for pair in zip(modes.centres, factors, strict=True)], shares
+    )
 
 
 def heavy_tails(modes: Modes) -> Mixture:
     """Wide twins of the Gaussians at the modes, which keep importance weights bounded."""
     twins, heaviest = laplace_mixture(modes), laplace_mixture(modes[:8])
-    return Mixture.of((3, twins.recast("t", 0.4)), (1, heaviest.recast("cauchy")))
+    return Mixture.of((3, twins.with_tails("t", 0.4)), (1, heaviest.with_tails("cauchy")))
 
 
 def refit(normals: Mixture, z: Array, weights: Array, most: int) -> Mixture:
@@ -156,12 +162,14 @@ def refit(normals: Mixture, z: Array, weights: Array, most: int) -> Mixture:
     order, size = np.argsort(-normals.shares), z.shape[1]
     most = min(most, int(effective_size(weights) / (6 * size + size**2 / 4)))
     splits = max(min(most - len(order), len(order)), 0)
-    owned = _owned(normals, z, weights) if splits else normals.shares
-    parts = [half for i in order[:splits] for half in _halves(normals.parts[i], z, owned[i])]
+    responsibilities = _responsibilities(normals, z, weights) if splits else normals.shares
+    parts = [
+        half for i in order[:splits] for half in _halves(normals.parts[i], z, responsibilities[i])
+    ]
     shares = np.append(normals.shares[order[:splits]].repeat(2) / 2, normals.shares[order[splits:]])
     normals = Mixture(parts + [normals.parts[i] for i in order[splits:]], shares)
     for _ in range(4 if len(shares) > 1 else 1):
-        pairs = zip(normals.parts, _owned(normals, z, weights), strict=True)
+        pairs = zip(normals.parts, _responsibilities(normals, z, weights), strict=True)
         kept = [(part, own) for part, own in pairs if own.sum() > 1e-4]
         normals = Mixture([_update(p, z, own) for p, own in kept], [own.sum() for _, own in kept])
     return normals
@@ -172,25 +180,26 @@ def refit_together(normals: Mixture, z: Array, weights: Array, rng: np.random.Ge
 
     With many coordinates, the points suffice for one mean and covariance, but not for several.
     """
-    owned, size = _owned(normals, z, weights), z.shape[1]
-    picked = (owned.cumsum(axis=0)[:-1] < weights * rng.random(len(z))).sum(axis=0)
+    responsibilities, size = _responsibilities(normals, z, weights), z.shape[1]
+    picked = (responsibilities.cumsum(axis=0)[:-1] < weights * rng.random(len(z))).sum(axis=0)
     white = np.empty_like(z)
     for i, part in enumerate(normals.parts):
         white[picked == i] = (z[picked == i] - part.centre) @ part.inverse.T
-    shared = _update(Bump(np.zeros(size), np.eye(size)), white, weights)
+    shared = _update(LocationScale(np.zeros(size), np.eye(size)), white, weights)
     parts = [
-        Bump(p.centre + p.factor @ shared.centre, p.factor @ shared.factor) for p in normals.parts
+        LocationScale(p.centre + p.factor @ shared.centre, p.factor @ shared.factor)
+        for p in normals.parts
     ]
-    return Mixture(parts, normals.shares + 3 * owned.sum(axis=1))
+    return Mixture(parts, normals.shares + 3 * responsibilities.sum(axis=1))
 
 
-def _owned(normals: Mixture, z: Array, weights: Array) -> Array:
+def _responsibilities(normals: Mixture, z: Array, weights: Array) -> Array:
     """The weight of each point that each component is responsible for."""
-    heights = np.maximum(normals.log_parts(z), -1e300)
-    return np.asarray(np.exp(heights - log_sum(heights, 0)) * weights)
+    logp = np.maximum(normals.log_parts(z), -1e300)
+    return np.asarray(np.exp(logp - log_sum(logp, 0)) * weights)
 
 
-def _halves(part: Bump, z: Array, weights: Array) -> list[Bump]:
+def _halves(part: LocationScale, z: Array, weights: Array) -> list[LocationScale]:
     """Split along the direction in which its points are least Gaussian.
 
     That is the direction whose square goes most with the squared radius (Cardoso, 1989).
@@ -201,15 +210,15 @@ def _halves(part: Bump, z: Array, weights: Array) -> list[Bump]:
     return [replace(part, centre=part.centre + side * shift) for side in (-1, 1)]
 
 
-def _update(part: Bump, z: Array, weights: Array) -> Bump:
+def _update(part: LocationScale, z: Array, weights: Array) -> LocationScale:
     """Weighted moments, shrunk towards the old ones when the effective sample is small."""
     used, size = weights > 1e-6 * weights.max(), len(part.centre)
     z, weights = z[used], weights[used] / weights[used].sum()
-    centre, trust = weights @ z, 1 / (1 + max(size / 2, size**2 / 8) * (weights @ weights))
+    centre, data_share = weights @ z, 1 / (1 + max(size / 2, size**2 / 8) * (weights @ weights))
     white = (z - centre) @ part.inverse.T
-    shape = trust * (white.T * weights) @ white
-    shape += np.eye(size) * (1 - trust + 1e-12 * shape.trace())
-    return Bump(centre, part.factor @ np.linalg.cholesky(shape))
+    shape = data_share * (white.T * weights) @ white
+    shape += np.eye(size) * (1 - data_share + 1e-12 * shape.trace())
+    return LocationScale(centre, part.factor @ np.linalg.cholesky(shape))
 
 
 def resample(weights: Array, count: int, rng: np.random.Generator) -> Array:

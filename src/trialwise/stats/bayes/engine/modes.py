@@ -15,15 +15,17 @@ from trialwise.stats.bayes.engine.target import Target, log_sum
 
 Hint = Mapping[str, Any]
 """Values of some parameters."""
-FEW = 14
+FEW_COORDINATES = 14
 """Up to this many coordinates, Hessians are cheap enough for dozens of starts."""
 _PRIMES = [n for n in range(2, 600) if all(n % k for k in range(2, int(n**0.5) + 1))]
 _STEPS = np.sqrt([1.25, *(prime for prime in _PRIMES if prime != 5)]) + 0.5
 """The irrational step of the Kronecker sequence along each axis. The first is the golden ratio."""
 _MOST_POINTS = 2**20
+"""The search for any point of positive likelihood gives up here."""
 _SEARCH_POINTS = {1: 2**11, 2: 2**13, 3: 2**14, 4: 2**16, 5: 2**17}
 """By the number of coordinates, how many points look for hidden modes."""
 _MOST_TERMS = 2**23
+"""Points times observations in the search for hidden modes, which limits its time."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class PriorPoints:
     shares: Array
     """The prior's probability below each coordinate."""
     z: Array
-    heights: Array
+    logp: Array
 
 
 def _kronecker(count: int, size: int) -> Array:
@@ -47,15 +49,15 @@ def prior_points(target: Target, count: int, hinted: bool) -> PriorPoints:
     count = max(target.afford(count, 0.08), 8)
     while True:
         shares = _kronecker(count, target.size)
-        z = target.transform.spread(shares)
-        heights = target.raw(z)
-        if (undefined := np.isnan(heights)).any():
+        z = target.transform.prior_quantile(shares)
+        logp = target.raw(z)
+        if (undefined := np.isnan(logp)).any():
             if undefined.all() or not target.improper:
                 target.refuse_nan(z[undefined.argmax()])
             target.undefined.append(z[undefined])
-        if (found := np.isfinite(heights)).any() or hinted:
-            return PriorPoints(shares[found], z[found], heights[found])
-        if count * max(target.size / FEW, 1) >= _MOST_POINTS:
+        if (found := np.isfinite(logp)).any() or hinted:
+            return PriorPoints(shares[found], z[found], logp[found])
+        if count * max(target.size / FEW_COORDINATES, 1) >= _MOST_POINTS:
             raise Refusal(
                 f"The likelihood is zero at all {count:,} points tried across the prior. Check "
                 "that the priors allow the data, or point to where it is not zero with "
@@ -70,26 +72,26 @@ def hinted_starts(target: Target, hints: Sequence[Hint]) -> Array:
     for hint in hints:
         whole = all(np.isfinite(hint.get(name, np.nan)).all() for name in transform.columns)
         count = 1 if whole else max(target.afford(256, 0.02), 1)
-        points = transform.points(transform.spread(_kronecker(count, target.size)))
+        points = transform.points(transform.prior_quantile(_kronecker(count, target.size)))
         for name in points.keys() & hint.keys():
             points[name] = np.where(np.isnan(hint[name]), points[name], hint[name])
         z = np.nan_to_num(transform.inverse(points))
-        if (heights := target(z)).max() > -np.inf:
-            found = np.vstack([found, z[heights.argmax()]])
+        if (logp := target(z)).max() > -np.inf:
+            found = np.vstack([found, z[logp.argmax()]])
     return found
 
 
 def local_bests(points: PriorPoints, most: int) -> Array:
     """Up to `most` points that are higher than their neighbours (Törn and Viitanen, 1992)."""
-    shares, heights, size = points.shares, points.heights, points.z.shape[1]
-    order = np.argsort(-heights, kind="stable")
+    shares, logp, size = points.shares, points.logp, points.z.shape[1]
+    order = np.argsort(-logp, kind="stable")
     if most == 1 or len(order) < 2:
         return points.z[order[:1]]
     if size == 1:
         along = np.argsort(shares[:, 0])
-        line = np.pad(heights[along], 1, constant_values=-np.inf)
+        line = np.pad(logp[along], 1, constant_values=-np.inf)
         tops = along[(line[1:-1] > line[:-2]) & (line[1:-1] >= line[2:])]
-        return np.asarray(points.z[tops[np.argsort(-heights[tops])][:most]])
+        return np.asarray(points.z[tops[np.argsort(-logp[tops])][:most]])
     from scipy.spatial import KDTree
 
     # A narrow mode's basin may hold no high point, so some starts ignore height.
@@ -117,20 +119,24 @@ def recentre(target: Target, z: Array) -> Target:
     """Fit the transform's sites at the point `z`, and ascend from there, in turns."""
     unit = np.eye(target.size)
     for _ in range(4):
-        transform, height = target.transform, target.log_likelihood(z)
+        transform, log_density = target.transform, target.log_likelihood(z)
         slope, hessian = derivatives(
-            target.log_likelihood, z, unit[None], height, 0.01, whole=False
+            target.log_likelihood, z, unit[None], log_density, 0.01, full_hessian=False
         )
         sites = transform.fitted_sites(z[0], slope[0], -hessian[0].diagonal())
         moved = target.under(transform.with_sites(sites))
         if not np.isfinite(moved(z := moved.transform.inverse(transform.points(z)))).all():
             return target
         target, z = moved, modes_from(moved, z, most=2).centres
-    heights = target(z + np.vstack([step * unit for step in (-1.5, -0.75, 0.75, 1.5)]))
-    thirds = np.array([-1, 2, -2, 1]) @ heights.clip(-1e100).reshape(4, -1) / (2 * 0.75**3)
-    thirds[(abs(thirds) < 0.02) | (abs(thirds) > 3)] = 0  # none, or a wall
+    logp = target(z + np.vstack([step * unit for step in (-1.5, -0.75, 0.75, 1.5)]))
+    third_derivatives = np.array([-1, 2, -2, 1]) @ logp.clip(-1e100).reshape(4, -1) / (2 * 0.75**3)
+    third_derivatives[(abs(third_derivatives) < 0.02) | (abs(third_derivatives) > 3)] = (
+        0  # none, or a wall
+    )
     columns = target.transform.columns
-    sites = {name: replace(own, skews=thirds[columns[name]]) for name, own in sites.items()}
+    sites = {
+        name: replace(own, skews=third_derivatives[columns[name]]) for name, own in sites.items()
+    }
     return target.under(target.transform.with_sites(sites))
 
 
@@ -142,7 +148,9 @@ def hidden_modes(target: Target, known: Modes, grid: Grid | None) -> Modes:
     from the most surprising.
     """
     size, terms = target.size, target.choices * sum(f.observations for f in target.factors)
-    wanted = min(_SEARCH_POINTS.get(size, 2**18 if size <= FEW else 2**12), _MOST_TERMS // terms)
+    wanted = min(
+        _SEARCH_POINTS.get(size, 2**18 if size <= FEW_COORDINATES else 2**12), _MOST_TERMS // terms
+    )
     count = target.afford(max(wanted, 2**10), 0.05)
     along = target.afford(128 * (size > 2), 0.05, size)
     noise = np.random.default_rng(0).standard_normal((count, size))
@@ -163,19 +171,19 @@ def uncovered_modes(
     target: Target, z: Array, surprises: Array, known: Modes, mixture: Mixture, log_total: float
 ) -> Modes:
     """New modes that `mixture` hardly covers, from the points whose surprise is most above zero."""
-    wanted = min(int(np.sum(surprises > 0)), 16 if target.size <= FEW else 1)
+    wanted = min(int(np.sum(surprises > 0)), 16 if target.size <= FEW_COORDINATES else 1)
     if not (most := affordable_starts(target, wanted, 0.1)):
         return known[:0]
     starts = z[np.argpartition(-surprises, most - 1)[:most]]
     found = distinct(modes_from(target, starts, known.frames[0] / 30, most=25), known, log_total)
-    return found[found.heights - log_total - mixture.logpdf(found.centres) > 3]
+    return found[found.logp - log_total - mixture.logpdf(found.centres) > 3]
 
 
 def lines_through(target: Target, z: Array, shares: Array) -> Array:
     """Points along each axis through each row of `z`: shape (axes, rows, shares, coordinates)."""
     lines = np.tile(z[None, :, None], (target.size, 1, len(shares), 1))
     for i, axis in enumerate(target.axes):
-        lines[i, ..., i] = axis.spread(shares)
+        lines[i, ..., i] = axis.prior_quantile(shares)
     return lines
 
 

@@ -15,29 +15,30 @@ _LENGTHS = 2.0 ** np.array([0, -1, -2, -4, -7, -11, 1, 2, 4, 6])
 
 @dataclass(frozen=True)
 class Modes:
-    """Local maxima. Near each, the density is like that of centre + frame @ N(0, I).
+    """Local maxima, each with Laplace's approximation: centre + frame @ N(0, I).
 
-    A frame with fewer columns than rows spans only the coordinates that are free to move.
+    A frame is a square root of the covariance, and `logp` is the log density at the centre. A frame
+    with fewer columns than rows spans only the coordinates that are free to move.
     """
 
     centres: Array
     frames: Array
-    heights: Array
+    logp: Array
 
     @property
     def log_masses(self) -> Array:
         """Laplace's approximation of the mass of each."""
         volume = np.linalg.slogdet(self.frames)[1] + self.centres.shape[1] * np.log(2 * np.pi) / 2
-        return np.asarray(self.heights + volume)
+        return np.asarray(self.logp + volume)
 
     def __len__(self) -> int:
-        return len(self.heights)
+        return len(self.logp)
 
     def __iter__(self) -> Iterator["Modes"]:
         return (self[i : i + 1] for i in range(len(self)))
 
     def __getitem__(self, kept: Array | slice) -> "Modes":
-        return Modes(self.centres[kept], self.frames[kept], self.heights[kept])
+        return Modes(self.centres[kept], self.frames[kept], self.logp[kept])
 
     def __add__(self, other: "Modes") -> "Modes":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -73,19 +74,19 @@ def ascend(
 
     Differences are taken `step` standard deviations apart, in a frame that follows the curvature,
     so neither scale nor correlation matters. No coordinate moves by more than its stride. With
-    many coordinates, only some steps pay for the whole Hessian, and the rest take its diagonal.
+    many coordinates, only some steps pay for the full Hessian, and the rest take its diagonal.
     Paths that are free in all coordinates merge where they meet, and come back highest first.
     """
-    z, frames, heights = starts.centres.copy(), starts.frames.copy(), starts.heights.copy()
+    z, frames, logp = starts.centres.copy(), starts.frames.copy(), starts.logp.copy()
     size, free = frames.shape[1:]
-    idle, alive = np.zeros(len(z), int), np.isfinite(heights)
+    idle, alive = np.zeros(len(z), int), np.isfinite(logp)
     moving, steady, period = np.flatnonzero(alive), np.zeros(len(z), bool), 1 + free // 15 * 2
     for count in range(1, most * period + 1):
         if not (moving.size and free):
             break
-        whole = count % period == 0
-        slope, hessian = derivatives(f, z[moving], frames[moving], heights[moving], step, whole)
-        if whole:
+        full_hessian = count % period == 0
+        slope, hessian = derivatives(f, z[moving], frames[moving], logp[moving], step, full_hessian)
+        if full_hessian:
             curvature, turn = np.linalg.eigh(-hessian)
             turned, slope = frames[moving] @ turn, np.einsum("sij,si->sj", turn, slope)
         else:
@@ -96,17 +97,17 @@ def ascend(
         lengths = np.minimum(_LENGTHS * np.minimum(longest, 1), longest)
         trials = z[moving, None] + lengths[..., None] * move[:, None]
         tried = f(trials.reshape(-1, size)).reshape(lengths.shape)
-        rise = tried.max(axis=1) - heights[moving]
+        rise = tried.max(axis=1) - logp[moving]
         z[moving[rise > 0]] = trials[np.arange(len(moving)), tried.argmax(axis=1)][rise > 0]
-        heights[moving] = np.maximum(heights[moving], tried.max(axis=1))
+        logp[moving] = np.maximum(logp[moving], tried.max(axis=1))
         frames[moving] = _within(turned / np.sqrt(np.minimum(curvature, 1e4))[:, None], strides)
         steady[moving] = (abs(np.log(curvature)) < 0.7).all(axis=1)
-        idle[moving] = np.where(rise > gain, 0, idle[moving] + whole)
-        if free == size and (whole or count > period):
-            _merge(Modes(z, frames, heights), alive, steady)
+        idle[moving] = np.where(rise > gain, 0, idle[moving] + full_hessian)
+        if free == size and (full_hessian or count > period):
+            _merge(Modes(z, frames, logp), alive, steady)
         moving = np.flatnonzero(alive & (idle < np.where(steady, 1, 14 if free == size else 3)))
-    order = np.argsort(-heights, kind="stable")
-    return Modes(z, frames, heights)[order[alive[order]] if free == size else slice(None)]
+    order = np.argsort(-logp, kind="stable")
+    return Modes(z, frames, logp)[order[alive[order]] if free == size else slice(None)]
 
 
 def _within(frames: Array, strides: Array) -> Array:
@@ -119,24 +120,24 @@ def _merge(modes: Modes, alive: Array, steady: Array) -> None:
     """Retire the paths that are within a standard deviation of a higher one."""
     paths = np.flatnonzero(alive & steady)
     if len(paths) > 1:
-        paths = paths[np.argsort(-modes.heights[paths], kind="stable")]
+        paths = paths[np.argsort(-modes.logp[paths], kind="stable")]
         near = modes[paths].distances(modes.centres[paths]) < 1
         alive[paths[np.triu(near & near.T, 1).any(axis=0)]] = False
 
 
 def derivatives(
-    f: Curve, z: Array, frames: Array, heights: Array, step: float, whole: bool = True
+    f: Curve, z: Array, frames: Array, logp: Array, step: float, full_hessian: bool = True
 ) -> tuple[Array, Array]:
     """The gradient and Hessian at each row of `z`, in its own frame, by central differences.
 
-    Unless `whole`, the Hessian has only its diagonal.
+    Unless `full_hessian`, the Hessian has only its diagonal.
     """
     count, size, free = frames.shape
-    offsets, first, second = _stencil(free, whole)
-    h = np.maximum(step, np.sqrt(1e-11 * abs(heights)))[:, None]  # stay above rounding
+    offsets, first, second = _stencil(free, full_hessian)
+    h = np.maximum(step, np.sqrt(1e-11 * abs(logp)))[:, None]  # stay above rounding
     reach = h[..., None] * (offsets @ frames.mT)
     around = z[:, None] + np.multiply.outer([1, -1], reach)
-    change = f(around.reshape(-1, size)).reshape(2, count, -1) - heights[:, None]
+    change = f(around.reshape(-1, size)).reshape(2, count, -1) - logp[:, None]
     # Past a wall, mirror the other side; between two walls, shrink.
     change = np.where(np.isfinite(change), change, -abs(change[::-1]))
     ahead, behind = np.where(np.isfinite(change), change, -50 * h**2).clip(-1e100, 1e100)
@@ -148,7 +149,7 @@ def derivatives(
 
 
 @cache
-def _stencil(size: int, whole: bool) -> tuple[Array, Array, Array]:
-    first, second = np.triu_indices(size if whole else 0, 1)
+def _stencil(size: int, full_hessian: bool) -> tuple[Array, Array, Array]:
+    first, second = np.triu_indices(size if full_hessian else 0, 1)
     unit = np.eye(size)
     return np.vstack([unit, unit[first] + unit[second]]), first, second

@@ -1,6 +1,6 @@
 """Adaptive Gauss-Lobatto quadrature in log space, of many integrands ("rows") at once.
 
-A panel is split if its polynomial has not converged, or if its log heights point to a peak
+A panel is split if its polynomial has not converged, or if its log values point to a peak
 between the nodes. The range grows until the ends are negligible.
 """
 
@@ -24,7 +24,7 @@ _SHARES = (NODES + 1) / 2
 
 
 @dataclass(frozen=True)
-class Stretch:
+class SinhMap:
     """z = centre + scale sinh(t), with a centre for each row: fine there, coarse in the tails."""
 
     axis: Axis
@@ -63,7 +63,7 @@ class Panels:
     rows: Array
     starts: Array
     stops: Array
-    heights: Array
+    logp: Array
     log_totals: Array
     log_errors: Array
     log_beyond: Array
@@ -77,7 +77,7 @@ class Panels:
     @cached_property
     def _density(self) -> Array:
         totals = np.maximum(self.log_totals[self.rows, None], -1e308)
-        density = np.exp(self.heights - totals) * (self.stops - self.starts)[:, None] / 2
+        density = np.exp(self.logp - totals) * (self.stops - self.starts)[:, None] / 2
         # A large log total has few digits to spare, and a mean far from zero needs them all.
         sums = np.maximum(np.bincount(self.rows, density @ WEIGHTS), 1e-300)
         return np.asarray(density / sums[self.rows, None])
@@ -127,7 +127,7 @@ def _nodes(starts: Array, stops: Array) -> Array:
 
 def integrate(
     log_f: Callable[[Array, Array], Array],
-    stretch: Stretch,
+    stretch: SinhMap,
     breaks: Array,
     tolerance: float,
     floors: Array,
@@ -143,17 +143,17 @@ def integrate(
     for _ in range(200):
         rows, t = new[:, 0].astype(int), _nodes(new[:, 1], new[:, 2])
         z = stretch.z(rows[:, None], t).ravel()
-        heights = log_f(rows.repeat(len(NODES)), z).reshape(t.shape) + stretch.log_slope(t)
-        table = np.vstack([table, np.column_stack([new, *_panel_errors(heights, t), heights])])
+        logp = log_f(rows.repeat(len(NODES)), z).reshape(t.shape) + stretch.log_slope(t)
+        table = np.vstack([table, np.column_stack([new, *_panel_errors(logp, t), logp])])
         table = table[np.lexsort((table[:, 1], table[:, 0]))]
-        rows, heights = table[:, 0].astype(int), table[:, 7:]
+        rows, logp = table[:, 0].astype(int), table[:, 7:]
         starts, stops, log_masses, log_errors, hidden, cuts = table[:, 1:7].T
         first = np.searchsorted(rows, np.arange(count))
         last = np.append(first[1:], len(rows)) - 1
         totals = np.logaddexp.reduceat(log_masses, first)
         small = np.maximum(totals, floors) + np.log(tolerance)
         split = (np.maximum(log_errors, hidden) > small[rows]) & (stops - starts > 1e-14)
-        tips = np.stack([heights[first, :2], heights[last, :-3:-1]])
+        tips = np.stack([logp[first, :2], logp[last, :-3:-1]])
         new = np.vstack(
             [
                 np.column_stack([rows, starts, cuts])[split],
@@ -167,15 +167,15 @@ def integrate(
     errors = np.logaddexp.reduceat(
         np.where(split, np.maximum(log_errors, hidden), log_errors), first
     )
-    return Panels(rows, starts, stops, heights, totals, errors, tips[..., 0].T)
+    return Panels(rows, starts, stops, logp, totals, errors, tips[..., 0].T)
 
 
-def _first_panels(stretch: Stretch, breaks: Array) -> Array:
+def _first_panels(stretch: SinhMap, breaks: Array) -> Array:
     """(row, start, stop) of two panels on each side of the centre, cut at the breaks."""
     rows, signs = np.arange(len(stretch.centres))[:, None], np.array([-1, 1])
     near = stretch.outward(rows, 0, signs)
     edges = [0 * rows, near, stretch.outward(rows, near, signs)]
-    edges += [stretch.t(rows, breaks), stretch.t(rows, stretch.axis.seams)]
+    edges += [stretch.t(rows, breaks), stretch.t(rows, stretch.axis.breakpoints)]
     t = np.sort(np.hstack(edges), axis=1)
     panels = np.stack(np.broadcast_arrays(rows, t[:, :-1], t[:, 1:]), axis=-1)
     kept = t[:, 1:] > t[:, :-1]
@@ -183,7 +183,7 @@ def _first_panels(stretch: Stretch, breaks: Array) -> Array:
     return np.asarray(panels[kept])
 
 
-def _extend_range(stretch: Stretch, ends: Array, tips: Array, small: Array) -> Array:
+def _extend_range(stretch: SinhMap, ends: Array, tips: Array, small: Array) -> Array:
     """New panels past the ends where the integrand is not negligible, or is not falling."""
     end, before = tips[..., 0], tips[..., 1]
     side, rows = np.nonzero((end > small - 3) | ((end >= before) & (end > -np.inf)))
@@ -193,11 +193,11 @@ def _extend_range(stretch: Stretch, ends: Array, tips: Array, small: Array) -> A
     return np.asarray(panels[abs(new - old) > 1e-9])
 
 
-def _panel_errors(heights: Array, t: Array) -> tuple[Array, Array, Array, Array]:
+def _panel_errors(logp: Array, t: Array) -> tuple[Array, Array, Array, Array]:
     """Each panel's log mass, log error and log hidden mass, and where to split it."""
-    top = np.maximum(heights.max(axis=1), -1e308)
+    top = np.maximum(logp.max(axis=1), -1e308)
     with np.errstate(all="ignore"):
-        values = np.exp(heights - top[:, None])
+        values = np.exp(logp - top[:, None])
         log_width = np.log(t[:, -1] - t[:, 0])
         series = abs(values @ SERIES)
         tail, middle = series[:, -2:].sum(axis=1), series[:, 7:9].sum(axis=1)
@@ -206,13 +206,13 @@ def _panel_errors(heights: Array, t: Array) -> tuple[Array, Array, Array, Array]
         log_mass = top + log_width + np.log(values @ WEIGHTS / 2)
         log_error = top + log_width + np.log(error)
 
-        steps = np.diff(heights, axis=1)
+        steps = np.diff(logp, axis=1)
         rise, fall = steps[:, :-1], -steps[:, 1:]
         drop = np.where((rise >= 0) & (fall >= 0), np.maximum(rise, fall), 0)
         # A peak between an end and the next node shows as an end lower than the trend.
         for at, outer, inner in ((0, -rise[:, 0], fall[:, 0]), (-1, -fall[:, -1], rise[:, -1])):
             drop[:, at] = np.where((outer > 0) & (inner > 5 * outer), inner, drop[:, at])
-        ceilings = np.where((drop > 1.5) & (drop < 1e300), heights[:, 1:-1] + 20 * drop, -np.inf)
+        ceilings = np.where((drop > 1.5) & (drop < 1e300), logp[:, 1:-1] + 20 * drop, -np.inf)
     hidden = ceilings.max(axis=1) + log_width
 
     live = values > 1e-12

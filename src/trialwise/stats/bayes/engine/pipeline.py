@@ -17,14 +17,16 @@ from trialwise.stats.bayes.engine.modes import Hint
 from trialwise.stats.bayes.engine.newton import Modes
 from trialwise.stats.bayes.engine.quadrature import Quadrature
 from trialwise.stats.bayes.engine.roughness import rough_axes
-from trialwise.stats.bayes.engine.scan import Grid, Rough, scan
+from trialwise.stats.bayes.engine.scan import Grid, RoughAxis, scan
 from trialwise.stats.bayes.engine.target import Target
 from trialwise.stats.bayes.engine.transform import Transform
 from trialwise.stats.bayes.likelihoods import Likelihood, each_draw
 from trialwise.stats.bayes.priors.dependent import Dependent, Prior
 
 MOST_PARAMETERS = 100
+"""Beyond so many continuous parameters, importance weights degenerate."""
 _MOST_SEARCHES, _MOST_MODES = 6, 500
+"""A posterior is refused if new modes still appear after so many searches, or modes."""
 _QUADRATURE = {1: (1e-11, 20_000), 2: (5e-8, 2_000_000)}
 """By the number of coordinates: the tolerance, and the evaluations that a budget must allow."""
 
@@ -47,8 +49,8 @@ class Model:
     seed: int = 0
     max_evaluations: int | None = None
     progress: bool | None = False
-    tame: bool = False
-    """Known to be smooth and to need only a few digits, so a short search and few nodes do."""
+    is_smooth: bool = False
+    """Whether it is known to be smooth and to need few digits, so that a short search will do."""
 
 
 def with_priors(
@@ -104,31 +106,33 @@ class _Run:
         model, target, size = self._model, self._target, self._target.size
         hints = (*model.hints, *model.starts)
         hinted = search.hinted_starts(target, hints)
-        count = 32 if model.tame else 8192 if 3 <= size <= search.FEW else 4096
+        count = 32 if model.is_smooth else 8192 if 3 <= size <= search.FEW_COORDINATES else 4096
         points = search.prior_points(target, count, bool(len(hinted)))
-        rough = [] if model.tame else rough_axes(target, points)
+        rough = [] if model.is_smooth else rough_axes(target, points)
         hierarchical = any(isinstance(prior, Dependent) for prior in model.priors.values())
         if hierarchical and len(points.z) and not rough:
             target = self._target = search.recentre(target, search.local_bests(points, 1))
             hinted = search.hinted_starts(target, hints)
             points = search.prior_points(target, count, bool(len(hinted)))
 
-        wanted = 1 if model.tame else 16 if rough else 64 if size <= search.FEW else 8
+        wanted = (
+            1 if model.is_smooth else 16 if rough else 64 if size <= search.FEW_COORDINATES else 8
+        )
         starts = search.local_bests(points, max(search.affordable_starts(target, wanted, 0.3), 1))
         self._add(search.modes_from(target, np.vstack([hinted, starts])))
         checks.refuse_improper(target, self._modes)
         if rough:
             self._scan(rough, guesses=np.vstack([self._modes.centres[:2], points.z[:6]]))
-        if not model.tame:
-            checks.fence_noise(target, self._modes)
+        if not model.is_smooth:
+            checks.limit_at_rounding_noise(target, self._modes)
             self._add(search.hidden_modes(target, self._modes, self._grid))
 
-    def _scan(self, rough: list[Rough], guesses: Array) -> None:
+    def _scan(self, rough: list[RoughAxis], guesses: Array) -> None:
         target = self._target
         target.meter.stage, self._is_rough = "Scanning", True
         if grid := scan(target, rough, guesses, bool(self._model.hints)):
-            summits = grid.summits[: max(search.affordable_starts(target, 12, 0.2), 1)]
-            self._add(search.modes_from(target, grid.fits.centres[summits]))
+            local_maxima = grid.local_maxima[: max(search.affordable_starts(target, 12, 0.2), 1)]
+            self._add(search.modes_from(target, grid.fits.centres[local_maxima]))
             self._grid = grid
 
     def _add(self, found: Modes) -> bool:
@@ -164,7 +168,7 @@ class _Run:
     def _integrate(self) -> Solution:
         target, modes, grid = self._target, self._modes, self._grid
         tolerance, cost = _QUADRATURE.get(target.size, (0, np.inf))
-        if self._model.tame:
+        if self._model.is_smooth:
             return Quadrature(target, modes, 1e-4)
         if target.meter.left > cost * target.choices and (target.size == 1 or not self._is_rough):
             return Quadrature(target, modes, tolerance, breaks=grid.edges[0][::6] if grid else ())

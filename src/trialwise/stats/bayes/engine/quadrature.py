@@ -8,12 +8,14 @@ from scipy import special
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.newton import Modes
-from trialwise.stats.bayes.engine.panels import Panels, Stretch, integrate
+from trialwise.stats.bayes.engine.panels import Panels, SinhMap, integrate
 from trialwise.stats.bayes.engine.target import Target, log_sum
 from trialwise.stats.hdi import Curve
 
 _GOLDEN = (np.sqrt(5) - 1) / 2
+"""The step of the low-discrepancy sequence that places draws within slices."""
 _MOST_POINTS = 6_000_000
+"""A nested integral that takes more evaluations is refused."""
 
 
 class Quadrature:
@@ -30,10 +32,10 @@ class Quadrature:
         self._order = np.roll(np.arange(len(target.axes)), first)
         self._centres, self._frames = modes.centres[:, self._order], modes.frames[:, self._order]
         self._widths = np.linalg.norm(self._frames[:, 0], axis=1)
-        self._stretch = Stretch(target.axes[first], self._centres[:1, 0], 2 * self._widths[0])
+        self._stretch = SinhMap(target.axes[first], self._centres[:1, 0], 2 * self._widths[0])
         self._expected = float(log_sum(modes.log_masses))
-        self._trail = np.empty((0, 2))
-        self._slices: list[tuple[Array, Stretch, Panels]] = []
+        self._slice_medians = np.empty((0, 2))
+        self._slices: list[tuple[Array, SinhMap, Panels]] = []
         self._integrate()
         if self.log_total == -np.inf:
             target.refuse(
@@ -41,8 +43,8 @@ class Quadrature:
                 "function returns the log of the likelihood, and keep scales away from zero."
             )
         if self._nested:
-            self._confirm()
-        self._refuse_doubt()
+            self._repeat_until_stable()
+        self._check_convergence()
 
     def _integrate(self) -> None:
         self._slices.clear()
@@ -58,17 +60,17 @@ class Quadrature:
         self.log_total = float(self._panels.log_totals[0])
         self.error = float(np.exp(min(self._panels.log_errors[0] - max(self.log_total, -1e308), 0)))
 
-    def _confirm(self) -> None:
+    def _repeat_until_stable(self) -> None:
         """Repeat while the result changes, if the first pass could have skipped something.
 
         It could if it expected far more mass, or met a jump: a thin tip or ridge slips between
         the nodes until a neighbouring slice shows where it is. Then the other order of
         integration must agree too.
         """
-        jumps = len(self._trail) or (self._panels.stops - self._panels.starts).min() < 1e-4
-        if jumps and not len(self._trail):
+        jumps = len(self._slice_medians) or (self._panels.stops - self._panels.starts).min() < 1e-4
+        if jumps and not len(self._slice_medians):
             for done in self._slices:
-                self._extend_trail(*done)
+                self._record_medians(*done)
         change = np.inf if jumps or self.log_total < self._expected - 3 else 0.0
         for _ in range(4):
             if change > self._tolerance * 2:
@@ -83,7 +85,7 @@ class Quadrature:
     def _swapped(self) -> "Quadrature":
         return Quadrature(self.target, self.modes, self._tolerance, first=1)
 
-    def _refuse_doubt(self) -> None:
+    def _check_convergence(self) -> None:
         beyond = np.exp(np.minimum(self._panels.log_beyond - self.log_total, 0))
         if self._nested:
             weights, _, panels = self._kept
@@ -112,16 +114,16 @@ class Quadrature:
         stretch, panels = self._inner(z, floors if record else floors - np.inf, self._tolerance)
         if record:
             self._slices.append((z, stretch, panels))
-            if sum(done.heights.size for _, _, done in self._slices) > _MOST_POINTS:
+            if sum(done.logp.size for _, _, done in self._slices) > _MOST_POINTS:
                 self.target.refuse(
                     "The integral did not converge. The likelihood may be noisy, or the parameters "
                     "too tightly bound to each other: try other parameters, or narrower priors."
                 )
-            if len(self._trail) or _has_cutoff(panels):
-                self._extend_trail(z, stretch, panels)
+            if len(self._slice_medians) or _has_cutoff(panels):
+                self._record_medians(z, stretch, panels)
         return panels.log_totals
 
-    def _inner(self, outer: Array, floors: Array, tolerance: float) -> tuple[Stretch, Panels]:
+    def _inner(self, outer: Array, floors: Array, tolerance: float) -> tuple[SinhMap, Panels]:
         """Integrate each slice, starting from where each peak's Gaussian puts its mass."""
         slopes = (self._frames[:, 0] * self._frames[:, 1]).sum(axis=1) / self._widths**2
         widths = abs(np.linalg.det(self._frames)) / self._widths
@@ -131,11 +133,13 @@ class Quadrature:
         near = (abs(gaps) / self._widths)[..., None] < [8, 30, 8]
         marks = np.where(near, centres[..., None] + np.outer(widths, [-7, 0, 7]), np.nan)
         breaks = marks[:, 1:].reshape(len(outer), -1)
-        if len(self._trail):
-            beside = np.searchsorted(self._trail[:, 0], outer)[:, None] + [-1, 0]
-            breaks = np.hstack([breaks, self._trail[beside.clip(0, len(self._trail) - 1), 1]])
+        if len(self._slice_medians):
+            beside = np.searchsorted(self._slice_medians[:, 0], outer)[:, None] + [-1, 0]
+            breaks = np.hstack(
+                [breaks, self._slice_medians[beside.clip(0, len(self._slice_medians) - 1), 1]]
+            )
         axis = self.target.axes[self._order[1]]
-        stretch = Stretch(axis, np.clip(centres[:, 0], *axis.limits), 2 * widths[0])
+        stretch = SinhMap(axis, np.clip(centres[:, 0], *axis.limits), 2 * widths[0])
 
         def log_f(rows: Array, z: Array) -> Array:
             return self.target(np.column_stack([outer[rows], z])[:, self._order])
@@ -143,12 +147,12 @@ class Quadrature:
         most = (100 + 2 * breaks.shape[1]) * len(outer)
         return stretch, integrate(log_f, stretch, breaks, tolerance, floors, most)
 
-    def _extend_trail(self, outer: Array, stretch: Stretch, panels: Panels) -> None:
+    def _record_medians(self, outer: Array, stretch: SinhMap, panels: Panels) -> None:
         """Remember the median of each slice that holds anything."""
         rows = np.flatnonzero(panels.log_totals > -np.inf)
         medians = stretch.z(rows, panels.quantile(rows, np.full(len(rows), 0.5)))
-        trail = np.vstack([self._trail, np.column_stack([outer[rows], medians])])
-        self._trail = trail[np.argsort(trail[:, 0])]
+        medians_so_far = np.vstack([self._slice_medians, np.column_stack([outer[rows], medians])])
+        self._slice_medians = medians_so_far[np.argsort(medians_so_far[:, 0])]
 
     @cached_property
     def _kept(self) -> tuple[Array, Array, Panels]:
@@ -168,11 +172,11 @@ class Quadrature:
 
         panels = Panels(
             (used.cumsum() - 1)[rows[used[rows]]],
-            *(joined(field, used[rows]) for field in ("starts", "stops", "heights")),
+            *(joined(field, used[rows]) for field in ("starts", "stops", "logp")),
             *(joined(field, used) for field in ("log_totals", "log_errors", "log_beyond")),
         )
         centres = np.concatenate([stretch.centres for stretch in stretches])[used]
-        stretch = Stretch(stretches[0].axis, centres, stretches[0].scale)
+        stretch = SinhMap(stretches[0].axis, centres, stretches[0].scale)
         inner = stretch.z(panels.rows[:, None], panels.nodes)
         z = np.stack(np.broadcast_arrays(seen[used][panels.rows, None], inner), axis=-1)
         return weights[used], z.reshape(-1, 2)[:, self._order], panels
@@ -217,7 +221,7 @@ class Quadrature:
         z = z[weights > 1e-9]
         return np.array([mode.distances(z).min() < 9 for mode in modes], bool)
 
-    def marginal(self, index: int) -> tuple[Panels, Stretch, Curve, float]:
+    def marginal(self, index: int) -> tuple[Panels, SinhMap, Curve, float]:
         """One coordinate's panels, their scale, its exact log density, and the panels' accuracy."""
         if index != self._order[0]:
             return self._swapped.marginal(index)
@@ -232,8 +236,8 @@ def _widened(q: Array, factor: float) -> tuple[Array, Array]:
 
 def _has_cutoff(panels: Panels) -> bool:
     """Whether the integrand drops discontinuously to zero from a value that matters."""
-    walled = (panels.heights == -np.inf).any(axis=1)
-    return bool((walled & (panels.heights.max(axis=1) > panels.heights.max() - 10)).any())
+    walled = (panels.logp == -np.inf).any(axis=1)
+    return bool((walled & (panels.logp.max(axis=1) > panels.logp.max() - 10)).any())
 
 
 def _thinned(breaks: Array, widths: Array) -> Array:

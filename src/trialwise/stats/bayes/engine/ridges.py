@@ -18,7 +18,7 @@ def trace_ridges(target: Target, modes: Modes) -> Modes:
     """The modes, narrowed along their ridges, and Gaussians from there until the mass dies out."""
     steps = target.afford(_MOST_STEPS, 0.3, 4 * len(modes) * points_per_step(target.size))
     secants, frames = map(np.array, zip(*(_first_step(target, m) for m in modes), strict=True))
-    found = _along(Modes(modes.centres, frames, modes.heights), secants)
+    found = _along(Modes(modes.centres, frames, modes.logp), secants)
     tips, secants = found + found, np.vstack([secants, -secants])
     for _ in range(steps):
         # A Gaussian's last column is its secant; the others span the coordinates that are free.
@@ -35,12 +35,12 @@ def trace_ridges(target: Target, modes: Modes) -> Modes:
             break
         found, before, tips = found + new[alive], tips[alive], new[alive]
         # Neighbours must overlap: in position, in width and in height.
-        rise = tips.heights - start.heights[alive]
+        rise = tips.logp - start.logp[alive]
         lengths = np.linalg.norm(secants[alive], axis=1) / np.linalg.norm(
             before.frames[..., -1], axis=1
         )
         growth = tips.log_masses - before.log_masses - np.log(lengths)
-        widening = growth - (tips.heights - before.heights)
+        widening = growth - (tips.logp - before.logp)
         misfit = np.max([2 * rise, 2 * widening**2 / target.size, growth**2], axis=0)
         secants = secants[alive] * np.clip(np.maximum(misfit, 1e-9) ** -0.25, 0.4, 1.5)[:, None]
     else:
@@ -50,7 +50,7 @@ def trace_ridges(target: Target, modes: Modes) -> Modes:
 
 
 def _along(across: Modes, secants: Array) -> Modes:
-    return Modes(across.centres, np.dstack([across.frames, secants]), across.heights)
+    return Modes(across.centres, np.dstack([across.frames, secants]), across.logp)
 
 
 def _first_step(target: Target, mode: Modes) -> tuple[Array, Array]:
@@ -60,7 +60,7 @@ def _first_step(target: Target, mode: Modes) -> tuple[Array, Array]:
     noise = np.random.default_rng(0).standard_normal((4, size))
     offsets = np.vstack([np.zeros(size), 2.5 * units, -2.5 * units])
     white = offsets[:, None] + np.vstack([noise, -noise])
-    heights = target(centre + white.reshape(-1, size) @ frame.T).reshape(white.shape[:-1])
-    excess = np.maximum(heights - mode.heights + (white**2).sum(axis=-1) / 2, -1e6).mean(axis=-1)
+    logp = target(centre + white.reshape(-1, size) @ frame.T).reshape(white.shape[:-1])
+    excess = np.maximum(logp - mode.logp + (white**2).sum(axis=-1) / 2, -1e6).mean(axis=-1)
     unit = units[abs(excess[1:] - excess[0]).reshape(2, -1).sum(axis=0).argmax()]
     return 0.6 * frame @ unit, frame @ np.linalg.svd(unit[None])[2][1:].T

@@ -24,7 +24,7 @@ _MOST_CELLS, _DEGREES = 2**18, 5
 
 
 @dataclass(frozen=True)
-class Rough:
+class RoughAxis:
     """An axis along which the likelihood oscillates, or else rises and falls in steps."""
 
     axis: int
@@ -65,8 +65,8 @@ class Grid:
     @cached_property
     def profile(self) -> Array:
         """The log marginal density at each cell's centre, by Laplace's approximation."""
-        heights = self.fits.heights + self._log_scales + len(self._free) * np.log(2 * np.pi) / 2
-        return np.asarray(np.maximum(heights, -1e300).reshape(self.shape))
+        logp = self.fits.logp + self._log_scales + len(self._free) * np.log(2 * np.pi) / 2
+        return np.asarray(np.maximum(logp, -1e300).reshape(self.shape))
 
     @cached_property
     def log_volumes(self) -> Array:
@@ -88,21 +88,21 @@ class Grid:
         return np.asarray(np.max([self.neighbours(i) for i in range(len(self.axes))], axis=(0, 1)))
 
     @cached_property
-    def summits(self) -> Array:
+    def local_maxima(self) -> Array:
         """The cells that are no lower than their neighbours, highest first."""
         tops = np.flatnonzero(self.profile >= self._highest_beside - 0.01)
         return np.asarray(tops[np.argsort(-self.profile.flat[tops])])
 
     @property
     def is_jagged(self) -> bool:
-        """Whether more than a few cells near the top are summits."""
-        return bool((self.profile.flat[self.summits] > self.profile.max() - 8).sum() > 3)
+        """Whether more than a few cells near the top are local maxima."""
+        return bool((self.profile.flat[self.local_maxima] > self.profile.max() - 8).sum() > 3)
 
     @cached_property
     def _shares(self) -> Array:
         """Each cell's mass, with some for the cells beside a step and for those that are lower."""
         views = self.profile, np.maximum(self.profile, self._highest_beside), self.profile / 2
-        masses = [special.softmax((heights + self.log_volumes).ravel()) for heights in views]
+        masses = [special.softmax((logp + self.log_volumes).ravel()) for logp in views]
         return np.asarray(np.dot([0.8, 0.1, 0.09], masses) + 0.01 / self.profile.size)
 
     @cached_property
@@ -152,7 +152,7 @@ class Grid:
         """
         bounded = [int(i) for i in self._free if target.axes[i].bounds == 2][:4]
         axes = (target.axes[i] for i in bounded)
-        wide = (Normal(axis.spread(np.array(0.5)), 1.5 * axis.width) for axis in axes)
+        wide = (Normal(axis.prior_quantile(np.array(0.5)), 1.5 * axis.width) for axis in axes)
         twins = [_Redrawn(self, *pair) for pair in zip(bounded, wide, strict=True)]
         return Mixture([self, *twins], [3] + [1] * len(twins))
 
@@ -178,7 +178,7 @@ class _Redrawn:
         return self.draw(rng.random((len(z), z.shape[1] + 1)))
 
 
-def scan(target: Target, rough: list[Rough], guesses: Array, hinted: bool) -> Grid | None:
+def scan(target: Target, rough: list[RoughAxis], guesses: Array, hinted: bool) -> Grid | None:
     """The grid over the rough axes. Each cell's fit starts from the best of `guesses`.
 
     If it would be too large, steps are left to the sampler. Oscillation is refused, unless the
@@ -207,7 +207,7 @@ def scan(target: Target, rough: list[Rough], guesses: Array, hinted: bool) -> Gr
     return grid
 
 
-def _first_edges(target: Target, rough: Rough, axes: int) -> Array:
+def _first_edges(target: Target, rough: RoughAxis, axes: int) -> Array:
     """An even grid through the prior, with three cells or more between two turning points."""
     shares = np.linspace(0, 1, (512 if axes == 1 else 48) + 1)
     if rough.oscillates and rough.turns is not None:
@@ -216,7 +216,7 @@ def _first_edges(target: Target, rough: Rough, axes: int) -> Array:
         sparse = (gaps > shares[1]) | (shares < thirds[0]) | (shares > thirds[-1])
         shares = np.union1d(thirds, shares[sparse])
     tail = scan_tail(target, rough.axis)
-    return np.unique(target.axes[rough.axis].spread(shares.clip(tail, 1 - tail)))
+    return np.unique(target.axes[rough.axis].prior_quantile(shares.clip(tail, 1 - tail)))
 
 
 def _centres(edges: list[Array]) -> Array:
@@ -234,10 +234,8 @@ def _fit(
     for rows in (slice(at, at + step) for at in range(0, len(centres), step)):
         z = starts[rows].copy()
         z[..., axes] = centres[rows, None]
-        heights = target(z.reshape(-1, target.size)).reshape(z.shape[:2])
-        best = Modes(
-            z[np.arange(len(z)), heights.argmax(axis=1)], frames[rows], heights.max(axis=1)
-        )
+        logp = target(z.reshape(-1, target.size)).reshape(z.shape[:2])
+        best = Modes(z[np.arange(len(z)), logp.argmax(axis=1)], frames[rows], logp.max(axis=1))
         parts.append(ascend(target, best, target.strides, most=25, gain=0.3))
     return reduce(Modes.__add__, parts)
 
@@ -261,5 +259,5 @@ def _refined(target: Target, grid: Grid, along: int) -> Grid:
     edges[along] = np.interp(np.arange(parts.sum() + 1), np.append(0, parts.cumsum()), old)
     fits = grid.fits[parents]
     found = _fit(target, grid.axes, _centres(edges)[new], fits.centres[new, None], fits.frames[new])
-    fits.centres[new], fits.frames[new], fits.heights[new] = vars(found).values()
+    fits.centres[new], fits.frames[new], fits.logp[new] = vars(found).values()
     return Grid(grid.axes, edges, fits)

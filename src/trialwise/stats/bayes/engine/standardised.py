@@ -18,7 +18,7 @@ from trialwise.stats.bayes.families import Normal
 from trialwise.stats.distributions import Distribution
 
 STANDARD = Normal(0.0, 1.0)
-_BEND_WIDTH = 3.0
+_SKEW_WIDTH = 3.0
 """The a in the formula of `Standardised`, in standard deviations."""
 
 
@@ -33,10 +33,10 @@ class Sites:
 
 
 class Standardised:
-    """The unbounded form of each variable is location + scale * (shift + shrink * bent(z)).
+    """The unbounded form of each variable is location + scale * (shift + shrink * skewed(z)).
 
-    The bend, z + k (sqrt(a^2 + z^2) - a), cancels the skew. That is slight in any one group with
-    few events, but importance weights multiply over all groups.
+    Here skewed(z) = z + k (sqrt(a^2 + z^2) - a), with k chosen to cancel the posterior's skew. That
+    is slight in any one group with few events, but importance weights multiply over all groups.
     """
 
     def __init__(self, base: Distribution, sides: tuple[bool, bool], sites: Sites | None) -> None:
@@ -48,40 +48,40 @@ class Standardised:
             self._bijection = Bijection(*base.support(), sides)
             low, high = self._bijection.free(base.ppf(np.reshape([0.16, 0.84], (2, 1, 1))))
             self._location, self._scale = (low + high) / 2, np.maximum((high - low) / 2, 1e-12)
-        self._shift, self._shrink, self._bend = 0.0, 1.0, np.zeros(1)
+        self._shift, self._shrink, self._skew = 0.0, 1.0, np.zeros(1)
         if sites:
             self._shrink = 1 / np.sqrt(1 + sites.precisions * self._scale**2)
             pull = sites.precisions * self._scale * self._shrink**2
             self._shift = pull * (sites.means - self._location)
-            self._bend = np.clip(_BEND_WIDTH * sites.skews / 3, -0.7, 0.7)
+            self._skew = np.clip(_SKEW_WIDTH * sites.skews / 3, -0.7, 0.7)
 
     def forward(self, z: Array) -> tuple[Array, Array]:
         """The base variables, and the log prior density of `z`."""
         slope = self._shrink
-        if self._bend.any():
-            radius = np.sqrt(_BEND_WIDTH**2 + z**2)
+        if self._skew.any():
+            radius = np.sqrt(_SKEW_WIDTH**2 + z**2)
             z, slope = (
-                z + self._bend * (radius - _BEND_WIDTH),
-                slope * (1 + self._bend * z / radius),
+                z + self._skew * (radius - _SKEW_WIDTH),
+                slope * (1 + self._skew * z / radius),
             )
         scores = self._shift + self._shrink * z
         free = self._location + self._scale * scores
         if self._normal:  # exact even where the scale is too small to show in the values
             return free, (STANDARD.logpdf(scores) + np.log(slope)).sum(axis=1)
         x, (least, most) = self._bijection.value(free), self._bijection.limits
-        heights = self._base.logpdf(x) + self._bijection.log_slope(x) + np.log(self._scale * slope)
+        logp = self._base.logpdf(x) + self._bijection.log_slope(x) + np.log(self._scale * slope)
         # Where the parents are absurd, the prior's own formula can overflow.
-        sound = (free >= least) & (free <= most) & (heights < np.inf)
-        return x, np.where(sound, heights, -np.inf).sum(axis=1)
+        sound = (free >= least) & (free <= most) & (logp < np.inf)
+        return x, np.where(sound, logp, -np.inf).sum(axis=1)
 
     def inverse(self, bases: Array) -> Any:
         """z for the base variables."""
         scores = (self._bijection.free(bases) - self._location) / self._scale
-        bent, k = (scores - self._shift) / self._shrink + self._bend * _BEND_WIDTH, self._bend
-        return (bent - k * np.sqrt(bent**2 + (1 - k**2) * _BEND_WIDTH**2)) / (1 - k**2)
+        skewed, k = (scores - self._shift) / self._shrink + self._skew * _SKEW_WIDTH, self._skew
+        return (skewed - k * np.sqrt(skewed**2 + (1 - k**2) * _SKEW_WIDTH**2)) / (1 - k**2)
 
     def sites(self, z: Array, slopes: Array, curvatures: Array) -> Sites:
-        """From the log-likelihood's first and negative second derivatives at an unbent `z`."""
+        """From the log-likelihood's first and negative second derivatives at `z`, with no skew."""
         known = curvatures > 1e-6
         best = z + np.where(known, slopes / np.where(known, curvatures, 1), 0)
         means = self._location + self._scale * (self._shift + self._shrink * best)

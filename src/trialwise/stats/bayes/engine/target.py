@@ -31,15 +31,15 @@ class Target:
 
     def __call__(self, z: Array) -> Array:
         """The log density of each row of `z`."""
-        heights = self.raw(z)
-        if (undefined := np.isnan(heights)).any():
+        logp = self.raw(z)
+        if (undefined := np.isnan(logp)).any():
             self.undefined.append(z[undefined])
-            heights[undefined] = -np.inf
-        return np.where(self.holds(z), heights, -np.inf)
+            logp[undefined] = -np.inf
+        return np.where(self.holds(z), logp, -np.inf)
 
     def raw(self, z: Array) -> Array:
         """The log density, NaN where the likelihood is."""
-        heights = np.empty(len(z))
+        logp = np.empty(len(z))
         for rows in self.batches(len(z)):
             table = self.table(z[rows])
             if (infinite := (table == np.inf).any(axis=1)).any():
@@ -48,8 +48,8 @@ class Target:
                     f"The log-likelihood is +inf at {point}. Keep the "
                     "priors away from where it has no bound."
                 )
-            heights[rows] = table[:, 0] if self.choices == 1 else log_sum(table)
-        return heights
+            logp[rows] = table[:, 0] if self.choices == 1 else log_sum(table)
+        return logp
 
     def batches(self, count: int) -> list[slice]:
         """Rows of `z` to take together: many, but few enough for the processor's cache."""
@@ -63,8 +63,8 @@ class Target:
     def log_likelihood(self, z: Array) -> Array:
         """The log-likelihood at the best discrete choice."""
         points, log_prior = self.transform.forward(z)
-        heights = self._times_likelihood(points, np.where(log_prior > -np.inf, 0.0, -np.inf))
-        return np.asarray(np.fmax(heights, -np.inf).reshape(len(z), -1).max(axis=1))
+        logp = self._times_likelihood(points, np.where(log_prior > -np.inf, 0.0, -np.inf))
+        return np.asarray(np.fmax(logp, -np.inf).reshape(len(z), -1).max(axis=1))
 
     def joint(self, points: Points, prior: bool = True) -> Array:
         """The log of prior times likelihood in the parameters themselves, or of the likelihood."""

@@ -21,6 +21,7 @@ from trialwise.stats.bayes.priors.structured import Block
 from trialwise.stats.distributions import MOST_VALUES
 
 _MOST_MIXED_VALUES = 5000
+"""The most discrete combinations beside continuous parameters: each point sums them all."""
 
 
 class Transform:
@@ -91,8 +92,8 @@ class Transform:
         with np.errstate(all="ignore"):
             for name, axis in self._fixed.items():
                 x = fixed[name] = axis.value(z[:, self.columns[name]])
-                heights = axis.prior.logpdf(x) + axis.log_slope(x)
-                log_prior += heights[:, 0] if x.shape[1] == 1 else np.einsum("ij->i", heights)
+                logp = axis.prior.logpdf(x) + axis.log_slope(x)
+                log_prior += logp[:, 0] if x.shape[1] == 1 else np.einsum("ij->i", logp)
             if choices is None:
                 choices = np.tile(np.arange(self.choices), len(z)) if self.lattice else np.empty(0)
             if len(choices) > len(z):
@@ -105,8 +106,8 @@ class Transform:
                     continue
                 if name not in fixed:
                     own = z[:, self.columns[name]]
-                    fixed[name], height = self._standardised(name, block).forward(own)
-                    log_prior += height
+                    fixed[name], log_density = self._standardised(name, block).forward(own)
+                    log_prior += log_density
                 points[name] = block.values(fixed[name]).reshape(len(z), *self.blocks[name].shape)
         return {name: points[name] for name in self.priors}, np.fmax(log_prior, -np.inf)
 
@@ -149,9 +150,11 @@ class Transform:
             pairs = ((block, points[name]) for name, block in self._in_order(points))
             return np.fmax(sum(b.logpdf(x.reshape(len(x), -1)) for b, x in pairs), -np.inf)
 
-    def spread(self, shares: Array) -> Array:
+    def prior_quantile(self, shares: Array) -> Array:
         """z at quantiles of the priors, for rows of shares."""
-        z = np.column_stack([axis.spread(u) for axis, u in zip(self.axes, shares.T, strict=True)])
+        z = np.column_stack(
+            [axis.prior_quantile(u) for axis, u in zip(self.axes, shares.T, strict=True)]
+        )
         return self.inverse(self.with_sites({}).points(z)) if self.sites else z
 
     def fitted_sites(self, z: Array, slopes: Array, curvatures: Array) -> dict[str, Sites]:

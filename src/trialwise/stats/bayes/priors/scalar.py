@@ -16,7 +16,7 @@ from trialwise.stats.bayes.likelihoods import checked
 from trialwise.stats.bayes.priors.dependent import typical_values
 from trialwise.stats.bayes.results.marginals import marginal_of
 from trialwise.stats.checks import numbers, require
-from trialwise.stats.distributions import SEAMS, Distribution, Finite
+from trialwise.stats.distributions import BREAKPOINT_QUANTILES, Distribution, Finite
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ class PowerLaw(Distribution):
 
     def logpdf(self, x: ArrayLike) -> Any:
         inside = np.minimum(np.maximum(x, self.low), self.high)
-        height = -np.log(self._total if self.proper else 1)
+        log_density = -np.log(self._total if self.proper else 1)
         with np.errstate(divide="ignore"):
-            height = height + self.power * np.log(inside) if self.power else height
-        return np.where(inside == x, height, -np.inf)[()]
+            log_density = log_density + self.power * np.log(inside) if self.power else log_density
+        return np.where(inside == x, log_density, -np.inf)[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         total = self._need_total()
@@ -193,9 +193,9 @@ class Mixture(Distribution):
     def landmarks(self) -> Array:
         return np.unique(np.concatenate([part.landmarks() for part in self.parts]))
 
-    def seams(self) -> Array:
-        marks = [part.ppf(SEAMS) for part in self.parts]
-        return np.concatenate([*marks, *(part.seams() for part in self.parts)])
+    def breakpoints(self) -> Array:
+        marks = [part.ppf(BREAKPOINT_QUANTILES) for part in self.parts]
+        return np.concatenate([*marks, *(part.breakpoints() for part in self.parts)])
 
     def mean(self) -> float:
         return sum(float(w) * p.mean() for w, p in zip(self.weights, self.parts, strict=True))

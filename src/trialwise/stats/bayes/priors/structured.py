@@ -69,8 +69,8 @@ class Ordered(Block):
         return np.asarray(np.diff(hazard, prepend=0) * self._remaining)
 
     def logpdf(self, values: Array) -> Any:
-        height = self._each.logpdf(values).sum(axis=1) + special.gammaln(self.size + 1)
-        return np.where((np.diff(values) >= 0).all(axis=1), height, -np.inf)
+        log_density = self._each.logpdf(values).sum(axis=1) + special.gammaln(self.size + 1)
+        return np.where((np.diff(values) >= 0).all(axis=1), log_density, -np.inf)
 
     def support(self) -> tuple[Any, Any]:
         return self._each.support()
@@ -94,9 +94,9 @@ class Simplex(Block):
 
     def logpdf(self, values: Array) -> Any:
         alpha = self.concentrations
-        height = (special.xlogy(alpha - 1, values) - special.gammaln(alpha)).sum(axis=1)
+        log_density = (special.xlogy(alpha - 1, values) - special.gammaln(alpha)).sum(axis=1)
         inside = (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) < 1e-9)
-        return np.where(inside, height + special.gammaln(alpha.sum(axis=-1)), -np.inf)
+        return np.where(inside, log_density + special.gammaln(alpha.sum(axis=-1)), -np.inf)
 
     def support(self) -> tuple[Any, Any]:
         return 0.0, 1.0

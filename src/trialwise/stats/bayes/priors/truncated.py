@@ -49,8 +49,8 @@ class Truncated(Distribution):
     def isf(self, q: ArrayLike) -> Any:
         return np.clip(self.whole.isf(self._above + self.mass * np.asarray(q)), self.low, self.high)
 
-    def seams(self) -> Array:
-        return self.whole.seams()
+    def breakpoints(self) -> Array:
+        return self.whole.breakpoints()
 
     def known_range(self) -> tuple[float, float]:
         return self.whole.known_range()
@@ -98,9 +98,9 @@ def truncate(
         return PowerLaw(whole.power, low, high)
     if whole.discrete:
         values = _values_between(whole, low, high)
-        if not np.isfinite(heights := whole.logpdf(values)).any():
+        if not np.isfinite(logp := whole.logpdf(values)).any():
             raise empty
-        masses = special.softmax(heights)
+        masses = special.softmax(logp)
         return Finite(values[masses > 0], masses[masses > 0])
     if (kept := Truncated(whole, low, high)).mass > 1e-4:
         return kept
@@ -124,9 +124,9 @@ def _values_between(whole: Distribution, low: float, high: float) -> Array:
     nearest, reach = np.round(np.clip(whole.median(), low, high)), 64
     while reach < 2**24:
         values = np.arange(max(np.ceil(low), nearest - reach), min(high, nearest + reach) + 1e-9)
-        heights = whole.logpdf(values)
-        outer = heights[abs(values - nearest) == reach]
-        if not outer.size or outer.max() < heights.max() - 60:
+        logp = whole.logpdf(values)
+        outer = logp[abs(values - nearest) == reach]
+        if not outer.size or outer.max() < logp.max() - 60:
             return values
         reach *= 4
     raise InputError(f"{whole} has too many values from {low:g} to {high:g}. Narrow the bounds.")

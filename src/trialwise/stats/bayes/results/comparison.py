@@ -25,6 +25,7 @@ Fitted = Posterior | Update
 
 
 def as_fitted(model: Any) -> Fitted:
+    """The fitted model itself, or for a hierarchy the posterior of its hyperparameters."""
     if isinstance(model, Pooled):
         return model.posterior
     if not isinstance(model, Posterior | Update):
@@ -36,6 +37,7 @@ def as_fitted(model: Any) -> Fitted:
 
 
 def text_table(columns: Mapping[str, list[str]]) -> str:
+    """Columns of text, aligned under their titles."""
     cells = [[title, *map(str, texts)] for title, texts in columns.items()]
     padded = [[text.ljust(max(map(len, column))) for text in column] for column in cells]
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
@@ -59,14 +61,14 @@ def leave_one_out(fit: Fitted) -> Array:
         first = np.logaddexp(first, log_sum(log_weights[batch] - terms.clip(-1e300), 0))
         second = np.logaddexp(second, log_sum(log_weights[batch] - 2 * terms.clip(-1e300), 0))
     # What one observation alone rules out has no node to be reweighted.
-    ruled_out = _rule_out(fit, points)
+    ruled_out = _excluding_observations(fit, points)
     scores, everyone = -first, np.arange(len(first))
     for i in np.flatnonzero((second - 2 * first > np.log(2)) | ruled_out | (len(first) < 5)):
         scores[i] = fit.log_total - fit.given(np.delete(everyone, i)).log_total
     return scores
 
 
-def _rule_out(fit: Fitted, points: Points) -> Any:
+def _excluding_observations(fit: Fitted, points: Points) -> Any:
     """Which observations alone make some values impossible, near the posterior or in the prior."""
     rng, count = np.random.default_rng(0), 4096
     transform = Transform({fit.name: fit.prior}) if isinstance(fit, Update) else fit.transform

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from trialwise.stats.bayes.results.posteriors import Posterior
 
 _CELLS, _UPRIGHT = 256, np.eye(2)
+"""The cells along each axis of the grid that is traced, and the shear that changes nothing."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Contour:
     """Closed curves, each with one row (x, y) a point. One inside another is a hole."""
 
 
-class Pair:
+class JointDensity:
     """The joint density of two numbers: exact if no other is continuous, else a smoothed cloud."""
 
     def __init__(self, post: "Posterior", x: str, y: str) -> None:
@@ -45,7 +46,9 @@ class Pair:
         table = self._post.logpdf(self._post.transform.lattice | values)
         return np.asarray(np.logaddexp.reduce(table, axis=1))
 
-    def heights(self, origin: Array, cell: Array, count: int, shear: Array = _UPRIGHT) -> Array:
+    def log_density_on_grid(
+        self, origin: Array, cell: Array, count: int, shear: Array = _UPRIGHT
+    ) -> Array:
         """The log density, up to a constant, at (origin + (i, j) * cell) @ shear."""
         if self._exact:
             grid = (origin + np.indices((count, count)).reshape(2, -1).T * cell) @ shear
@@ -70,12 +73,12 @@ class Pair:
         upright = points @ np.linalg.inv(shear)
         low, high = np.transpose([Finite(x, weights).ppf([tail, 1 - tail]) for x in upright.T])
         origin, cell = low - 0.15 * (high - low), 1.3 * (high - low) / (_CELLS - 1)
-        heights = self.heights(origin, cell, _CELLS, shear)
-        least = heights.max() - 60
-        heights = np.pad(np.maximum(heights, least), 1, constant_values=least)
+        logp = self.log_density_on_grid(origin, cell, _CELLS, shear)
+        least = logp.max() - 60
+        logp = np.pad(np.maximum(logp, least), 1, constant_values=least)
         indices = ((upright - origin) / cell).T + 1
-        at_points = Finite(ndimage.map_coordinates(heights, indices, order=1, cval=least), weights)
-        tracer = contourpy.contour_generator(z=heights.T, line_type="Separate")
+        at_points = Finite(ndimage.map_coordinates(logp, indices, order=1, cval=least), weights)
+        tracer = contourpy.contour_generator(z=logp.T, line_type="Separate")
 
         def lines(level: float) -> list[Array]:
             traced = tracer.lines(max(at_points.ppf(1 - level), least + 1) - 1e-9)

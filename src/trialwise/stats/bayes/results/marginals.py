@@ -10,12 +10,16 @@ from numpy.typing import ArrayLike
 
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.engine.checks import Solution
-from trialwise.stats.bayes.engine.panels import SERIES, Panels, Stretch
+from trialwise.stats.bayes.engine.panels import SERIES, Panels, SinhMap
 from trialwise.stats.bayes.engine.quadrature import Quadrature
 from trialwise.stats.bayes.likelihoods import PickledByValue
 from trialwise.stats.bayes.results.sampled import Sampled
 from trialwise.stats.distributions import Distribution, Finite
 from trialwise.stats.hdi import Curve
+from trialwise.stats.piecewise import PiecewiseUniform
+
+KNOT_PENALTY = 3.0
+"""The log-likelihood that a knot must gain, in a spline through the draws of a sampler."""
 
 
 def marginal_of(solution: Solution, index: int) -> Distribution:
@@ -27,7 +31,7 @@ def marginal_of(solution: Solution, index: int) -> Distribution:
     if grid and index in grid.axes and grid.is_jagged:  # too many peaks or steps for a spline
         edges = axis.value(grid.edges[grid.axes.index(index)])
         return Histogram(x, weights, np.union1d(edges, [x.min(), x.max()]))
-    return Sampled(x, weights, (axis.low, axis.high), penalty=3)
+    return Sampled(x, weights, (axis.low, axis.high), KNOT_PENALTY)
 
 
 class Marginals(PickledByValue, Sequence[Distribution]):
@@ -63,34 +67,13 @@ class Marginals(PickledByValue, Sequence[Distribution]):
         return "\n".join(f"[{i}] {one.summary()}" for i, one in enumerate(self))
 
 
-class Histogram(Distribution):
+class Histogram(PiecewiseUniform):
     """Weighted draws, spread evenly within bins. Moments come from the draws themselves."""
 
     def __init__(self, draws: Array, weights: Array, edges: Array) -> None:
-        self._draws, self._edges = Finite(draws, weights), edges
         masses = np.bincount(np.searchsorted(edges[1:-1], draws), weights, len(edges) - 1)
-        self._heights = masses / masses.sum() / np.diff(edges)
-        self._below = np.append(0, masses.cumsum()) / masses.sum()
-
-    def support(self) -> tuple[float, float]:
-        return float(self._edges[0]), float(self._edges[-1])
-
-    def logpdf(self, x: ArrayLike) -> Any:
-        heights = self._heights[np.searchsorted(self._edges[1:-1], np.asarray(x))]
-        with np.errstate(divide="ignore"):
-            return np.log(heights * (np.clip(x, *self.support()) == x))
-
-    def cdf(self, x: ArrayLike) -> Any:
-        return np.interp(np.asarray(x, float), self._edges, self._below)
-
-    def ppf(self, q: ArrayLike) -> Any:
-        return np.interp(np.asarray(q, float), self._below, self._edges, np.nan, np.nan)
-
-    def landmarks(self) -> Array:
-        return self._edges
-
-    def mode(self) -> float:
-        return float(self._edges[self._heights.argmax() + np.arange(2)].mean())
+        super().__init__(edges, masses / masses.sum())
+        self._draws = Finite(draws, weights)
 
     def expect(self, function: Any) -> float:
         return float(self._draws.masses @ function(self._draws.values))
@@ -103,12 +86,12 @@ class Tabulated(Distribution):
     `exact`, the unnormalised log density of z, so the far tails are right for a later update.
     """
 
-    def __init__(self, panels: Panels, stretch: Stretch, exact: Curve, tolerance: float) -> None:
+    def __init__(self, panels: Panels, stretch: SinhMap, exact: Curve, tolerance: float) -> None:
         self._panels, self._stretch, self._exact = panels, stretch, exact
         self._axis = stretch.axis
-        self._series = (np.maximum(panels.heights, -1e100) @ SERIES).T
+        self._series = (np.maximum(panels.logp, -1e100) @ SERIES).T
         converged = abs(self._series[-2:]).sum(axis=0) < tolerance
-        self._smooth = converged & (panels.heights.min(axis=1) > panels.log_totals[0] - 60)
+        self._smooth = converged & (panels.logp.min(axis=1) > panels.log_totals[0] - 60)
         self._below = np.append(0, panels.shares.cumsum())
         self._above = np.append(panels.shares[::-1].cumsum()[::-1], 0)
 
@@ -122,14 +105,14 @@ class Tabulated(Distribution):
 
     def logpdf(self, x: ArrayLike) -> Any:
         flat, (t, panel, local) = np.ravel(x).astype(float), self._locate(x)
-        heights = legendre.legval(local, self._series[:, panel], tensor=False)
-        heights -= self._stretch.log_slope(t)
+        logp = legendre.legval(local, self._series[:, panel], tensor=False)
+        logp -= self._stretch.log_slope(t)
         inside = (flat >= self._axis.low) & (flat <= self._axis.high)
         rough = inside & ~(self._smooth[panel] & (abs(local) < 1))
         if rough.any():
-            heights[rough] = self._exact(self._axis.free(flat[rough]))
-        heights -= self._panels.log_totals[0] + self._axis.log_slope(flat)
-        return np.where(inside, heights, -np.inf).reshape(np.shape(x))[()]
+            logp[rough] = self._exact(self._axis.free(flat[rough]))
+        logp -= self._panels.log_totals[0] + self._axis.log_slope(flat)
+        return np.where(inside, logp, -np.inf).reshape(np.shape(x))[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         _, panel, local = self._locate(x)

@@ -34,25 +34,25 @@ def _table(target: Target, z: Array, prior: bool) -> Array:
     return np.where(target.holds(z)[:, None], table, -np.inf)
 
 
-def _height(target: Target, prior: bool) -> Curve:
+def _log_density(target: Target, prior: bool) -> Curve:
     return lambda z: _table(target, z, prior).max(axis=1)
 
 
-def _summit(solution: Solution, prior: bool) -> Modes:
+def _maximum(solution: Solution, prior: bool) -> Modes:
     target, modes = solution.target, solution.modes
     if not target.size:
         return modes
-    height, z = _height(target, prior), solution.nodes()[0]
+    log_density, z = _log_density(target, prior), solution.nodes()[0]
     z = z[:: 1 + len(z) // 2000]
-    starts = np.vstack([modes.centres, z[height(z).argmax()]])
-    found = Modes(starts, np.vstack([modes.frames, modes.frames[:1]]), height(starts))
-    found = ascend(height, found, target.strides, gain=1e-4)[:1]
-    return ascend(height, found, target.strides, step=1e-4, gain=1e-13)
+    starts = np.vstack([modes.centres, z[log_density(z).argmax()]])
+    found = Modes(starts, np.vstack([modes.frames, modes.frames[:1]]), log_density(starts))
+    found = ascend(log_density, found, target.strides, gain=1e-4)[:1]
+    return ascend(log_density, found, target.strides, step=1e-4, gain=1e-13)
 
 
 def highest(solution: Solution, prior: bool) -> dict[str, Any]:
     """The maximum of the posterior, or of the likelihood, within the priors' closed bounds."""
-    target, z = solution.target, _summit(solution, prior).centres[:1]
+    target, z = solution.target, _maximum(solution, prior).centres[:1]
     table, on_bounds = _table(target, z, prior), {}
     for i, axis in enumerate(target.axes):
         for end, limit in zip((axis.low, axis.high), axis.limits, strict=True):
@@ -69,7 +69,7 @@ def highest(solution: Solution, prior: bool) -> dict[str, Any]:
         rest = Modes(
             z, np.delete(np.diag(widths), list(on_bounds), axis=1)[None], table.max(axis=1)
         )
-        z = ascend(_height(target, prior), rest, target.strides, step=1e-4, gain=1e-13).centres
+        z = ascend(_log_density(target, prior), rest, target.strides, step=1e-4, gain=1e-13).centres
     points = target.transform.forward(z, table.argmax(axis=1))[0]
     for name, labels in target.transform.labels.items():
         for element, label in enumerate(labels):
@@ -91,8 +91,8 @@ def laplace(solution: Solution, mode: dict[str, Any]) -> Laplace:
             f"There is no Gaussian approximation, as the mode of {edge[0]} lies on a bound. "
             f"Use its exact distribution, post[{edge[0]!r}]."
         )
-    top = _summit(solution, prior=True)
-    hessian = derivatives(_height(target, True), top.centres, top.frames, top.heights, 1e-3)[1][0]
+    top = _maximum(solution, prior=True)
+    hessian = derivatives(_log_density(target, True), top.centres, top.frames, top.logp, 1e-3)[1][0]
     if not (np.linalg.eigvalsh(-hessian) > 1e-3).all():
         raise InputError(
             "There is no Gaussian approximation, as the posterior is flat at its mode. "

@@ -18,7 +18,7 @@ from trialwise.stats.bayes.engine.transform import Transform
 from trialwise.stats.bayes.likelihoods import Likelihood, Points, each_draw
 from trialwise.stats.bayes.priors.dependent import adapt_priors, labels_of
 from trialwise.stats.bayes.results import optima, predictive, summaries
-from trialwise.stats.bayes.results.marginals import Marginals, marginal_of
+from trialwise.stats.bayes.results.marginals import KNOT_PENALTY, Marginals, marginal_of
 from trialwise.stats.bayes.results.predictive import Prediction, PredictiveCheck
 from trialwise.stats.bayes.results.sampled import Sampled
 from trialwise.stats.distributions import Distribution, Finite, Seed
@@ -111,7 +111,7 @@ class Posterior:
     @property
     def _penalty(self) -> float:
         """What a spline's knot must gain. The stratified points of quadrature have little noise."""
-        return 0.5 if self.solution.size == np.inf else 3
+        return 0.5 if self.solution.size == np.inf else KNOT_PENALTY
 
     @property
     def log_total(self) -> float:
@@ -263,9 +263,9 @@ class Posterior:
         self, x: str, y: str, levels: Sequence[float] = (0.683, 0.955, 0.997)
     ) -> list["Contour"]:
         """Outlines of the smallest joint regions of two continuous parameters."""
-        from trialwise.stats.bayes.results.contours import Pair
+        from trialwise.stats.bayes.results.contours import JointDensity
 
-        return Pair(self, x, y).contours(levels)
+        return JointDensity(self, x, y).contours(levels)
 
     def summary(self, level: float = 0.95, kind: str = "hdi") -> "pl.DataFrame":
         """A row for each number: parameter, mean, sd, median, low, high and note.
@@ -306,7 +306,7 @@ class Posterior:
             *earlier, last = self.model.earlier
             before = Posterior(replace(changed, likelihood=last, earlier=tuple(earlier)))
             changed = following(before, self.model.likelihood)
-        model = replace(self.model, priors=changed.priors, starts=_modes(self), tame=False)
+        model = replace(self.model, priors=changed.priors, starts=_modes(self), is_smooth=False)
         model = replace(model, log_norm=changed.log_norm, norm_error=changed.norm_error)
         return Posterior(model, self.pointwise)
 

@@ -9,9 +9,10 @@ from trialwise.errors import InputError
 from trialwise.stats.adapter import adapt, is_distribution
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.results.sampled import Sampled
-from trialwise.stats.checks import numbers, require
+from trialwise.stats.checks import numbers
 from trialwise.stats.distributions import Finite
 from trialwise.stats.hdi import Region, check_region
+from trialwise.stats.sample import checked_weights
 
 
 def region(
@@ -61,13 +62,10 @@ def region(
             raise InputError("weights and discrete describe draws: a distribution takes neither.")
         return adapt(source).region(level, kind)
     draws = numbers("draws", source)
-    masses = np.ones(len(draws)) if weights is None else numbers("weights", weights)
-    if len(masses) != len(draws):
-        raise InputError(f"There are {len(draws)} draws but {len(masses)} weights. Give one each.")
-    require("weights", masses, masses >= 0, "a weight cannot be negative")
-    if not masses.any():
-        raise InputError("All weights are zero. At least one draw needs a positive weight.")
-    draws, masses = draws[masses > 0], masses[masses > 0] / masses.max()
+    masses = (
+        np.ones(len(draws)) if weights is None else checked_weights("weights", weights, len(draws))
+    )
+    draws, masses = draws[masses > 0], masses[masses > 0]
     listed = Finite(draws, masses)
     if np.array_equal(draws, draws.round()) if discrete is None else discrete:
         return listed.region(level, kind)

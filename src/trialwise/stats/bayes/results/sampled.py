@@ -54,8 +54,8 @@ class Sampled(Distribution):
     def logpdf(self, x: ArrayLike) -> Any:
         score, slope = self._score(x)
         with np.errstate(over="ignore"):
-            height = np.log(slope / np.sqrt(2 * np.pi) / np.ptp(self._cut)) - score**2 / 2
-        return np.where(np.clip(x, *self._ends) == x, height, -np.inf)[()]
+            log_density = np.log(slope / np.sqrt(2 * np.pi) / np.ptp(self._cut)) - score**2 / 2
+        return np.where(np.clip(x, *self._ends) == x, log_density, -np.inf)[()]
 
     def cdf(self, x: ArrayLike) -> Any:
         return np.clip((special.ndtr(self._score(x)[0]) - self._cut[0]) / np.ptp(self._cut), 0, 1)
@@ -133,8 +133,8 @@ def _best_spline(points: _Quantiles, penalty: float) -> Any:
     fits: list[tuple[float, Any]] = []
     knots, cut = np.array([0, len(points.x) - 1]), special.ndtr(points.edges)
     while len(fits) < 60:
-        spline, height = _fit(points, points.x[knots[1:-1]])
-        fits.append((points.size * height - penalty * len(knots), spline))
+        spline, log_density = _fit(points, points.x[knots[1:-1]])
+        fits.append((points.size * log_density - penalty * len(knots), spline))
         best = int(np.argmax([merit for merit, _ in fits]))
         misfit = (special.ndtr(spline(points.x)) - cut[0]) / np.ptp(cut) - points.below
         promise, new = max(_split(points, misfit, *ends) for ends in pairwise(knots))
@@ -184,5 +184,5 @@ def _fit(points: _Quantiles, knots: Array) -> tuple[Any, float]:
         rises *= 1 + step / max(1, -step.min() / 0.8)
         if step @ gradient < 0.001 * barrier:
             break
-    height = weights @ np.log(slopes @ rises) - pull @ (values @ rises - goals) ** 2 / 2
-    return BSpline(t, (steps - origin) @ rises + level, 3), float(height)
+    log_density = weights @ np.log(slopes @ rises) - pull @ (values @ rises - goals) ** 2 / 2
+    return BSpline(t, (steps - origin) @ rises + level, 3), float(log_density)
