@@ -18,9 +18,11 @@ from trialwise.stats.arrays import Floats
 _MOST_FOR_BOSCHLOO = 300
 """Trials in all. Beyond that, the mid-p value is as good and far quicker."""
 _NUISANCE = np.sin(np.linspace(0, np.pi / 2, 202)[1:-1]) ** 2
+"""The common probabilities over which Boschloo's test takes its maximum."""
 _NORMAL_FROM = 30
 """Beyond this standard deviation the hypergeometric is normal to the digits that matter."""
 _MOST_STEPS = 4000
+"""Tables on each side of the observed one. The chance of any further is negligible."""
 
 
 def compare_rates(events: float, exposure: float, other: float, other_exposure: float) -> float:

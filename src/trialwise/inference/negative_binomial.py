@@ -22,12 +22,15 @@ from trialwise.inference.design import Design
 from trialwise.stats.arrays import Floats
 
 _LOG_DISPERSIONS = -14.0, 6.0
+"""The range in which log(phi) is sought."""
 _NODES = np.linspace(0, 1, 17)
+"""A grid, as shares of its range."""
 _SIGNIFICANT = 2.706
 """The deviance of a one-sided likelihood-ratio test at 5%."""
 _LEAST_SHAPE = 0.5
 """Events of a single unit would leave no bound at all. This ends it near 250 times their rate."""
 _MOST_UNBINNED = 500
+"""Above so many units, like ones are merged, for speed."""
 
 
 class Bursts(NamedTuple):

@@ -13,6 +13,7 @@ from trialwise.stats.arrays import Floats
 from trialwise.stats.bayes.hierarchies import pool_means, pool_proportions, pool_rates
 
 _FEWEST_TASKS = 3
+"""Fewer say too little of how tasks differ."""
 _CLEARLY_LIKELIER = 3.0
 """A log likelihood ratio."""
 

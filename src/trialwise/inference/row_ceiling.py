@@ -19,6 +19,7 @@ from trialwise.stats.arrays import Floats, Mask
 _LEVEL = 0.1
 """Lenient, since a ceiling matters only once it passes the pooled bound too."""
 _HALVINGS = 40
+"""Of the bisection, for twelve digits."""
 
 
 def row_ceiling(design: Design, upper: bool) -> float:

@@ -22,6 +22,7 @@ from trialwise.stats.counts import exact_bound
 from trialwise.stats.gaffke import UNITS_FOR_A_RANGE, Units, upper_bound
 
 _MOST_UNBINNED = 2000
+"""Above so many units, like ones are merged."""
 
 Support = tuple[float, float]
 Arguments = tuple[float, bool, float, float]

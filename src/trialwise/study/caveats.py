@@ -13,6 +13,7 @@ from trialwise.study.study import Study
 from trialwise.words import listing
 
 _FEW_UNITS = 5
+"""Fewer clusters earn a caveat."""
 _MOST_NAMED = 3
 _CAPPED_SHARE = 0.1
 """So many of the values at the very largest, among others that all differ, look like a limit."""

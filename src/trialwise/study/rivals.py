@@ -14,6 +14,7 @@ from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Study
 
 _MOST_TO_RUN = 1000
+"""Scenarios listed for a provisional pick."""
 
 
 class Standing(NamedTuple):

@@ -20,6 +20,7 @@ from trialwise.study.study import Answer, Study
 from trialwise.words import plural
 
 _FEWEST_UNITS = 3
+"""For a held-out score: two to choose on, and one to score on."""
 _NO_WINNER = SelectionRow(
     winner=False, provisional=False, rivals=[], to_run=[], lacks=[], qualified=[]
 )

@@ -24,11 +24,15 @@ _SCENARIO = Dimension(Role.SCENARIO)
 _REPEATS = 40
 """How often the folds are drawn afresh."""
 _MOST_CELLS = 1_000_000
+"""Above so many cells, splits are simulated."""
 _MOST_SCORES = 200_000
+"""The same for a statistic."""
 _SCORES_FOR_ONE_REPEAT = 40_000
 """A statistic is slow to refit, so its repeats together handle about so many scores."""
 _EVENTS_FOR_NORMAL = 100
+"""Fewer events are split by the hypergeometric law."""
 _MANY_TRIALS = 10**8
+"""The trials that stand in for a rate's exposure in that law."""
 
 
 def fold_metrics(

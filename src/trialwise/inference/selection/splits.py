@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from trialwise.broadcast import renumber
 from trialwise.inference.variance import Dimension, Role
 from trialwise.stats.arrays import Codes, Floats, Mask
 
@@ -13,6 +14,7 @@ FOLDS = 5
 _BLOCKS = 40
 """A large stratum's units are put at random into so many blocks, which are split in their place."""
 _MOST_ASSIGNED = 100_000
+"""Blocks times repeats, so that many blocks get fewer repeats."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,9 @@ class Splits:
         """Each column's sum on the training and the held-out part; shape (2, splits)."""
         sizes = [len(self._partitions[kind].stratum) for kind in units.codes]
         joint = np.ravel_multi_index(self.blocks(units), sizes)
-        present, index = _numbered(joint, int(np.prod(sizes)))
+        index = renumber(joint)
+        present = np.empty(index.max() + 1, joint.dtype)
+        present[index] = joint
         repeats = self._shape[0]
         shape = [repeats, 1, 1]
         place: list[Any] = [np.arange(repeats)[:, None], 0, 0]
@@ -136,11 +140,3 @@ class Splits:
                 for kind, block in blocks.items()
             ]
             yield np.all(kept, axis=0)
-
-
-def _numbered(codes: Codes, width: int) -> tuple[Codes, Codes]:
-    """The distinct codes, and the place of each among them."""
-    if width > len(codes):
-        return np.unique(codes, return_inverse=True)
-    seen = np.bincount(codes) > 0
-    return np.flatnonzero(seen), (seen.cumsum() - 1)[codes]

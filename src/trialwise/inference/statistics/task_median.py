@@ -17,6 +17,7 @@ from trialwise.inference.worst_case import joint_bound
 from trialwise.stats.arrays import Codes, Floats
 
 _RESAMPLES = 500
+"""Each is also used with its sign reversed."""
 _BIAS_FACTOR = 1.5
 """A bias moves a limit by all of itself, and added in quadrature it would move it by less."""
 
