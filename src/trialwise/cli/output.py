@@ -77,7 +77,6 @@ def _with_flags(document: Document, flags: set[str]) -> Document:
     return replace(
         document,
         verdict=[replace(each, text=with_flags(each.text, flags)) for each in document.verdict],
-        summary=[with_flags(b, flags) if isinstance(b, str) else b for b in document.summary],
         caveats=[with_flags(caveat, flags) for caveat in document.caveats],
         parts=[_with_flags(part, flags) for part in document.parts],
     )
