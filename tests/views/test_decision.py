@@ -289,3 +289,14 @@ def test_many_candidates_get_a_grid_that_agrees_with_the_comparisons():
 def test_a_requirement_is_worded_by_its_own_sign(require, wording):
     table = pl.DataFrame({"miss": 490 + 10.0 * np.arange(1000), "success": True})
     assert wording in said(tw.analyze(table, require=require))[0]
+
+
+@pytest.mark.parametrize(
+    ("require", "named"),
+    [(["k of n > 0.9"], ["a", "b"]), (["k of n > 0.9", "crashes of n < 0.1"], ["b"])],
+)
+def test_a_gate_gives_the_figures_of_those_that_it_ships(require, named):
+    table = pl.DataFrame({"p": [*"abc"], "k": [99, 97, 50], "crashes": [30, 1, 1], "n": 100})
+    decision, *reasons = said(tw.analyze(table, candidate="p", require=require))
+    assert decision.startswith(f"Ship {' or '.join(named)}:")
+    assert [reason.split()[0] for reason in reasons] == named

@@ -22,14 +22,20 @@ from trialwise.runs.runner import run
 Floats = NDArray[np.float64]
 
 KNOT = 1.68781
-"""In feet per second. Distances are in feet."""
+"""In feet per second."""
 DURATION = 50  # Encounters begin this long before their closest approach.
 NEAR_ACROSS, NEAR_VERTICALLY = 500, 100  # Closer than both is a near mid-air collision.
 SENSOR_RANGE = 36_000
+"""In feet, as are the standard deviations of its readings."""
 RANGE_NOISE, ALTITUDE_NOISE = 50, 15
 ALERT_VERTICALLY = 500
+"""An alert needs the predicted vertical miss distance to be less than this."""
 ACCELERATION, CLIMB_RATE = 8, 25  # A quarter of g, up to 1,500 feet a minute.
-FAVOURED = 0.3  # More would give the other encounters weights that let one failure sway a result.
+FAVOURED = 0.3
+"""The share of encounters drawn as near misses.
+
+More would give the others weights that let one failure sway a result.
+"""
 
 NOTE = "These trials are simulated by a toy model. Conclude nothing about real aircraft."
 CANDIDATES = {f"warn-{seconds:02}s": {"threshold": seconds} for seconds in range(6, 30, 2)}

@@ -16,6 +16,7 @@ from trialwise.runs.runner import run
 
 LEFT, RIGHT = 0, 2
 VALLEY = -math.pi / 6
+"""The position of the lowest point."""
 
 
 class PaidForHeight(gymnasium.Wrapper):  # type: ignore[misc]

@@ -7,6 +7,7 @@ from functools import partial
 
 from trialwise.study.analysis import Hunt
 from trialwise.study.frames import Row
+from trialwise.views.analysis.compliance import verdict_cell
 from trialwise.views.charts.hunt import modes, value_text
 from trialwise.views.document import Block, Cell, Document, Figure, Finding, Section, Table
 from trialwise.views.numbers import count, estimate, forecast, number, phrase
@@ -29,7 +30,7 @@ def document(sheet: Sheet, hunt: Hunt, ordinary: Document) -> Document:
     if analysis.gate:
         opening.insert(0, _gate(sheet, ordinary))
     opening.append(_cost(hunt, rows))
-    summary: list[Block] = [_risks(rows)] if len(rows) > 1 else []
+    summary: list[Block] = [_risks(sheet, rows)] if len(rows) > 1 else []
     summary += [*_modes(sheet, _MOST_MODES), analysis.scope]
     sections = [
         section for section in ordinary.sections if section.title.startswith(_KEPT_SECTIONS)
@@ -125,8 +126,10 @@ def _cost(hunt: Hunt, rows: list[Row]) -> Finding:
     return Finding(f"{spent}; plain sampling would take about {forecast(plain)}.")
 
 
-def _risks(rows: list[Row]) -> Table:
-    return Table(["Candidate", "Risk"], [[row["candidate"], _cell(row)] for row in rows])
+def _risks(sheet: Sheet, rows: list[Row]) -> Table:
+    header = ["Candidate", "Risk", *["Requirements"] * bool(sheet.compliance)]
+    lines = [[row["candidate"], _cell(row), verdict_cell(sheet, row["candidate"])] for row in rows]
+    return Table(header, [line[: len(header)] for line in lines])
 
 
 def _modes(sheet: Sheet, most: int) -> Iterator[Block]:

@@ -163,6 +163,9 @@ def _column(column: Sequence[Cell], bar: int, stacked: bool) -> Column:
         [c.bar_text(bar), *map(visible, (c.text, note * (not stacked), c.tag, c.aside))]
         for c, note in zip(cells, notes, strict=True)
     ]
+    for row in rows:
+        if row[-1] and not any(row[2:-1]):  # Beside a bare value, counts would run into it.
+            row[-1] = f"({row[-1]})"
     widths = [max(map(cell_len, part)) for part in zip(*rows, strict=True)]
     texts = [_heading(heading)]
     for cell, row in zip(cells, rows, strict=True):

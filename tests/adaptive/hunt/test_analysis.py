@@ -120,6 +120,7 @@ def test_the_upper_limit_counts_crashes_as_failures(tmp_path):
     [row] = analysis.estimates.filter(candidate="crashing").to_dicts()
     assert row["low"] < norm.sf(4.8) < norm.sf(4.8) + norm.sf(4) < row["high"] < 1e-4
     verdicts = dict(analysis.requirements.select("candidate", "verdict").rows())
+    assert "Candidate Risk Requirements" in words(analysis)
     assert (verdicts, analysis.gate) == ({"sound": "met", "crashing": "undecided"}, "undecided")
     assert analysis.comparisons["verdict"].to_list() == ["undecided"]
     assert not analysis.selection["winner"].item()

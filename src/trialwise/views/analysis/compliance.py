@@ -12,12 +12,20 @@ from trialwise.views.sheets.study import Sheet
 from trialwise.words import listing, plural, sentences
 
 _MOST_NAMED = 2
-"""Requirements that one sentence names."""
+"""Requirements that one sentence names, and further candidates that get their own."""
 
 
 def reasons(sheet: Sheet) -> Iterator[Finding]:
-    """The figures of the candidate in focus, the worst requirement first."""
-    rows, name = sheet.requirements(sheet.focus), sheet.name(sheet.focus)
+    """The figures of the candidate in focus, and of the next ones that a gate also passes."""
+    yield from _reasons(sheet, sheet.focus)
+    others = [n for n in sheet.challengers if n != sheet.focus and sheet.is_gate]
+    for other in [n for n in others if sheet.compliance.get(n) == "met"][:_MOST_NAMED]:
+        yield from _reasons(sheet, other)
+
+
+def _reasons(sheet: Sheet, candidate: str) -> Iterator[Finding]:
+    """One candidate's figures, the worst requirement first."""
+    rows, name = sheet.requirements(candidate), sheet.name(candidate)
     if not rows:
         return
     if rows[0]["verdict"] == "met":

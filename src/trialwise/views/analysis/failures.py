@@ -27,10 +27,10 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
     name, analysis = sheet.name(sheet.focus), sheet.analysis
     metric, rows = _first_with_rows(sheet, analysis.changes)
     if rows and rows[0]["broke"]:
-        row, on = rows[0], _on(sheet, metric)
+        row, baseline = rows[0], sheet.name(sheet.baseline)
         yield Finding(
-            f"Of {count(row['shared'], 'scenario')} that {sheet.name(sheet.baseline)} also ran, "
-            f"{_changes(metric, row)}{on}.{_induced(sheet, metric)}",
+            f"Against {baseline}{_on(sheet, metric)}, in {count(row['shared'], 'shared scenario')}:"
+            f" {_changes(metric, row)}.{_induced(sheet, metric)}",
             tone="alert" if metric.measure.kind == "probability" else "plain",
         )
     metric, rows = _first_with_rows(sheet, analysis.unsolved)

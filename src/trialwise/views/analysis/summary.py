@@ -28,15 +28,16 @@ def summary(sheet: Sheet, share: float = 1) -> Table:
     cells = [cell for _, column in columns for cell in column]
     trials = [max(metric.estimates[name]["n"] or 0 for metric in metrics) for name in names]
     uncounted = max(trials) > 1 and not any(cell.aside[:1].isdigit() for cell in cells)
+    noun = "runs" if sheet.analysis.unit == "run" else "trials"
     if uncounted and len(set(trials)) > 1:
-        columns.append((Cell("Trials"), [Cell(f"{n:,}", values=(n,)) for n in trials]))
+        columns.append((Cell(noun.title()), [Cell(f"{n:,}", values=(n,)) for n in trials]))
     if sheet.compliance:
         verdicts = [compliance.verdict_cell(sheet, name) for name in names]
         columns.insert(0, (Cell("Requirements"), verdicts))
     open_ranks = [cell.tag for cell in cells if "-" in cell.tag]
     caption = sentences(
         sheet.has_intervals and f"Estimates with {sheet.level} intervals.",
-        uncounted and len(set(trials)) == 1 and f"Each row rests on {trials[0]:,} trials.",
+        uncounted and len(set(trials)) == 1 and f"Each row rests on {trials[0]:,} {noun}.",
         open_ranks and f"{open_ranks[0]}: its true rank could be any of these.",
         sheet.winner not in (None, sheet.first.leader) and "Ranks ignore the requirements.",
         sheet.narrowly_met and "Narrowly: among so many, one could pass like that by luck.",

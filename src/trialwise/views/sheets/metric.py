@@ -72,10 +72,17 @@ class MetricSheet:
         found: pl.DataFrame = getattr(self.analysis, frame)
         return found.filter(pl.col("metric") == self.text).to_dicts()
 
+    @property
+    def _higher_is_better(self) -> bool:
+        """By the objective, or else by the first requirement on the metric."""
+        if self.measure.maximize is not None:
+            return self.measure.maximize
+        return next((not row["below"] for row in self.rows("requirements")), False)
+
     @cached_property
     def estimates(self) -> dict[str, Row]:
         """By candidate: the best first, and of equals the pick and then the most tested."""
-        sign = -1 if self.measure.maximize else 1
+        sign = -1 if self._higher_is_better else 1
         rows, picked = self.rows("estimates"), self.analysis.selection["pick"].to_list()
         rows.sort(key=lambda row: (row["candidate"] not in picked, -(row["size"] or 0)))
         rows.sort(key=lambda row: math.inf if row["estimate"] is None else sign * row["estimate"])

@@ -116,7 +116,8 @@ class Sheet:
         """The candidate that the report is about: the lone challenger, the pick or the closest."""
         if len(self.challengers) == 1:
             return self.challengers[0]
-        return self.pick or self.selection.get("closest") or self.challengers[0]
+        leading = next(name for name in self.by_standing if name != self.baseline)
+        return self.pick or self.selection.get("closest") or leading
 
     def requirements(self, name: str) -> list[Row]:
         """A candidate's, the worst verdict first."""
