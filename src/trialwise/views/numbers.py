@@ -142,6 +142,7 @@ class Scale:
 
 PERCENT = Scale(100, "%")
 _ALONE = Scale(exponents=True)
+"""The scale of a figure that is in no column."""
 
 
 def _per(factor: float, exposure: str) -> str:

@@ -15,6 +15,7 @@ from trialwise.views.document import MARKS, Block, Cell, Document, Finding, Tabl
 from trialwise.views.numbers import count
 
 WIDTH = 100
+"""The most characters in a line, however wide the terminal is."""
 _MORE = "More with --details (details=True in Python), or with charts: --out report.html"
 MOST_ROWS, MOST_COLUMNS = 25, 14
 """Of a table, unless the details are asked for."""

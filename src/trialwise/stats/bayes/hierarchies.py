@@ -52,6 +52,7 @@ _BETA_FORMS = (
     ),
     _Parametrisation(Beta, _positive("a", "b"), {}),
 )
+"""The ways to name a Beta population's parameters. The first is the default."""
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ DARK = {
 """What a page in the dark theme shows for each colour."""
 
 WIDTH = 640
+"""In pixels, as is `HEIGHT`."""
 HEIGHT = 300
 FONT = "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 

@@ -21,6 +21,7 @@ WEIGHTS = 2 / (16 * 17 * legendre.Legendre.basis(16)(NODES) ** 2)
 SERIES = np.linalg.inv(legendre.legvander(NODES, 16)).T
 """Turns values at the nodes into Legendre coefficients."""
 _SHARES = (NODES + 1) / 2
+"""The nodes on [0, 1]."""
 
 
 @dataclass(frozen=True)
