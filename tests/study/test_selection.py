@@ -13,7 +13,7 @@ from trialwise.tables.table import open_table
 
 def answer(trials, **options):
     table = open_table(pl.DataFrame(trials), Options.of(candidate="policy", **options))
-    return selection.answer(Study(table, fit_all(table)))
+    return selection.answer(Study(table, fit_all(table)), {})
 
 
 def select(trials, **options):
