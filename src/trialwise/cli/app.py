@@ -13,6 +13,7 @@ from trialwise.errors import InputError
 from trialwise.views.document import visible
 
 BAD_INPUT, CRASH, INTERRUPTED = 2, 4, 130
+"""Exit codes. Verdicts have 0, 1 and 3; a shell gives 130 for Ctrl-C."""
 
 # Each is imported only when it runs, which keeps `--help` quick.
 _COMMANDS = {

@@ -118,6 +118,11 @@ def test_a_chart_export_without_a_pattern_or_with_a_wrong_one(export):
         tw.analyze(export, wide="{algo}_seed{seed} - eval/return", maximize="eval/return")
 
 
+def test_a_run_whose_extremes_were_deleted_still_counts(export):
+    table = pl.read_csv(export).drop("ppo-s2 - eval/return__MAX")
+    assert estimates(tw.analyze(table, maximize="eval/return"))["ppo-s2"] == 102
+
+
 def write_export(path, step, series):
     """`series` has each column's values by step. Every cell is quoted, and no newline ends it."""
     header = [step, *(name + end for name in series for end in ("", "__MIN", "__MAX"))]

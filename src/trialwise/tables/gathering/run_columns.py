@@ -36,10 +36,16 @@ def has_run_columns(options: Options, columns: Sequence[str]) -> bool:
 
 
 def _exported(columns: Sequence[str]) -> list[str]:
-    """The columns of runs' metrics."""
+    """The columns of runs' metrics, if any has its extremes. The others' may have been deleted."""
     known = set(map(fold, columns))
-    found = [n for n in columns if " - " in n and all(fold(n + e) in known for e in _EXTREMES)]
-    return [name for name in found if not name.endswith(" - _step")]
+    found = [name for name in columns if " - " in name and not _is_extra(name)]
+    is_export = any(all(fold(name + end) in known for end in _EXTREMES) for name in found)
+    return found if is_export else []
+
+
+def _is_extra(column: str) -> bool:
+    """Whether an export added it beside a run's metric."""
+    return column.upper().endswith((*_EXTREMES, " - _STEP"))
 
 
 def lengthen_runs(inputs: Inputs) -> Inputs:
@@ -54,8 +60,7 @@ def lengthen_runs(inputs: Inputs) -> Inputs:
     apart = {*fields, *exported}
     asked = [*map(fold, (*options.maximize, *options.minimize, *options.require))]
     split = {column: _split(column, asked) for column in apart}
-    shared = [n for n in inputs.columns if n not in apart and not n.upper().endswith(_EXTREMES)]
-    shared = [name for name in shared if not name.endswith(" - _step")]
+    shared = [name for name in inputs.columns if name not in apart and not _is_extra(name)]
     names = list(dict.fromkeys(name for found in fields.values() for name in found))
     metrics = list(dict.fromkeys(split[column][1] for column in fields))
     columns = [*names, RUN, *shared, *metrics]
@@ -95,7 +100,7 @@ def lengthen_runs(inputs: Inputs) -> Inputs:
 
 def _fields(patterns: Sequence[str], columns: Sequence[str]) -> dict[str, dict[str, str]]:
     """For each column that fits a pattern, what the fields stand for."""
-    names = [n for n in columns if not n.upper().endswith((*_EXTREMES, " - _STEP"))]
+    names = [name for name in columns if not _is_extra(name)]
     splits = (
         zip(names, split_paths(pattern, names, re.IGNORECASE), strict=True) for pattern in patterns
     )

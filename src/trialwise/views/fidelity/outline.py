@@ -20,7 +20,9 @@ ALL = "all candidates"
 _MOST_FINDINGS = 4
 _MOST_CHARTS = 12
 _MOST_LISTED = 200
+"""Rows of a table."""
 _ON_FIRST_SCREEN = 8
+"""Candidates in the chart that opens the report."""
 _DIVERGENCES = {
     "wasserstein": "Wasserstein",
     "ks": "Kolmogorov-Smirnov",

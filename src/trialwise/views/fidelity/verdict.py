@@ -10,6 +10,7 @@ from trialwise.words import listing
 
 _WORST_FIRST = ("differs", "undecided", "matches")
 _MOST_METRICS = 2
+"""Whose evidence comes before the other findings."""
 
 
 def by_concern(sheets: list[GapSheet]) -> list[GapSheet]:
