@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trialwise.stats.arrays import Floats
+from trialwise.stats.arrays import Floats, Indices
 
 
 def pearson(sim: Floats, real: Floats) -> Floats:
@@ -27,12 +27,18 @@ def mean_maximum_rank_violation(sim: Floats, real: Floats) -> Floats:
     >>> float(mean_maximum_rank_violation(np.array([1.0, 3, 2]), np.array([1.0, 2, 5])))
     2.0
     """
-    worst = np.zeros_like(real)
-    for rival in range(real.shape[-1]):
-        lead = real - real[..., [rival]]
-        wrong = (sim > sim[..., [rival]]) != (lead > 0)
-        np.maximum(worst, wrong * np.abs(lead), out=worst)
-    return np.asarray(worst.mean(-1))
+
+    def shortfall(scores: Floats, order: Indices) -> Floats:
+        """How far each lies below the highest score that precedes it in this order."""
+        ordered = np.take_along_axis(scores, order, -1)
+        gaps = np.empty(ordered.shape)
+        np.put_along_axis(gaps, order, np.maximum.accumulate(ordered, -1) - ordered, -1)
+        return gaps
+
+    # A tie in simulation counts against the candidate that is really higher.
+    overrated = shortfall(real, np.lexsort([real, sim]))
+    underrated = shortfall(-real, np.lexsort([real, -sim]))
+    return np.asarray(np.maximum(overrated, underrated).mean(-1))
 
 
 def interval(

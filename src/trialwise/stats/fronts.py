@@ -38,7 +38,10 @@ class Front(Printed):
         if self._order.shape[1] == 1:
             return np.unique(self._order[:, 0], return_inverse=True)[1]
         _check_metrics(self._order, _MOST_METRICS, "Ranks")
-        return np.asarray(moocore.pareto_rank(self._order), dtype=np.int64)
+        # moocore walks the points by their last metric once for each front: keep them side by side.
+        order, rank = np.lexsort(self._order.T), np.empty(len(self._order), np.int64)
+        rank[order] = moocore.pareto_rank(self._order[order])
+        return rank
 
     @cached_property
     def dominates(self) -> Mask:

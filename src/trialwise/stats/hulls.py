@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from trialwise.stats.arrays import Floats, Mask
+from trialwise.stats.arrays import Floats, Indices, Mask
 
 _ROUNDING = 4 * np.finfo(float).eps
 """The relative error of the few float operations that place a point against an edge."""
 _TOLERANCE = 1e-9  # of a metric's spread: a smaller gain is rounding
 _WEIGHTINGS = 512
 """Random weighted sums of the metrics. A point that is best on one lies on the hull."""
+_AT_ONCE = 16
+"""Points whose linear programmes are solved together."""
 
 
 def unbeaten_by_mixtures(costs: Floats) -> Mask:
@@ -46,8 +48,10 @@ def _on_surface(points: Floats) -> Mask:
     unbeaten = np.zeros(len(points), dtype=bool)
     unbeaten[[(scaled @ weights).argmin() for weights in weightings]] = True
     useful = unbeaten.copy()
-    for row in np.flatnonzero(~unbeaten).tolist():
-        unbeaten[row] = not _beaten(row, points, useful)
+    doubtful = np.flatnonzero(~unbeaten)
+    for start in range(0, len(doubtful), _AT_ONCE):
+        rows = doubtful[start : start + _AT_ONCE]
+        unbeaten[rows] = ~_beaten(rows, points, useful)
     return unbeaten
 
 
@@ -57,28 +61,42 @@ def _in_usual_units(gaps: Floats) -> Floats:
     return np.asarray(gaps / usual)
 
 
-def _beaten(row: int, points: Floats, useful: Mask) -> bool:
-    """Seek the mixture with the lowest total cost among those no worse than this point.
+def _beaten(rows: Indices, points: Floats, useful: Mask) -> Mask:
+    """For each row, seek the mixture with the lowest total cost among those no worse than it.
 
     Only the points marked `useful` are mixed, and more are marked while the prices of the linear
     programme show one that would help.
     """
-    from scipy.optimize import linprog
+    steps = np.array([_in_usual_units(points - points[row]) for row in rows])
+    steps /= np.maximum(abs(steps).max(axis=2, keepdims=True), 1)  # only their directions matter
+    beaten, unsettled = np.zeros(len(rows), dtype=bool), np.arange(len(rows))
+    while len(unsettled):
+        totals, prices = _best_mixtures(steps[unsettled][:, useful])
+        beaten[unsettled] = totals < -_TOLERANCE
+        priced = np.where(useful, 0, np.einsum("rpm,rm->rp", steps[unsettled], prices))
+        may_improve = ~beaten[unsettled] & (priced.min(axis=1) < -_TOLERANCE)
+        useful[priced.argmin(axis=1)[may_improve]] = True
+        unsettled = unsettled[may_improve]
+    return beaten
 
-    steps = _in_usual_units(points - points[row])
-    steps /= np.maximum(abs(steps).max(axis=1, keepdims=True), 1)  # only their directions matter
-    while True:
-        gaps = np.vstack([steps[useful], steps[row]])
-        best = linprog(
-            gaps.sum(axis=1),
-            A_ub=gaps.T,
-            b_ub=np.zeros(gaps.shape[1]),
-            A_eq=np.ones((1, len(gaps))),
-            b_eq=[1],
-        )
-        if best.fun < -_TOLERANCE:
-            return True
-        priced = np.where(useful, 0, steps @ (1 - best.ineqlin.marginals))
-        if priced.min() >= -_TOLERANCE:
-            return False
-        useful[priced.argmin()] = True
+
+def _best_mixtures(steps: Floats) -> tuple[Floats, Floats]:
+    """Each problem's least total and its prices, from steps of shape (problems, points, metrics).
+
+    The problems are the blocks of one programme, since setting one up costs more than solving it.
+    """
+    from scipy.optimize import linprog
+    from scipy.sparse import block_diag
+
+    steps = np.pad(steps, ((0, 0), (0, 1), (0, 0)))  # staying put is always possible
+    problems, points, metrics = steps.shape
+    costs = steps.sum(axis=2)
+    best = linprog(
+        costs.ravel(),
+        A_ub=block_diag([block.T for block in steps]),
+        b_ub=np.zeros(problems * metrics),
+        A_eq=block_diag([np.ones((1, points))] * problems),
+        b_eq=np.ones(problems),
+    )
+    totals = (costs * best.x.reshape(costs.shape)).sum(axis=1)
+    return totals, 1 - best.ineqlin.marginals.reshape(problems, metrics)
