@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -43,15 +44,14 @@ class Distance:
 def binned_distances(replicates: Replicates, level: float) -> dict[str, Distance]:
     """The five divergences over the cells of the replicates."""
     shrunk = replicates.shrunk()
-    resampled = [
-        replicates.under_null(),
-        replicates.of(replicates.smoothed()),
-        replicates.of(shrunk),
-    ]
-    null, around, near = map(as_shares, resampled)
+    null = as_shares(replicates.under_null())
+    around = as_shares(replicates.of(replicates.smoothed()))
+    near = cache(lambda: as_shares(replicates.of(shrunk)))
 
     def judge(measure: masses.Term, most: float = math.inf) -> Distance:
-        bias = measure(*near) - measure(*shrunk)
+        def bias() -> Array:
+            return np.asarray(measure(*near()) - measure(*shrunk))
+
         estimate = float(measure(*replicates.shares))
         return _bias_corrected(estimate, measure(*null), measure(*around), bias, level, most)
 
@@ -98,27 +98,39 @@ def ordered_distances(
     overshoot = _OVERSHOOT * np.sqrt(variance) * (1 - steps**-0.5)
 
     shrunk = replicates.shrunk()
-    resampled = [
-        replicates.under_null(),
-        replicates.of(replicates.smoothed()),
-        replicates.of(shrunk),
-        shrunk,
-    ]
-    null, around, near, base = (abs((x - y).cumsum(axis=-1)[..., :-1]) for x, y in resampled)
+    null = _cdf_gaps(replicates.under_null())
+    around = _cdf_gaps(replicates.of(replicates.smoothed()))
+    near, base = cache(lambda: _cdf_gaps(replicates.of(shrunk))), _cdf_gaps(shrunk)
 
     def judge(estimate: float, measure: Callable[[Array], Array]) -> Distance:
         return _bias_corrected(
-            estimate, measure(null), measure(around), measure(near) - measure(base), level
+            estimate, measure(null), measure(around), lambda: measure(near()) - measure(base), level
         )
 
     null_peak, peak = ((gaps + overshoot).max(axis=1) for gaps in (null, around))
-    contenders = base >= base.max() - np.median(null_peak)  # where the true gap may be widest
-    peak_bias = (near - base + overshoot)[:, contenders].max(axis=1)
+
+    def peak_bias() -> Array:
+        contenders = base >= base.max() - _quantile(null_peak, 0.5)  # where the true gap may peak
+        return np.asarray((near()[:, contenders] + (overshoot - base)[contenders]).max(axis=1))
+
     return {
         "wasserstein": judge(exact @ widths, lambda gaps: gaps @ spans),
         "ks": _bias_corrected(exact.max(), null_peak, peak, peak_bias, level, 1),
-        "energy": judge(np.sqrt(2 * exact**2 @ widths), lambda gaps: np.sqrt(2 * gaps**2 @ spans)),
+        "energy": judge(
+            np.sqrt(2 * exact**2 @ widths), lambda gaps: np.sqrt(2 * (gaps**2 @ spans))
+        ),
     }
+
+
+def _cdf_gaps(shares: Array) -> Array:
+    """How far apart the two distribution functions are between the cells."""
+    gaps: Array = shares[0, ..., :-1] - shares[1, ..., :-1]
+    return np.abs(gaps.cumsum(axis=-1, out=gaps), out=gaps)
+
+
+def _quantile(values: Array, share: float) -> float:
+    """As `np.quantile`, which takes ten times as long on so few values."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def _against_null(estimate: float, null: Array, level: float) -> Distance:
@@ -128,7 +140,12 @@ def _against_null(estimate: float, null: Array, level: float) -> Distance:
 
 
 def _bias_corrected(
-    estimate: float, null: Array, around: Array, bias: Array, level: float, most: float = math.inf
+    estimate: float,
+    null: Array,
+    around: Array,
+    bias: Callable[[], Array],
+    level: float,
+    most: float = math.inf,
 ) -> Distance:
     """A distance's interval, from its bootstrap replicates `around` the data and its bias.
 
@@ -136,8 +153,9 @@ def _bias_corrected(
     from below it takes the errors of replicates whose doubtful differences have been removed.
     """
     found = _against_null(min(estimate, most), null, level)
-    spread = np.quantile(abs(around - np.median(around)), level)
-    excess = np.quantile(bias, (1 + level) / 2)
-    low = max(found.estimate - max(spread, excess), 0) if found.above_noise else 0
-    high = max(found.estimate + spread, np.quantile(around, level) if low == 0 else 0)
+    spread = _quantile(abs(around - _quantile(around, 0.5)), level)
+    low = 0.0
+    if found.above_noise:
+        low = max(found.estimate - max(spread, _quantile(bias(), (1 + level) / 2)), 0)
+    high = max(found.estimate + spread, _quantile(around, level) if low == 0 else 0)
     return replace(found, low=float(low), high=float(min(high, most)))

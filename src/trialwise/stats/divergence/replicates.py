@@ -11,6 +11,9 @@ from trialwise.stats.sample import Sample
 _UNSEEN = 4  # observations spread over the cells, so that an empty one is not taken as impossible
 _SHRINK = 1.5  # standard errors, below which a cell's difference may be noise
 _FULL_CELL, _LARGE_SAMPLE = 50, 1000  # counts from which normal errors replace multinomial draws
+_MANY_CELLS = 50  # summed over so many, the errors of a large sample are normal
+_DRAWS_A_CELL = 4  # up to here, single draws are quicker than a binomial count for each cell
+_QUANTILES = 1 << 16  # single draws round the shares to so many parts, far below their noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class Replicates:
         self.sizes = np.array([[x.size], [y.size]])
         self._rounds, self._rng, self._cumulative = rounds, rng, cumulative
         # Normal errors are quicker, and as good where cells are full or are many and get summed.
-        summed = cumulative and len(cuts) > 50
+        summed = cumulative and len(cuts) > _MANY_CELLS
         self._normal = (self.shares * self.sizes).min(axis=1) >= _FULL_CELL
         self._normal |= summed & (self.sizes[:, 0] >= _LARGE_SAMPLE)
         self._white = rng.standard_normal((2, rounds * self._normal.any(), len(cuts) + 1))
@@ -63,8 +66,14 @@ class Replicates:
         if self._counts is None or self._normal.all():
             return self.of(np.stack([self.pooled] * 2))
         total = self._counts.sum(axis=0)
-        dealt = self._rng.multivariate_hypergeometric(total, self._counts[0].sum(), self._rounds)
-        return np.asarray(np.stack([dealt, total - dealt]) / self.sizes[:, None])
+        is_sparse = self.sizes.min() <= _DRAWS_A_CELL * len(total)
+        first = self._rng.multivariate_hypergeometric(
+            total, self._counts[0].sum(), self._rounds, "count" if is_sparse else "marginals"
+        )
+        replicates = np.empty((2, *first.shape))
+        np.divide(first, self.sizes[0, 0], out=replicates[0])
+        np.divide(np.subtract(total, first, out=first), self.sizes[1, 0], out=replicates[1])
+        return replicates
 
     def smoothed(self) -> Array:
         """The observed shares, with a little on every cell."""
@@ -82,16 +91,15 @@ class Replicates:
 
     def of(self, shares: Array) -> Array:
         """Replicates under these true shares. Normal errors can make a share negative."""
-        replicates = np.stack([self._independent(side, shares[side]) for side in (0, 1)])
+        replicates = np.empty((2, self._rounds, shares.shape[1]))
+        for side, (own, size) in enumerate(zip(shares, self.sizes[:, 0], strict=True)):
+            if self._normal[side]:
+                errors = self._white[side] * np.sqrt(own / size)
+                np.add(errors, own * (1 - errors.sum(axis=1, keepdims=True)), out=replicates[side])
+            else:
+                counts = _multinomial(round(size), own, self._rounds, self._rng)
+                np.divide(counts, round(size), out=replicates[side])
         return replicates if self._excess is None else replicates + self._excess
-
-    def _independent(self, side: int, shares: Array) -> Array:
-        size = self.sizes[side, 0]
-        if not self._normal[side]:
-            draws = round(size)
-            return np.asarray(self._rng.multinomial(draws, shares, self._rounds) / draws)
-        errors = self._white[side] * np.sqrt(shares / size)
-        return np.asarray(errors + shares * (1 - errors.sum(axis=1, keepdims=True)))
 
     def _design_errors(self, x: Sample, y: Sample, cuts: Array) -> Array:
         designs = [_design(x, cuts, self.shares[0]), _design(y, cuts, self.shares[1])]
@@ -114,6 +122,18 @@ class Replicates:
 def as_shares(replicates: Array) -> Array:
     """Replicates without negative entries."""
     return _rescaled(replicates) if replicates.min() < 0 else replicates
+
+
+def _multinomial(draws: int, shares: Array, rounds: int, rng: np.random.Generator) -> Array:
+    """Counts by round and cell. Few draws are looked up one by one in a table of quantiles."""
+    cells = len(shares)
+    if draws > _DRAWS_A_CELL * cells:
+        return rng.multinomial(draws, shares, rounds)
+    ends = np.rint(np.append(0, shares.cumsum()) * _QUANTILES).astype(int)
+    table = np.arange(cells, dtype=np.min_scalar_type(cells)).repeat(ends[1:] - ends[:-1])
+    drawn = rng.integers(_QUANTILES, size=(rounds, draws), dtype=np.uint16)
+    places = np.arange(rounds)[:, None] * cells + table[drawn]
+    return np.bincount(places.ravel(), minlength=rounds * cells).reshape(rounds, cells)
 
 
 def _rescaled(shares: Array) -> Array:

@@ -27,17 +27,20 @@ class Distributions:
     @classmethod
     def of(cls, rows: pl.DataFrame, measure: Measure, options: Options) -> "Distributions | None":
         """None where a row is not one trial's value, or a side has but one."""
-        counted = measure.kind in ("rate", "ratio") or (rows["x0"] != 1).any()
-        if counted or min((rows["side"] == side).sum() for side in SIDES) < 2:
+        is_sim = (rows["side"] == next(iter(SIDES))).to_numpy()
+        counted = measure.kind in ("rate", "ratio") or (rows["x0"].to_numpy() != 1).any()
+        if counted or min(is_sim.sum(), (~is_sim).sum()) < 2:
             return None
         weight = pl.col("weight")
         if "scenario" in rows.columns:
             rows = rows.with_columns(weight / pl.len().over("side", "task", "scenario"))
         rows = rows.with_columns(weight / weight.sum().over("side", "task"))
-        sim, real = (rows.filter(side=side) for side in SIDES)
 
         def both(name: str) -> tuple[Any, Any]:
-            return (sim[name].to_numpy(), real[name].to_numpy()) if name in rows else (None, None)
+            if name not in rows:
+                return None, None
+            column = rows[name].to_numpy()
+            return column[is_sim], column[~is_sim]
 
         return cls(both("y0"), both("weight"), both("cluster"), options.rng)
 
