@@ -1,14 +1,19 @@
 """Every public function and command on tiny, usual and ten-times-usual input.
 
 Each runs in a process of its own. Time must not grow much faster than the input, and memory must
-stay within a laptop's. Only misses are reported; every time goes to standard error.
+stay within a laptop's. The table gets the misses and one row for the whole; every time goes to
+standard error. Give names from `WORK` as arguments to run those alone.
 """
 
-import json
+import io
+import multiprocessing
+import os
 import resource
-import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,16 +22,28 @@ from scipy import stats
 
 import trialwise as tw
 from benchmarks.speed.harness import best_time, record
+from trialwise.cli.app import main as trialwise
 
 MOST_GROWTH, MOST_GIGABYTES = 15, 2
 ROWS, GROUPS = (40, 50_000, 500_000), (4, 100, 1000)
 STUDY = {"candidate": "who", "maximize": "ok", "minimize": ["hits per km", "time where ok"]}
-FLAGS = ["--candidate", "who", "--cluster", "case", "--maximize", "ok", "--minimize", "time"]
+QUIETLY = {"workers": 1, "progress": False}
+FLAGS = [
+    "trials.csv",
+    "--candidate",
+    "who",
+    "--cluster",
+    "case",
+    "--maximize",
+    "ok",
+    "--minimize",
+    "time",
+]
 
 
 class Inputs:
-    def __init__(self, size, folder):
-        rng, self.size, self.folder = np.random.default_rng(size), size, folder
+    def __init__(self, size):
+        rng, self.size = np.random.default_rng(size), size
         self.x, self.y = rng.gamma(3, size=size), rng.gamma(3.2, size=size)
         self.hits = rng.binomial(30, rng.beta(4, 2, size))
         case, who = np.divmod(np.arange(size), 4)
@@ -38,24 +55,32 @@ class Inputs:
             time=self.x,
             wind=self.y,
         )
-        self.file = folder / "trials.csv"
-        self.trials.write_csv(self.file)
+        self.trials.write_csv("trials.csv")
 
     def analyze(self, **options):
         return tw.analyze(self.trials, **STUDY | options)
-
-    def command(self, *words):
-        words = [sys.executable, "-m", "trialwise", *map(str, words)]
-        done = subprocess.run(words, capture_output=True, cwd=self.folder)
-        assert done.returncode in (0, 1, 3), done.stderr
 
     def posterior(self, prior=None):
         priors = {"mu": prior or tw.flat(-9, 9), "sigma": tw.log_flat(0.1, 9)}
         return tw.posterior(lambda mu, sigma: stats.norm.logpdf(self.x, mu, sigma), priors)
 
 
+def command(*words):
+    """In this process, since the area `startup` times the start."""
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+        assert trialwise([*map(str, words)]) in (0, 1, 3), errors.getvalue()
+
+
+def new_folder():
+    return tempfile.mkdtemp(dir=".")
+
+
 def simulate(settings, scenario, rng):
     return {"ok": rng.random() < settings["skill"]}
+
+
+def margin(settings, scenario, rng):
+    return {"gap": 4.5 - scenario["a"]}
 
 
 def small_answers(given):
@@ -68,31 +93,53 @@ def small_answers(given):
     ]
 
 
-def run(given):
-    out = tempfile.mkdtemp(dir=given.folder)
-    return tw.run(
-        simulate, {"a": {"skill": 0.7}}, scenarios=given.size, out=out, workers=2, progress=False
-    )
+def structured_priors(given):
+    priors = {
+        "mu": tw.ordered(stats.norm(3, 2), 2),
+        "sigma": tw.vector(tw.density(lambda s: -s, (0.1, 9)), 1),
+        "share": tw.simplex([2, 2]),
+    }
+
+    def two_normals(mu, sigma, share):
+        terms = (np.log(share[:, [i]]) + stats.norm.logpdf(x, mu[:, [i]], sigma) for i in (0, 1))
+        return np.logaddexp(*terms)
+
+    x = given.x + 6 * (given.y > 3)
+    return tw.posterior(two_normals, priors)
+
+
+def run_and_replay(given):
+    folder = tw.run(simulate, {"skill": [0.7]}, given.size, out=new_folder(), **QUIETLY)
+    return tw.replay(simulate, folder, scenario=given.size - 1)
 
 
 def race(given):
-    options = {"out": tempfile.mkdtemp(dir=given.folder), "workers": 1, "progress": False}
-    return tw.race(simulate, {"skill": [0.7, 0.7001]}, given.size, maximize="ok", **options)
+    candidates = {"skill": [0.7, 0.7001]}
+    return tw.race(simulate, candidates, given.size, maximize="ok", out=new_folder(), **QUIETLY)
 
 
 def tune(given):
-    options = {"out": tempfile.mkdtemp(dir=given.folder), "workers": 1, "progress": False}
-    return tw.tune(simulate, {"skill": (0.1, 0.9)}, given.size, maximize="ok", tries=10, **options)
+    options = {"maximize": "ok", "tries": 10, "out": new_folder()}
+    return tw.tune(simulate, {"skill": (0.1, 0.9)}, given.size, **options, **QUIETLY)
 
 
 def hunt(given):
-    def margin(settings, scenario, rng):
-        return {"gap": 4.5 - scenario["a"]}
-
     inputs = {"a": stats.norm(), "b": stats.norm()}
-    options = {"out": tempfile.mkdtemp(dir=given.folder), "workers": 1, "progress": False}
-    ends = {"within": 0.001, "budget": given.size}
-    return tw.analyze(tw.hunt(margin, {"one": {}}, inputs, fails="gap < 0", **ends, **options))
+    options = {"fails": "gap < 0", "within": 0.001, "budget": given.size, "out": new_folder()}
+    return tw.analyze(tw.hunt(margin, {"one": {}}, inputs, **options, **QUIETLY))
+
+
+def simulator_commands(given):
+    simulator, ran = f"{__spec__.name}:simulate", new_folder()
+    common = ["--scenarios", given.size, "--workers", 1, "--out"]
+    command("run", simulator, "--grid", "skill=0.7", *common, ran)
+    command("replay", simulator, ran, "--scenario", given.size - 1)
+    common = ["--maximize", "ok", *common]
+    command("race", simulator, "--grid", "skill=0.7,0.7001", *common, new_folder())
+    command("tune", simulator, "--space", "skill=0.1..0.9", "--tries", 10, *common, new_folder())
+    Path("inputs.toml").write_text('a = "norm(0, 1)"')
+    hunted = ["--inputs", "inputs.toml", "--fails", "gap < 0", "--budget", 1000 + given.size]
+    command("hunt", f"{__spec__.name}:margin", *hunted, "--workers", 1, "--out", new_folder())
 
 
 def curves(given):
@@ -117,7 +164,7 @@ WORK = {
     "analyze, learning curves": (ROWS, curves),
     "report and plot": (
         ROWS,
-        lambda g: (tw.report(a := g.analyze()).save(g.folder / "r.html"), tw.plot(a).to_dict()),
+        lambda g: (tw.report(a := g.analyze()).save("r.html"), tw.plot(a).to_dict()),
     ),
     "fidelity": (
         ROWS,
@@ -134,6 +181,7 @@ WORK = {
         lambda g: (tw.gaussian(g.x)["sigma"].region(), tw.gaussian_mean(g.x, g.y).region()),
     ),
     "posterior": ((5, 500, 5000), lambda g: g.posterior()["mu"].region()),
+    "posterior, structured priors": ((5, 50, 500), structured_priors),
     "compare_models": (
         (5, 500, 5000),
         lambda g: tw.compare_models({"a": g.posterior(), "b": g.posterior(stats.norm(3, 1))}),
@@ -166,58 +214,68 @@ WORK = {
         ),
     ),
     "compare_samples": (ROWS, lambda g: tw.compare_samples(g.x, g.y)),
+    "compare_samples, several columns": (
+        ROWS,
+        lambda g: tw.compare_samples(*(g.trials["time", "wind", "km"][i::2] for i in (0, 1))),
+    ),
     "pareto, with every rank": (
         ROWS,
         lambda g: tw.pareto(np.column_stack([g.x, g.y, g.hits])).rank,
     ),
-    "run": ((4, 5000, 50_000), run),
+    "run, replay": ((4, 5000, 50_000), run_and_replay),
     "race": ((10, 500, 5000), race),
     "tune": ((40, 500, 5000), tune),
     "hunt": ((1000, 5000, 50_000), hunt),
-    "next command": (ROWS, lambda g: g.command("next", g.file, *FLAGS, "--budget", g.size)),
-    "report command": (ROWS, lambda g: g.command("report", g.file, *FLAGS, "--out", "r.html")),
-    "check command": (ROWS, lambda g: g.command("check", g.file, *FLAGS, "--require", "ok > 0.7")),
-    "fidelity command": (ROWS, lambda g: g.command("fidelity", g.file, *FLAGS, "--real", "km < 2")),
-    "describe command": (ROWS, lambda g: g.command("describe", g.file, "--column", "time")),
+    "run, replay, race, tune and hunt commands": ((40, 200, 2000), simulator_commands),
+    "next command": (ROWS, lambda g: command("next", *FLAGS, "--budget", g.size)),
+    "report command": (ROWS, lambda g: command("report", *FLAGS, "--out", "r.html")),
+    "check command": (ROWS, lambda g: command("check", *FLAGS, "--require", "ok > 0.7")),
+    "fidelity command": (ROWS, lambda g: command("fidelity", *FLAGS, "--real", "km < 2")),
+    "describe command": (ROWS, lambda g: command("describe", "trials.csv", "--column", "time")),
     "bound and plan commands": (
         ROWS,
         lambda g: (
-            g.command("bound", 2, "--trials", g.size),
-            g.command("plan", "--below", 1 / g.size),
+            command("bound", 2, "--trials", g.size),
+            command("plan", "--below", 1 / g.size),
         ),
     ),
 }
 
 
 def measure(name):
+    """The seconds at each size, and the peak memory in gigabytes."""
     sizes, work = WORK[name]
     with tempfile.TemporaryDirectory() as folder:
-        times = []
-        for index, size in enumerate(sizes):
-            given = Inputs(size, Path(folder))
-            # The first run of all pays for imports.
-            times.append(best_time(lambda given=given: work(given), repeats=1 if index else 2)[0])
-    whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    print(json.dumps([times, max(resource.getrusage(who).ru_maxrss for who in whose) / 1e6]))
+        os.chdir(folder)
+        # The first run of all pays for imports.
+        times = [
+            best_time(partial(work, Inputs(size)), repeats)[0]
+            for size, repeats in zip(sizes, (2, 1, 1), strict=True)
+        ]
+    return times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def main():
-    for name, (sizes, _) in WORK.items():
-        output = subprocess.check_output([sys.executable, "-m", __spec__.name, name])
-        times, peak = json.loads(output.splitlines()[-1])
-        growth = times[2] / times[1]
-        print(name, *(f"{time:.2g} s" for time in times), f"{peak:.1f} GB", file=sys.stderr)
-        if growth <= MOST_GROWTH and peak <= MOST_GIGABYTES:
-            continue
-        record(
-            f"Sweep: {name}, at {' / '.join(f'{size:,}' for size in sizes)}",
-            " / ".join(f"{time:.2g}" for time in times) + " s",
-            "none",
-            f"{growth:.1f}x the time, {peak:.1f} GB",
-            f"{MOST_GROWTH}x, {MOST_GIGABYTES} GB",
-            met=False,
-        )
+def main(names):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__spec__.name])
+    target, growths, peaks = f"{MOST_GROWTH}x, {MOST_GIGABYTES} GB", [], []
+
+    def report(work, time, growth, peak):
+        met = growth <= MOST_GROWTH and peak <= MOST_GIGABYTES
+        record(work, time, "none", f"{growth:.1f}x the time, {peak:.1f} GB", target, met)
+
+    for name in names:
+        with ProcessPoolExecutor(1, context) as process:
+            times, peak = process.submit(measure, name).result()
+        growths.append(times[2] / times[1])
+        peaks.append(peak)
+        sizes = " / ".join(f"{size:,}" for size in WORK[name][0])
+        seconds = " / ".join(f"{time:.2g}" for time in times) + " s"
+        print(f"{name}, at {sizes}: {seconds}, {peak:.1f} GB", file=sys.stderr)
+        if growths[-1] > MOST_GROWTH or peak > MOST_GIGABYTES:
+            report(f"{name}, at {sizes}", seconds, growths[-1], peak)
+    report(f"Ten times the input: the worst of {len(names)} jobs", "", max(growths), max(peaks))
 
 
 if __name__ == "__main__":
-    measure(sys.argv[1]) if sys.argv[1:] else main()
+    main(sys.argv[1:] or WORK)
