@@ -3,9 +3,6 @@
 In a large study most sums are constant (one row a cell, no weights), so this is most of the speed.
 """
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,8 +12,6 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Picked = TypeVar("Picked", bound=Array)
 
 
@@ -84,14 +79,6 @@ def renumber(codes: Codes) -> Codes:
     place = np.empty(span, np.intp)
     place[present] = np.arange(np.count_nonzero(present))
     return place.take(codes)
-
-
-def each(work: Callable[[Item], Result], items: Iterable[Item], cells: int) -> list[Result]:
-    """`work` on each item; in threads where arrays are long enough for NumPy to let them run."""
-    if cells < 50_000:
-        return list(map(work, items))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, items))
 
 
 def pick(array: Picked, index: Codes | None) -> Picked:

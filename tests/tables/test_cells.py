@@ -38,8 +38,9 @@ def blocks(table):
 @pytest.fixture
 def streamed(monkeypatch):
     monkeypatch.setattr(collecting, "MOST_HELD", 1000)
-    monkeypatch.setattr(moments, "_PIECE", 16)
-    monkeypatch.setattr(reducing, "_ROWS_A_CELL", 60)
+    monkeypatch.setattr(moments, "_CHUNK_ROWS", 16)
+    monkeypatch.setattr(reducing, "ROWS_A_CELL", 60)
+    monkeypatch.setattr(moments, "ROWS_A_CELL", 60)
     monkeypatch.setattr(sources, "BATCH_ROWS", 170)
     monkeypatch.setattr(reducing, "MOST_ROW_CELLS", 200)
 

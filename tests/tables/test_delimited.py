@@ -182,3 +182,18 @@ def test_a_number_in_a_condition_is_a_label_where_it_is_spelled_so(write, totals
     path = write("# trials,v\n2,1.10\n3,1.1\n4,0.50\n")
     for where, trials in (("v == 1.1", 3), ("v == 1.10", 2), ("v == 0.5", 4)):
         assert totals(path, maximize="# trials", where=where) == {"all": (trials, 1)}
+
+
+@pytest.mark.parametrize("metric", ["score", "time"])
+def test_a_long_row_does_not_make_up_for_a_short_one(write, read, metric):
+    rows = ["policy,score,time", *["a,1,2"] * 5, "a,1", "a,1,2,3", "a,0,4"]
+    with pytest.raises(InputError, match="line 7: 2 cells"):
+        read(write("\n".join(rows)), candidate="policy", maximize=metric)
+
+
+@pytest.mark.parametrize(("late", "value"), [("2.5", 2.5), ("3000000000", 3e9), ("50%", 0.5)])
+def test_whole_numbers_may_give_way_to_others(write, totals, monkeypatch, late, value):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 512)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 512)
+    rows = ["policy,score", *["a,1", "a,0"] * 150, f"a,{late}", *["a,1", "a,0"] * 100]
+    assert totals(write("\n".join(rows)), **BY_POLICY) == {"a": (250 + value, 501)}

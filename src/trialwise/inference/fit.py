@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trialwise.broadcast import each, total
+from trialwise.broadcast import total
 from trialwise.cells import Cells
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.methods import compare
@@ -17,6 +17,7 @@ from trialwise.inference.imputation import Imputation
 from trialwise.inference.ratio import estimate_ratio
 from trialwise.metrics import Measure
 from trialwise.stats.arrays import Codes
+from trialwise.threads import in_threads
 
 _MOST_KEPT_CELLS = 2_000_000
 """A pair that is estimated again on its shared cases holds arrays of its own."""
@@ -59,7 +60,7 @@ class Fit:
     @cached_property
     def own(self) -> dict[str, Estimate]:
         """From each candidate's own trials alone."""
-        found = each(self.estimator.estimate, self.designs.values(), self.longest)
+        found = in_threads(self.estimator.estimate, self.designs.values(), self.longest)
         return dict(zip(self.designs, found, strict=True))
 
     @cached_property

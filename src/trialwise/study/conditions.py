@@ -13,7 +13,7 @@ from trialwise.study.study import Study
 from trialwise.tables.details import CONDITION
 from trialwise.tables.read import times
 from trialwise.tables.sharing import shareable_link
-from trialwise.tables.threads import each
+from trialwise.threads import in_threads
 
 _PLAIN_LABEL = re.compile(r"(?!.*\b(of|per|where|and|or)\b)\w+([ .:-]\w+)*", re.IGNORECASE)
 """A label that `where` reads without quotes."""
@@ -41,7 +41,7 @@ def usable_conditions(study: Study) -> tuple[list[Condition], list[str]]:
             values = values.replace(labels, pl.Series(map(shareable_link, labels), dtype=pl.String))
         return as_condition(name, values, units, study.options)
 
-    prepared = each(prepare, names)
+    prepared = in_threads(prepare, names, len(trials))
     caveats = [
         f"The failure search left out `{name}`: it {fault}. Drop it from `conditions`."
         for name, fault in zip(names, prepared, strict=True)

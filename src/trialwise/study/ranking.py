@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from trialwise.broadcast import each
 from trialwise.inference.claims import equivalence
 from trialwise.inference.fit import Fit
 from trialwise.inference.multiplicity import holm, letters
 from trialwise.study.study import Study
+from trialwise.threads import in_threads
 
 MOST_IN_PAIRS = 50
 """Above this many candidates, each is compared with the leader alone."""
@@ -114,7 +114,8 @@ def judge_pairs(
         within = equivalence(contrast, margin, strict, options.assume_typical)
         return PairTest(contrast.difference, contrast.p_value, *within)
 
-    tests = each(test, pairs.values(), max((fit.longest for fit, _ in pairs.values()), default=0))
+    longest = max((fit.longest for fit, _ in pairs.values()), default=0)
+    tests = in_threads(test, pairs.values(), longest)
     steps = (array.tolist() for array in holm([t.p_value for t in tests], study.alpha, family))
     judged = {}
     for (key, (fit, _)), found, p, level in zip(pairs.items(), tests, *steps, strict=True):

@@ -144,6 +144,10 @@ class Batch:
         cells = self._scalars(column)
         if cells.dtype in (pl.Duration, pl.Time):
             cells = cells.cast(pl.Duration("ns")).dt.total_nanoseconds() / 1e9
+        if cells.dtype in (pl.Int32, pl.Int64) and cells.n_chunks() > 1:  # One copy, not two.
+            return np.concatenate(
+                [part.to_numpy() for part in cells.get_chunks()], dtype=float
+            ), None
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return cells.cast(pl.Float64).to_numpy(), None
         cells = cells.cast(pl.String)

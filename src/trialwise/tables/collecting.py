@@ -21,8 +21,8 @@ from trialwise.tables.measuring.absent import absent_trials, may_add_rows, with_
 from trialwise.tables.measuring.measuring import Measuring
 from trialwise.tables.reduction.reducing import Reducer, ranked
 from trialwise.tables.shortlist import Shortlist
-from trialwise.tables.threads import begin
 from trialwise.tables.trials import Trials, concatenate
+from trialwise.threads import begin
 
 MOST_HELD = 5_000_000
 """Labels and values, in all, beyond which rows are reduced as they come unless they are needed."""

@@ -19,7 +19,7 @@ from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.read.sources import Source
 from trialwise.tables.read_frame import as_condition
 from trialwise.tables.sharing import shareable_link
-from trialwise.tables.threads import each
+from trialwise.threads import in_threads
 
 CONDITION, LINK = "condition ", "link "
 """The prefixes of those columns' names. The others are `source`, `line` and `id`."""
@@ -73,7 +73,7 @@ class Details:
         }
         frame = pl.concat(self._of_batch(batch, numbers[batch.source]) for batch in batches)
         read = partial(as_condition, batches)
-        typed = each(read, self.conditions) if len(batches) > 1 else map(read, self.conditions)
+        typed = in_threads(read, self.conditions, frame.height)
         names = (CONDITION + name for name in self.conditions)
         return frame.with_columns(map(pl.Series.alias, typed, names))
 

@@ -11,8 +11,10 @@ import polars as pl
 from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.gathering.inputs import ROLES
 from trialwise.tables.labels import Levels, sort_labels
-from trialwise.tables.read.sources import BATCH_ROWS
-from trialwise.tables.threads import each
+from trialwise.threads import in_threads
+
+_FEW_ROWS = 1000
+"""NumPy has sorted so many before Polars has planned its query."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,10 @@ class Trials:
 
     def canonical_order(self, *last: pl.Series) -> Codes:
         """An order by labels, values and then `last`, which the file's order has no part in."""
-        columns = [*(pl.Series(a) for a in self.arrays() if a is not None), *last]
+        arrays = [array for array in self.arrays() if array is not None]
+        if len(self) <= _FEW_ROWS:
+            return np.lexsort([*arrays, *(series.to_numpy() for series in last)][::-1])
+        columns = [*map(pl.Series, arrays), *last]
         frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
         order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))
         return order.to_series().to_numpy().astype(np.intp)
@@ -133,18 +138,20 @@ def concatenate(parts: Sequence[Trials], places: Sequence[Codes] = ()) -> Trials
     edges = np.cumsum([0, *map(len, parts)])
     targets: Sequence[Codes | slice] = places or [slice(*ends) for ends in pairwise(edges)]
 
-    def join(arrays: Sequence[Any]) -> Any:
+    def room_for(arrays: Sequence[Any]) -> Any:
         types = [array.dtype for array in arrays if array is not None]
-        if not types:
-            return None
-        whole = (np.empty if len(types) == len(arrays) else np.zeros)(edges[-1], types[0])
-        for array, target in zip(arrays, targets, strict=True):
-            if array is not None:
-                whole[target] = array
-        return whole
+        make = np.empty if len(types) == len(arrays) else np.zeros
+        return make(edges[-1], types[0]) if types else None
 
-    columns = list(zip(*(part.arrays() for part in parts), strict=True))
-    joined = iter(each(join, columns) if edges[-1] > BATCH_ROWS else map(join, columns))
+    wholes = [room_for(arrays) for arrays in zip(*(part.arrays() for part in parts), strict=True)]
+
+    def copy(index: int) -> None:
+        for whole, array in zip(wholes, parts[index].arrays(), strict=True):
+            if array is not None:
+                whole[targets[index]] = array
+
+    in_threads(copy, range(len(parts)), rows=edges[-1] // len(parts))
+    joined = iter(wholes)
     keys = {role: next(joined) for role in parts[0].keys}
     outcomes = [Outcomes(*islice(joined, 3)) for _ in parts[0].outcomes]
     return Trials(keys, next(joined), outcomes, parts[0].labels)

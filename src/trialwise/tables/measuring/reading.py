@@ -18,7 +18,7 @@ from trialwise.tables.measuring.lists import with_lists_as_rows
 from trialwise.tables.measuring.metric_reader import is_complete
 from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.summaries.finding import Summaries
-from trialwise.tables.threads import ahead
+from trialwise.threads import ahead
 from trialwise.words import listing
 
 

@@ -18,6 +18,9 @@ from trialwise.tables.read.text import BLOCK_BYTES, MOST_LINE_BYTES, File
 from trialwise.words import plural
 
 SEPARATORS = ",\t;|"
+_CACHED_BYTES = 1 << 19
+"""So many stay in the cache between passes."""
+Types = dict[str, type[pl.DataType]]
 
 
 class Delimited(Source):
@@ -40,11 +43,6 @@ class Delimited(Source):
         self.doubts_point = self._separator == ";"
         commas = (re.search(r"\d,\d", cell) for row in rows for cell in row if "," in cell)
         self.plain = not self.doubts_point and not any(commas)
-        first = zip(
-            self.columns, rows[0] if rows and self.large and self.plain else (), strict=False
-        )
-        self._numeric = {name for name, cell in first if NUMBER.fullmatch(cell.lstrip("-"))}
-        """Columns worth trying to parse straight to numbers; if that fails they are text again."""
 
     def preview(self, column: str) -> pl.Series:
         at = self.columns.index(column)
@@ -52,12 +50,11 @@ class Delimited(Source):
 
     def read(self, columns: Sequence[str], numeric: Sequence[str] = ()) -> Iterator[Piece]:
         line = self._skip + 1
-        numeric = [name for name in numeric if name in self._numeric]
+        guesses = self._guess_types(numeric)
         for block in self._body():
             self.progress = self._file.progress
-            cells = self._read_regular(block, columns, numeric)
-            if not cells and numeric:
-                cells, numeric = self._read_regular(block, columns, []), []
+            while not (cells := self._read_regular(block, columns, guesses[0])) and guesses[0]:
+                del guesses[0]
             if cells:
                 height = len(cells[columns[0]])
                 yield cells, np.arange(line, line + height)
@@ -65,6 +62,15 @@ class Delimited(Source):
                 height = block.count(b"\n")
                 yield self._read_by_row(block, line, columns)
             line += height
+
+    def _guess_types(self, numeric: Sequence[str]) -> list[Types]:
+        """Ways to parse a large file, the quickest first. The last reads every cell as text."""
+        types: Types = {}
+        for name in numeric if self.large and self.plain else ():
+            first = self.preview(name)
+            if len(first) and NUMBER.fullmatch(first[0].lstrip("-")):
+                types[name] = pl.Int32 if first.str.contains(r"^-?\d*$").all() else pl.Float64
+        return [types, dict.fromkeys(types, pl.Float64), {}]
 
     def _body(self) -> Iterator[bytes]:
         """Blocks below the header that do not end inside quotes."""
@@ -80,32 +86,36 @@ class Delimited(Source):
             yield held.rstrip(b"\n") + b"\n"
 
     def _read_regular(
-        self, block: bytes, columns: Sequence[str], numeric: Sequence[str]
+        self, block: bytes, columns: Sequence[str], types: Types
     ) -> dict[str, pl.Series] | None:
         """The fast way, if each line is one row of the right width. Polars does not check that."""
-        mark, width = self._separator.encode(), len(self.columns)
-        skeleton = block.translate(None, bytes(range(256)).translate(None, mark + b'\n"'))
+        if self._padded or (not types and self._header_line.encode() in block):
+            return None
         if b"#" in block and self._comment and re.search(f"(?m)^{self._comment}".encode(), block):
             return None
-        height = int(np.count_nonzero(np.frombuffer(skeleton, np.uint8) == ord("\n")))
-        if is_quoted := b'"' in skeleton:
-            skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
-        if self._padded or skeleton != (mark * (width - 1) + b"\n") * height:
+        mark, width, is_quoted = self._separator.encode(), len(self.columns), b'"' in block
+        marks, height = _count(block, mark + b"\n")
+
+        def has_even_rows() -> bool:
+            return _skeleton(block, mark) == (mark * (width - 1) + b"\n") * height
+
+        if not (has_even_rows() if is_quoted else marks == (width - 1) * height):
             return None
-        schema = {
-            str(i): pl.Float64 if n in numeric else pl.String for i, n in enumerate(self.columns)
-        }
+        schema = {str(i): types.get(name, pl.String) for i, name in enumerate(self.columns)}
         scan = pl.scan_csv(block, has_header=False, separator=self._separator, schema=schema)
         try:
             frame = scan.select(str(self.columns.index(name)) for name in columns).collect()
         except pl.exceptions.PolarsError:
             return None
+        cells = dict(zip(columns, frame, strict=True))
+        # If every row reaches the last column, no separator is left over for a long row.
+        last = cells.get(self.columns[-1])
+        if not is_quoted and (last is None or last.has_nulls()) and not has_even_rows():
+            return None
         may_be_blank = width > 1 and (is_quoted or frame[:, 0].has_nulls())
         if may_be_blank and b"\n\n" in b"\n" + block.translate(None, mark + b'" '):
             return None
-        if frame.height != height or (not numeric and self._header_line.encode() in block):
-            return None
-        return dict(zip(columns, frame, strict=True))
+        return cells if frame.height == height else None
 
     def _read_by_row(self, block: bytes, first: int, columns: Sequence[str]) -> Piece:
         reader = _reader(io.StringIO(block.decode()), self._separator, strict=True)
@@ -156,6 +166,19 @@ class Delimited(Source):
                 f"{self.name}, line {line}: {len(row)} {plural('cell', len(row))}, but the header "
                 f"has {len(self.columns)}. {short if len(row) < len(self.columns) else long}"
             )
+
+
+def _count(block: bytes, characters: bytes) -> list[int]:
+    """How often each occurs. `bytes.count` takes ten times as long, and stalls other threads."""
+    pieces = np.array_split(np.frombuffer(block, np.uint8), len(block) // _CACHED_BYTES + 1)
+    counts = [[np.count_nonzero(piece == code) for code in characters] for piece in pieces]
+    return [int(total) for total in np.sum(counts, axis=0)]
+
+
+def _skeleton(block: bytes, separator: bytes) -> bytes:
+    """The separators and line feeds that stand outside quotes."""
+    kept = block.translate(None, bytes(range(256)).translate(None, separator + b'\n"'))
+    return b"".join(kept.replace(b'""', b"").split(b'"')[::2]) if b'"' in kept else kept
 
 
 def _comment_pattern(rows: list[list[str]]) -> str | None:

@@ -175,8 +175,10 @@ class Scan(Typed):
         query = self._scan.select(self._column(name) for name in columns)
         try:
             with self._sliceable(query) as (query, height):
-                for start in range(0, max(height, 1), BATCH_ROWS):
-                    frame = (query.slice(start, BATCH_ROWS) if self.large else query).collect()
+                # A row group at the end of a slice is unpacked twice, so slices are long.
+                step = 2 * BATCH_ROWS
+                for start in range(0, max(height, 1), step):
+                    frame = (query.slice(start, step) if self.large else query).collect()
                     done = start + frame.height
                     self.progress = done / height if height else 0.0
                     yield dict(zip(columns, frame, strict=True)), np.arange(start + 1, done + 1)

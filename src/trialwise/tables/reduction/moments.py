@@ -5,7 +5,8 @@ own ratio, so nothing is lost to cancellation. When cells merge the pivot moves 
 becomes d - delta u, and sums of powers follow by the binomial theorem.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -24,8 +25,10 @@ from trialwise.tables.reduction.sums import (
 )
 from trialwise.tables.trials import Trials
 
-_PIECE = 1 << 14
-"""Rows whose moments are two matrix products. More would not fit the cache."""
+ROWS_A_CELL = 1000
+"""Moments are a matrix product for each cell, which pays only once it has so many rows."""
+_CHUNK_ROWS = 1 << 15
+"""More would not fit the cache."""
 
 
 @dataclass(frozen=True)
@@ -44,54 +47,69 @@ class Moments:
 
 def moments_of(trials: Trials) -> Moments:
     """An entry for each piece of each cell, to be merged."""
-    rows, pieces, m = row_totals(trials), _pieces(trials), len(trials.outcomes)
-    sizes = [id(sums["wx"]) for sums in rows.sums]
-    owners = [sizes.index(size) for size in dict.fromkeys(sizes)]  # Most metrics share theirs.
-    d, u = np.arange(m), np.array([m + owners.index(sizes.index(size)) for size in sizes])
+    rows, m = row_totals(trials), len(trials.outcomes)
     arrays = {id(a): a for sums in rows.sums for a in sums.values() if not is_constant(a)}
-    summed = {key: np.empty(len(pieces)) for key in arrays}
-    seconds, thirds = np.empty((2, len(pieces), m + len(owners), m + len(owners)))
-    for i, piece in enumerate(pieces):
-        index = piece.astype(np.intp)
+    sizes = {id(sums["wx"]): sums["wx"] for sums in rows.sums}  # Most metrics share theirs.
+    # The rows of z are each metric's d, and then each distinct u.
+    d, u = np.arange(m), m + np.array([list(sizes).index(id(sums["wx"])) for sums in rows.sums])
+    width = m + len(sizes)
+    buffer = np.empty((2, width, _CHUNK_ROWS))
+    firsts, counts, products = [], [], []
+    summed: dict[int, list[Floats]] = {key: [] for key in arrays}
+    for index, edges in _chunks(trials):
+        starts, lengths = edges[:-1], edges[1:] - edges[:-1]
         taken = {key: array.take(index, mode="clip") for key, array in arrays.items()}
         for key, values in taken.items():
-            summed[key][i] = values.sum()
-        z = np.empty((m + len(owners), len(index)))
-        for row, owner in enumerate(owners, m):
-            z[row] = taken.get(sizes[owner], rows.sums[owner]["wx"][0])
-        totals = z[m:].sum(axis=1)[u - m]
+            summed[key].append(np.add.reduceat(values, starts))
+        z, squares = powers = buffer[:, :, : len(index)]
+        for row, (key, size) in enumerate(sizes.items(), m):
+            z[row] = taken.get(key, size[0])
         for row, sums in enumerate(rows.sums):
-            wy = taken.get(id(sums["wy"]), sums["wy"])
-            pivot = wy.sum() / totals[row] if totals[row] > 0 else 0.0
-            np.subtract(wy, np.multiply(z[u[row]], pivot, out=z[row]), out=z[row])
-        seconds[i], thirds[i] = z @ z.T, (z * z) @ z.T
-    counts = np.array([len(piece) for piece in pieces], float)
-    keys = {role: codes[[piece[0] for piece in pieces]] for role, codes in trials.keys.items()}
-    both = np.concatenate([d, u])
-    return Moments(
-        rows.map(keys, lambda array: summed.get(id(array), array[0] * counts)),
-        seconds[:, both[:, None], both],
-        np.stack([thirds[:, a, b] for a, b in ((d, d), (d, u), (u, d), (u, u))], axis=2),
+            wy, wx = sums["wy"], sums["wx"]
+            top, bottom = (
+                summed[id(a)][-1] if id(a) in arrays else a[0] * lengths for a in (wy, wx)
+            )
+            expected = (top / np.where(bottom > 0, bottom, np.inf)).repeat(lengths)
+            if id(wx) in arrays or wx[0] != 1:
+                expected *= z[u[row]]
+            np.subtract(taken.get(id(wy), wy[0]), expected, out=z[row])
+        np.square(z, out=squares)
+        stacked = powers.reshape(2 * width, -1)
+        products += [stacked[:, a:b] @ z[:, a:b].T for a, b in pairwise(edges.tolist())]
+        firsts.append(index[starts])
+        counts.append(lengths)
+    first, count = np.concatenate(firsts), np.concatenate(counts)
+    totals = rows.map(
+        {role: codes[first] for role, codes in trials.keys.items()},
+        lambda a: np.concatenate(summed[id(a)]) if id(a) in arrays else a[0] * count,
     )
+    seconds, thirds = np.split(np.array(products), 2, axis=1)
+    both = np.concatenate([d, u])
+    cubes = np.stack([thirds[:, a, b] for a, b in ((d, d), (d, u), (u, d), (u, u))], axis=2)
+    return Moments(totals, seconds[:, both[:, None], both], cubes)
 
 
-def _pieces(trials: Trials) -> list[Codes]:
-    """The rows of each cell, so many at a time."""
+def _chunks(trials: Trials) -> Iterator[tuple[Codes, Codes]]:
+    """Row numbers with each cell's side by side, and the edges between the cells.
+
+    Only nearby rows are sorted together, since fetching them from afar costs more than the sums.
+    """
     key, span = combine(trials.keys, len(trials))
+    step = _CHUNK_ROWS * math.ceil(ROWS_A_CELL * min(span, len(key)) / _CHUNK_ROWS)
     # Sorting key and row number as one word is several times as fast as an argsort.
-    bits = len(key).bit_length()
-    words = key.astype(np.promote_types(np.min_scalar_type(span << bits), np.uint32))
-    words <<= bits
-    words |= np.arange(len(key), dtype=words.dtype)
-    words.sort()
-    cells = words >> bits
-    edges = [0, *(np.flatnonzero(cells[1:] != cells[:-1]) + 1).tolist(), len(words)]
-    words &= (1 << bits) - 1
-    return [
-        words[at : min(at + _PIECE, stop)]
-        for start, stop in pairwise(edges)
-        for at in range(start, stop, _PIECE)
-    ]
+    bits = min(step, len(key)).bit_length()
+    word = np.promote_types(np.min_scalar_type(span << bits), np.uint32)
+    numbers = np.arange(min(step, len(key)), dtype=word)
+    for start in range(0, len(key), step):
+        words = key[start : start + step].astype(word)
+        words <<= bits
+        words |= numbers[: len(words)]
+        words.sort()
+        for chunk in np.split(words, range(_CHUNK_ROWS, len(words), _CHUNK_ROWS)):
+            cells = chunk >> bits
+            changes = np.flatnonzero(cells[1:] != cells[:-1]) + 1
+            index = np.add(chunk & ((1 << bits) - 1), start, dtype=np.intp, casting="unsafe")
+            yield index, np.concatenate([[0], changes, [len(chunk)]])
 
 
 def merge(parts: Sequence[Moments]) -> Moments:

@@ -13,17 +13,17 @@ from trialwise.cells import Cells
 from trialwise.stats.arrays import Codes
 from trialwise.tables.labels import Levels
 from trialwise.tables.reduction.blocks import to_cells
-from trialwise.tables.reduction.moments import Moments, merge, moments_of
+from trialwise.tables.reduction.moments import ROWS_A_CELL, Moments, merge, moments_of
 from trialwise.tables.reduction.sums import Totals, by_cell, row_totals, stack
 from trialwise.tables.reduction.tallies import Binner, tally_of
-from trialwise.tables.threads import each
 from trialwise.tables.trials import Trials, concatenate
+from trialwise.threads import in_threads
 
 Keyed = TypeVar("Keyed", Trials, Totals)
 MOST_ROW_CELLS = 200_000
 """Up to here, independent rows stay as they are, and all sums are the same in any row order."""
-_ROWS_A_CELL, _MOST_WAITING = 1000, 4_000_000
-"""Moments are formed cell by cell, which pays only once each has many rows."""
+_MOST_WAITING = 4_000_000
+"""Rows that are held while their cells fill up."""
 
 
 class Reducer:
@@ -49,7 +49,7 @@ class Reducer:
             for metric in range(len(part.outcomes)):
                 self._binners.setdefault(metric, Binner()).add(tally_of(part, metric))
         if self._independent:
-            if sum(map(len, self._held)) >= min(_ROWS_A_CELL * cells_at_most, _MOST_WAITING):
+            if sum(map(len, self._held)) >= min(ROWS_A_CELL * cells_at_most, _MOST_WAITING):
                 self._moments.append(moments_of(concatenate(self._take_held())))
             if sum(len(part.totals) for part in self._moments) > max(10_000, 4 * cells_at_most):
                 self._moments = [merge(self._moments)]
@@ -108,7 +108,7 @@ def _as_grid(parts: list[Trials], levels: dict[str, Levels]) -> Trials | None:
         taken[places] = True
         return places
 
-    places = each(place, parts)
+    places = in_threads(place, parts, rows)
     if not taken.all():
         return None
     grid = np.indices(shape, np.int32).reshape(len(roles), rows)

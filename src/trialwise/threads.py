@@ -1,11 +1,14 @@
 """Overlap work on large tables. NumPy and Polars let go of the interpreter lock."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
+_FEWEST_ROWS = 50_000
+"""On shorter arrays, threads mostly wait for the interpreter lock."""
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -25,8 +28,9 @@ def begin(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def each(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
-    if len(items) == 1:
-        return [work(items[0])]
-    with ThreadPoolExecutor(4) as threads:
+def in_threads(work: Callable[[T], U], items: Iterable[T], rows: int) -> list[U]:
+    """`work` on each item; in threads if the arrays that it works on have so many rows."""
+    if rows < _FEWEST_ROWS:
+        return list(map(work, items))
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
         return list(threads.map(work, items))
