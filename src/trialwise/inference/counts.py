@@ -20,7 +20,7 @@ from trialwise.cells import Tally
 from trialwise.inference.estimate import Estimate, IntervalKind
 from trialwise.inference.intracluster import design_effect
 from trialwise.inference.student import Variance, satterthwaite
-from trialwise.inference.weights import next_event_weight
+from trialwise.inference.weights import next_event_weight, tail_event_weight
 from trialwise.inference.worst_case import RateWorstCase
 from trialwise.stats.arrays import Floats
 from trialwise.stats.counts import exact_bound
@@ -108,7 +108,10 @@ class Count(Estimate, ABC):
             return float(design.weights.max()) / self.growth
         weights = design.row_weights(tally) * tally.weight
         trials, events = self._trials_and_events(tally)
-        return next_event_weight(weights, trials, events, tally.group) / self.growth
+        heavy = next_event_weight(weights, trials, events, tally.group)
+        if design.absolute:
+            heavy = max(heavy, tail_event_weight(weights, trials, events))
+        return heavy / self.growth
 
     @abstractmethod
     def _trials_and_events(self, tally: Tally) -> tuple[Floats, Floats]: ...

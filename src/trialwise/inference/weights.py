@@ -13,6 +13,10 @@ _MISSED = 3
 """So many events may be expected among trials in which none was seen: the rule of three."""
 _FEWEST_FOR_A_TAIL = 25
 """Rows. The tail is at most a fifth of them, and its fit needs five."""
+_FEWEST_EVENTS = 10
+"""For Hill's estimate, which needs two in the tail."""
+_SELDOM = 0.25
+"""Of the trials as heavy as the heaviest events, more than this share fail at a sharp boundary."""
 _FEW_ROWS = 0.1
 """A total rests on few rows only if Kish's effective size is under this share of them."""
 
@@ -38,6 +42,35 @@ def next_event_weight(weights: Floats, trials: Floats, events: Floats, task: Cod
     return float(max(mass @ weights[heavier] / mass.sum(), lightest[np.isfinite(lightest)].max()))
 
 
+def tail_event_weight(weights: Floats, trials: Floats, events: Floats) -> float:
+    """The weight of an event that is too rare to have been seen, or 0 if none is to be expected.
+
+    Where chance decides a failure, an importance sample's heavy trials can fail too, only seldom.
+    The events' own weights then have a long tail, which is extended to one in three times their
+    number: Weissman (1978), "Estimation of parameters and large quantiles based on the k largest
+    observations", with Hill's estimate of the shape. Above a shape of 1 the tail has no mean, and
+    nothing less than the heaviest trial will do.
+    """
+    seen = (events > 0) & (weights > 0)
+    if events[seen].sum() < _FEWEST_EVENTS:
+        return 0.0
+    tail, threshold = _largest(weights[seen], events[seen])
+    if len(tail) > _SELDOM * trials[(threshold < weights) & (weights <= tail[-1])].sum():
+        return 0.0
+    shape = np.log(tail / threshold).mean()
+    reach = threshold * (_MISSED * len(tail)) ** shape if shape <= 1 else math.inf
+    return float(min(reach, weights.max()))
+
+
+def _largest(weights: Floats, counts: Floats) -> tuple[Floats, float]:
+    """The upper tail in ascending order, as long as Vehtari et al. advise, and the weight below."""
+    order, rows = np.argsort(-weights), counts.sum()
+    length = int(min(rows / 5, 3 * math.sqrt(rows)))
+    ranks = np.searchsorted(np.cumsum(counts[order]), np.arange(length + 1), "right")
+    largest = weights[order[ranks]]
+    return largest[:-1][::-1], float(largest[-1])
+
+
 def rests_on_few_rows(design: Design) -> bool:
     """Whether the total of relative weights is too unsteady to divide by."""
     tally = design.tally
@@ -49,11 +82,8 @@ def rests_on_few_rows(design: Design) -> bool:
     rows = tally.count.sum()
     if rows < _FEWEST_FOR_A_TAIL or rows / (tally.count @ weights**2) >= _FEW_ROWS:
         return False
-    order = np.argsort(-weights)
-    length = int(min(rows / 5, 3 * math.sqrt(rows)))
-    ranks = np.searchsorted(np.cumsum(tally.count[order]), np.arange(length + 1), "right")
-    largest = weights[order[ranks]]
-    return pareto_k(largest[:-1][::-1] - largest[-1]) > MOST_PARETO_K
+    tail, threshold = _largest(weights, tally.count)
+    return pareto_k(tail - threshold) > MOST_PARETO_K
 
 
 def pareto_k(excesses: Floats) -> float:

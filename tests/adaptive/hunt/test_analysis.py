@@ -6,11 +6,12 @@ import shlex
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 from scipy.stats import norm
 
 import trialwise as tw
 from benchmarks.calibration import hunt as calibration
-from benchmarks.calibration.rare_problems import HELD_OUT, STANDARD
+from benchmarks.calibration.rare_problems import HELD_OUT, STANDARD, mean_of
 from trialwise.cli.app import main
 from trialwise.examples import collision_avoidance
 
@@ -179,3 +180,13 @@ def test_each_known_problem(problem):
     assert run.estimate == pytest.approx(problem.probability, rel=0.35)
     assert run.calls < 2 * min(problem.most_calls, 20_000)
     assert run.modes == (problem.modes or run.modes)
+
+
+@pytest.mark.parametrize(("noise", "most"), [(0.01, 2), (0.45, np.inf)])
+def test_the_upper_limit_allows_for_heavy_trials_that_seldom_fail(noise, most):
+    rng = np.random.default_rng(0)
+    u = rng.normal(np.where(rng.random(1500) < 0.1, 0, 6.5))
+    ratios = norm.pdf(u) / (0.1 * norm.pdf(u) + 0.9 * norm.pdf(u, 6.5))
+    trials = pl.DataFrame({"ratio": ratios, "failed": u + rng.logistic(0, noise, 1500) > 6.5})
+    high = tw.analyze(trials, minimize="failed", likelihood_ratio="ratio").estimates["high"][0]
+    assert 1 < high / mean_of(lambda u: expit((u - 6.5) / noise)) < most
