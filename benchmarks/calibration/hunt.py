@@ -5,7 +5,10 @@ included, times (error / 10%) squared. The hunts run in memory, without a folder
 """
 
 import contextlib
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,13 +16,21 @@ from scipy.special import ndtr
 
 import trialwise as tw
 from benchmarks.calibration.harness import Finding
-from benchmarks.calibration.rare_problems import HELD_OUT, ISOLATED, STANDARD, Problem, either
+from benchmarks.calibration.rare_problems import (
+    HELD_OUT,
+    ISOLATED,
+    SPARSE,
+    SPARSE_HELD_OUT,
+    STANDARD,
+    Problem,
+    either,
+)
 from trialwise.adaptive.hunt.estimation import sample_until
 from trialwise.adaptive.hunt.inputs import REACH
 from trialwise.adaptive.hunt.modes import Modes
 from trialwise.adaptive.hunt.search import Search
 
-WITHIN, BUDGET = 0.1, 50_000
+WITHIN = 0.1
 PEERS = {
     "subset sampling": "SubsetSampling",
     "cross-entropy": "StandardSpaceCrossEntropyImportanceSampling",
@@ -40,14 +51,14 @@ class Run:
     modes: int = 0
 
 
-def both_stages(margins, inputs, rng, categories=None):
+def both_stages(margins, inputs, rng, categories=None, budget=Problem.budget):
     """The calls that `tw.hunt` makes. Returns the analysis, the calls and the number of modes."""
 
     def simulate(points):
         return margins(np.clip(points, -REACH, REACH), rng).reshape(len(points), -1)
 
     search = Search(simulate, inputs, rng, categories)
-    search.run(BUDGET, WITHIN)
+    search.run(budget, WITHIN)
     modes = Modes(search.regions)
     spent = len(search.points) + len(modes.probes())
     points, ratios, failed = sample_until(
@@ -55,7 +66,7 @@ def both_stages(margins, inputs, rng, categories=None):
         search.proposal(),
         rng,
         within=WITHIN,
-        allowance=BUDGET - spent,
+        allowance=budget - spent,
     )
     shared = pl.DataFrame({"scenario": np.arange(len(points)), "ratio": ratios})
     trials = {str(name): shared.with_columns(failed=column) for name, column in enumerate(failed.T)}
@@ -64,7 +75,8 @@ def both_stages(margins, inputs, rng, categories=None):
 
 
 def hunt(problem: Problem, rng) -> Run:
-    analysis, *counts = both_stages(problem.margin, problem.inputs, rng, problem.categories)
+    design = problem.categories, problem.budget
+    analysis, *counts = both_stages(problem.margin, problem.inputs, rng, *design)
     return Run(*analysis.estimates.select("estimate", "low", "high").row(0), *counts)
 
 
@@ -126,32 +138,54 @@ def judge(problem: Problem, repeats: int, rng, prefix="Hunt") -> list[Finding]:
     return findings
 
 
-def beside_openturns(repeats, rng):
-    repeats //= 10
-    findings, gains = [], []
-    for problem in STANDARD:
-        covered, spent, *rest = judge(problem, repeats, rng)
-        # NAIS takes seconds a run where there are many inputs.
-        counts = dict.fromkeys(PEERS, repeats) | {
-            "NAIS": repeats // (10 if problem.inputs > 10 else 1)
-        }
-        peers = {name: [peer(name, problem, rng) for _ in range(counts[name])] for name in PEERS}
-        best = min(peers, key=lambda name: cost(peers[name], problem))
-        gains.append(cost(peers[best], problem) / spent.value)
-        usual = f"OpenTURNS, {best}"
-        findings += [
-            replace(covered, usual_method=usual, usual_value=coverage(peers[best], problem)),
-            replace(spent, usual_method=usual, usual_value=cost(peers[best], problem)),
-            *rest,
-        ]
-    median = float(np.median(gains))
-    measure = "Median of the best peer's calls over ours"
-    return [*findings, Finding("Hunt: those 12 problems", measure, median, repeats, 4, error=0)]
+def best_peer(problem: Problem, repeats: int, rng) -> tuple[str, list[Run]]:
+    """The cheapest peer over all repeats, and its runs.
+
+    The next run goes to the one that would cost least if its remaining runs had no error. So a
+    peer stops once its errors so far exceed all those of the best.
+    """
+    runs = {name: [peer(name, problem, rng)] for name in PEERS}
+    while True:
+        name = min(runs, key=lambda name: cost(runs[name], problem) * len(runs[name]))
+        if len(runs[name]) >= repeats:
+            return name, runs[name]
+        runs[name].append(peer(name, problem, rng))
 
 
-def held_out(repeats, rng):
+def _beside_best_peer(repeats: int, index: int, rng) -> list[Finding]:
+    problem = STANDARD[index]
+    covered, spent, *rest = judge(problem, repeats, rng)
+    name, runs = best_peer(problem, repeats, rng)
+    usual = f"OpenTURNS, {name}"
     return [
-        row for problem in HELD_OUT for row in judge(problem, repeats // 10, rng, "Hunt, held out")
+        replace(covered, usual_method=usual, usual_value=coverage(runs, problem)),
+        replace(spent, usual_method=usual, usual_value=cost(runs, problem)),
+        *rest,
+    ]
+
+
+def beside_openturns(repeats, rng):
+    """The median needs all the problems, so this design shares them among processes itself."""
+    repeats, count = repeats // 10, len(STANDARD)
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        found = list(pool.map(partial(_beside_best_peer, repeats), range(count), rng.spawn(count)))
+    median = float(np.median([spent.usual_value / spent.value for _, spent, *_ in found]))
+    measure = "Median of the best peer's calls over ours"
+    summary = Finding(f"Hunt: those {count} problems", measure, median, repeats, 4, error=0)
+    return [*(row for rows in found for row in rows), summary]
+
+
+def held_out(problem, repeats, rng):
+    return judge(problem, repeats // 10, rng, "Hunt, held out")
+
+
+def sparse(prefix, problem, repeats, rng):
+    """Here the estimate is rough, so what counts is that the interval says so."""
+    runs, name = [hunt(problem, rng) for _ in range(repeats // 10)], f"{prefix}: {problem.name}"
+    reach = float(np.median([run.high for run in runs])) / problem.probability
+    return [
+        Finding(name, "Coverage", coverage(runs, problem), len(runs), at_least=0.92, error=0),
+        Finding(name, "Median upper limit over the truth", reach, len(runs)),
     ]
 
 
@@ -185,4 +219,11 @@ def isolated_region(repeats, rng):
     return [Finding(f"Hunt: {ISOLATED.name}", "Coverage", coverage(runs, ISOLATED), len(runs))]
 
 
-DESIGNS = [beside_openturns, held_out, new_mode, isolated_region]
+DESIGNS = [
+    beside_openturns,
+    *(partial(held_out, each) for each in HELD_OUT),
+    *(partial(sparse, "Hunt", each) for each in SPARSE),
+    *(partial(sparse, "Hunt, held out", each) for each in SPARSE_HELD_OUT),
+    new_mode,
+    isolated_region,
+]

@@ -1,7 +1,7 @@
 """Rare failures with known probabilities. Inputs u are standard normal; below 0 is a failure."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import integrate, stats
@@ -18,6 +18,7 @@ class Problem:
     most_calls: float = np.inf
     """The calls that a 10% error may cost."""
     categories: dict[int, np.ndarray] | None = None
+    budget: int = 50_000
 
 
 def diagonal(u):
@@ -161,6 +162,47 @@ HELD_OUT = [
         lambda u, _: 200 + 8 * u[:, 2] - stopping_distance(u[:, 0], u[:, 1]),
         braking_risk(),
         1,
+    ),
+]
+
+# The simulator's own noise makes failures so sparse that the budget ends well short of 10%.
+SPARSE = [
+    replace(
+        STANDARD[10],
+        name="Noisy plane, 10 inputs, budget 3,000",
+        modes=None,
+        most_calls=np.inf,
+        budget=3000,
+    ),
+    Problem(
+        "A sensor that misses at random, 6 inputs, budget 4,000",
+        6,
+        lambda u, rng: 6.5 - diagonal(u[:, :3]) - rng.logistic(0, 0.45, len(u)),
+        mean_of(lambda u: stats.logistic.sf(6.5 - u, 0, 0.45)),
+        budget=4000,
+    ),
+    Problem(
+        "Gusts that grow with speed, 3 inputs, budget 5,000",
+        3,
+        lambda u, rng: 7 - u[:, 0] - np.exp(0.15 * u[:, 0]) * rng.gumbel(0, 0.3, len(u)),
+        mean_of(lambda u: stats.gumbel_r.sf((7 - u) / np.exp(0.15 * u), 0, 0.3)),
+        budget=5000,
+    ),
+]
+SPARSE_HELD_OUT = [
+    Problem(
+        "Two noisy planes, 8 inputs, budget 6,000",
+        8,
+        lambda u, rng: 5.2 - abs(diagonal(u)) + rng.normal(0, 0.7, len(u)),
+        mean_of(lambda u: ndtr((abs(u) - 5.2) / 0.7)),
+        budget=6000,
+    ),
+    Problem(
+        "A load with random spikes, 5 inputs, budget 8,000",
+        5,
+        lambda u, rng: 6 - diagonal(u) - rng.laplace(0, 0.35, len(u)),
+        mean_of(lambda u: stats.laplace.sf(6 - u, 0, 0.35)),
+        budget=8000,
     ),
 ]
 
