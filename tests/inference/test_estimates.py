@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from pytest import approx
@@ -140,6 +140,7 @@ def test_moments_of_a_large_table_agree_with_its_rows():
 
 
 @given(st.integers(0, 10_000), st.sets(st.sampled_from(["scenario", "cluster", "task", "weight"])))
+@example(6085, {"scenario", "cluster", "task", "weight"})  # A task's sums round to above 1.
 def test_any_design_gives_sound_numbers_in_any_row_order(seed, roles):
     rng = np.random.default_rng(seed)
     count = rng.integers(4, 60)

@@ -73,7 +73,8 @@ class Prediction(NamedTuple):
 
     @property
     def value(self) -> float:
-        return inner(self.shares, self.values) / total(self.shares)
+        # Summed alike, so that rounding cannot carry a probability past 1.
+        return inner(self.shares, self.values) / inner(self.shares, np.ones(len(self.shares)))
 
     def error(self, gaps: list[float]) -> Variance:
         return satterthwaite([self.variance, *(Variance((_FORM_SHARE * g) ** 2) for g in gaps)])
