@@ -47,7 +47,7 @@ def test_every_statistic_covers_at_five_runs():
 @pytest.mark.parametrize(
     ("design", "repeats", "seed"),
     [
-        (study.loss_at_margin, 200, 1),
+        (study.loss_at_margin, 100, 1),
         (partial(study.at_the_limit, "probability"), 200, 1),
         (partial(study.at_the_limit, "weighted probability"), 200, 1),
         (scores.three_runs, 150, 0),

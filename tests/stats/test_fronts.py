@@ -13,7 +13,9 @@ def rows(flags):
 
 
 def brute_optimal(costs):
-    return np.array([not ((costs <= p).all(1) & (costs < p).any(1)).any() for p in costs], bool)
+    columns = costs.T.copy()
+    beaten = [((columns <= p).all(0) & (columns < p).any(0)).any() for p in costs[..., None]]
+    return ~np.array(beaten, bool)
 
 
 def test_a_point_can_be_optimal_and_yet_beaten_by_a_mixture():

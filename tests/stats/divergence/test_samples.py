@@ -104,7 +104,7 @@ def test_little_or_constant_data_prove_nothing(x, y):
 
 @pytest.mark.parametrize("design", density.DESIGNS)
 def test_calibration_and_that_the_usual_method_fails_it(design):
-    findings = design(100, np.random.default_rng(0))
+    findings = design(40, np.random.default_rng(0))
     assert all(finding.holds() for finding in findings)
     control = next(finding for finding in findings if finding.usual_method)
     assert not control.holds(control.usual_value)

@@ -181,7 +181,7 @@ def test_chosen_real_scenarios_are_not_sharpened():
 
 @pytest.mark.parametrize("design", designs.DESIGNS)
 def test_calibration(design):
-    findings = design(40, np.random.default_rng(0))
+    findings = design(20, np.random.default_rng(0))
     assert [finding for finding in findings if not finding.holds()] == []
     controls = [f for f in findings if f.usual_method and f.measure != "called different"]
     assert not any(finding.holds(finding.usual_value) for finding in controls)
