@@ -165,11 +165,19 @@ def test_no_metric_lists_the_columns(write):
     path = write("policy,episode,success,time\na,1,yes,2.5\nb,2,no,\n", "my trials.csv")
     with pytest.raises(NoMetricError) as error:
         open_table(path, Options())
-    for part in ("2 labels: 'a', 'b'", "identifier", "1 of 2 yes", "2.5; 1 empty"):
+    for part in ("2 labels: 'a', 'b'", "identifier", "1 of 2 yes", "always 2.5; 1 empty"):
         assert part in str(error.value)
     assert "trialwise report 'my trials.csv' --candidate policy --maximize HIGHER" in str(
         error.value
     )
+
+
+@pytest.mark.parametrize(("routes", "is_offered"), [("1212", True), ("1234", False)])
+def test_a_scenario_is_offered_if_candidates_share_it(write, routes, is_offered):
+    rows = [f"{policy},{route},1" for policy, route in zip("aabb", routes, strict=True)]
+    with pytest.raises(NoMetricError) as error:
+        open_table(write("\n".join(["policy,route,success", *rows])), Options())
+    assert ("--candidate policy --scenario route" in str(error.value)) == is_offered
 
 
 def test_read_frame_types_each_column_once(write):

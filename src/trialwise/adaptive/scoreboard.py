@@ -113,5 +113,5 @@ class Scoreboard:
         self._source = open_inputs(locate(rows), Options(), None).parts[0].source
         self._source.name = "The simulator's results"
         self._measuring = Measuring(plan)
-        self._measuring.books.clear()  # The labels' codes are known from the positions.
+        self._measuring.codebooks.clear()  # The labels' codes are known from the positions.
         return self._measuring

@@ -73,8 +73,8 @@ class Collector:
     @property
     def has_one_seed(self) -> bool:
         """Then the seed is a setting, not a cluster."""
-        book = self.measuring.books.get("cluster")
-        return self._plan.seed_is_tentative and book is not None and book.size == 1
+        codebook = self.measuring.codebooks.get("cluster")
+        return self._plan.seed_is_tentative and codebook is not None and codebook.size == 1
 
     @property
     def is_streaming(self) -> bool:
@@ -92,7 +92,7 @@ class Collector:
         """From now on keep only sums and shortlists."""
         self._settle_roles(is_final=False)
         held, self._held = self._held, []
-        independent = not {"scenario", "cluster"} & set(self.measuring.books)
+        independent = not {"scenario", "cluster"} & set(self.measuring.codebooks)
         bounded = bool(self._plan.requirements or self._plan.options.margin)
         self._reducer = Reducer(independent, bounded)
         for trials, batch in held:
@@ -129,7 +129,7 @@ class Collector:
             are_counts = any(reader.metric.link == "of" for reader in self.measuring.readers)
             repeats = are_counts or keys.n_unique() < keys.height
             if not repeats or (is_final and self.has_one_seed):
-                del self.measuring.books["cluster"]
+                del self.measuring.codebooks["cluster"]
                 for trials, _ in self._held:
                     del trials.keys["cluster"]
         for column in self._details.like_steps:

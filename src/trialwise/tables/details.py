@@ -30,6 +30,7 @@ _ID = re.compile(
 )
 _LINK = r"(?i)^(https?|s3|gs)://|\.(mp4|webm|avi|mov|mkv|gif|png|jpe?g|log|txt|bag|mcap|rrd|html)$"
 _MOST_LINKS = 8
+"""Columns of links that are picked up without being named."""
 
 
 @dataclass(frozen=True)

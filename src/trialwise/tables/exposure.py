@@ -17,7 +17,7 @@ from trialwise.tables.gathering.layout import FILE
 from trialwise.tables.gathering.paths import locate
 from trialwise.tables.measuring.account import Account
 from trialwise.tables.measuring.measuring import Measuring
-from trialwise.tables.measuring.reading import Reading
+from trialwise.tables.measuring.reading import RowReader
 from trialwise.tables.plan import ReadingPlan, make_plan
 from trialwise.tables.read.sources import UNNAMED, Frame
 
@@ -44,15 +44,15 @@ def open_event_log(source: Any, options: Options) -> tuple[Inputs, ReadingPlan, 
     sizes = tuple(Metric(metric.text, metric.size or 0.0) for metric in asked.metrics)
     events = _read(log, of_events, shared, account, is_log=True)
     of_exposure = replace(of_events, metrics=sizes, filters={})
-    miles = _read(exposure, of_exposure, [*shared, *carried], account, is_log=False)
-    frame = _join(events, miles, shared, carried, options.case == "merge")
+    amounts = _read(exposure, of_exposure, [*shared, *carried], account, is_log=False)
+    frame = _join(events, amounts, shared, carried, options.case == "merge")
     lines = frame.drop_in_place("line").to_list()
     frame.columns = [*shared, *carried, *sums]
     groups = Frame(exposure.name, frame, lines)
     groups.unit, groups.may_hold_summaries = exposure.parts[0].source.unit, False
     groups.files = exposure.parts[0].source.files if len(exposure.parts) == 1 else []
     part = Part(groups, dict(zip(frame.columns, groups.columns, strict=True)))
-    notes = (*log.notes, *exposure.notes, *_doubts(miles, shared, exposure.name))
+    notes = (*log.notes, *exposure.notes, *_doubts(amounts, shared, exposure.name))
     joined = replace(log, parts=[part], columns=tuple(frame.columns), notes=notes, error=None)
     return joined, of_groups, account
 
@@ -143,7 +143,7 @@ def _read(
     inputs: Inputs, plan: ReadingPlan, labels: list[str], account: Account, is_log: bool
 ) -> pl.DataFrame:
     """Each row's labels (k0, k1, ...), place and values (v0, v1, ...)."""
-    reading, measuring = Reading(inputs, plan, account), Measuring(plan)
+    reading, measuring = RowReader(inputs, plan, account), Measuring(plan)
     schema = pl.Schema(
         [(f"k{i}", pl.String) for i in range(len(labels))]
         + [("file", pl.String), ("line", pl.Int64)]
@@ -165,14 +165,14 @@ def _read(
     return pl.concat(frames)
 
 
-def _doubts(miles: pl.DataFrame, shared: list[str], name: str) -> Iterator[str]:
+def _doubts(amounts: pl.DataFrame, shared: list[str], name: str) -> Iterator[str]:
     """Signs that the exposure is summed over the wrong rows."""
-    if not shared and miles.height > 1:
+    if not shared and amounts.height > 1:
         yield (
             f"{name} shares no column with the event log, so all events are set against the sum "
             "of its rows. To match them by group, give that column one name in both tables."
         )
-    repeats = miles.filter(pl.col("v0") > 0).drop("file", "line").is_duplicated()
+    repeats = amounts.filter(pl.col("v0") > 0).drop("file", "line").is_duplicated()
     if shared and repeats.any():
         yield (
             f"{name} has rows with the same {' and '.join(shared)} and the same exposure, and they "
@@ -181,15 +181,19 @@ def _doubts(miles: pl.DataFrame, shared: list[str], name: str) -> Iterator[str]:
 
 
 def _join(
-    events: pl.DataFrame, miles: pl.DataFrame, shared: list[str], carried: list[str], any_case: bool
+    events: pl.DataFrame,
+    amounts: pl.DataFrame,
+    shared: list[str],
+    carried: list[str],
+    any_case: bool,
 ) -> pl.DataFrame:
     """Each group's labels, then its events and its exposure by metric, then its first line."""
     labels = [f"k{i}" for i in range(len(shared) + len(carried))]
     values = [name for name in events.columns if name.startswith("v")]
     key = pl.concat_str(pl.lit(""), *labels[: len(shared)], separator="\n")
     key = key.str.to_lowercase() if any_case else key
-    events, miles = events.with_columns(key=key), miles.with_columns(key=key)
-    for row in events.join(miles, on="key", how="anti", maintain_order="left").head(1).to_dicts():
+    events, amounts = events.with_columns(key=key), amounts.with_columns(key=key)
+    for row in events.join(amounts, on="key", how="anti", maintain_order="left").head(1).to_dicts():
         group = " and ".join(f"{name} {row[f'k{i}']!r}" for i, name in enumerate(shared))
         raise InputError(
             f"{row['file']} {row['line']}: an event with no exposure, since the exposure table has "
@@ -197,10 +201,12 @@ def _join(
             "differs."
         )
     for label, name in zip(labels[len(shared) :], carried, strict=True):
-        if miles.n_unique(["key", label]) > miles.n_unique("key"):
+        if amounts.n_unique(["key", label]) > amounts.n_unique("key"):
             raise InputError(f"The event log does not say each event's {name!r}. Add that column.")
     sums = [pl.col(name).sort().sum() for name in values]
-    groups = miles.group_by("key", maintain_order=True).agg(pl.col("line", *labels).first(), *sums)
+    groups = amounts.group_by("key", maintain_order=True).agg(
+        pl.col("line", *labels).first(), *sums
+    )
     joined = groups.join(events.group_by("key").agg(sums), "key", "left", maintain_order="left")
     pairs = [part for v in values for part in (pl.col(f"{v}_right").fill_null(0), pl.col(v))]
     return joined.select(*labels, *pairs, "line")

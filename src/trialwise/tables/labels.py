@@ -13,6 +13,7 @@ from trialwise.tables.batches import Batch
 from trialwise.tables.numbering import GOLDEN, Keys, Numbering
 
 JOINT = " / "
+"""What stands between the parts of a label that several columns make up."""
 
 
 @dataclass(frozen=True)
@@ -122,11 +123,20 @@ def _keys(batch: Batch, column: str) -> Keys:
     return cells.hash().to_numpy().view(np.int64)
 
 
+def factorize(text: pl.Series) -> tuple[pl.Series, Codes]:
+    """The distinct labels, and each row's place among them."""
+    hashes = text.hash()
+    first, keys, numbering = hashes.arg_unique(), hashes.to_numpy().view(np.int64), Numbering()
+    numbering.add(keys[first.to_numpy()])
+    return text.gather(first), numbering.find(keys)
+
+
 def sort_labels(labels: pl.Series, by_value: bool) -> Levels:
     """As text; or by value if they are all whole numbers, unless 007 stands beside 7."""
-    numbers = labels.cast(pl.Int64, strict=False)
-    if by_value and labels[0].endswith(".0"):  # As pandas writes ids once one of them is missing.
-        numbers = labels.str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    numbers = labels
+    if by_value:  # Pandas writes the id 5 as 5.0 once one of them is missing.
+        digits = labels.str.strip_suffix(".0") if labels[0].endswith(".0") else labels
+        numbers = digits.cast(pl.Int64, strict=False)
     numeric = by_value and not numbers.has_nulls()
     rank = (numbers if numeric else labels).rank("dense").to_numpy().astype(np.int32) - 1
     example = np.empty(rank.max() + 1, np.int64)

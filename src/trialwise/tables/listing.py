@@ -8,7 +8,7 @@ import polars as pl
 from trialwise.errors import InputError
 from trialwise.formulas import fold
 from trialwise.tables.batches import Batch
-from trialwise.tables.gathering.inputs import Inputs
+from trialwise.tables.gathering.inputs import MANY_PARTS, Inputs
 from trialwise.tables.read.sources import UNNAMED
 from trialwise.tables.read_frame import text_of, typed
 from trialwise.tables.summaries.sheet import IDENTIFIER
@@ -18,6 +18,7 @@ CANDIDATE = re.compile(
     r"candidate|policy|model|agent|planner|algo|method|system|version|variant|controller|logic"
     r"|checkpoint|manufacturer"
 )
+_SCENARIO = re.compile(r"(test )?(scenario|route|case|scene|problem|instance)( ?(id|name))?")
 _OUTCOME = re.compile(
     r"success|reward|return|score|crash|colli|fail|accura|error|loss|cost|time|duration|result"
     r"|\bok\b|\bwins?\b|violat|complet|infraction"
@@ -25,6 +26,7 @@ _OUTCOME = re.compile(
 _SECTION = re.compile(r"^(metrics?|evals?|evaluation|test|summary|results?)\W")
 _SETTING = re.compile(r"^(config|params?|hparams|args|system|gradients?|parameters|tags?)\W|^ ")
 MOST_LISTED = 60
+"""Columns, so that the list fits a screen or two."""
 
 
 class NoMetricError(InputError):
@@ -49,13 +51,13 @@ class NoMetricError(InputError):
         )
 
 
-def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
+def no_metric_error(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
     """`typed_as` is the source as the user wrote it; empty for a frame."""
     names = [name for name in inputs.columns if not name.startswith(UNNAMED)]
     batches: list[Batch] = []
     for batch in inputs.bundled().batches(names or inputs.columns):
         batches.append(batch)
-        if inputs.large and (len(batches) == 200 or batch.source.large):
+        if inputs.large and (len(batches) == MANY_PARTS or batch.source.large):
             break
     if not batches:
         raise InputError(f"{inputs.name} is an empty table: it has no rows.")
@@ -70,11 +72,25 @@ def listing(inputs: Inputs, typed_as: list[str]) -> NoMetricError:
         (n for n in labels if CANDIDATE.search(fold(n))), None
     )
     keywords = [("candidate", candidate)] if candidate in batches[0].spelling else []
+    if keywords and candidate in columns and not inputs.options.scenario:
+        keywords += [("scenario", name) for name in _shared_scenarios(columns, candidate)[:1]]
     keywords += [("wide", ",".join(inputs.options.wide))] * bool(inputs.options.wide)
     keywords += [("maximize", "HIGHER_IS_BETTER"), ("minimize", "LOWER_IS_BETTER")]
     sample = ", going by the first rows" * inputs.large
     text = "\n".join([f"The columns of {inputs.name}{sample}:\n", *lines])
     return NoMetricError(text, keywords, ["report", *typed_as])
+
+
+def _shared_scenarios(columns: dict[str, pl.Series], candidate: str) -> list[str]:
+    """The columns named like a scenario, most of whose labels several candidates have."""
+
+    def is_shared(cells: pl.Series) -> bool:
+        pairs = pl.DataFrame({"label": cells, "candidate": columns[candidate]}).unique()
+        return 2 * pairs["label"].is_duplicated().sum() > pairs.height
+
+    alike = (name for name in columns if name != candidate and _SCENARIO.fullmatch(fold(name)))
+    labels = (n for n in alike if columns[n].dtype == pl.String or columns[n].dtype.is_integer())
+    return [name for name in labels if is_shared(columns[name])]
 
 
 def _likeliest(batches: list[Batch], names: list[str]) -> set[str]:
@@ -125,4 +141,6 @@ def _look(name: str, cells: pl.Series) -> str:
         return f"identifier, {span}"
     if ((numbers == 0) | (numbers == 1)).all():
         return f"yes or no: {int(numbers.sum()):,} of {len(numbers):,} yes{empty}"
+    if numbers.min() == numbers.max():
+        return f"always {numbers[0]:.4g}{empty}"
     return f"{'whole numbers' if values.dtype.is_integer() else 'numbers'} {span}"

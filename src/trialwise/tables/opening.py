@@ -15,7 +15,7 @@ from trialwise.tables.gathering.paths import locate
 from trialwise.tables.gathering.patterns import FIELD
 from trialwise.tables.gathering.run_columns import has_run_columns, lengthen_runs
 from trialwise.tables.gathering.wide import candidate_columns, lengthen
-from trialwise.tables.listing import listing
+from trialwise.tables.listing import no_metric_error
 from trialwise.tables.measuring.account import Account
 from trialwise.tables.plan import ReadingPlan, make_plan
 
@@ -45,7 +45,8 @@ def open_planned(source: Any, options: Options) -> tuple[Inputs, ReadingPlan, Ac
     if not _names_metric(inputs.options):
         given = source if isinstance(source, list | tuple) else [source]
         inputs = replace(inputs, options=replace(inputs.options, wide=options.wide))
-        raise listing(inputs, [str(item) for item in given if isinstance(item, str | os.PathLike)])
+        paths = [str(item) for item in given if isinstance(item, str | os.PathLike)]
+        raise no_metric_error(inputs, paths)
     if not inputs.columns:
         raise NoTrials(f"{inputs.name} is an empty table. Give one with a row for each trial.")
     if inputs.options.wide:

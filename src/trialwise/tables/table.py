@@ -20,9 +20,9 @@ from trialwise.tables.details import Details
 from trialwise.tables.entrants import with_entrants
 from trialwise.tables.gathering.inputs import Inputs
 from trialwise.tables.measuring.account import Account
-from trialwise.tables.measuring.experiments import deal, experiment_labels
+from trialwise.tables.measuring.experiments import by_experiment, experiment_labels
 from trialwise.tables.measuring.measuring import Measuring, scores_among
-from trialwise.tables.measuring.reading import Reading
+from trialwise.tables.measuring.reading import RowReader
 from trialwise.tables.opening import input_paths, open_planned
 from trialwise.tables.plan import ReadingPlan, check_limits
 from trialwise.tables.reduction.blocks import SINGLE
@@ -143,19 +143,19 @@ def open_table(source: Any, options: Options, may_stream: bool = True) -> Table:
 
 
 def _read(inputs: Inputs, plan: ReadingPlan, earlier: Account, may_stream: bool) -> Table:
-    """Each batch is checked once, and its rows are dealt to their experiments."""
+    """Each batch is checked once, and its rows go to their experiments."""
     options, details, account = plan.options, Details.of(inputs, plan), Account()
-    reading = Reading(inputs, plan, account)
+    reading = RowReader(inputs, plan, account)
     batches = reading.batches(details.columns)
     scales, scores = None, set[int]()
     if options.normalize is not None:  # Only all the raw values tell which metrics are scores.
         batches = iter(held := list(batches))
         scales, scores = scores_among(held, plan, account)
     collectors: dict[str, Collector] = {}
-    for label, batch in deal(batches, options):
+    for label, batch in by_experiment(batches, options):
         if label not in collectors:
             collectors[label] = Collector(Measuring(plan, inputs.error, scales, scores), details)
-            reading.books = collectors[label].measuring.books if options.by is None else {}
+            reading.codebooks = collectors[label].measuring.codebooks if options.by is None else {}
         collectors[label].add(batch)
         if may_stream and sum(each.held for each in collectors.values()) > collecting.MOST_HELD:
             for each in collectors.values():
@@ -197,7 +197,7 @@ def _finish(
     measures = collector.curves.measures if collector.curves else measures
     check_limits(plan.requirements, measures)
     options = replace(plan.options, by=None)
-    if "cluster" not in measuring.books and plan.seed_is_tentative:
+    if "cluster" not in measuring.codebooks and plan.seed_is_tentative:
         options = replace(options, cluster=())
     if collector.curves:
         kept = collector.curves.trials.keys

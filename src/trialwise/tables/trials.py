@@ -10,7 +10,7 @@ import polars as pl
 
 from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.gathering.inputs import ROLES
-from trialwise.tables.labels import Levels, sort_labels
+from trialwise.tables.labels import Levels, factorize, sort_labels
 from trialwise.threads import in_threads
 
 _FEW_ROWS = 1000
@@ -105,9 +105,9 @@ class Trials:
             if text is None:
                 keys.pop(role, None)
                 continue
-            distinct = text.unique()
+            distinct, codes = factorize(text)
             levels = sort_labels(distinct, by_value=role != "candidate")
-            keys[role] = levels.rank.take(text.cast(pl.Enum(distinct)).to_physical().to_numpy())
+            keys[role] = levels.rank.take(codes)
             labels[role] = levels.labels
         used = [role for role in ROLES if role in keys]
         return replace(self, keys={r: keys[r] for r in used}, labels={r: labels[r] for r in used})

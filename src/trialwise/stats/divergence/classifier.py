@@ -19,9 +19,11 @@ from trialwise.stats.arrays import Array, Floats, Indices, Mask
 MOST_TRAINED = 20_000
 """Rows. More would cost time, and are better spent on the test."""
 _MOST_PRODUCTS = 60
+"""Products of two columns that the logistic regression may use."""
 _BINS = 32
 """The gradient-boosted trees cut each column into so many bins of equal count."""
 _DEPTH = 4
+"""Of each tree, so that four columns can interact."""
 _MOST_TREES = 100
 _PATIENCE = 6
 """Trees without improvement before boosting stops."""
@@ -139,16 +141,16 @@ class _Tree(NamedTuple):
 def _boosted(x: Floats, start: Floats, y: Floats, w: Floats) -> Floats:
     """Trees are added while they help on a fifth of the training rows, which they do not see."""
     size = len(y)
-    fitted, watched = slice(size // 5, size), slice(size // 5)
+    fitted, validation = slice(size // 5, size), slice(size // 5)
     cuts = np.sort(x[:, fitted])[:, np.arange(1, _BINS) * (size - size // 5) // _BINS]
     bins = [edges.searchsorted(column) for edges, column in zip(cuts, x[:, fitted], strict=True)]
     scores, trees, best = start[:size].copy(), list[_Tree](), 0
-    least = _losses(scores[watched], y[watched]) @ w[watched] - 1
+    least = _losses(scores[validation], y[validation]) @ w[validation] - 1
     while len(trees) < min(best + _PATIENCE, _MOST_TREES):
         p = expit(scores[fitted])
         trees.append(_grow(bins, cuts, w[fitted] * (y[fitted] - p), w[fitted] * p * (1 - p)))
         scores += trees[-1](x[:, :size])
-        if (loss := _losses(scores[watched], y[watched]) @ w[watched]) < least:
+        if (loss := _losses(scores[validation], y[validation]) @ w[validation]) < least:
             best, least = len(trees), loss - 1
     return sum((tree(x) for tree in trees[:best]), start)
 

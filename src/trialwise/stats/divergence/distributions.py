@@ -29,7 +29,7 @@ _TERMS: dict[str, masses.Term] = {
     "bhattacharyya": masses.hellinger_terms,
     "tv": masses.tv_terms,
 }
-_MOST = {"js": math.log(2), "hellinger": 1.0, "tv": 1.0}
+_UPPER_LIMITS = {"js": math.log(2), "hellinger": 1.0, "tv": 1.0}
 """The greatest value of each divergence that has one."""
 
 
@@ -93,7 +93,7 @@ def divergence(p: Any, q: Any, kind: Divergence = "kl", *, base: float | None = 
         value = max(0.0, _in_nats(p, q, kind))
     if callable(kind):
         return value
-    return min(value, _MOST.get(kind, math.inf)) / (unit if kind in masses.IN_NATS else 1)
+    return min(value, _UPPER_LIMITS.get(kind, math.inf)) / (unit if kind in masses.IN_NATS else 1)
 
 
 def _in_nats(p: Any, q: Any, kind: Divergence) -> float:
@@ -150,14 +150,14 @@ def _between_masses(p: Array, q: Array, kind: Divergence) -> float:
     if callable(kind):
         return float(terms_of(kind)(np.log(p), np.log(q)).sum())
     total = float(_TERMS[kind](p, q).sum())
-    return _finished(kind, total, lambda: float(np.log(np.sqrt(p) @ np.sqrt(q))))
+    return _from_total(kind, total, lambda: float(np.log(np.sqrt(p) @ np.sqrt(q))))
 
 
 def _between_joints(log_p: Array, log_q: Array, kind: Divergence) -> float:
     if kind == "kl" and np.isinf(log_q).any():
         return math.inf
     total = float((terms_of(kind) if callable(kind) else _in_logs(kind))(log_p, log_q).sum())
-    return _finished(kind, total, lambda: float(np.logaddexp.reduce((log_p + log_q) / 2)))
+    return _from_total(kind, total, lambda: float(np.logaddexp.reduce((log_p + log_q) / 2)))
 
 
 def _between_distributions(p: Distribution, q: Distribution, kind: Divergence) -> float:
@@ -174,7 +174,7 @@ def _between_distributions(p: Distribution, q: Distribution, kind: Divergence) -
             f"The divergence of {p} from {q} is undefined in floating point. "
             "Compare draws with tw.compare_samples."
         )
-    return _finished(kind, total, lambda: _log_overlap(pair, points))
+    return _from_total(kind, total, lambda: _log_overlap(pair, points))
 
 
 def _in_logs(kind: str) -> Integrand:
@@ -183,7 +183,7 @@ def _in_logs(kind: str) -> Integrand:
     return lambda p, q: _TERMS[kind](np.exp(p), np.exp(q))
 
 
-def _finished(kind: Divergence, total: float, log_overlap: Callable[[], float]) -> float:
+def _from_total(kind: Divergence, total: float, log_overlap: Callable[[], float]) -> float:
     if kind == "bhattacharyya":
         return -math.log1p(-total) if total < 0.5 else -log_overlap()
     return math.sqrt(total) if kind == "hellinger" else total

@@ -21,10 +21,11 @@ Pair = tuple[LogDensity, LogDensity]
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(7)
 _CUTS = np.array([0, 0.4, 1])  # off centre, so that two rules cannot miss a kink alike
 _MOST_PANELS = 100_000
-_FAINTEST = -700.0  # the log of a mass that stands in for a smaller one
+"""Splitting stops here, as it must for a density that is noisy at every scale."""
+_LEAST_LOG_MASS = -700.0  # the log of a mass that stands in for a smaller one
 
 
-def adaptive(function: Callable[[Array, Array], Array], edges: Array) -> Array:
+def adaptive_quadrature(function: Callable[[Array, Array], Array], edges: Array) -> Array:
     """Integrate, splitting each panel until its parts agree with it.
 
     `function(x, width)` returns a stack of integrands at x, times the width.
@@ -91,7 +92,7 @@ def _piece(integrand: Integrand, pair: Pair, low: float, high: float, marks: Arr
     widths = abs(np.concatenate([ladder.distances for ladder in ladders]))
     live = np.concatenate([inner, [middle], rungs[function(rungs, widths).any(axis=0)]])
     first, last = edges.searchsorted([live.min(), live.max()])
-    body = adaptive(function, edges[max(first - 1, 0) : last + 2])
+    body = adaptive_quadrature(function, edges[max(first - 1, 0) : last + 2])
     tails = [_extrapolated_tail(integrand, logs(ladder.points[-3:]), ladder) for ladder in ladders]
     return np.asarray(body + tails[0] + tails[1])
 
@@ -107,7 +108,7 @@ def _middle(low: float, high: float, inner: Array, landmarks: list[Array]) -> fl
 
 def _without_underflow(logs: Array) -> Array:
     """Keep tiny masses from underflowing: where the other has none, they make it infinite."""
-    return np.where(logs > -np.inf, np.maximum(logs, _FAINTEST), -np.inf)
+    return np.where(logs > -np.inf, np.maximum(logs, _LEAST_LOG_MASS), -np.inf)
 
 
 def _extrapolated_tail(integrand: Integrand, logs: list[Array], ladder: Ladder) -> Array:
@@ -121,7 +122,7 @@ def _extrapolated_tail(integrand: Integrand, logs: list[Array], ladder: Ladder) 
 
     # Go as far as floats allow, and take the rest as a geometric series.
     far = 60 / max(trends[0].growth, trends[1].growth, 1e-3)
-    near = adaptive(function, np.append(0, far * 2.0 ** np.arange(-20, 1)))
+    near = adaptive_quadrature(function, np.append(0, far * 2.0 ** np.arange(-20, 1)))
     before, last = function(far * np.array([0.9, 1]), np.ones(1)).T
     decay = np.log(before / last) / (0.1 * far)
     rest = np.where(decay > 1e-9, last / decay, np.inf)

@@ -16,6 +16,7 @@ from trialwise.stats.density.joint import JointKde
 from trialwise.stats.divergence.normals import is_multivariate, moments_if_normal
 
 _DRAWS = 2**15
+"""Of each distribution, for an error of about 1%."""
 
 
 class _Joint(NamedTuple):

@@ -10,7 +10,7 @@ from trialwise.errors import InputError
 from trialwise.stats.adapter import SciPy, adapt, is_distribution
 from trialwise.stats.arrays import Array
 from trialwise.stats.bayes.families import Normal
-from trialwise.stats.divergence.integrals import adaptive
+from trialwise.stats.divergence.integrals import adaptive_quadrature
 
 MeanAndRoot = tuple[Array, Array]
 """The mean, and a square root of the covariance."""
@@ -92,4 +92,4 @@ class NormalPair:
                 None
             ]
 
-        return float(adaptive(spectrum, np.append(0, 2.0 ** np.arange(-4, 45)))[0])
+        return float(adaptive_quadrature(spectrum, np.append(0, 2.0 ** np.arange(-4, 45)))[0])

@@ -11,6 +11,7 @@ from trialwise.stats.divergence.classifier import MOST_TRAINED, log_ratios
 from trialwise.stats.sample import Sample
 
 _FEWEST_ROWS = 4
+"""Two to train on, and two to hold out."""
 
 
 def projected(

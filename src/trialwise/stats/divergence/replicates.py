@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trialwise.stats.arrays import Array
-from trialwise.stats.divergence.tallies import Tally
+from trialwise.stats.divergence.pooled_values import PooledValues
 from trialwise.stats.sample import Sample
 
 _UNSEEN = 4  # observations spread over the cells, so that an empty one is not taken as impossible
@@ -37,13 +37,13 @@ class Replicates:
     def __init__(
         self,
         samples: tuple[Sample, Sample],
-        tally: Tally,
+        merged: PooledValues,
         cuts: Array,
         rounds: int,
         rng: np.random.Generator,
         cumulative: bool = False,
     ) -> None:
-        (x, y), sums = samples, tally.within(cuts)
+        (x, y), sums = samples, merged.within(cuts)
         self.shares = sums / sums.sum(axis=1, keepdims=True)
         self.sizes = np.array([[x.size], [y.size]])
         self._rounds, self._rng, self._cumulative = rounds, rng, cumulative
@@ -51,7 +51,9 @@ class Replicates:
         summed = cumulative and len(cuts) > _MANY_CELLS
         self._normal = (self.shares * self.sizes).min(axis=1) >= _FULL_CELL
         self._normal |= summed & (self.sizes[:, 0] >= _LARGE_SAMPLE)
-        self._white = rng.standard_normal((2, rounds * self._normal.any(), len(cuts) + 1))
+        self._standard_normals = rng.standard_normal(
+            (2, rounds * self._normal.any(), len(cuts) + 1)
+        )
         plain = all(side.weights is None and side.groups is None for side in (x, y))
         self._counts = sums.astype(int) if plain else None
         self._excess = None if plain else self._design_errors(x, y, cuts)
@@ -94,7 +96,7 @@ class Replicates:
         replicates = np.empty((2, self._rounds, shares.shape[1]))
         for side, (own, size) in enumerate(zip(shares, self.sizes[:, 0], strict=True)):
             if self._normal[side]:
-                errors = self._white[side] * np.sqrt(own / size)
+                errors = self._standard_normals[side] * np.sqrt(own / size)
                 np.add(errors, own * (1 - errors.sum(axis=1, keepdims=True)), out=replicates[side])
             else:
                 counts = _multinomial(round(size), own, self._rounds, self._rng)

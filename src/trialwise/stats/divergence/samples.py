@@ -19,9 +19,9 @@ from trialwise.stats.divergence.distances import (
     grid_of,
     ordered_distances,
 )
+from trialwise.stats.divergence.pooled_values import PooledValues, read_values, shared_edges
 from trialwise.stats.divergence.projection import projected
 from trialwise.stats.divergence.replicates import Replicates
-from trialwise.stats.divergence.tallies import Tally, read_values, shared_edges
 from trialwise.stats.hdi import check_region
 from trialwise.stats.sample import Sample, sample_of
 from trialwise.words import plural
@@ -185,28 +185,28 @@ def compare_samples(
     if is_joint:
         columns = [np.append(a, b).astype(int if names else float) for a, b, names in read]
         left, right = projected(columns, left, right, generator)
-    tally = Tally.of(left, right)
-    edges = None if labels is not None else shared_edges(tally, bins, left, right)
-    cuts = tally.values[1:] if edges is None else edges[1:-1]
+    merged = PooledValues.of(left, right)
+    edges = None if labels is not None else shared_edges(merged, bins, left, right)
+    cuts = merged.values[1:] if edges is None else edges[1:-1]
 
     # One value alone gets an empty neighbour: other values may exist that neither sample met.
     padded = cuts if len(cuts) else np.array([np.inf])
-    replicates = Replicates((left, right), tally, padded, _rounds(level), generator)
+    replicates = Replicates((left, right), merged, padded, _rounds(level), generator)
     distances = binned_distances(replicates, level)
     distances |= {name: distances[name].rescaled(lambda d: d / unit) for name in masses.IN_NATS}
     if labels is None and not is_joint:
-        distances |= _on_the_line(left, right, tally, distances["tv"], level, generator)
+        distances |= _ordered_distances(left, right, merged, distances["tv"], level, generator)
     x_mass, y_mass = replicates.shares[:, : len(cuts) + 1]
     return SampleComparison(
         distances,
         edges,
-        _categories(tally, labels) if edges is None else None,
+        _categories(merged, labels) if edges is None else None,
         x_mass,
         y_mass,
         (len(left.values), len(right.values)),
         (left.size, right.size),
         level,
-        tally.ecdfs() if labels is None else None,
+        merged.ecdfs() if labels is None else None,
         tuple(pairs) if is_joint else (),
     )
 
@@ -223,8 +223,8 @@ def _pair(name: str, given: PerSample | None) -> PerSample:
     return given
 
 
-def _categories(tally: Tally, labels: tuple[Any, ...] | None) -> tuple[Any, ...]:
-    values = tally.values.tolist()
+def _categories(merged: PooledValues, labels: tuple[Any, ...] | None) -> tuple[Any, ...]:
+    values = merged.values.tolist()
     return tuple(values if labels is None else (labels[int(value)] for value in values))
 
 
@@ -232,18 +232,18 @@ def _rounds(level: float) -> int:
     return int(np.clip(round(20 / (1 - level)), 1000, 20_000)) - 1
 
 
-def _on_the_line(
-    x: Sample, y: Sample, tally: Tally, tv: Distance, level: float, rng: np.random.Generator
+def _ordered_distances(
+    x: Sample, y: Sample, merged: PooledValues, tv: Distance, level: float, rng: np.random.Generator
 ) -> dict[str, Distance]:
     """The distances that use the order of the values. Without a spread, two have no upper end."""
-    if len(tally.values) == 1:
+    if len(merged.values) == 1:
         unknown = replace(tv, high=math.inf)
         return {"wasserstein": unknown, "ks": tv, "energy": unknown}
-    grid = grid_of(tally)
+    grid = grid_of(merged)
     replicates = Replicates(
-        (x, y), tally, tally.values[grid + 1], _rounds(level), rng, cumulative=True
+        (x, y), merged, merged.values[grid + 1], _rounds(level), rng, cumulative=True
     )
-    found = ordered_distances(tally, grid, replicates, level)
+    found = ordered_distances(merged, grid, replicates, level)
     if min(len(x.values), len(y.values)) == 1:
         found |= {name: replace(found[name], high=math.inf) for name in ("wasserstein", "energy")}
     return found

@@ -11,7 +11,7 @@ from scipy import stats
 from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution, float_between
 
-_BENT = 1e-3  # a smaller change of slope is no sign of exponential growth
+_LEAST_CURVATURE = 1e-3  # a smaller change of slope is no sign of exponential growth
 _UNDERFLOW = (-746, -700)  # logarithms of floats that have lost their digits
 
 
@@ -33,7 +33,7 @@ class Trend:
         if not np.isfinite(values).all():
             return cls(float(values[-1]), 0)
         first, second = np.diff(values).tolist()
-        straight = abs(second - first) < _BENT and abs(second) > abs(first) / 2
+        straight = abs(second - first) < _LEAST_CURVATURE and abs(second) > abs(first) / 2
         if straight or np.sign(first) * np.sign(second) <= 0:
             return cls(float(values[-1]), second / spacing)
         growth = math.log(second / first) / spacing
@@ -87,7 +87,7 @@ def _power(x: float) -> int:
     return math.frexp(x)[1] - 1
 
 
-def _sound(heights: Array) -> Array:
+def _is_reliable(heights: Array) -> Array:
     return np.isfinite(heights) & ((heights < _UNDERFLOW[0]) | (heights > _UNDERFLOW[1]))
 
 
@@ -153,7 +153,7 @@ class LogDensity:
             return None
         ladder = Ladder.towards(end, start, [self.landmarks])
         heights = self.distribution.logpdf(ladder.points)
-        sound = _sound(heights)
+        sound = _is_reliable(heights)
         if sound.sum() < 3:
             return self._steep_tail(end)
         rungs = np.flatnonzero(sound)[-1] + 1
@@ -172,7 +172,9 @@ class LogDensity:
         """The rungs up to where a power tail is clearest, before rounding blurs it; 0 if none."""
         points = ladder.points[: len(heights) - 2]
         bends = abs(np.diff(heights, 2))
-        bends[~(bends < _BENT) | (points.clip(*self.landmarks[[0, -1]]) == points)] = np.inf
+        bends[~(bends < _LEAST_CURVATURE) | (points.clip(*self.landmarks[[0, -1]]) == points)] = (
+            np.inf
+        )
         return int(bends.argmin()) + 3 if bends.min() < np.inf else 0
 
     def _steep_tail(self, end: float) -> Tail | None:
@@ -192,6 +194,6 @@ class LogDensity:
         heights = self.distribution.logpdf(x)
         for ladder, trend, noisy in self._tails:
             past = ladder.past(x)
-            lost = (past > 0) & (past < np.inf) & (noisy | ~_sound(heights))
+            lost = (past > 0) & (past < np.inf) & (noisy | ~_is_reliable(heights))
             heights = np.where(lost, trend(past), heights)
         return np.asarray(heights)

@@ -34,7 +34,8 @@ class Distributions:
         weight = pl.col("weight")
         if "scenario" in rows.columns:
             rows = rows.with_columns(weight / pl.len().over("side", "task", "scenario"))
-        rows = rows.with_columns(weight / weight.sum().over("side", "task"))
+        if rows["task"].n_unique() > 1:
+            rows = rows.with_columns(weight / weight.sum().over("side", "task"))
 
         def both(name: str) -> tuple[Any, Any]:
             if name not in rows:

@@ -30,7 +30,7 @@ _FIELDS = {
     "shard": "part|shard|chunk|worker",
 }
 FACETS = tuple(_PIECES)
-ROLES = {"seed": "cluster", "env": "task", "route": "scenario", "episode": "cluster"}
+ROLE_OF_KIND = {"seed": "cluster", "env": "task", "route": "scenario", "episode": "cluster"}
 """The role that each kind takes, if it is open. Dates and shards have none."""
 
 

@@ -6,58 +6,58 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from trialwise.tables.read.text import PACKED
+from trialwise.tables.read.text import COMPRESSED
 from trialwise.tables.run_folder import MANIFEST
 
-Standing = Literal["named", "swept", "unsure", "skipped"]
+Discovery = Literal["named", "found", "unsure", "skipped"]
 """How a file came in: by its own name, or with a folder or a pattern.
 
 An `unsure` one, such as notes.txt, is read if it has the table's columns.
 """
 _TABLE = re.compile(
-    rf"(?i)(\.(csv|tsv|jsonl|ndjson|json)(\.({PACKED}))?|\.(parquet|pq|xls[xmb]?|ods)|evaluations\.npz)$"
+    rf"(?i)(\.(csv|tsv|jsonl|ndjson|json)(\.({COMPRESSED}))?|\.(parquet|pq|xls[xmb]?|ods)|evaluations\.npz)$"
     r"|\.tfevents\."
 )
-_TEXT = re.compile(rf"(?i)\.(txt|dat|tab|psv)(\.({PACKED}))?$")
+_TEXT = re.compile(rf"(?i)\.(txt|dat|tab|psv)(\.({COMPRESSED}))?$")
 _OTHER_DATA = re.compile(
-    rf"(?i)\.(arrow|feather|ipc|orc|avro|np[yz]|h5|hdf5|mat|pkl|db|sqlite3?|numbers|tar|7z|{PACKED})$"
+    rf"(?i)\.(arrow|feather|ipc|orc|avro|np[yz]|h5|hdf5|mat|pkl|db|sqlite3?|numbers|tar|7z|{COMPRESSED})$"
     r"|\.(csv|tsv|jsonl?|parquet|xlsx)[.~]"
 )
 _NEVER = {".git", ".venv", "__pycache__", "__MACOSX"}
 
 
-def standing_of(name: str, is_aside: bool, any_suffix: bool = False) -> Standing | None:
+def discovery_of(name: str, is_aside: bool, any_suffix: bool = False) -> Discovery | None:
     """None for a file that is no table. `is_aside`: it lies in a folder such as `_old`."""
     if name.startswith(("~$", "._")):  # Lock files and resource forks.
         return None
-    standing: Standing | None = None
+    discovery: Discovery | None = None
     if any_suffix or _TABLE.search(name):
-        standing = "swept"
+        discovery = "found"
     elif _TEXT.search(name):
-        standing = "unsure"
+        discovery = "unsure"
     elif _OTHER_DATA.search(name) and not name.endswith(".crc"):
-        standing = "skipped"
-    return "skipped" if standing and (is_aside or is_set_aside(name)) else standing
+        discovery = "skipped"
+    return "skipped" if discovery and (is_aside or is_set_aside(name)) else discovery
 
 
 def is_set_aside(name: str) -> bool:
     return name.startswith(("_", ".")) and name not in (".", "..")
 
 
-def walk(top: Path) -> Iterator[tuple[Path, Standing]]:
+def walk(top: Path) -> Iterator[tuple[Path, Discovery]]:
     """Files at any depth, through links, each once. A run's manifest stands for its files."""
     seen: set[object] = set()
     links: list[tuple[Path, bool]] = []
 
-    def visit(path: Path, is_aside: bool, is_folder: bool) -> Iterator[tuple[Path, Standing]]:
-        standing = "swept" if is_folder else standing_of(path.name, is_aside)
-        if standing is None or (key := identity(path)) in seen:
+    def visit(path: Path, is_aside: bool, is_folder: bool) -> Iterator[tuple[Path, Discovery]]:
+        discovery = "found" if is_folder else discovery_of(path.name, is_aside)
+        if discovery is None or (key := identity(path)) in seen:
             return
         seen.add(key)
         if not is_folder:
-            yield path, standing
+            yield path, discovery
         elif (path / MANIFEST).is_file() and not is_aside:
-            yield path / MANIFEST, "swept"
+            yield path / MANIFEST, "found"
         else:
             with os.scandir(path) as found:
                 items = sorted(found, key=lambda item: item.name)

@@ -27,6 +27,8 @@ ROW = "row"
 """A column that every table has on request: each row's position."""
 ROLES = ("candidate", "task", "scenario", "cluster")
 """In the order that trials and cells are sorted by."""
+MANY_PARTS = 200
+"""More files take long enough for a progress bar, and a list of columns reads no more."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Inputs:
+    """The sources of one table, and what their paths and formats imply."""
+
     parts: list[Part]
     columns: tuple[str, ...]
     options: Options
@@ -79,7 +83,7 @@ class Inputs:
 
     @property
     def large(self) -> bool:
-        return len(self.parts) > 200 or any(part.source.large for part in self.parts)
+        return len(self.parts) > MANY_PARTS or any(part.source.large for part in self.parts)
 
     @cached_property
     def name(self) -> str:

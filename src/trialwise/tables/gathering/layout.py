@@ -11,7 +11,7 @@ from trialwise.errors import InputError
 from trialwise.formulas import Names
 from trialwise.options import Options
 from trialwise.tables.gathering.facets import (
-    ROLES,
+    ROLE_OF_KIND,
     facets_of,
     is_date,
     kind_of_field,
@@ -19,12 +19,13 @@ from trialwise.tables.gathering.facets import (
     trim,
 )
 from trialwise.tables.gathering.members import Members
-from trialwise.tables.read.text import PACKED
+from trialwise.tables.read.text import COMPRESSED
 from trialwise.words import listing
 
 CANDIDATE, FILE = "candidate", "file"
-_SUFFIX = re.compile(rf"((?<!^\d)(?<!^\d\d)\.monitor)?\.[a-z][a-z0-9]*(\.({PACKED}))?$", re.I)
+_SUFFIX = re.compile(rf"((?<!^\d)(?<!^\d\d)\.monitor)?\.[a-z][a-z0-9]*(\.({COMPRESSED}))?$", re.I)
 _MANY_FILES = 20
+"""More numbered files of one row each are trials, not candidates."""
 Values = Sequence[str]
 """One for each file."""
 
@@ -176,7 +177,11 @@ class _Reader:
             self._layout.roles.append(f"{column} as candidate")
 
     def _give_role(self, name: str, kind: str) -> None:
-        options, values, role = self._layout.options, self._layout.columns[name], ROLES.get(kind)
+        options, values, role = (
+            self._layout.options,
+            self._layout.columns[name],
+            ROLE_OF_KIND.get(kind),
+        )
         is_implied = role in self._members.defaults and kind != "seed"
         if is_implied or (role == "cluster" and self._is_one_row_each and self._tells_apart(name)):
             return

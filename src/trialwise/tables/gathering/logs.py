@@ -34,18 +34,18 @@ def recognise(
     """
     events = [entry for entry in entries if tensorboard.holds_events(entry.file)]
     opened = [(e, _native(e, options)) for e in entries if not tensorboard.holds_events(e.file)]
-    swept = [(_kind(*pair), pair) for pair in opened if pair[0].standing != "named"]
-    if not events and all(kind != _Kind.PROGRESS for kind, _ in swept):
+    found = [(_kind(*pair), pair) for pair in opened if pair[0].discovery != "named"]
+    if not events and all(kind != _Kind.PROGRESS for kind, _ in found):
         return opened, []
-    swept.sort(key=lambda item: item[0])
-    chosen = next((kind for kind, pair in swept if _will_do(*pair, fits)), None)
+    found.sort(key=lambda item: item[0])
+    chosen = next((kind for kind, pair in found if _will_do(*pair, fits)), None)
     if chosen is None:
-        chosen = _Kind.EVENTS if events else swept[0][0]
-    wanted = [entry for entry in events if chosen == _Kind.EVENTS or entry.standing == "named"]
+        chosen = _Kind.EVENTS if events else found[0][0]
+    wanted = [entry for entry in events if chosen == _Kind.EVENTS or entry.discovery == "named"]
     runs, blank = _event_runs(wanted, options)
-    passed = [pair[0] for kind, pair in swept if kind != chosen]
+    passed = [pair[0] for kind, pair in found if kind != chosen]
     passed += blank + [entry for entry in events if not any(entry is e for e in wanted)]
-    return [p for p in opened if p[0].standing == "named" or _kind(*p) == chosen] + runs, passed
+    return [p for p in opened if p[0].discovery == "named" or _kind(*p) == chosen] + runs, passed
 
 
 def _native(entry: Entry, options: Options) -> Native | None:

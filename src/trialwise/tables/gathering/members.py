@@ -52,8 +52,8 @@ class Members:
 
 def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> Members:
     members, blank = Members(), []
-    passed = [entry for entry in entries if entry.standing == "skipped"]
-    opened, spare = recognise([e for e in entries if e.standing != "skipped"], options, fits)
+    passed = [entry for entry in entries if entry.discovery == "skipped"]
+    opened, spare = recognise([e for e in entries if e.discovery != "skipped"], options, fits)
     entries, natives = [entry for entry, _ in opened], [native for _, native in opened]
     passed += spare
     is_bystander = _bystanders(entries, natives)
@@ -63,7 +63,7 @@ def open_members(entries: list[Entry], options: Options, fits: Fits | None) -> M
             passed.append(entry)
         elif native and native.is_blank:
             blank.append(entry)
-        elif entry.standing == "unsure" and not _has_columns(entry, entries, fits):
+        elif entry.discovery == "unsure" and not _has_columns(entry, entries, fits):
             passed.append(entry)
         else:
             name = f"frame {entry.name or i + 1}" if len(entries) > 1 else "the frame"
@@ -112,7 +112,7 @@ def _bystanders(entries: list[Entry], natives: list[Native | None]) -> list[bool
         if native and isinstance(entry.item, Path):
             beside[entry.item.parent].append(entry.item.name)
     return [
-        entry.standing != "named"
+        entry.discovery != "named"
         and not entry.run
         and (native is None or native.gives_way(beside[entry.item.parent]))
         for entry, native in zip(entries, natives, strict=True)
@@ -122,7 +122,7 @@ def _bystanders(entries: list[Entry], natives: list[Native | None]) -> list[bool
 def _has_columns(entry: Entry, entries: list[Entry], fits: Fits | None) -> bool:
     """Whether a text file is a part of the table, as against notes beside it."""
     assert entry.file
-    sure = next((e.file for e in entries if e.standing != "unsure" and e.file), None)
+    sure = next((e.file for e in entries if e.discovery != "unsure" and e.file), None)
     try:
         columns = open_file(entry.file, fits, None).columns
         if fits or sure is None:

@@ -12,7 +12,7 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 from trialwise.errors import InputError, suggest
-from trialwise.tables.gathering.folders import Standing, identity, is_set_aside, standing_of, walk
+from trialwise.tables.gathering.folders import Discovery, discovery_of, identity, is_set_aside, walk
 from trialwise.tables.gathering.patterns import FIELD, split_paths
 from trialwise.tables.read.frames import holds_cells
 from trialwise.tables.read.text import File
@@ -30,7 +30,7 @@ class Entry:
 
     item: Any
     file: File | None = None
-    standing: Standing = "named"
+    discovery: Discovery = "named"
     name: str | None = None
     """The candidate, if the user gave it."""
     fields: dict[str, str] = field(default_factory=dict)
@@ -54,7 +54,7 @@ def locate(source: Any) -> list[Entry]:
         raise InputError("Standard input, -, is given twice. Give it once.")
     seen: dict[object, Entry] = {}
     for entry in entries:
-        if isinstance(entry.item, Path) and entry.standing != "skipped":
+        if isinstance(entry.item, Path) and entry.discovery != "skipped":
             earlier = seen.setdefault(identity(entry.item), entry)
             if earlier is not entry:
                 alias = f" (also as {earlier.item})" * (earlier.item != entry.item)
@@ -139,7 +139,7 @@ def _find(text: str) -> list[Entry]:
         name = readable(shareable_path(path))
         return [Entry(path, File(name, path if path.is_file() else path.read_bytes()))]
     entries = _in_folder(path, path)
-    if all(entry.standing == "skipped" for entry in entries):
+    if all(entry.discovery == "skipped" for entry in entries):
         aside = f" To read {entries[0].item}, name it." if entries else " Check the path."
         raise InputError(f"{path} holds no CSV, TSV, Parquet, JSON or Excel file.{aside}")
     return entries
@@ -160,30 +160,30 @@ def _matching(pattern: str) -> list[Entry]:
         elif path.name.startswith("_") and (path.parent / MANIFEST).is_file():
             continue
         else:
-            standing = standing_of(path.name, False, any_suffix=not pattern.endswith("*"))
-            inside = _swept(path, root, standing)
+            discovery = discovery_of(path.name, False, any_suffix=not pattern.endswith("*"))
+            inside = _if_table(path, root, discovery)
         for entry in inside:
             rest = Path(split[1]) / entry.item.relative_to(path) if split[0] else entry.item
             entry = _with_fields(entry, split[0], rest)
-            entries.append(replace(entry, standing="skipped") if is_aside else entry)
-    return entries if any(entry.standing != "skipped" for entry in entries) else []
+            entries.append(replace(entry, discovery="skipped") if is_aside else entry)
+    return entries if any(entry.discovery != "skipped" for entry in entries) else []
 
 
 def _in_folder(folder: Path, root: Path) -> list[Entry]:
     entries = []
-    for path, standing in sorted(walk(folder), key=lambda found: found[0].parts):
+    for path, discovery in sorted(walk(folder), key=lambda found: found[0].parts):
         run = read_run(path.parent) if path.name == MANIFEST else None
         entries += [
-            e for file in (run.files if run else [path]) for e in _swept(file, root, standing)
+            e for file in (run.files if run else [path]) for e in _if_table(file, root, discovery)
         ]
     return [_with_fields(entry, {}, entry.item) for entry in entries]
 
 
-def _swept(path: Path, root: Path, standing: Standing | None) -> list[Entry]:
+def _if_table(path: Path, root: Path, discovery: Discovery | None) -> list[Entry]:
     """The file, unless it is no table or is one of our own reports."""
     file = File(readable(shareable_path(path, root)), path)
-    is_ours = standing == "swept" and path.suffix == ".json" and _OUR_REPORT.match(file.start(64))
-    return [] if standing is None or is_ours else [Entry(path, file, standing)]
+    is_ours = discovery == "found" and path.suffix == ".json" and _OUR_REPORT.match(file.start(64))
+    return [] if discovery is None or is_ours else [Entry(path, file, discovery)]
 
 
 def _with_fields(entry: Entry, fields: dict[str, str], rest: Path) -> Entry:

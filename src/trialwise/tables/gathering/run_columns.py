@@ -16,7 +16,7 @@ from trialwise.formulas import fold
 from trialwise.grammar import unknown_names
 from trialwise.options import Options
 from trialwise.tables.curves.naming import default_step, named_like_steps
-from trialwise.tables.gathering.facets import ROLES, kind_of_field
+from trialwise.tables.gathering.facets import ROLE_OF_KIND, kind_of_field
 from trialwise.tables.gathering.inputs import Inputs, Part
 from trialwise.tables.gathering.patterns import FIELD, split_paths
 from trialwise.tables.native.progress import default_metric
@@ -132,7 +132,7 @@ def _implied(
     options: Options, fields: list[str], shared: list[str], metrics: list[str]
 ) -> dict[str, Any]:
     """The options that the user left open."""
-    role_of = {name: ROLES.get(kind_of_field(name) or "", "candidate") for name in fields}
+    role_of = {name: ROLE_OF_KIND.get(kind_of_field(name) or "", "candidate") for name in fields}
     given = ",".join([*options.task, *options.cluster, *options.scenario, options.by or ""])
     free = [name for name in fields if name not in f"{given},{options.candidate}".split(",")]
     implied: dict[str, Any] = {

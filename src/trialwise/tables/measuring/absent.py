@@ -14,6 +14,7 @@ from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.trials import Outcomes, Trials
 
 MOST_GAPS = 50_000_000
+"""Absent trials. Each becomes a row in memory."""
 
 
 def may_add_rows(options: Options) -> bool:

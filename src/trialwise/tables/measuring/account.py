@@ -30,7 +30,7 @@ class Account:
     """What was taken for what, such as "seed as cluster"."""
     incomplete: list[str] = field(default_factory=list)
     unmatched_labels: list[str] = field(default_factory=list)
-    dealt: Counter[Source] = field(default_factory=Counter)
+    assigned: Counter[Source] = field(default_factory=Counter)
     """The rows that reached one experiment."""
 
     def count_read(self, batch: Batch, columns: Sequence[str]) -> None:
@@ -71,7 +71,7 @@ class Account:
 
     def of_part(self, own: "Account") -> "Account":
         """As one experiment sees it: only its own rows count as read or left out."""
-        read = Counter({source: own.dealt[source] for source in self.read})
+        read = Counter({source: own.assigned[source] for source in self.read})
         return replace(self, read=read, left_out=Counter()).joined([own])
 
     def provenance(self, inputs: Inputs) -> dict[str, Any]:

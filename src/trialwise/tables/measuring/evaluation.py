@@ -24,6 +24,7 @@ ORDERS: dict[str, Any] = {
     "==": np.equal,
 }
 _MOST_SEEN = 100
+"""Labels that are remembered, to suggest one in place of a label that never occurs."""
 
 
 class Evaluator:

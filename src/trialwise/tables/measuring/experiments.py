@@ -1,4 +1,4 @@
-"""Deal rows out to the experiments that `by` names, as they are read."""
+"""Assign rows to the experiments that `by` names, as they are read."""
 
 from collections.abc import Iterator
 
@@ -12,16 +12,16 @@ from trialwise.tables.labels import Codebook, folded, settle_case, sort_labels
 MOST_EXPERIMENTS = 200
 
 
-def deal(batches: Iterator[Batch], options: Options) -> Iterator[tuple[str, Batch]]:
+def by_experiment(batches: Iterator[Batch], options: Options) -> Iterator[tuple[str, Batch]]:
     """Each batch's rows by experiment, under the first spelling seen; under '' without `by`."""
     if options.by is None:
         yield from (("", batch) for batch in batches)
         return
-    book = Codebook("experiment", [options.by])
+    codebook = Codebook("experiment", [options.by])
     spelling: dict[str, str] = {}
     for batch in batches:
-        codes, labels = book.encode(batch), book.labels()
-        keys = folded(labels, book.role) if options.case == "merge" else labels
+        codes, labels = codebook.encode(batch), codebook.labels()
+        keys = folded(labels, codebook.role) if options.case == "merge" else labels
         if keys.n_unique() > MOST_EXPERIMENTS:
             raise InputError(
                 f"Column {options.by!r} names more than {MOST_EXPERIMENTS} experiments, which "
@@ -34,7 +34,7 @@ def deal(batches: Iterator[Batch], options: Options) -> Iterator[tuple[str, Batc
                 yield spelling[key], batch.only(own)
 
 
-def experiment_labels(dealt: list[str], options: Options) -> list[str]:
+def experiment_labels(seen: list[str], options: Options) -> list[str]:
     """In order. Labels that differ only in case are refused, unless `case` says what they are."""
-    levels = sort_labels(pl.Series(dealt), by_value=True)
+    levels = sort_labels(pl.Series(seen), by_value=True)
     return settle_case(levels, options.case, "experiment", str(options.by)).labels.to_list()

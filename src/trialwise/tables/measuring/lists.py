@@ -15,6 +15,7 @@ _OUTCOME = "|".join(["0", "1", *TRUTH])
 _BARE = re.compile(rf"(?i)({_OUTCOME})((\s*[,;|]\s*|\s+)({_OUTCOME})){{2,}}")
 """Three or more outcomes, since 1,0 may be a number."""
 _FIRST_CELLS = 20
+"""So many cells of a column are searched for a list."""
 
 
 def with_lists_as_rows(batch: Batch, measured: Sequence[str]) -> Batch:

@@ -39,16 +39,18 @@ class Measuring:
         self.account = Account()
         self._evaluator = Evaluator(plan.labels, plan.options.case == "keep")
         self.readers = [MetricReader(m, plan.options, self._evaluator) for m in plan.metrics]
-        self.books = {role: Codebook(role, columns) for role, columns in plan.roles.items()}
+        self.codebooks = {role: Codebook(role, columns) for role, columns in plan.roles.items()}
         self._weight_exponent: int | None = None
         self._errors: Counter[str] = Counter()
 
     def measure(self, batch: Batch) -> Trials:
-        if self.plan.seed_is_tentative and "cluster" in self.books:
-            batch = _with_own_seeds(batch, self.plan.options.cluster[0], self.account.dealt.total())
-        self.account.dealt[batch.source] += len(batch)
-        keys = {role: book.encode(batch) for role, book in self.books.items()}
-        if "candidate" in keys and self.books["candidate"].size > MOST_CANDIDATES:
+        if self.plan.seed_is_tentative and "cluster" in self.codebooks:
+            batch = _with_own_seeds(
+                batch, self.plan.options.cluster[0], self.account.assigned.total()
+            )
+        self.account.assigned[batch.source] += len(batch)
+        keys = {role: codebook.encode(batch) for role, codebook in self.codebooks.items()}
+        if "candidate" in keys and self.codebooks["candidate"].size > MOST_CANDIDATES:
             raise InputError(
                 f"Column {self.plan.options.candidate!r} names more than {MOST_CANDIDATES:,} "
                 "candidates, which is the limit. Choose another column, or narrow with `where`."
@@ -65,10 +67,13 @@ class Measuring:
         return Trials(keys, self._weights(batch), outcomes)
 
     def levels(self) -> dict[str, Levels]:
-        return {role: book.levels(self.plan.options.case) for role, book in self.books.items()}
+        return {
+            role: codebook.levels(self.plan.options.case)
+            for role, codebook in self.codebooks.items()
+        }
 
     def cells_at_most(self) -> int:
-        return math.prod(book.size for book in self.books.values())
+        return math.prod(codebook.size for codebook in self.codebooks.values())
 
     def measures(self) -> tuple[Measure, ...]:
         return tuple(r.measure(self.plan.maximize(r.metric)) for r in self.readers)
@@ -78,7 +83,7 @@ class Measuring:
         account = self.account
         account.notes += [note for reader in self.readers for note in reader.caveats()]
         account.unmatched_labels += self._evaluator.unmatched_labels()
-        if self.plan.seed_is_tentative and "cluster" in self.books:
+        if self.plan.seed_is_tentative and "cluster" in self.codebooks:
             account.roles.append(f"{self.plan.options.cluster[0]} as cluster")
         if self._errors:
             error, _ = max(sorted(self._errors.items()), key=lambda item: item[1])

@@ -22,11 +22,13 @@ from trialwise.threads import ahead
 from trialwise.words import listing
 
 
-class Reading:
+class RowReader:
+    """Yields the rows that count, without blanks, summaries and those that `where` excludes."""
+
     def __init__(self, inputs: Inputs, plan: ReadingPlan, account: Account) -> None:
         self._inputs, self._plan, self._account = inputs, plan, account
         self._evaluator = Evaluator(plan.labels, plan.options.case == "keep")
-        self.books: dict[str, Codebook] = {}
+        self.codebooks: dict[str, Codebook] = {}
         """The labels seen so far, if they are known, so that only new ones need be looked at."""
 
     def batches(self, extra: Sequence[str] = (), may_be_empty: bool = False) -> Iterator[Batch]:
@@ -66,7 +68,7 @@ class Reading:
             blank = np.all([cells.is_null().to_numpy() for cells in own], axis=0)
             remedy = "Delete them if they are blank."
             batch = self._drop(batch, "neither label nor value", remedy, blank)
-        if found := summaries.find(batch, self.books.values()):
+        if found := summaries.find(batch, self.codebooks.values()):
             labels = [repr(label) for label in dict.fromkeys(found.values()) if label]
             reason = "a summary of other rows" + f", under {listing(labels, most=3)}" * bool(labels)
             remedy = "If these are trials, give `keep_summaries=True`."

@@ -1,4 +1,4 @@
-"""CSV and its dialects. Every cell is read as text, and every row's width is checked."""
+"""CSV and its dialects. Every row's width is checked."""
 
 import csv
 import io
@@ -24,6 +24,8 @@ Types = dict[str, type[pl.DataType]]
 
 
 class Delimited(Source):
+    """A text file. Its cells are text, but for the plain numbers of a large file."""
+
     unit = "line"
 
     def __init__(self, file: File, fits: Fits | None) -> None:

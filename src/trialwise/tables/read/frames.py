@@ -13,6 +13,7 @@ from trialwise.errors import InputError
 from trialwise.tables.read.sources import (
     BATCH_ROWS,
     POLARS_ERRORS,
+    PREVIEW_ROWS,
     Frame,
     Piece,
     Scan,
@@ -132,7 +133,7 @@ class Pandas(Source):
         return in_batches(cells, np.arange(len(self._frame)))
 
     def preview(self, column: str) -> pl.Series:
-        cells = self._frame.iloc[:200, self.columns.index(column)].dropna()
+        cells = self._frame.iloc[:PREVIEW_ROWS, self.columns.index(column)].dropna()
         return pl.Series([cell for cell in cells if isinstance(cell, str)], dtype=pl.String)
 
     def column(self, name: str) -> pl.Series:

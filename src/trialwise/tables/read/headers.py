@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from trialwise.tables.read.sources import column_names
 
 HEAD_ROWS = 200
+"""The header is sought among so many rows."""
 Fits = Callable[[Sequence[str]], bool]
 """Whether a header holds the columns asked for."""
 TopRows = Sequence[Sequence[str]]

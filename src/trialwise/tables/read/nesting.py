@@ -10,6 +10,9 @@ from trialwise.tables.read.headers import Fits
 KEY = "key"
 """The column that holds the key under which each record was found."""
 MOST_DEPTH = 5
+"""Levels of a document in which trials are sought."""
+LONGEST_PREFIX = 500
+"""Characters of a dotted name, after which an object is one value. It bounds the recursion."""
 
 
 class _Key(str):
@@ -112,7 +115,7 @@ def _header(records: list[Any]) -> list[str]:
 
 def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
-        if isinstance(value, dict) and len(prefix) < 500:
+        if isinstance(value, dict) and len(prefix) < LONGEST_PREFIX:
             yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -21,6 +21,7 @@ _UNITS = (
     rf"(?:{_AMOUNT} ?ms)?$"
 )
 _SECONDS = (86_400, 3600, 60, 1, 0.001)
+"""In a day, an hour, a minute, a second and a millisecond."""
 
 
 def tidy(cells: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trialwise.errors import InputError, NoTrials
 from trialwise.tables.read.headers import Fits
-from trialwise.tables.read.nesting import trials_in
+from trialwise.tables.read.nesting import LONGEST_PREFIX, trials_in
 from trialwise.tables.read.sources import POLARS_ERRORS, PREVIEW_ROWS, Piece, Source, in_batches
 from trialwise.tables.read.text import BLOCK_BYTES, File
 
@@ -74,9 +74,8 @@ class Bundle(Records):
 
     def origins(self, lines: NDArray[np.integer]) -> tuple[pl.Series, NDArray[np.integer]]:
         owner = self._owner[lines - 1]
-        return pl.Series([file.name for file in self.files]).gather(owner), lines - self._start[
-            owner
-        ]
+        names = pl.Series([file.name for file in self.files])
+        return names.gather(owner), lines - self._start[owner]
 
     def rows_by_file(self, rows: int) -> Sequence[int]:
         return self._heights
@@ -171,7 +170,7 @@ def _flatten(record: Any, place: str, prefix: str = "") -> Record:
     for key, value in record.items():
         if value is None or isinstance(value, str):
             flat[prefix + key] = value
-        elif isinstance(value, dict) and len(prefix) < 500:
+        elif isinstance(value, dict) and len(prefix) < LONGEST_PREFIX:
             flat |= _flatten(value, place, f"{prefix}{key}.")
         else:
             flat[prefix + key] = "true" if value is True else json.dumps(value)

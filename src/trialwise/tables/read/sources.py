@@ -18,6 +18,7 @@ from trialwise.tables.read.numerals import decimal_mark
 from trialwise.tables.read.text import File, damaged
 
 BATCH_ROWS = 250_000
+"""Rows that are checked at once: enough to hide the cost of Python, in a few megabytes."""
 PREVIEW_ROWS = 200
 UNNAMED = "unnamed "
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)

@@ -23,9 +23,10 @@ else:
     from backports import zstd
 
 BLOCK_BYTES = 8 << 20
+"""Text that is parsed at once, which is about a batch of rows."""
 MOST_LINE_BYTES = 16 << 20
 UTF16 = (b"\xff\xfe", b"\xfe\xff")
-PACKED = "gz|bz2|xz|zstd?"
+COMPRESSED = "gz|bz2|xz|zstd?"
 _OPENERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
@@ -34,6 +35,7 @@ _OPENERS: dict[bytes, Any] = {
 }
 _MAGIC = tuple(_OPENERS)
 _SMALL_FILE_BYTES = 1 << 15
+"""The start of each file is kept in memory, which for most small files is all of it."""
 
 
 @dataclass(eq=False)
@@ -59,9 +61,8 @@ class File:
 
     def peek(self, size: int) -> bytes:
         """The first bytes, unpacked but not decoded."""
-        if min(size, len(self._opening) + 1) <= _SMALL_FILE_BYTES and not self._opening.startswith(
-            _MAGIC
-        ):
+        is_at_hand = min(size, len(self._opening) + 1) <= _SMALL_FILE_BYTES
+        if is_at_hand and not self._opening.startswith(_MAGIC):
             return self._opening[:size]
         with self._unpacked() as (stream, _):
             return stream.read(size)

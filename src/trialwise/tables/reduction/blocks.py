@@ -12,6 +12,7 @@ from trialwise.tables.reduction.tallies import by_candidate, tally_of
 from trialwise.tables.trials import Trials, concatenate
 
 SINGLE = "all"
+"""The name of the only candidate, where no column names any."""
 
 
 def to_cells(

@@ -33,6 +33,8 @@ _CHUNK_ROWS = 1 << 15
 
 @dataclass(frozen=True)
 class Moments:
+    """Sums of powers of the residuals and sizes, with an entry for each cell or piece of one."""
+
     totals: Totals
     products: Floats
     """Sums of products of (d_1, ..., d_m, u_1, ..., u_m); shape (cells, 2 m, 2 m)."""

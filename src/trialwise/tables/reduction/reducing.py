@@ -27,6 +27,8 @@ _MOST_WAITING = 4_000_000
 
 
 class Reducer:
+    """Sums for each cell; for many independent rows, their moments."""
+
     def __init__(self, independent: bool, bounded: bool = True) -> None:
         """`bounded` says whether worst-case bounds will be asked for, which need tallies."""
         self._independent, self._bounded = independent, bounded
@@ -117,4 +119,5 @@ def _as_grid(parts: list[Trials], levels: dict[str, Levels]) -> Trials | None:
 
 
 def ranked(part: Keyed, levels: dict[str, Levels]) -> Keyed:
+    """With codes in the order of their labels, in place of their order of appearance."""
     return replace(part, keys={r: levels[r].rank.take(codes) for r, codes in part.keys.items()})

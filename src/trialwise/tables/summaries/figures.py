@@ -12,10 +12,11 @@ from trialwise.stats.arrays import Floats
 _MOST_ROUNDING = 0.05
 """A figure further than this share from a statistic is not that statistic, rounded."""
 _COMMON = 0.25
+"""A value that this share of the trials have is no rounded statistic, but one more of them."""
 
 
 @dataclass(frozen=True)
-class Match:
+class FigureMatch:
     """One or more figures that equal a statistic of other rows."""
 
     chance: float
@@ -23,13 +24,13 @@ class Match:
     stands_out: bool
     """Whether counting it would matter: it lies beyond the others, or off their grid."""
 
-    def __and__(self, other: "Match") -> "Match":
-        return Match(self.chance * other.chance, self.stands_out or other.stands_out)
+    def __and__(self, other: "FigureMatch") -> "FigureMatch":
+        return FigureMatch(self.chance * other.chance, self.stands_out or other.stands_out)
 
 
 def match(
     value: float, others: Floats, label: str | None = None, weights: Sequence[Floats] = ()
-) -> Match | None:
+) -> FigureMatch | None:
     """Whether the value is the total or the mean of the others.
 
     A row with a `label`, if only an empty one, is under suspicion already. Then a spread or a
@@ -67,20 +68,20 @@ def _statistics(values: Floats, label: str | None, weights: list[Floats]) -> Ite
         yield float(np.percentile(values, percentiles[word] if word.isalpha() else int(word)))
 
 
-def _weigh(value: float, values: Floats, unit: float) -> Match:
+def _weigh(value: float, values: Floats, unit: float) -> FigureMatch:
     """The chance is that of falling among the others at all, times that of so close a hit."""
     distinct = np.unique(values)
     width, ties = float(distinct[-1] - distinct[0]), float(np.mean(values == value))
     step = _grid_step(np.union1d(distinct, [value])) or unit
     if (beyond := max(value - distinct[-1], distinct[0] - value)) > 0:
         rank = 1 / (np.count_nonzero(values) + 1)
-        return Match(rank * min(1, max(width, step) / beyond) * min(1, step / beyond), True)
+        return FigureMatch(rank * min(1, max(width, step) / beyond) * min(1, step / beyond), True)
     # With one other value that is not 0, as when events are rare, the total proves nothing.
     if width == 0 or (np.count_nonzero(values) < 2 and ties):
-        return Match(1.0, False)
+        return FigureMatch(1.0, False)
     if 1e-7 < unit < 1 and _is_whole(distinct / (10 * unit)):  # It has more decimals than any.
-        return Match(min(1, unit / width) / (len(values) + 1), True)
-    return Match(max(ties, min(1, max(step, unit) / width)), False)
+        return FigureMatch(min(1, unit / width) / (len(values) + 1), True)
+    return FigureMatch(max(ties, min(1, max(step, unit) / width)), False)
 
 
 def _grid_step(distinct: Floats) -> float | None:

@@ -14,11 +14,11 @@ from trialwise.tables.labels import Codebook
 from trialwise.tables.plan import ReadingPlan
 from trialwise.tables.sharing import shareable_text
 from trialwise.tables.summaries.figures import last_digit
-from trialwise.tables.summaries.judging import Judge, Verdicts
+from trialwise.tables.summaries.judging import MOST_CLOSING, Judge, Verdicts
 from trialwise.tables.summaries.sheet import SUMMARY_WORD, Sheet, naming_columns
 
 MOST_COLUMNS = 24
-_CLOSING_ROWS = 6
+"""Of a small table, so many columns are searched for evidence, whether in use or not."""
 
 
 class Summaries:
@@ -42,7 +42,7 @@ class Summaries:
         self._verdicts: Verdicts | None = None
         self._totals = {name: np.zeros(2) for name in self._measured}
 
-    def find(self, batch: Batch, books: Iterable[Codebook]) -> dict[int, str]:
+    def find(self, batch: Batch, codebooks: Iterable[Codebook]) -> dict[int, str]:
         """The lines of the summaries, each with the label that marks it, if any."""
         if self._verdicts is None and self._is_on and len(batch):
             columns = list(dict.fromkeys(self.columns + self._measured))
@@ -50,7 +50,7 @@ class Summaries:
             if self.is_one_batch:
                 self._verdicts = self._judge(own)
             elif self._ends_in_summary(own) or (
-                self._has_odd_label(batch, books) and self._judge(own) != Verdicts()
+                self._has_odd_label(batch, codebooks) and self._judge(own) != Verdicts()
             ):
                 again = self._part.batches(columns, self._measured, batch.decimal)
                 self._verdicts = self._judge(stacked(list(again))[0])
@@ -89,9 +89,11 @@ class Summaries:
             summaries |= dict.fromkeys(doubts | remarks, "")
         return Verdicts(summaries, doubts, remarks)
 
-    def _has_odd_label(self, batch: Batch, books: Iterable[Codebook]) -> bool:
+    def _has_odd_label(self, batch: Batch, codebooks: Iterable[Codebook]) -> bool:
         """Whether a few rows, but not many, have a blank or a summary word for a name."""
-        known = {name: book for book in books for name in book.columns if book.size}
+        known = {
+            name: codebook for codebook in codebooks for name in codebook.columns if codebook.size
+        }
         for name in self._naming:
             cells = batch.cells[name]
             odd = cells.null_count()
@@ -106,13 +108,13 @@ class Summaries:
                 labels = cells.unique().cast(pl.String)
                 words = labels.filter(labels.str.contains(SUMMARY_WORD))
                 odd += int(cells.cast(pl.String).is_in(words.to_list()).sum()) if len(words) else 0
-            if 0 < odd <= max(len(batch) / 20, _CLOSING_ROWS):
+            if 0 < odd <= max(len(batch) / 20, MOST_CLOSING):
                 return True
         return False
 
     def _ends_in_summary(self, batch: Batch) -> bool:
         """Whether a closing row has the total or mean of all so far, as no other row of it does."""
-        hits = np.ones(min(_CLOSING_ROWS, len(batch)), bool)
+        hits = np.ones(min(MOST_CLOSING, len(batch)), bool)
         columns = []
         for name, totals in self._totals.items():
             values = batch.try_numbers(name, lenient=True)[0]

@@ -14,15 +14,19 @@ from operator import and_
 import numpy as np
 
 from trialwise.stats.arrays import Codes, Floats, Mask
-from trialwise.tables.summaries.figures import Match, match
+from trialwise.tables.summaries.figures import FigureMatch, match
 from trialwise.tables.summaries.sheet import Oddity, Sheet
 
 _PROOF = {"ordinary": (1e-4, 1e-4), "unusual": (0.1, 1e-3), "odd": (0.25, 0.05)}
 """By the label: the chance below which a row goes, if its figures stand out and if they do not."""
 _CHANCE_TO_STOP, _CHANCE_TO_REMARK = 0.02, 0.01
+"""Short of proof: the chance below which reading stops, and below which there is a caveat."""
 _FEWEST_OTHERS = 3
-_MOST_CLOSING = 6
+"""A row with an ordinary label cannot be shown to sum up fewer rows."""
+MOST_CLOSING = 6
+"""Rows at the end of a table that may be a block of summaries."""
 _SAMPLE = 8
+"""Of many rows or columns, so many are examined."""
 Rows = Mask | slice
 
 
@@ -83,7 +87,7 @@ class Judge:
         is_block = len(labels) == len(oddity.rows) and self._closes(oddity.rows[0])
         return is_chance and not (is_plain and found) and not is_block
 
-    def _judge_odd(self, oddity: Oddity) -> dict[int, Match | None]:
+    def _judge_odd(self, oddity: Oddity) -> dict[int, FigureMatch | None]:
         """Drop the rows that are proved to be summaries, and give what each matches."""
         sheet = self._sheet
         matches = {int(r): self._best(r, oddity) for r in oddity.rows if not self._gone[r]}
@@ -98,7 +102,7 @@ class Judge:
                     self._drop(row, sheet.label(oddity.column, row))
         return matches
 
-    def _judge_rest(self, oddity: Oddity, row: int, found: Match | None) -> None:
+    def _judge_rest(self, oddity: Oddity, row: int, found: FigureMatch | None) -> None:
         """A row with an odd label that no match has proved to be a summary."""
         sheet, column = self._sheet, oddity.column
         label = sheet.label(column, row)
@@ -147,7 +151,7 @@ class Judge:
             return
         values = next(iter(self._sheet.measured.values()))[rows]
         if np.mean(values == values[-1]) < 0.25 or len(self._sheet.measured) > 1:
-            for count in range(min(_MOST_CLOSING, len(rows) - _FEWEST_OTHERS), 0, -1):
+            for count in range(min(MOST_CLOSING, len(rows) - _FEWEST_OTHERS), 0, -1):
                 above = self._plain_but(rows[-count:])
                 if self._judge_ordinary([(row, above) for row in rows[-count:]], together=True):
                     break
@@ -160,7 +164,7 @@ class Judge:
         self, cases: list[tuple[int, Rows]], together: bool, tries: int = 1
     ) -> bool:
         """Rows, each with those it may sum up. If not `together`, half of them must match."""
-        found: dict[int, Match] = {}
+        found: dict[int, FigureMatch] = {}
         for tried, (row, others) in enumerate(cases, 1):
             each = (
                 None
@@ -173,7 +177,7 @@ class Judge:
                 return False
         if not found or 2 * len(found) < len(cases):
             return False
-        whole = reduce(and_, found.values()) & Match(
+        whole = reduce(and_, found.values()) & FigureMatch(
             tries * math.comb(len(cases), len(found)), False
         )
         kind = "unusual" if all(map(self._sheet.is_unusual, list(found)[:_SAMPLE])) else "ordinary"
@@ -187,7 +191,7 @@ class Judge:
                 self._verdicts.remarks[row] = why
         return _is_proof(whole, kind)
 
-    def _best(self, row: int, oddity: Oddity) -> Match | None:
+    def _best(self, row: int, oddity: Oddity) -> FigureMatch | None:
         """The least likely match of an odd row with any rows that it could be summing up."""
         label = self._sheet.label(oddity.column, row) if oddity.is_word else ""
         best = None
@@ -214,12 +218,12 @@ class Judge:
         yield self._gone & earlier
         yield ~self._gone & earlier  # Trials may have odd labels too.
 
-    def _match(self, row: int, others: Rows, label: str | None) -> Match | None:
+    def _match(self, row: int, others: Rows, label: str | None) -> FigureMatch | None:
         """Every measured figure that the row has must match; further ones add to the evidence."""
         sheet, found = self._sheet, []
         figures = [*sheet.measured.values(), *sheet.further.values()] if label is not None else []
 
-        def match_in(values: Floats) -> Match | None:
+        def match_in(values: Floats) -> FigureMatch | None:
             weights = [np.nan_to_num(w[others]) for w in figures[:_SAMPLE] if w is not values]
             return match(values[row], values[others], label, weights)
 
@@ -280,9 +284,9 @@ class Judge:
         return "it has no figure that shows it to be one"
 
 
-def _is_proof(found: Match, label: str) -> bool:
+def _is_proof(found: FigureMatch, label: str) -> bool:
     return found.chance < _PROOF[label][0 if found.stands_out else 1]
 
 
-def _is_doubt(found: Match) -> bool:
+def _is_doubt(found: FigureMatch) -> bool:
     return found.stands_out and found.chance < _CHANCE_TO_STOP

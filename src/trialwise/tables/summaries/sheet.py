@@ -29,6 +29,7 @@ _WHOLE_LABEL = re.compile(
 )
 _STATISTIC = r"(?i)^(min|max|minimum|maximum|count|n|sd|se|sem|var|variance|\d\d%|\u03a3):?$"
 _MOST_LEVELS = 5
+"""Among so few labels, "average" may be a grade, as "good" and "poor" are."""
 _NUMBER_OR_DATE = r"^[-+#]?[0-9][-0-9.,:/ T]*$"
 
 
@@ -45,6 +46,8 @@ class Oddity:
 
 
 class Sheet:
+    """One source's rows, as figures and labels."""
+
     def __init__(self, batch: Batch, measured: Sequence[str], naming: Sequence[str]) -> None:
         self.batch, self._measured, self.naming = batch, measured, naming
         self.size = len(batch)
@@ -89,9 +92,7 @@ class Sheet:
         """Whether another column numbers this row as it does any trial."""
         ids = (n for n in self.naming if n != column and IDENTIFIER.fullmatch(fold(n)))
         labels = (self.label(name, row) for name in ids if fold(name) != "index")
-        return any(
-            re.search(r"\d", text) and not re.search(SUMMARY_WORD[4:], text) for text in labels
-        )
+        return any(re.search(r"\d", text) and not re.search(SUMMARY_WORD, text) for text in labels)
 
     def claims_summary(self, row: int, column: str) -> bool:
         """Whether the label says no more than that the row sums up others."""
@@ -155,13 +156,13 @@ class Sheet:
         if name in self.naming:
             names_metric = text.str.contains(self._metric_names).to_numpy()
             word = word | names_metric if 2 * names_metric.sum() < self.size else word
-            faint = text.str.contains(_STATISTIC).to_numpy()
+            statistic = text.str.contains(_STATISTIC).to_numpy()
             numeric = text.str.contains(_NUMBER_OR_DATE).to_numpy()
-            rest = ~(word | faint)
+            rest = ~(word | statistic)
             if 2 * (blank & rest).sum() <= rest.sum():
                 is_numbered = 2 * numeric.sum() > (rest & ~blank).sum()
                 misfit = ~numeric if is_numbered else blank
-            word = word | (faint & (misfit | _beside(word, faint)))
+            word = word | (statistic & (misfit | _beside(word, statistic)))
         if word.all():
             return
         for rows in (misfit & ~word & blank, misfit & ~word & ~blank):
@@ -202,7 +203,7 @@ def _holds_words(name: str, cells: pl.Series) -> bool:
     return bool(len(first)) and not re.match(r"\s*[-+.]?\d[^a-df-zA-DF-Z]*$", first[0])
 
 
-def _beside(word: Mask, faint: Mask) -> Mask:
-    """The rows in an unbroken run of such labels that holds a summary word."""
-    run = np.cumsum(~(word | faint))
+def _beside(word: Mask, statistic: Mask) -> Mask:
+    """The rows in an unbroken run of labels such as "min" that also holds a summary word."""
+    run = np.cumsum(~(word | statistic))
     return np.isin(run, run[word])

@@ -14,12 +14,13 @@ from trialwise.stats.checks import numbers, require
 from trialwise.stats.sample import Sample
 
 MOST_CELLS = 200
-_STRAYS = 4  # values at each end, too few for a bin of their own
+"""Bins or categories. Each is resampled a thousand times or more."""
+_OUTLIERS = 4  # values at each end, too few for a bin of their own
 _FEW_VALUES = 30  # so many distinct numbers, each seen a few times, need no bins
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class PooledValues:
     """The distinct values of both samples in rising order, and each sample's weight on them."""
 
     values: Array
@@ -27,7 +28,7 @@ class Tally:
     y: Array
 
     @classmethod
-    def of(cls, x: Sample, y: Sample) -> "Tally":
+    def of(cls, x: Sample, y: Sample) -> "PooledValues":
         (x_values, x_weights), (y_values, y_weights) = x.sorted(), y.sorted()
         pooled = np.concatenate([x_values, y_values])
         order = np.argsort(pooled, kind="stable")  # merges the two runs in linear time
@@ -115,30 +116,32 @@ def _column(name: str, given: ArrayLike) -> Array:
     return column if column.dtype.kind in "USbiu" else numbers(name, column)
 
 
-def shared_edges(tally: Tally, bins: ArrayLike | None, x: Sample, y: Sample) -> Array | None:
+def shared_edges(
+    merged: PooledValues, bins: ArrayLike | None, x: Sample, y: Sample
+) -> Array | None:
     """The edges of the bins, or None where each distinct value can be a cell of its own."""
     if bins is None:
         count = int(np.clip(2 * round(0.75 * min(x.size, y.size) ** (1 / 3)), 2, 50))
         few = min(_FEW_VALUES, (len(x.values) + len(y.values)) // 4)
-        return None if len(tally.values) <= max(count, few) else _equal_mass(tally, count, x, y)
+        return None if len(merged.values) <= max(count, few) else _equal_mass(merged, count, x, y)
     if np.ndim(bins) > 0:
         return _given_edges(bins, x, y)
     if not isinstance(bins, Integral) or not 2 <= int(bins) <= MOST_CELLS:
         raise InputError(f"bins is {bins!r}. Give a count from 2 to {MOST_CELLS}, or the edges.")
-    return None if len(tally.values) <= int(bins) else _equal_mass(tally, int(bins), x, y)
+    return None if len(merged.values) <= int(bins) else _equal_mass(merged, int(bins), x, y)
 
 
-def _equal_mass(tally: Tally, count: int, x: Sample, y: Sample) -> Array:
+def _equal_mass(merged: PooledValues, count: int, x: Sample, y: Sample) -> Array:
     """Edges that ignore which sample a value is from. Others would find differences in noise."""
-    values = tally.values
-    pooled = (x.size * tally.cdfs[0] + y.size * tally.cdfs[1]) / (x.size + y.size)
+    values = merged.values
+    pooled = (x.size * merged.cdfs[0] + y.size * merged.cdfs[1]) / (x.size + y.size)
     last = np.searchsorted(pooled, np.arange(1, count) / count - 1e-12)
     # A value as heavy as a bin, such as a time limit, gets a bin to itself.
     heavy = last[pooled[last] - np.where(last > 0, pooled[last - 1], 0) >= 1 / count]
     # A bin across a chasm would make samples on its two sides seem to overlap.
-    gaps = np.diff(values[_STRAYS:-_STRAYS])
-    if len(gaps) > _STRAYS and gaps.max() > gaps.sum() / 4:
-        chasm = _STRAYS + gaps.argmax()
+    gaps = np.diff(values[_OUTLIERS:-_OUTLIERS])
+    if len(gaps) > _OUTLIERS and gaps.max() > gaps.sum() / 4:
+        chasm = _OUTLIERS + gaps.argmax()
         last[abs(last - chasm).argmin()] = chasm
     last = np.union1d(last, heavy - 1)
     last = last[(last >= 0) & (last < len(values) - 1)]
