@@ -88,7 +88,8 @@ def syntax(node: Any) -> Any:
         return repr(node)
     if isinstance(node, ast.JoinedStr):  # Some versions put empty texts between the fields.
         return ["f", *(syntax(it) for it in node.values if getattr(it, "value", None) != "")]
-    fields = sorted(ast.iter_fields(node))
+    # Python 3.15 marks every import as lazy or not.
+    fields = sorted(field for field in ast.iter_fields(node) if field != ("is_lazy", 0))
     return [type(node).__name__, *([k, syntax(v)] for k, v in fields if v is not None and v != [])]
 
 
