@@ -26,7 +26,7 @@ from benchmarks.calibration.rare_problems import (
     either,
 )
 from trialwise.adaptive.hunt.estimation import sample_until
-from trialwise.adaptive.hunt.inputs import REACH
+from trialwise.adaptive.hunt.inputs import HIGHEST_SCORE
 from trialwise.adaptive.hunt.modes import Modes
 from trialwise.adaptive.hunt.search import Search
 
@@ -55,7 +55,7 @@ def both_stages(margins, inputs, rng, categories=None, budget=Problem.budget):
     """The calls that `tw.hunt` makes. Returns the analysis, the calls and the number of modes."""
 
     def simulate(points):
-        return margins(np.clip(points, -REACH, REACH), rng).reshape(len(points), -1)
+        return margins(np.clip(points, -HIGHEST_SCORE, HIGHEST_SCORE), rng).reshape(len(points), -1)
 
     search = Search(simulate, inputs, rng, categories)
     search.run(budget, WITHIN)

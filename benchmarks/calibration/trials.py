@@ -20,8 +20,8 @@ from benchmarks.calibration.looks import (
     outcomes,
     t_scores,
 )
-from trialwise.adaptive.deck import Deck
 from trialwise.adaptive.race import FIRST_ROUND, next_look
+from trialwise.adaptive.shuffling import ShuffledScenarios
 from trialwise.options import Options
 from trialwise.study.elimination import Standings
 
@@ -126,7 +126,12 @@ class _Races:
         return self.known[key]
 
     def check(self, path):
-        order = Deck.shuffled(RACE_BUDGET, Options(), 0).scenarios["scenario"].arg_sort().to_numpy()
+        order = (
+            ShuffledScenarios.of(RACE_BUDGET, Options(), 0)
+            .scenarios["scenario"]
+            .arg_sort()
+            .to_numpy()
+        )
         with tempfile.TemporaryDirectory() as out:
             tw.race(
                 lambda settings, scenario, rng: {"y": path[settings["i"], order[scenario]]},
@@ -174,24 +179,24 @@ def _true_score(gains):
 def _controller(settings, scenarios, rng):
     """As in a chaotic system, other gains meet other luck on the same scenario."""
     seeds = [zlib.crc32(repr(settings).encode()), rng.integers(2**32)]
-    luck = np.random.default_rng(seeds).normal(0, 8, len(scenarios))
+    luck = np.random.default_rng(seeds).normal(0, 11, len(scenarios))
     return {"score": _true_score(settings.values()) + luck}
 
 
 def tuning(repeats, rng):
-    """A whole search takes half a second, so there are a twentieth of the repeats."""
+    """Ten tries at random, and ten that the search proposes from them."""
     space, ours, usual = dict.fromkeys("pidf", (0.0, 1.0)), [], []
-    for _ in range(max(repeats // 20, 2)):
+    for _ in range(repeats):
         with tempfile.TemporaryDirectory() as out:
-            quick = {"batch": 30, "workers": 1, "progress": False, "rng": rng}
-            folder = tw.tune(_controller, space, 30, out=out, maximize="score", tries=40, **quick)
+            quick = {"step": 10, "batch": 30, "workers": 1, "progress": False, "rng": rng}
+            folder = tw.tune(_controller, space, 30, out=out, maximize="score", tries=20, **quick)
             pick, reported = tw.analyze(folder).selection.select("pick", "held_out").row(0)
             tried = pl.read_parquet(folder / "_search" / "*.parquet")
         tried = tried.group_by("candidate", *space).agg(pl.mean("score"))
         ours.append(reported - _true_score(tried.filter(candidate=pick).select(*space).row(0)))
         *gains, score = tried.sort("score").drop("candidate").row(-1)
         usual.append(score - _true_score(gains))
-    design, measure = "Four gains tuned on 30 scenarios", "reported score less the truth"
+    design, measure = "Four gains, 20 tries on 30 scenarios", "reported score less the truth"
     figures = {"usual_method": "the search's best score", "usual_value": np.mean(usual)}
     error = np.std(ours) / len(ours) ** 0.5
     return [Finding(design, measure, np.mean(ours), len(ours), 0, 0, error=error, **figures)]

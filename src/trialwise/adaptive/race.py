@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.adaptive.deck import Deck
-from trialwise.adaptive.scoreboard import Scoreboard, keep_to, question
+from trialwise.adaptive.scoreboard import Scoreboard, pin_plan, search_options
+from trialwise.adaptive.shuffling import ShuffledScenarios
 from trialwise.errors import InputError, suggest
 from trialwise.options import Options, seed_of
 from trialwise.runs.arguments import whole_number
@@ -23,6 +23,8 @@ FIRST_ROUND = 3
 """Units. Fewer can hardly show anything."""
 _GROWTH_DIVISOR = 50
 """Rounds grow with the trials so far: they then overshoot by 1%, and a long race takes few."""
+_STATISTIC_STEP = 2
+"""Units in a round, at least, where a median or the like makes each look three times as slow."""
 _PATIENCE = 10
 """Units after which a metric without a value, or a candidate that always raises, is given up."""
 
@@ -113,8 +115,8 @@ def race(
     asked |= {"margin": margin, "baseline": baseline, "span": span, "missing": missing}
     asked |= {"task": task, "cluster": cluster, "weight": weight}
     asked |= {"assume_typical": assume_typical, "level": level}
-    deck = Deck.shuffled(scenarios, question(**asked)[0], seed)
-    options, defaults = question(**asked, budget=len(deck))
+    shuffled = ShuffledScenarios.of(scenarios, search_options(**asked)[0], seed)
+    options, defaults = search_options(**asked, budget=len(shuffled))
     _check_field(options, list(settings))
     step = whole_number("step", step, 1)
     with open_run(
@@ -130,22 +132,24 @@ def race(
         force=force,
         progress=progress,
     ) as session:
-        field = {"candidates": list(settings), "scenarios": len(deck), "step": step}
-        keep_to(session, "field", field)
+        field = {"candidates": list(settings), "scenarios": len(shuffled), "step": step}
+        pin_plan(session, "field", field)
         if "question" in session.record:
-            keep_to(session, "question", defaults)
+            pin_plan(session, "question", defaults)
         session.add_candidates(settings, grid_columns(candidates, settings))
-        track = _Track(session, deck, options, list(settings))
-        track.advance(min(max(FIRST_ROUND, step), len(deck)))
-        track.await_values(step)
-        first = track.standings(track.running)
+        state = _Race(session, shuffled, options, list(settings))
+        state.advance(min(max(FIRST_ROUND, step), len(shuffled)))
+        state.await_values(step)
+        first = state.standings(state.running)
         # Not before, so that a misspelt metric can be mended without a new folder.
-        keep_to(session, "question", defaults)
+        pin_plan(session, "question", defaults)
         session.save(defaults=defaults, note=note)
         for warning in out_of_reach(first.study):
             session.console.print(warning)
-        while track.decide():
-            track.advance(next_look(track.reach, len(deck), step))
+        if any(measure.statistic for measure in first.study.measures):
+            step = max(step, _STATISTIC_STEP)
+        while state.decide():
+            state.advance(next_look(state.units, len(shuffled), step))
         session.finish()
     return session.folder
 
@@ -163,35 +167,37 @@ def _check_field(options: Options, names: list[str]) -> None:
         raise InputError("One candidate makes no race. Give another, or a requirement to settle.")
 
 
-class _Track:
+class _Race:
     """How far each candidate has come, and who runs on."""
 
-    def __init__(self, session: Session, deck: Deck, options: Options, names: list[str]) -> None:
-        self._session, self._deck, self._options = session, deck, options
-        self._board = Scoreboard(options, deck, names)
+    def __init__(
+        self, session: Session, shuffled: ShuffledScenarios, options: Options, names: list[str]
+    ) -> None:
+        self._session, self._shuffled, self._options = session, shuffled, options
+        self._board = Scoreboard(options, shuffled, names)
         self._done = dict.fromkeys(names, 0)
-        self.running, self.reach = names, 0
+        self.running, self.units = names, 0
 
-    def advance(self, reach: int) -> None:
+    def advance(self, units: int) -> None:
         """Bring all who are running up to so many units."""
-        if reach > self.reach:
-            self._session.add_scenarios(self._deck.part(self.reach, reach).scenarios)
-        self.reach, done = reach, self._done
-        for start in sorted({done[name] for name in self.running} - {reach}):
+        if units > self.units:
+            self._session.add_scenarios(self._shuffled.part(self.units, units).scenarios)
+        self.units, done = units, self._done
+        for start in sorted({done[name] for name in self.running} - {units}):
             names = [name for name in self.running if done[name] == start]
-            positions = self._deck.positions(start, reach)
+            positions = self._shuffled.positions(start, units)
             self._board.add(self._session.trials(names, positions), names, positions)
-            done |= dict.fromkeys(names, reach)
+            done |= dict.fromkeys(names, units)
 
     def await_values(self, step: int) -> None:
         while metric := self._board.lacking:
-            if self.reach >= min(_PATIENCE, len(self._deck)):
+            if self.units >= min(_PATIENCE, len(self._shuffled)):
                 raise InputError(
                     f"The simulator has returned no value for {metric!r} on the first"
-                    f" {self.reach:,} scenarios. Name another metric; or, if only some trials have"
+                    f" {self.units:,} scenarios. Name another metric; or, if only some trials have"
                     " one, say which, as in `time where success`."
                 )
-            self.advance(next_look(self.reach, len(self._deck), step))
+            self.advance(next_look(self.units, len(self._shuffled), step))
 
     def standings(self, names: list[str]) -> Standings:
         baseline = self._options.baseline
@@ -200,25 +206,25 @@ class _Track:
 
     def decide(self) -> bool:
         """Drop those that are out, and say whether the race goes on."""
-        standings = self.standings(self._sound(self.running))
-        is_over = standings.is_settled or self.reach == len(self._deck)
+        standings = self.standings(self._without_broken(self.running))
+        is_over = standings.is_settled or self.units == len(self._shuffled)
         if is_over and len(standings.study.candidates) < len(self._done):
             # The report judges all trials together, and that can call a candidate back.
-            standings = self.standings(self._sound(list(self._done)))
-            is_over = standings.is_settled or self.reach == len(self._deck)
-        kept = set(self._sound(standings.running))
+            standings = self.standings(self._without_broken(list(self._done)))
+            is_over = standings.is_settled or self.units == len(self._shuffled)
+        kept = set(self._without_broken(standings.running))
         running = [name for name in self._done if name in kept]
         for name in (name for name in self.running if name not in running):
             why = standings.out.get(name, "It raises an error in every trial.")
-            when = f"{self.reach:,} {plural(self._unit, self.reach)}"
+            when = f"{self.units:,} {plural(self._unit, self.units)}"
             self._session.console.print(f"{name} is out after {when}. {why}")
         self.running = running
         self._session.status(f"{len(running):,} of {len(self._done):,} running")
-        return not is_over or any(self._done[name] < self.reach for name in running)
+        return not is_over or any(self._done[name] < self.units for name in running)
 
-    def _sound(self, names: list[str]) -> list[str]:
+    def _without_broken(self, names: list[str]) -> list[str]:
         """Without those whose every trial has raised."""
-        done, errors, starts = self._done, self._board.errors, self._deck.starts
+        done, errors, starts = self._done, self._board.errors, self._shuffled.starts
         sound = [n for n in names if done[n] < _PATIENCE or errors[n] < starts[done[n]]]
         return sound or names
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trialwise.adaptive.deck import Deck, codes_of
+from trialwise.adaptive.shuffling import ShuffledScenarios, codes_of
 from trialwise.errors import InputError
 from trialwise.formulas import UnknownColumnError
 from trialwise.options import Options
@@ -23,7 +23,7 @@ from trialwise.tables.table import Table
 from trialwise.tables.trials import Trials, concatenate
 
 
-def question(**keywords: Any) -> tuple[Options, dict[str, Any]]:
+def search_options(**keywords: Any) -> tuple[Options, dict[str, Any]]:
     """The options of `analyze` that steer a search: checked, and as a folder stores them."""
     options = Options.of(**keywords)
     if not (options.maximize or options.minimize or options.require):
@@ -32,7 +32,7 @@ def question(**keywords: Any) -> tuple[Options, dict[str, Any]]:
     return options, {name: value for name, value in values.items() if value}
 
 
-def keep_to(session: Session, key: str, asked: Mapping[str, Any]) -> None:
+def pin_plan(session: Session, key: str, asked: Mapping[str, Any]) -> None:
     """Record what steers the search, and refuse to resume one that was steered otherwise."""
     with session.refusing():
         stored = session.record.get(key, {})
@@ -49,10 +49,10 @@ def keep_to(session: Session, key: str, asked: Mapping[str, Any]) -> None:
 class Scoreboard:
     """Reading the whole table again after each round would take longer than a quick simulator."""
 
-    def __init__(self, options: Options, deck: Deck, names: Sequence[str]) -> None:
+    def __init__(self, options: Options, shuffled: ShuffledScenarios, names: Sequence[str]) -> None:
         self._options, self._names = options, {name: code for code, name in enumerate(names)}
         roles = {"task": options.task, "scenario": ("scenario",), "cluster": options.cluster}
-        self._codes = {role: codes_of(deck.scenarios, by) for role, by in roles.items() if by}
+        self._codes = {role: codes_of(shuffled.scenarios, by) for role, by in roles.items() if by}
         self._labels = {"candidate": pl.Series(names, dtype=pl.String)} | {
             role: pl.int_range(codes.max() + 1, eager=True).cast(pl.String)
             for role, codes in self._codes.items()

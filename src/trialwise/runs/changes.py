@@ -18,8 +18,9 @@ from trialwise.tables.run_folder import Manifest
 ELSEWHERE = "Restore it, or choose another folder with `out`"
 FORCE = "If the change cannot alter any result, add `force=True`"
 BLANK = {digest(None), digest([])}
+"""The hashes of a cache that has yet to be filled."""
 # An edited function says more than its edited file.
-MOST_TELLING = ("code", "constants", "value", "file", "input", "definitions", "module")
+EXPLANATION_ORDER = ("code", "constants", "value", "file", "input", "definitions", "module")
 
 
 class Changes:
@@ -110,12 +111,12 @@ class Changes:
     def _compare(self, key: str | None) -> None:
         now = self._taken[key] = self._take(key)
         for label, path in list(now.files.items()):
-            if label.kind == "file" and self._contents.is_workplace(path):
+            if label.kind == "file" and self._contents.is_working_directory(path):
                 del now.files[label]
             else:
                 now.digests[label] = self._contents.hash(path)
         stored = self._stored(key)
-        for label in sorted(now.digests, key=lambda label: MOST_TELLING.index(label.kind)):
+        for label in sorted(now.digests, key=lambda label: EXPLANATION_ORDER.index(label.kind)):
             old, new = stored.get(str(label), now.digests[label]), now.digests[label]
             is_state = old is None or (old != new and old in BLANK and label in now.caches)
             if old != new and not is_state:

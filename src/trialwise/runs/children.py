@@ -70,13 +70,13 @@ class Children:
 
 
 @cache
-def children_of(run: str) -> Children:
-    """The children of the run with this token. A Dask worker may serve several runs."""
+def children_of(run_id: str) -> Children:
+    """The children of the run with this id. A Dask worker may serve several runs."""
     return Children()
 
 
-def end_children(run: str) -> None:
-    children_of(run).close()
+def end_children(run_id: str) -> None:
+    children_of(run_id).close()
 
 
 def explain_exit(code: int) -> str:

@@ -35,13 +35,13 @@ class Cluster:
     or once it has killed one: the child shows which trial did that, and can be replaced.
     """
 
-    def __init__(self, scheduler: Any, simulate: Simulator, run: str) -> None:
+    def __init__(self, scheduler: Any, simulate: Simulator, run_id: str) -> None:
         self._modules = _project_modules(simulate)
-        self._run = run
+        self._run_id = run_id
         self._is_borrowed = isinstance(scheduler, distributed.Client)
         self._running: set[Any] = set()
-        self._is_deadly = self._has_results = self._has_children = False
-        self._threads, self._counted, self._last_staffed = 0, 0.0, time.monotonic()
+        self._has_killed_worker = self._has_results = self._has_children = False
+        self._threads, self._counted, self._last_had_workers = 0, 0.0, time.monotonic()
         self._client = scheduler
         if not self._is_borrowed:
             try:
@@ -57,14 +57,14 @@ class Cluster:
             with self._connected():
                 self._threads, self._counted = sum(self._client.nthreads().values()), now
                 if self._threads:
-                    self._last_staffed = now
-                elif now > self._last_staffed + RESTART_SECONDS:
-                    self._stop_if_to_blame()
+                    self._last_had_workers = now
+                elif now > self._last_had_workers + RESTART_SECONDS:
+                    self._stop_if_jobs_kill_workers()
         return 2 * self._threads  # A second job for each thread hides the round trip.
 
     def submit(self, job: Job, payload: Payload) -> Pending:
         pickled = payload.pickled(self._modules)
-        at_risk = self._is_deadly or job.timeout is not None
+        at_risk = self._has_killed_worker or job.timeout is not None
         is_command = isinstance(payload.simulate, Command)
         self._has_children |= at_risk or is_command
         task = _in_child if at_risk and not is_command else _in_worker
@@ -79,8 +79,8 @@ class Cluster:
             with self._connected():
                 result: Result = future.result()
         except distributed.KilledWorker:
-            was_deadly, self._is_deadly = self._is_deadly, True
-            return Result([], "was lost by Dask" if was_deadly else None)
+            had_killed, self._has_killed_worker = self._has_killed_worker, True
+            return Result([], "was lost by Dask" if had_killed else None)
         finally:
             future.release()
         self._has_results = True
@@ -91,11 +91,11 @@ class Cluster:
             future.release()
         if self._has_children:
             with suppress(InputError), self._connected():
-                self._client.run(end_children, self._run, on_error="ignore")
+                self._client.run(end_children, self._run_id, on_error="ignore")
         if not self._is_borrowed:
             self._client.close()
 
-    def _stop_if_to_blame(self) -> None:
+    def _stop_if_jobs_kill_workers(self) -> None:
         """Workers may come and go. But if ours were the jobs that they died on, more would die."""
         keys = [future.key for future in self._running]
 
@@ -137,10 +137,10 @@ def _in_worker(job: Job, pickled: bytes) -> Result:
 
 def _in_child(job: Job, pickled: bytes) -> Result:
     """Each of a worker's threads keeps its child between the jobs of a run."""
-    key = job.run, threading.get_ident()
+    key = job.run_id, threading.get_ident()
     if idle := _IDLE.pop(key, None):
         idle[1].cancel()
-    worker = idle[0] if idle else Worker(children_of(job.run), {})
+    worker = idle[0] if idle else Worker(children_of(job.run_id), {})
     try:
         return worker.perform(job, pickled)
     finally:

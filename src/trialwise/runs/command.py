@@ -20,6 +20,7 @@ FIELD = re.compile(r"\{\{|\}\}|(?<!\$)\{([^{}:]+)(?::([^{}]*))?\}")
 JSON_LINE = re.compile(rb'^[ \t]*\{[ \t]*["}].*', re.MULTILINE)
 SHELL_WORDS = {"|", "||", "&&", ">", ">>", "<", "2>", "2>&1"}
 KEPT_CHARACTERS = 1000
+"""Of a failed program's output, in the trial's `error`."""
 
 
 class SetupError(InputError):

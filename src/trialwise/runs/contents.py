@@ -14,6 +14,7 @@ from trialwise.runs.settings import digest
 from trialwise.tables.run_folder import MANIFEST
 
 MOST_FILES = 1000
+"""A folder with so many is taken for a place to work in, unless it is watched."""
 SCRIPTS = {".py", ".sh", ".js", ".jl", ".m", ".r", ".rb", ".pl", ".lua", ".jar"}
 
 
@@ -45,7 +46,7 @@ class Contents:
     def first_files(self, folder: Path) -> list[Path]:
         return list(islice(self._walk(folder), MOST_FILES))
 
-    def is_workplace(self, path: Path) -> bool:
+    def is_working_directory(self, path: Path) -> bool:
         """A text such as "." or "/tmp" names a folder to work in, rather than a model."""
         around = {*self._run.parents, Path.cwd(), *Path.cwd().parents}
         return path.resolve() in around or len(self.first_files(path)) == MOST_FILES

@@ -20,13 +20,13 @@ from trialwise.runs import sources
 from trialwise.runs.settings import digest
 
 MOST_DEPTH = 60
+"""Names in a chain of references that are followed, well within Python's recursion limit."""
 BLANKS = {"None", "[]", "{}", "set()", "dict()", "list()"}
 # A global that is computed from one of these differs between processes of an unchanged program.
-SURROUNDINGS = {
+VOLATILE_NAMES = {
     *("time", "datetime", "perf_counter", "monotonic", "environ", "getenv", "getpid"),
     *("gethostname", "cpu_count", "tempfile", "mkdtemp", "uuid", "uuid4", "urandom"),
 }
-DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class Label(NamedTuple):
@@ -111,11 +111,11 @@ class Fingerprint:
             self._seen[id(value)] = value
         if isinstance(value, Mapping):
             return [
-                [_spell(key), self._state(f"{label}.{key}", value[key], depth + 1)]
-                for key in sorted(value, key=_spell)
+                [_stable_repr(key), self._state(f"{label}.{key}", value[key], depth + 1)]
+                for key in sorted(value, key=_stable_repr)
             ]
         if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-            items = sorted(value, key=_spell) if isinstance(value, set | frozenset) else value
+            items = sorted(value, key=_stable_repr) if isinstance(value, set | frozenset) else value
             return [self._state(f"{label}.{i}", item, depth + 1) for i, item in enumerate(items)]
         if isinstance(value, FunctionType | type | ModuleType):
             self._code(label, value)
@@ -168,7 +168,7 @@ class Fingerprint:
             return [kind, [own.get(name) for name in ("args", "kwds", *data)]]
         slots = [it.name for it in fields(value)] if is_dataclass(value) else _slots(kind)
         state = own | {name: getattr(value, name, None) for name in slots}
-        return {"class": kind, **state} if state or is_plain else [_spell(value)]
+        return {"class": kind, **state} if state or is_plain else [_stable_repr(value)]
 
     def _code(self, label: str, value: FunctionType | type | ModuleType) -> None:
         if isinstance(value, ModuleType):
@@ -212,7 +212,7 @@ class Fingerprint:
         outside = {name: space[name] for name in sorted(variables) if name in space}
         for name, value in list(outside.items()):
             written = sources.assignments(code.co_filename, name)
-            if any(SURROUNDINGS & sources.names_in(it) for it in written):
+            if any(VOLATILE_NAMES & sources.names_in(it) for it in written):
                 self._note(Label("code", f"{label}>{name}"), sources.syntax(written))
                 del outside[name]
             else:
@@ -239,7 +239,8 @@ class Fingerprint:
         label = Label("definitions", name)
         is_module = sources.is_own(sys.modules.get(name)) and file not in self._scripts
         if is_module and not self._is_settings and label not in self.digests:
-            body = [it for it in sources.read_source(file).body if isinstance(it, DEFINITIONS)]
+            statements = sources.read_source(file).body
+            body = [it for it in statements if isinstance(it, sources.Definition)]
             self._note(label, sources.syntax(body), file)
 
 
@@ -263,7 +264,7 @@ def _name(value: Any) -> str:
     return str(getattr(value, "__name__", type(value).__name__))
 
 
-def _spell(value: Any) -> str:
+def _stable_repr(value: Any) -> str:
     """A repr may hold an address, which differs from one process to the next."""
     return re.sub(r" at 0x\w+", "", repr(value))
 

@@ -84,12 +84,12 @@ class Ledger:
     def sample(self, candidate: int, count: int) -> list[TrialFile]:
         """A few calls that gave a result, spread over the stored ones, the last first."""
         parts = self._parts[candidate]
-        spread = _spread(parts, count)
+        spread = _evenly_spaced(parts, count)
         positions: list[int] = []
         for part in dict.fromkeys([*spread, *parts]):
             if part in spread or not positions:
                 positions += (self._errors(part).is_null().arg_true() + part.start).to_list()
-        spans = (self.calls.whole(at, at + 1) for at in _spread(sorted(positions), count))
+        spans = (self.calls.whole(at, at + 1) for at in _evenly_spaced(sorted(positions), count))
         return [TrialFile(candidate, *span) for span in dict.fromkeys(spans)]
 
     def store(self, part: TrialFile, metrics: pl.DataFrame) -> None:
@@ -212,7 +212,7 @@ def stored_metrics(path: Path, manifest: Manifest, scenarios: pl.DataFrame) -> p
     return pl.DataFrame([column for column in read_trials(path) if column.name not in others])
 
 
-def _spread(items: list[Any], count: int) -> list[Any]:
+def _evenly_spaced(items: list[Any], count: int) -> list[Any]:
     """Evenly spaced items, from the last to the first."""
     return [items[int(at)] for at in np.linspace(len(items) - 1, 0, count if items else 0)]
 

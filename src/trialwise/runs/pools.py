@@ -46,16 +46,16 @@ class Pool(Protocol):
 
 
 def open_pool(
-    simulate: Simulator, workers: int, scheduler: Any, timeout: float | None, run: str
+    simulate: Simulator, workers: int, scheduler: Any, timeout: float | None, run_id: str
 ) -> Pool:
     """The pool for these arguments. Only another process can be stopped when its time is up."""
     if scheduler is not None:
         from trialwise.runs.cluster import Cluster
 
-        return Cluster(scheduler, simulate, run)
+        return Cluster(scheduler, simulate, run_id)
     if workers == 1 and (timeout is None or isinstance(simulate, Command)):
         return ThisProcess()
-    return LocalWorkers(workers, run)
+    return LocalWorkers(workers, run_id)
 
 
 class ThisProcess:
@@ -79,9 +79,9 @@ class ThisProcess:
 class LocalWorkers:
     """Threads that each wait on a process: a Python worker, or a command's own program."""
 
-    def __init__(self, count: int, run: str) -> None:
+    def __init__(self, count: int, run_id: str) -> None:
         self._count = count
-        self._children = children_of(run)
+        self._children = children_of(run_id)
         self._threads = ThreadPoolExecutor(count)
         # Modules that were loaded from a path cannot be imported by name.
         self._modules = [

@@ -12,6 +12,7 @@ from trialwise.runs.children import Children
 
 MOST_BYTES = 64 << 20  # of each stream, so that a program that prints for ever fills no memory
 POLL_SECONDS = 0.1
+"""How often to see whether a silent program has ended."""
 
 
 class Finished(NamedTuple):

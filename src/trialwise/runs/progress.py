@@ -6,6 +6,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, Ti
 from trialwise.tables.run_folder import own_randomness
 
 MOST_NAMED = 5
+"""Trials that are reported one by one, while the run goes on."""
 
 
 class Display:
@@ -53,8 +54,8 @@ class Display:
 
     def failed(self, candidate: str, scenario: object, error: str, count: int) -> None:
         """Name the first error, and the first few trials that hang or crash."""
-        is_grave = error.startswith(("TimeoutError", "WorkerDied"))
-        if not self._failed or (is_grave and self._named < MOST_NAMED):
+        is_hang_or_crash = error.startswith(("TimeoutError", "WorkerDied"))
+        if not self._failed or (is_hang_or_crash and self._named < MOST_NAMED):
             self._named += 1
             self.console.print(
                 f"Candidate {candidate!r} on scenario {scenario!r} raised {error!r:.300}."

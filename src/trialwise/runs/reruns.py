@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,10 +14,19 @@ from trialwise.runs.schedule import Done, Schedule
 from trialwise.tables.run_folder import TrialFile
 
 SAMPLED_TRIALS = 3
+"""Stored trials of each candidate that are run again."""
 SECONDS = 1.0
 """Once the check has taken this long, each candidate gets only one rerun."""
-REPEATS, REPEAT_SECONDS = range(4, 300), 3.0
+LEAST_REPEATS, MOST_REPEATS, REPEAT_SECONDS = 4, 300, 3.0
 """A coin can fall the same way several times, so a yes or no that differs is tried more often."""
+
+
+class Difference(NamedTuple):
+    """The first row at which a column differs."""
+
+    row: int
+    old: Any
+    new: Any
 
 
 class Reruns:
@@ -73,7 +82,7 @@ class Reruns:
     def _confirm(self, first: Done) -> None:
         """A trial differs from the stored one. If it also differs from itself, that is chance."""
         began = time.monotonic()
-        for turn in range(REPEATS.stop):
+        for turn in range(MOST_REPEATS):
             [again] = self._run([first.part])
             if first.metrics["error"].count():  # A timeout or a crash need not come twice.
                 first = again
@@ -81,7 +90,7 @@ class Reruns:
                 self._learn(differences(first.metrics, again.metrics))
             if not (found := self._differences(first)):
                 return
-            is_late = turn >= REPEATS.start and time.monotonic() > began + REPEAT_SECONDS
+            is_late = turn >= LEAST_REPEATS and time.monotonic() > began + REPEAT_SECONDS
             if is_late or (turn and "error" in found):
                 break
             if turn and any(isinstance(new, float) and new % 1 for _, _, new in found.values()):
@@ -102,9 +111,9 @@ class Reruns:
         work = self._schedule.work(self._ledger.calls, parts, is_rerun=True)
         return sorted(work, key=lambda done: done.part)
 
-    def _differences(self, done: Done) -> dict[str, tuple[int, Any, Any]]:
+    def _differences(self, done: Done) -> dict[str, Difference]:
         if error := done.metrics["error"][0]:
-            return {"error": (0, None, error)}
+            return {"error": Difference(0, None, error)}
         stored = self._ledger.metrics([done.part])
         return differences(stored, done.metrics, ignoring=self._unrepeatable)
 
@@ -114,12 +123,12 @@ class Reruns:
 
 def differences(
     old: pl.DataFrame, new: pl.DataFrame, ignoring: Collection[str] = ()
-) -> dict[str, tuple[int, Any, Any]]:
-    """For each column that differs: the first such row, and its old and new value.
+) -> dict[str, Difference]:
+    """The columns that differ.
 
     The last digits of a float vary between processors and versions of a library.
     """
-    found: dict[str, tuple[int, Any, Any]] = {}
+    found: dict[str, Difference] = {}
     if old.equals(new):
         return found
     for column in pl.concat([old, new], how="diagonal_relaxed"):
@@ -130,7 +139,7 @@ def differences(
             unequal &= ~pl.Series(np.isclose(before.to_numpy(), after.to_numpy(), tolerance, 0))
         if unequal.any() and column.name not in ignoring:
             row = unequal.arg_true()[0]
-            found[column.name] = row, before[row], after[row]
+            found[column.name] = Difference(row, before[row], after[row])
     return found
 
 

@@ -19,11 +19,14 @@ from trialwise.runs.trials import Job, Outcome, Result
 from trialwise.tables.run_folder import TrialFile
 
 MOST_CALLS = 2000
+"""In one job."""
 MOST_ROWS = 500_000
+"""In one job of batches, whose arguments and results are held in memory."""
 MOST_DEATHS = 3
+"""Workers that one call may kill before it is recorded as an error."""
 
 
-class Stretch(NamedTuple):
+class CallRange(NamedTuple):
     """Consecutive calls for one candidate. Earlier ones sort first, so candidates keep abreast."""
 
     start: int
@@ -42,11 +45,11 @@ class Done(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Crew:
+class Execution:
     """A pool, and what all the jobs that it gets have in common."""
 
     pool: Pool
-    token: str
+    run_id: str
     timeout: float | None
     began: float
 
@@ -62,21 +65,25 @@ class Schedule:
     """The work that is left. It counts in calls of the simulator: trials, or else batches."""
 
     def __init__(
-        self, crew: Crew, seed: int, payloads: Mapping[int, Payload], on_idle: Callable[[int], None]
+        self,
+        execution: Execution,
+        seed: int,
+        payloads: Mapping[int, Payload],
+        on_idle: Callable[[int], None],
     ) -> None:
-        self._crew = crew
+        self._execution = execution
         self._seed = seed
         self._payloads = payloads
         self._on_idle = on_idle
-        self._waiting: list[Stretch] = []
+        self._waiting: list[CallRange] = []
         self._dead_in_a_row = 0
-        self._survivor: Stretch | None = None
+        self._survivor: CallRange | None = None
         self._death = ""
         self.has_lost_a_worker = False
 
     def add(self, calls: Calls, part: TrialFile, *, is_rerun: bool = False) -> None:
         """Queue the calls that hold these trials. `work` may be under way."""
-        self._put_back(Stretch(*calls.covering(part.start, part.stop), part.candidate, is_rerun))
+        self._put_back(CallRange(*calls.covering(part.start, part.stop), part.candidate, is_rerun))
 
     def work(
         self, calls: Calls, parts: Iterable[TrialFile], *, is_rerun: bool = False
@@ -84,61 +91,66 @@ class Schedule:
         """Run these trials. In each second without a result, `on_idle` gets the pool's slots."""
         for part in parts:
             self.add(calls, part, is_rerun=is_rerun)
-        crew = self._crew
-        running: dict[Pending, Stretch] = {}
+        execution = self._execution
+        running: dict[Pending, CallRange] = {}
         ended: SimpleQueue[Pending] = SimpleQueue()
         while self._waiting or running:
-            slots = crew.pool.slots()
+            slots = execution.pool.slots()
             # An adaptive cluster starts workers only for the jobs that it holds.
             while self._waiting and len(running) < (slots or 2):
-                stretch = self._take(slots or 2, calls.largest)
-                arguments = calls.between(stretch.start, stretch.stop)
+                span = self._take(slots or 2, calls.largest)
+                arguments = calls.between(span.start, span.stop)
                 job = Job(
-                    arguments, self._seed, calls.batched, crew.seconds(), crew.timeout, crew.token
+                    arguments,
+                    self._seed,
+                    calls.batched,
+                    execution.seconds(),
+                    execution.timeout,
+                    execution.run_id,
                 )
-                future = crew.pool.submit(job, self._payloads[stretch.candidate])
-                running[future] = stretch
+                future = execution.pool.submit(job, self._payloads[span.candidate])
+                running[future] = span
                 future.add_done_callback(ended.put)
             try:
                 future = ended.get(timeout=1)
             except Empty:
                 self._on_idle(slots)
             else:
-                yield from self._settle(calls, running.pop(future), crew.pool.collect(future))
-                self._stop_if_hopeless(slots)
+                yield from self._collect(calls, running.pop(future), execution.pool.collect(future))
+                self._stop_if_all_calls_die(slots)
 
-    def _take(self, slots: int, batch: int) -> Stretch:
+    def _take(self, slots: int, batch: int) -> CallRange:
         """The next job. Jobs shrink towards the end, so that the workers finish together."""
         share = math.ceil(sum(stop - start for start, stop, *_ in self._waiting) / slots)
         size = min(share, MOST_CALLS, math.ceil(MOST_ROWS / batch))
         if self._dead_in_a_row:  # Try elsewhere: deadly scenarios may lie together.
             self._waiting.sort(key=lambda it: (it.is_rerun, it.deaths, it.stop - it.start))
-            stretch = self._waiting.pop()
+            span = self._waiting.pop()
             heapq.heapify(self._waiting)
-            middle = (stretch.start + stretch.stop) // 2
-            self._put_back(stretch._replace(stop=middle))
-            stretch = stretch._replace(start=middle)
+            middle = (span.start + span.stop) // 2
+            self._put_back(span._replace(stop=middle))
+            span = span._replace(start=middle)
         else:
-            stretch = heapq.heappop(self._waiting)
-        cut = min(stretch.start + size, stretch.stop)
-        self._put_back(stretch._replace(start=cut))
-        return stretch._replace(stop=cut)
+            span = heapq.heappop(self._waiting)
+        cut = min(span.start + size, span.stop)
+        self._put_back(span._replace(start=cut))
+        return span._replace(stop=cut)
 
-    def _put_back(self, stretch: Stretch) -> None:
-        if stretch.start < stretch.stop:
-            heapq.heappush(self._waiting, stretch)
+    def _put_back(self, span: CallRange) -> None:
+        if span.start < span.stop:
+            heapq.heappush(self._waiting, span)
 
-    def _settle(self, calls: Calls, stretch: Stretch, result: Result) -> Iterator[Done]:
+    def _collect(self, calls: Calls, span: CallRange, result: Result) -> Iterator[Done]:
         """Hand on a job's outcomes, and queue the calls that it did not get to."""
         outcomes, death, is_killed = result
         self.has_lost_a_worker |= is_killed or death is not None
         if len(outcomes) > is_killed:
-            self._survivor = Stretch(stretch.start, stretch.start + 1, stretch.candidate, True)
+            self._survivor = CallRange(span.start, span.start + 1, span.candidate, True)
             self._dead_in_a_row = 0
-        rest = stretch._replace(start=stretch.start + len(outcomes))
+        rest = span._replace(start=span.start + len(outcomes))
         if death and rest.start < rest.stop:
-            if stretch.deaths + 1 < MOST_DEATHS:
-                self._put_back(rest._replace(stop=rest.start + 1, deaths=stretch.deaths + 1))
+            if span.deaths + 1 < MOST_DEATHS:
+                self._put_back(rest._replace(stop=rest.start + 1, deaths=span.deaths + 1))
             else:
                 outcomes.append({"error": f"WorkerDied: its worker {death}, {MOST_DEATHS} times"})
                 self._dead_in_a_row += 1
@@ -146,11 +158,11 @@ class Schedule:
             rest = rest._replace(start=rest.start + 1)
         self._put_back(rest)
         if outcomes:
-            edges = calls.edges[stretch.start : stretch.start + len(outcomes) + 1]
+            edges = calls.edges[span.start : span.start + len(outcomes) + 1]
             metrics = _stack(outcomes, edges) if calls.batched else _tabulate(outcomes)
-            yield Done(TrialFile(stretch.candidate, edges[0], edges[-1]), metrics, stretch.is_rerun)
+            yield Done(TrialFile(span.candidate, edges[0], edges[-1]), metrics, span.is_rerun)
 
-    def _stop_if_hopeless(self, slots: int) -> None:
+    def _stop_if_all_calls_die(self, slots: int) -> None:
         """After a streak of deaths, a call that once survived shows whether any still can.
 
         Crashes come back sooner than results, so more workers need a longer streak.

@@ -24,11 +24,13 @@ from trialwise.runs.pools import open_pool
 from trialwise.runs.progress import Display
 from trialwise.runs.reruns import Reruns
 from trialwise.runs.scenarios import scenario_table, spans_of
-from trialwise.runs.schedule import Crew, Done, Schedule
+from trialwise.runs.schedule import Done, Execution, Schedule
 from trialwise.runs.settings import decode, digest, is_exact
 from trialwise.runs.trials import Simulator
 from trialwise.tables.run_folder import VERSION, Manifest, TrialFile
 
+SEARCH = "_search"
+"""The stage whose trials choose what is run, and enter no report."""
 MOST_UNSAVED = 20_000
 """Rows that may wait in memory before they are written, even if no save is due."""
 
@@ -38,7 +40,7 @@ class Setup:
     """What the stages of one run share."""
 
     simulate: Simulator
-    crew: Crew
+    execution: Execution
     display: Display
     watch: list[Path]
     force: bool
@@ -79,13 +81,13 @@ def open_run(
     timeout = time_limit(timeout)
     batch = None if batch is None else whole_number("batch", batch, 1)
     asked = Manifest(kind=kind, rng=whole_number("rng", rng, 0), batch=batch, hidden=list(hidden))
-    paths, token = watched_paths(watch), uuid.uuid4().hex
+    paths, run_id = watched_paths(watch), uuid.uuid4().hex
     with (
-        closing(open_pool(simulate, workers, scheduler, timeout, token)) as pool,
+        closing(open_pool(simulate, workers, scheduler, timeout, run_id)) as pool,
         closing(Display(progress)) as display,
     ):
-        crew = Crew(pool, token, timeout, time.monotonic())
-        setup = Setup(simulate, crew, display, paths, force, probe)
+        execution = Execution(pool, run_id, timeout, time.monotonic())
+        setup = Setup(simulate, execution, display, paths, force, probe)
         with _open(Path(out).expanduser(), asked, setup) as session:
             yield session
 
@@ -115,7 +117,7 @@ class Session:
         self._payloads: dict[int, Payload] = {}
         self._numbers: dict[str, int] = {}
         self._verified: set[int] = set()
-        self._schedule = Schedule(setup.crew, self._manifest.rng, self._payloads, self._idle)
+        self._schedule = Schedule(setup.execution, self._manifest.rng, self._payloads, self._idle)
         self._changes = Changes(folder, self._manifest, setup.simulate, setup.watch, setup.force)
         self._reruns = Reruns(ledger, self._schedule, probe=setup.probe)
         self._added = 0
@@ -276,7 +278,7 @@ class Session:
         self._save_if_due()
 
     def _save_if_due(self) -> None:
-        is_due = time.monotonic() > self._last_saved + self._setup.crew.seconds()
+        is_due = time.monotonic() > self._last_saved + self._setup.execution.seconds()
         if self.ledger.unsaved_rows >= (1 if is_due else MOST_UNSAVED):
             self._save()
 

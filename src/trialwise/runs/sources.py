@@ -21,6 +21,8 @@ INSTALLED = {
     *map(Path, [*site.getsitepackages(), site.getusersitepackages()]),
     Path(__file__).parents[1],
 }
+"""The folders of Python, of its packages and of this one: no source in them is the user's."""
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -83,7 +85,7 @@ def _parse(text: str) -> ast.Module:
 def syntax(node: Any) -> Any:
     """The tree as nested lists, without the empty fields and docstrings that change nothing."""
     if isinstance(node, list):
-        return [syntax(item) for item in node if not _is_remark(item)]
+        return [_cached_syntax(item) for item in node if not _is_docstring(item)]
     if not isinstance(node, ast.AST):
         return repr(node)
     if isinstance(node, ast.JoinedStr):  # Some versions put empty texts between the fields.
@@ -93,7 +95,15 @@ def syntax(node: Any) -> Any:
     return [type(node).__name__, *([k, syntax(v)] for k, v in fields if v is not None and v != [])]
 
 
-def _is_remark(node: Any) -> bool:
+def _cached_syntax(node: Any) -> Any:
+    """Each stage of a run hashes the simulator's whole file twice, from the same parsed tree."""
+    return _definition_syntax(node) if isinstance(node, Definition) else syntax(node)
+
+
+_definition_syntax = lru_cache(maxsize=4096)(syntax)
+
+
+def _is_docstring(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str)
 
 

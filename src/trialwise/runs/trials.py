@@ -35,8 +35,8 @@ class Job:
     seconds: float
     """No call starts after this long, so that finished trials reach the disk."""
     timeout: float | None
-    run: str
-    """A token that the job's child processes are known by."""
+    run_id: str
+    """Says which run the job's child processes belong to."""
 
 
 class Result(NamedTuple):
@@ -58,7 +58,7 @@ def outcomes_of(job: Job, simulate: Simulator, settings: Any) -> Iterator[Outcom
     """The outcomes of the job's first calls: at least one, and as many as its time allows."""
     deadline = time.monotonic() + job.seconds
     if isinstance(simulate, Command):
-        simulate = partial(simulate.call, timeout=job.timeout, children=children_of(job.run))
+        simulate = partial(simulate.call, timeout=job.timeout, children=children_of(job.run_id))
     for label, scenario in job.calls:
         # Copies, so that what one call changes cannot reach the next.
         arguments = _copy(settings), _copy(scenario)

@@ -16,6 +16,7 @@ from trialwise.runs.command import timed_out
 from trialwise.runs.trials import Job, Result, outcomes_of, unpack
 
 POLL_SECONDS = 0.2
+"""How often to see whether a silent worker has died."""
 _STARTING = threading.Lock()
 
 

@@ -17,8 +17,8 @@ from trialwise.stats.arrays import Codes
 from trialwise.study.analysis import SCHEMAS, Analysis, frame
 from trialwise.study.comparisons import needed
 from trialwise.study.elimination import Standings
-from trialwise.study.frames import Row
 from trialwise.study.looks import units_spent
+from trialwise.study.rows import NextRow
 from trialwise.study.study import Study
 from trialwise.tables.entrants import entrants, scenario_pool
 
@@ -39,7 +39,7 @@ def next_round(study: Study, standings: Standings, selection: pl.DataFrame) -> p
     upcoming = _Round(study, standings, left if is_settled else standings.running, is_settled)
     rows = []
     for name in [*left, *sorted(out, key=lambda name: -upcoming.spent[name])]:
-        row: Row = {"candidate": name, "trials": 0, "scenarios": [], "remaining": 0}
+        row: NextRow = {"candidate": name, "trials": 0, "scenarios": [], "remaining": 0}
         row |= {"running": name in left, "units": upcoming.spent[name]}
         row["why"] = out.get(name) or _why_kept(standings, left, name, is_settled)
         rows.append(row | (upcoming.of(name) if name in upcoming.names else {}))
@@ -51,7 +51,7 @@ def before_any_trial(options: Options) -> Analysis:
     if not (options.maximize or options.minimize or options.require):
         raise InputError("Name a metric with `maximize`, `minimize` or `require`.")
     first = _shuffled(scenario_pool(options), options.rng)[:1]
-    row: Row = {"trials": 1, "running": True, "units": 0, "remaining": options.budget}
+    row: NextRow = {"trials": 1, "running": True, "units": 0, "remaining": options.budget}
     row |= {"scenarios": first, "why": _NO_TRIALS}
     rows = [row | {"candidate": name} for name in entrants(options)] or [row | {"candidate": None}]
     frames: dict[str, Any] = {name: frame(name) for name in SCHEMAS}
@@ -81,7 +81,7 @@ class _Round:
     def spent(self) -> dict[str, int]:
         return units_spent(self.study)
 
-    def of(self, name: str) -> Row:
+    def of(self, name: str) -> NextRow:
         study, spent, run = self.study, self.spent[name], self.study.table.run
         if run and run.manifest.kind == "race" and run.manifest.finished:
             return {}
@@ -98,7 +98,7 @@ class _Round:
         if not trials:
             return {}
         labels = [*lacking, *self._unseen[:new]] if study.options.scenario else []
-        row: Row = {
+        row: NextRow = {
             "trials": trials,
             "scenarios": labels if study.options.cluster else labels[:trials],
         }
@@ -201,7 +201,7 @@ def _why_kept(standings: Standings, left: list[str], name: str, is_settled: bool
     return f"It is within the margin of {left[0]}."
 
 
-def _in_turn(rows: list[Row], options: Options) -> list[Row]:
+def _in_turn(rows: list[NextRow], options: Options) -> list[NextRow]:
     """A new order for each round, so that drift favours nobody. Those behind go first."""
     seed = options.rng, max(row["units"] for row in rows)
     due = sorted(

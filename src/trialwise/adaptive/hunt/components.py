@@ -16,6 +16,12 @@ from trialwise.stats.arrays import Array, Indices, Mask
 
 ELITE = 12
 """With fewer failures than this, a component follows its lowest margins instead."""
+CONFIRMED = 5
+"""The effective number of failures from which a component counts as part of a mode."""
+MOST_STALLS = 3
+"""A component without a failure is given up after so many rounds in which its level held."""
+TWIN_DISTANCE = 1.2
+"""In standard deviations. Draws around one of two such means serve the other too."""
 SEEDING_ROUNDS = 5
 """A curved boundary never runs out of unexplained failures, so probing ends after this many
 rounds that add no component."""
@@ -105,10 +111,10 @@ class FailureRegion:
             if not component.waiting and not _is_settled(component, share)
         ]
 
-    def has_loose_ends(self) -> bool:
+    def has_untraced_failures(self) -> bool:
         """Whether it has seen failures that it has yet to trace to their mode."""
         return any(
-            component.size < 5 and not _is_settled(component, share)
+            component.size < CONFIRMED and not _is_settled(component, share)
             for component, share in zip(self.components, self.shares(), strict=True)
         )
 
@@ -121,9 +127,9 @@ class FailureRegion:
             self._shells = [Component(shell)]
             return
         for index, component in enumerate(self._shells):
-            self._shells[index], sample = _claim(component, sample)
+            self._shells[index], sample = _measure_shell(component, sample)
         self._local = _refit(self._local, sample)
-        confirmed = sum(component.size >= 5 for component in self._local)
+        confirmed = sum(component.size >= CONFIRMED for component in self._local)
         self._idle = 0 if confirmed > self.most_confirmed else self._idle + self.has_failures
         self.most_confirmed = max(self.most_confirmed, confirmed)
         if self._idle < SEEDING_ROUNDS:
@@ -142,6 +148,7 @@ class FailureRegion:
         lengths = np.linalg.norm(points[strays], axis=1)
         strays = strays[np.argsort(lengths)]
         directions = points[strays] / np.sort(lengths)[:, None]
+        # A component's calls grow with the inputs, so with many, few may start in one round.
         room = min(max(3, 30 // dimensions, len(found) // 2), 24 + 2 * dimensions - len(found))
         while len(strays) and room > 0:
             # Among many inputs, two failures of one mode are still nearly at right angles.
@@ -175,13 +182,13 @@ class FailureRegion:
         self._local += guesses
 
 
-def _claim(shell: Component, sample: Sample) -> tuple[Component, Sample]:
+def _measure_shell(shell: Component, sample: Sample) -> tuple[Component, Sample]:
     """Measure a shell on the failures that it serves, and hide those from the other components."""
     failed = sample.margins < 0
     log_risk = np.logaddexp.reduce(sample.log_weights[failed])
     served = failed & (-Mixture([(1, shell.gaussian)]).log_ratio(sample.points) < log_risk + 5)
     if not served.any():
-        return replace(shell, stalls=3), sample
+        return replace(shell, stalls=MOST_STALLS), sample
     logs = sample.log_weights[served]
     size = ce.effective_size(ce.normalized(logs))
     measured = Component(shell.gaussian, float(log_sum_exp(logs)), size, 0, age=1, moved=0)
@@ -239,11 +246,13 @@ def _fit(component: Component, sample: Sample, elite: Indices) -> Component:
 
 
 def _is_settled(component: Component, share: float) -> bool:
-    """Whether it has enough failures for its share of the risk, or has stopped mattering."""
+    """Whether it has enough failures for its share of the risk, or has stopped important."""
     if not component.size:
-        return component.stalls >= 3
+        return component.stalls >= MOST_STALLS
+    # A negligible share gets few rounds, and no component gets them without end.
     if component.age >= (4 if share < 0.003 else 11):
         return True
+    # A flat boundary's plane gives the mean from few failures. Others need some for each input.
     dimensions = len(component.mean)
     is_flat = component.plane is not None and component.plane.roughness < 0.1
     wanted = max((12 if is_flat else 30 + dimensions) * np.sqrt(share), 10 if share > 0.01 else 5)
@@ -268,4 +277,4 @@ def _explained(points: Array, components: list[Component], depth: float) -> Mask
 
 
 def is_near(first: Array, second: Array) -> bool:
-    return bool(np.linalg.norm(first - second) < 1.2)
+    return bool(np.linalg.norm(first - second) < TWIN_DISTANCE)

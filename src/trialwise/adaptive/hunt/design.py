@@ -50,12 +50,12 @@ def defensive(region: FailureRegion) -> Parts:
     rings = (scaled(_near_misses(region, times), weight) for times, weight in NEAR_MISSES.items())
     near = [part for ring in rings for part in ring] or unit
 
-    def blend(trust: float) -> Parts:
-        own = scaled(fitted, 0.06 + 0.48 * trust) + scaled(unit, 0.1 + 0.13 * trust)
+    def blend(reliance: float) -> Parts:
+        own = scaled(fitted, 0.06 + 0.48 * reliance) + scaled(unit, 0.1 + 0.13 * reliance)
         guards = centred(dimensions, [1], 0.03) + centred(
-            dimensions, [1.5, 2.5], 0.02 + 0.04 * trust
+            dimensions, [1.5, 2.5], 0.02 + 0.04 * reliance
         )
-        return own + scaled(near, 0.79 - 0.65 * trust) + guards
+        return own + scaled(near, 0.79 - 0.65 * reliance) + guards
 
     # Where failures are scattered among passes, as by noise, near misses map them better.
     variance = region.sample.relative_variance(Mixture(blend(1)))

@@ -8,6 +8,7 @@ from trialwise.adaptive.hunt.mixture import Mixture, latin_hypercube
 from trialwise.stats.arrays import Array, Mask
 
 FIRST_ROUND = 250
+"""Calls. With a good proposal they about reach a 10% error, and hold `LEAST_FAILURES`."""
 LEAST_FAILURES = 50
 """With fewer, the standard error is itself too unsure to stop on."""
 

@@ -1,7 +1,7 @@
 """The failure modes in the user's terms, as a hunt stores them in its folder."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -20,14 +20,31 @@ class Stage:
     margins: Array
 
 
+class ModeRecord(TypedDict):
+    """One mode of one candidate, with its most likely failure."""
+
+    candidate: str
+    mode: int
+    share: float | None
+    """Of the candidate's risk. None if the final sample has no failure."""
+    scenario: dict[str, Any]
+    folder: str
+    trial: int
+    """That scenario's label in that subfolder."""
+    inputs: list[str]
+    """Those that matter, to which `importance` and `z` refer."""
+    importance: list[float]
+    z: list[float]
+
+
 def describe_modes(
     modes: Modes, space: Inputs, names: list[str], searched: Stage, sampled: Stage, ratios: Array
-) -> list[dict[str, Any]]:
+) -> list[ModeRecord]:
     """A record for each mode of each candidate. Its scenario is a trial that really failed."""
     points = np.vstack([searched.points, sampled.points])
     margins = np.vstack([searched.margins, sampled.margins])
     lengths = np.linalg.norm(points, axis=1)
-    records = []
+    records: list[ModeRecord] = []
     for candidate, name in enumerate(names):
         failures = np.flatnonzero(margins[:, candidate] < 0)
         numbers = modes.of(points[failures], candidate)
@@ -40,7 +57,7 @@ def describe_modes(
             best = int(failures[own][lengths[failures[own]].argmin()])
             is_searched = best < len(searched.points)
             shares = _importances(points[failures[own]], weights[own], points[best])
-            mattering = _those_that_matter(shares)
+            important = _important_inputs(shares)
             records.append(
                 {
                     "candidate": name,
@@ -49,20 +66,21 @@ def describe_modes(
                     "scenario": space.scenarios(points[[best]]).row(0, named=True),
                     "folder": (searched if is_searched else sampled).folder,
                     "trial": best if is_searched else best - len(searched.points),
-                    "inputs": [space.random[index] for index in mattering],
-                    "importance": shares[mattering].tolist(),
-                    "z": points[best, mattering].tolist(),
+                    "inputs": [space.random[index] for index in important],
+                    "importance": shares[important].tolist(),
+                    "z": points[best, important].tolist(),
                 }
             )
     return _renumbered(records, names)
 
 
-def _renumbered(records: list[dict[str, Any]], names: list[str]) -> list[dict[str, Any]]:
+def _renumbered(records: list[ModeRecord], names: list[str]) -> list[ModeRecord]:
     """From 1 without gaps, in the order of the largest share that any candidate has in each."""
     by_share = sorted(records, key=lambda record: -(record["share"] or 0))
     order = list(dict.fromkeys(record["mode"] for record in by_share))
-    records = [record | {"mode": order.index(record["mode"]) + 1} for record in by_share]
-    return sorted(records, key=lambda record: names.index(record["candidate"]))
+    for record in by_share:
+        record["mode"] = order.index(record["mode"]) + 1
+    return sorted(by_share, key=lambda record: names.index(record["candidate"]))
 
 
 def _importances(failures: Array, weights: Array, likeliest: Array) -> Array:
@@ -79,7 +97,7 @@ def _importances(failures: Array, weights: Array, likeliest: Array) -> Array:
     return np.asarray(divergences / (divergences.sum() + 1e-12))
 
 
-def _those_that_matter(shares: Array) -> list[int]:
+def _important_inputs(shares: Array) -> list[int]:
     """Largest first, until they make up 95%. One far below the largest is taken for noise."""
     order = np.argsort(-shares)
     before = shares[order].cumsum() - shares[order]

@@ -20,14 +20,14 @@ from trialwise.errors import InputError
 from trialwise.options import seed_of
 from trialwise.runs.candidates import name_candidates
 from trialwise.runs.files import locked
-from trialwise.runs.session import Session, open_run
+from trialwise.runs.session import SEARCH, Session, open_run
 from trialwise.runs.trials import Simulator
 from trialwise.stats.arrays import Array
 from trialwise.tables.run_folder import MANIFEST, PART, SCENARIOS, read_manifest
 
-SEARCH = "_search"
 RATIO = "likelihood_ratio"
 LEAST_BUDGET = 100
+"""Calls. Fewer could not feed both stages."""
 
 
 def hunt(

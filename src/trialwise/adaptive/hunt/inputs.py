@@ -16,7 +16,8 @@ from trialwise.stats.arrays import Array
 from trialwise.stats.distributions import Distribution
 
 MOST_INPUTS = 100
-REACH = 8.0
+"""The most for which the method's coverage and memory have been measured."""
+HIGHEST_SCORE = 8.0
 """No input goes further into a tail, where quantiles lose their digits. Beyond lies 6e-16."""
 RESERVED = ("candidate", "scenario", "error", "likelihood_ratio")
 FORMS = (
@@ -62,7 +63,7 @@ class Inputs:
 
     def scenarios(self, points: Array) -> pl.DataFrame:
         """A row of inputs for each point."""
-        points = np.clip(points, -REACH, REACH)
+        points = np.clip(points, -HIGHEST_SCORE, HIGHEST_SCORE)
         columns = {name: [value] * len(points) for name, value in self._constants.items()}
         start = 0
         for block in self._blocks:

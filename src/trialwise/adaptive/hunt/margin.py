@@ -22,7 +22,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 TINY = 1e-100
 """The least distance from a limit, so that none is exactly 0."""
-ELSEWHERE = "and hunt in a new folder"
+NEW_FOLDER = "and hunt in a new folder"
 
 
 class Margin:
@@ -34,7 +34,7 @@ class Margin:
 
     def __init__(self, fails: str, trials: pl.DataFrame) -> None:
         self._text = fails
-        self._spreads: dict[Formula, float] = {}
+        self._scales: dict[Formula, float] = {}
         names = [name for name in trials.columns if name not in ("candidate", "scenario", "error")]
         try:
             self._formula = parse_condition(fails, Names(reversed(names)))
@@ -55,13 +55,13 @@ class Margin:
                 f"`{self._text}` is NaN or missing in {np.isnan(margins).sum():,} of the first"
                 f" {len(trials):,} trials, such as scenario {trials['scenario'][row]} of"
                 f" {trials['candidate'][row]!r}. Have the simulator return a number, or raise an"
-                f" error to have the trial counted as a possible failure, {ELSEWHERE}."
+                f" error to have the trial counted as a possible failure, {NEW_FOLDER}."
             )
         if len(margins) > 10 and np.isfinite(margins[0]) and (margins == margins[0]).all():
             raise InputError(
                 f"The margin of `{self._text}` is constant over the first {len(trials):,} trials,"
                 " so it cannot lead to a failure. Have the simulator return a number that varies"
-                f" with the inputs, {ELSEWHERE}. For a yes or no, give `fails` its name alone."
+                f" with the inputs, {NEW_FOLDER}. For a yes or no, give `fails` its name alone."
             )
 
     def _margin(self, formula: Formula, trials: pl.DataFrame) -> Array:
@@ -81,11 +81,11 @@ class Margin:
             case Apply(order, operands) if order in ORDERS:
                 left, right = (self._value(operand, trials) for operand in operands)
                 distances = np.where(left == right, 0, np.abs(left - right))
-                if formula not in self._spreads:
+                if formula not in self._scales:
                     finite = (left - right)[np.isfinite(distances)]
                     spread = np.abs(finite - np.median(finite)).mean() if len(finite) else 0
-                    self._spreads[formula] = spread or 1
-                distances = np.maximum(distances / self._spreads[formula], TINY)
+                    self._scales[formula] = spread or 1
+                distances = np.maximum(distances / self._scales[formula], TINY)
                 return np.where(ORDERS[order](left, right), -distances, distances)
         truths = self._value(formula, trials)
         for value in truths[(truths != 0) & (truths != 1) & ~np.isnan(truths)][:1]:

@@ -10,6 +10,7 @@ from trialwise.adaptive.hunt.mixture import Mixture, Parts, latin_hypercube, sca
 from trialwise.stats.arrays import Array
 
 MOST_ROUNDS = 30
+"""Of the search. Each weighs its points under all earlier proposals, so their cost adds up."""
 WIDE_CALLS = 75
 """The least number of wide draws for each component."""
 
@@ -60,7 +61,7 @@ class Search:
             allowance = budget * 7 // 10 if parts else budget // 2
             parts = parts or self._refinement(within)
         is_spent = len(self.points) >= allowance
-        return [is_spent and region.has_loose_ends() for region in self.regions]
+        return [is_spent and region.has_untraced_failures() for region in self.regions]
 
     def proposal(self) -> Mixture:
         """The mixture for the second stage."""

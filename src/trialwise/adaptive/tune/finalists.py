@@ -13,7 +13,7 @@ from trialwise.study.looks import log_chance_of_flawless_unit
 from trialwise.study.requirements import judge
 from trialwise.study.study import Study
 
-CAUTIONS = (1.5, 3.5, 0.5)
+SLACKS = (1.5, 3.5, 0.5)
 """Standard errors by which a try's bound should clear a limit, since the held-out trials will come
 out a little differently. The search uses the first, and the finalists take them in turn."""
 
@@ -54,9 +54,9 @@ class Score:
         is_known = np.isfinite([*losses, *excesses, *errors]).all()
         return cls(tuple(losses), tuple(excesses), tuple(errors)) if is_known else None
 
-    def constraints(self, caution: float = CAUTIONS[0]) -> list[float]:
+    def constraints(self, slack: float = SLACKS[0]) -> list[float]:
         """Each is at most 0 if its requirement is likely to be shown."""
-        return [x + caution * error for x, error in zip(self.excesses, self.errors, strict=True)]
+        return [x + slack * error for x, error in zip(self.excesses, self.errors, strict=True)]
 
 
 def _held_out_bound(study: Study, need: Requirement, claim: Claim, holdout: Holdout) -> float:
@@ -75,27 +75,29 @@ def choose_finalists(scores: dict[str, Score], count: int) -> list[str]:
     if losses.shape[1] > 1:
         left = np.arange(len(names))
         while len(left) and len(chosen) < count:
-            shortfalls = _shortfalls(scores, CAUTIONS[0])[left]
+            shortfalls = _shortfalls(scores, SLACKS[0])[left]
             best = left[shortfalls == shortfalls.min()]
             front = best[pareto(losses[best], maximize=[False] * losses.shape[1]).optimal]
-            chosen += [names[i] for i in _spread(losses, front.tolist(), count - len(chosen))]
+            chosen += [
+                names[i] for i in _farthest_points(losses, front.tolist(), count - len(chosen))
+            ]
             left = np.setdiff1d(left, front)
         return chosen
     for turn in range(min(count, len(names))):
-        shortfalls = _shortfalls(scores, CAUTIONS[turn % len(CAUTIONS)])
+        shortfalls = _shortfalls(scores, SLACKS[turn % len(SLACKS)])
         order = np.lexsort((losses[:, 0], shortfalls))
         chosen.append(next(names[i] for i in order if names[i] not in chosen))
     return chosen
 
 
-def _shortfalls(scores: dict[str, Score], caution: float) -> np.ndarray:
+def _shortfalls(scores: dict[str, Score], slack: float) -> np.ndarray:
     """Each try's violations added up, each as a share of the largest of its kind."""
-    violations = np.array([score.constraints(caution) for score in scores.values()]).clip(0)
+    violations = np.array([score.constraints(slack) for score in scores.values()]).clip(0)
     largest = violations.max(axis=0, initial=0)
     return np.asarray((violations / np.where(largest > 0, largest, 1)).sum(axis=1))
 
 
-def _spread(losses: np.ndarray, front: list[int], count: int) -> list[int]:
+def _farthest_points(losses: np.ndarray, front: list[int], count: int) -> list[int]:
     """The best on the first metric, then again and again the farthest from those taken."""
     points = losses[front]
     points = points / np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)

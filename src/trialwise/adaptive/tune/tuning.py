@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trialwise.adaptive.deck import Deck
-from trialwise.adaptive.scoreboard import Scoreboard, keep_to, question
+from trialwise.adaptive.scoreboard import Scoreboard, pin_plan, search_options
+from trialwise.adaptive.shuffling import ShuffledScenarios
 from trialwise.adaptive.tune.finalists import Holdout, Score, choose_finalists
 from trialwise.adaptive.tune.space import Space
 from trialwise.errors import InputError, needs_extra
 from trialwise.options import Options, seed_of
 from trialwise.runs.arguments import whole_number
 from trialwise.runs.candidates import grid_columns, name_candidates
-from trialwise.runs.session import Session, open_run
+from trialwise.runs.session import SEARCH, Session, open_run
 from trialwise.runs.trials import Simulator
 
-SEARCH = "_search"
 BASELINE = "baseline"
 _FEWEST_HELD_OUT = 2
+"""Units. One alone gives no interval."""
 _FIRST_CHECK = 5
 """Units on which the first tries must return the metrics, before any more is spent."""
 
@@ -131,7 +131,7 @@ def tune(
     asked: dict[str, Any] = {"maximize": maximize, "minimize": minimize, "require": require}
     asked |= {"margin": margin, "span": span, "missing": missing, "level": level}
     asked |= {"task": task, "cluster": cluster, "weight": weight, "assume_typical": assume_typical}
-    options, defaults = question(**asked, baseline=None if baseline is None else BASELINE)
+    options, defaults = search_options(**asked, baseline=None if baseline is None else BASELINE)
     if not (metrics := len(options.maximize + options.minimize)):
         raise InputError("Name a metric to tune for, with `maximize` or `minimize`.")
     if not isinstance(baseline, Mapping | None):
@@ -139,7 +139,7 @@ def tune(
     sizes = {"tries": tries, "step": step}
     sizes["finalists"] = (3 if metrics == 1 else 6) if finalists is None else finalists
     sizes = {name: whole_number(name, size, 1) for name, size in sizes.items()}
-    seen, unseen = _split(Deck.shuffled(scenarios, options, seed), holdout, options)
+    seen, unseen = _split(ShuffledScenarios.of(scenarios, options, seed), holdout, options)
     fixed = (
         {} if baseline is None else name_candidates({BASELINE: {**searched.constants, **baseline}})
     )
@@ -162,7 +162,7 @@ def tune(
         ranges = {name: str(axis) for name, axis in searched.axes.items()}
         plan = defaults | sizes | {"space": ranges, "holdout": len(unseen), "scenarios": len(seen)}
         if "plan" in session.record:
-            keep_to(session, "plan", plan)
+            pin_plan(session, "plan", plan)
         for name, axis in ranges.items():
             session.console.print(f"Searching {name} {axis}.")
         with session.stage(SEARCH) as stage:
@@ -175,7 +175,7 @@ def tune(
         names = search.finalists(sizes["finalists"])
 
         # The held-out scenarios are seen from here on, so the search must stay as it was.
-        keep_to(session, "plan", plan)
+        pin_plan(session, "plan", plan)
         session.status("judging the finalists")
         search.enter(session, names)
         said = (
@@ -195,12 +195,17 @@ class _Search:
         self,
         session: Session,
         space: Space,
-        deck: Deck,
+        shuffled: ShuffledScenarios,
         options: Options,
         fixed: dict[str, Any],
         holdout: Holdout,
     ) -> None:
-        self._session, self._space, self._deck, self._options = session, space, deck, options
+        self._session, self._space, self._shuffled, self._options = (
+            session,
+            space,
+            shuffled,
+            options,
+        )
         self._fixed, self._holdout = fixed, holdout
         self._varied: dict[str, dict[str, Any]] = {}
         self._first = pl.DataFrame()
@@ -245,12 +250,17 @@ class _Search:
         )
 
     def _score(self, new: list[str]) -> None:
-        session, deck, names = self._session, self._deck, [*self._fixed, *new]
+        session, shuffled, names = self._session, self._shuffled, [*self._fixed, *new]
         self.enter(session, new)
-        board, positions = Scoreboard(self._options, deck, names), deck.positions(0, len(deck))
+        board, positions = (
+            Scoreboard(self._options, shuffled, names),
+            shuffled.positions(0, len(shuffled)),
+        )
         if not self.scores:
-            session.add_scenarios(deck.scenarios)
-            self._first = session.trials(names, deck.positions(0, min(_FIRST_CHECK, len(deck))))
+            session.add_scenarios(shuffled.scenarios)
+            self._first = session.trials(
+                names, shuffled.positions(0, min(_FIRST_CHECK, len(shuffled)))
+            )
         # A round may lack a column, so the metrics are always looked up in the first trials.
         board.begin(self._first)
         board.add(session.trials(names, positions), names, positions)
@@ -264,18 +274,25 @@ class _Search:
                 self.scores[name] = Score.of(study, name, self._holdout)
 
 
-def _split(deck: Deck, holdout: Any, options: Options) -> tuple[Deck, Deck]:
+def _split(
+    shuffled: ShuffledScenarios, holdout: Any, options: Options
+) -> tuple[ShuffledScenarios, ShuffledScenarios]:
     """The search's scenarios, and those held out."""
     if not isinstance(holdout, Real) or not 0 < float(holdout) < 1:
         raise InputError(f"`holdout` is {holdout!r}. Give a share between 0 and 1, such as 0.3.")
-    held, units = round(float(holdout) * len(deck)), "clusters" if options.cluster else "scenarios"
-    if held < _FEWEST_HELD_OUT or held == len(deck):
+    held, units = (
+        round(float(holdout) * len(shuffled)),
+        "clusters" if options.cluster else "scenarios",
+    )
+    if held < _FEWEST_HELD_OUT or held == len(shuffled):
         raise InputError(
-            f"With `holdout` at {holdout:g}, {held} of the {len(deck):,} {units} would be held out."
-            f" It takes at least {_FEWEST_HELD_OUT} to judge by, and one for the search. Give more"
-            f" {units}, or another share."
+            f"With `holdout` at {holdout:g}, {held} of the {len(shuffled):,} {units} would be"
+            f" held out. It takes at least {_FEWEST_HELD_OUT} to judge by, and one for the search."
+            f" Give more {units}, or another share."
         )
-    return deck.part(0, len(deck) - held), deck.part(len(deck) - held, len(deck))
+    return shuffled.part(0, len(shuffled) - held), shuffled.part(
+        len(shuffled) - held, len(shuffled)
+    )
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from trialwise.stats.arrays import Codes
 
 
 @dataclass(frozen=True)
-class Deck:
+class ShuffledScenarios:
     """Its length is in units: clusters, if there are any, and else scenarios."""
 
     scenarios: pl.DataFrame
@@ -21,7 +21,7 @@ class Deck:
     """The row at which each unit starts, and the end of the last."""
 
     @classmethod
-    def shuffled(cls, scenarios: Any, options: Options, seed: int) -> "Deck":
+    def of(cls, scenarios: Any, options: Options, seed: int) -> "ShuffledScenarios":
         """A cluster stays together, and each task is spread evenly from start to end."""
         table, rng = scenario_table(scenarios), np.random.default_rng(seed)
         for name in filter(None, (*options.task, *options.cluster, options.weight)):
@@ -45,9 +45,9 @@ class Deck:
         """The rows of these units."""
         return range(self.starts[start], self.starts[stop])
 
-    def part(self, start: int, stop: int) -> "Deck":
+    def part(self, start: int, stop: int) -> "ShuffledScenarios":
         rows = self.positions(start, stop)
-        return Deck(
+        return ShuffledScenarios(
             self.scenarios[rows.start : rows.stop], self.starts[start : stop + 1] - rows.start
         )
 
