@@ -53,7 +53,7 @@ def before_any_trial(options: Options) -> Analysis:
     first = _shuffled(scenario_pool(options), options.rng)[:1]
     row: NextRow = {"trials": 1, "running": True, "units": 0, "remaining": options.budget}
     row |= {"scenarios": first, "why": _NO_TRIALS}
-    rows = [row | {"candidate": name} for name in entrants(options)] or [row | {"candidate": None}]
+    rows = [row | {"candidate": name} for name in entrants(options)] or [row]
     frames: dict[str, Any] = {name: frame(name) for name in SCHEMAS}
     frames["next"] = frame("next", _in_turn(rows, options))
     return Analysis(
@@ -206,7 +206,7 @@ def _in_turn(rows: list[NextRow], options: Options) -> list[NextRow]:
     seed = options.rng, max(row["units"] for row in rows)
     due = sorted(
         (row for row in rows if row["trials"]),
-        key=lambda row: (row["units"], _draw(seed, row["candidate"])),
+        key=lambda row: (row["units"], _draw(seed, row.get("candidate"))),
     )
     return due + [row for row in rows if not row["trials"]]
 
