@@ -35,7 +35,8 @@ def cells(finding: Finding) -> tuple[str, ...]:
     bounds = [("≥", finding.at_least), ("≤", finding.at_most)]
     limit = ", ".join(f"{sign} {bound:,.4g}" for sign, bound in bounds if math.isfinite(bound))
     usual = finding.usual_method and f"{finding.usual_method}: {finding.usual_value:.3f}"
-    figures = f"{finding.repeats:,}", f"{finding.value:.3f}", limit, usual
+    repeats = f"{finding.repeats:,}" if finding.repeats else "exact"
+    figures = repeats, f"{finding.value:.3f}", limit, usual
     return finding.design, finding.measure, *figures, "yes" if finding.holds() else "NO"
 
 
