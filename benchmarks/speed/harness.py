@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 
-def best_time(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    """The shortest of a few runs, and the answer. Work of over five seconds runs once."""
+def best_time(work: Callable[[], Any], repeats: int = 3, long: float = 5) -> tuple[float, Any]:
+    """The shortest of a few runs, and the answer. Work of over `long` seconds runs once."""
     times: list[float] = []
-    while len(times) < repeats and min(times, default=0) < 5:
+    while len(times) < repeats and min(times, default=0) < long:
         start = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - start)

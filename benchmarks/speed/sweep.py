@@ -247,17 +247,14 @@ def measure(name):
     sizes, work = WORK[name]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        # The first run of all pays for imports.
-        times = [
-            best_time(partial(work, Inputs(size)), repeats)[0]
-            for size, repeats in zip(sizes, (2, 1, 1), strict=True)
-        ]
+        work(Inputs(sizes[0]))  # The first run pays for imports.
+        times = [best_time(partial(work, Inputs(size)), long=0.3)[0] for size in sizes]
     return times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def main(names):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__spec__.name])
+    context.set_forkserver_preload(["scipy.stats", "trialwise.cli.app", "trialwise.study.pipeline"])
     target, growths, peaks = f"{MOST_GROWTH}x, {MOST_GIGABYTES} GB", [], []
 
     def report(work, time, growth, peak):

@@ -14,7 +14,7 @@ from trialwise.stats.arrays import Array, Floats, Indices, Mask
 from trialwise.stats.hulls import unbeaten_by_mixtures
 
 _PAIRWISE_UP_TO = 64  # points; beyond it, sorting beats comparing every pair
-_SAMPLE = 256  # points among which a pivot is sought
+_SAMPLE = 256  # points that stand for all, as when a pivot is sought
 _EXACT_INTEGERS = 2.0**53  # below it, a float holds every integer
 _MOST_METRICS, _MOST_HYPERVOLUME_METRICS = 255, 31  # moocore's limits
 
@@ -38,9 +38,12 @@ class Front(Printed):
         if self._order.shape[1] == 1:
             return np.unique(self._order[:, 0], return_inverse=True)[1]
         _check_metrics(self._order, _MOST_METRICS, "Ranks")
-        # moocore walks the points by their last metric once for each front: keep them side by side.
-        order, rank = np.lexsort(self._order.T), np.empty(len(self._order), np.int64)
-        rank[order] = moocore.pareto_rank(self._order[order])
+        # moocore sweeps along the last metric once for each front. It is quickest if that metric
+        # has the most ties, and if the points lie in memory in the order of the sweep.
+        distinct = [len(np.unique(column[:_SAMPLE])) for column in self._order.T]
+        costs = self._order[:, np.argsort(distinct)[::-1]]
+        order, rank = np.lexsort(costs.T), np.empty(len(costs), np.int64)
+        rank[order] = moocore.pareto_rank(costs[order])
         return rank
 
     @cached_property
