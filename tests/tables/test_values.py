@@ -133,7 +133,7 @@ def test_times_of_day_and_dates_as_labels(totals):
 
 def test_a_rule_on_a_date_can_be_used_as_a_filter(write):
     rng = np.random.default_rng(0)
-    days = np.datetime64("2026-01-01") + rng.integers(0, 90, 3000)
+    days = np.datetime64("2026-01-01") + rng.integers(0, 90, 3000).astype("timedelta64[D]")
     crash = rng.random(3000) < np.where(days >= np.datetime64("2026-03-02"), 0.3, 0.03)
     pl.DataFrame({"date": days, "crash": crash}).write_csv(write(""))
     rule = tw.analyze("trials.csv", minimize="crash", conditions="date").failures["rule"][0]

@@ -71,7 +71,7 @@ def test_pythons_arithmetic_errors_count_only_near_the_mass():
     priors = dict.fromkeys("ab", stats.norm(0, 30))
     post = tw.posterior(counts, priors, vectorized=False, max_evaluations=5000)
     assert sum(np.exp(post.map["a"] + post.map["b"] * np.arange(4))) == approx(13, abs=0.01)
-    with pytest.raises(ValueError, match="math domain error"):
+    with pytest.raises(ValueError, match=r"math domain error|nonnegative input"):
         tw.posterior(lambda x: math.sqrt(x + 4) - 9 * x, {"x": stats.norm()}, vectorized=False)
 
 

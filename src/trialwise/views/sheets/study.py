@@ -1,10 +1,10 @@
 """An analysis as a whole: its candidates in order, and the part that each plays."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from trialwise.metrics import Measure
 from trialwise.study.analysis import WORST_FIRST, Analysis
@@ -16,7 +16,8 @@ from trialwise.words import listing
 
 def shared_start(texts: list[str]) -> str:
     """The longest prefix of all the texts."""
-    return os.path.commonprefix(texts)  # noqa: RUF071 (characters are what is wanted)
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in shared)
 
 
 @dataclass(frozen=True)
