@@ -86,7 +86,7 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
-class Names:
+class ColumnNames:
     """A table's column names, to be found however they are spaced or capitalised."""
 
     def __init__(self, names: Iterable[str]) -> None:

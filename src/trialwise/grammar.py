@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from trialwise.errors import InputError
-from trialwise.formulas import Apply, Column, Formula, Names, UnknownColumnError, columns_of
+from trialwise.formulas import Apply, Column, ColumnNames, Formula, UnknownColumnError, columns_of
 from trialwise.metrics import Requirement, Statistic
 from trialwise.parsing import Parser
 
-BASELINE = Names(["baseline"])
+BASELINE = ColumnNames(["baseline"])
 """The only name that a requirement's limit may use."""
 EVERY_TRIAL = "(every trial)"
 """A metric that is 1 on each row, for a question that measures nothing."""
@@ -47,7 +47,7 @@ class Metric:
         return tuple(dict.fromkeys(name for part in parts for name in columns_of(part)))
 
 
-def parse_condition(text: str, names: Names) -> Formula:
+def parse_condition(text: str, names: ColumnNames) -> Formula:
     """A formula that picks rows, such as `town != Town13 and speed < 30`."""
     parser = Parser(text, names)
     formula = parser.formula()
@@ -55,10 +55,10 @@ def parse_condition(text: str, names: Names) -> Formula:
     return formula
 
 
-def parse_metric(text: str, names: Names) -> Metric:
+def parse_metric(text: str, names: ColumnNames) -> Metric:
     """A metric, over a table with these columns.
 
-    >>> parse_metric("cost of delay per km", Names(["cost of delay", "km"])).value
+    >>> parse_metric("cost of delay per km", ColumnNames(["cost of delay", "km"])).value
     Column(name='cost of delay')
     """
     if (name := names.get(text)) is not None:
@@ -113,7 +113,7 @@ def _share(parser: Parser) -> float:
     return share
 
 
-def parse_requirement(text: str, names: Names) -> tuple[Requirement, Metric]:
+def parse_requirement(text: str, names: ColumnNames) -> tuple[Requirement, Metric]:
     """A metric and its limit. The last `<` or `>` divides them: `miss_ft < 500 < 1%`."""
     orders = list(ORDER.finditer(text))
     if not orders:
@@ -139,14 +139,14 @@ def parse_requirement(text: str, names: Names) -> tuple[Requirement, Metric]:
     return Requirement(text, metric.text, below, terms.get("", 0.0), scale, strict), metric
 
 
-def _is_limit(text: str, names: Names) -> bool:
+def _is_limit(text: str, names: ColumnNames) -> bool:
     try:
         return names.get(text) is None and bool(_terms(text, BASELINE))
     except InputError:
         return False
 
 
-def _unwrap(text: str, names: Names) -> str:
+def _unwrap(text: str, names: ColumnNames) -> str:
     """The text without brackets around the whole of it."""
     whole = re.fullmatch(r"\(((?:[^()]|\([^()]*\))*)\)", text)
     return whole[1].strip() if whole and names.get(text) is None else text
@@ -161,7 +161,7 @@ def unknown_names(
         for text in texts:
             while True:
                 try:
-                    parse(text, Names([*columns, *unknown]))
+                    parse(text, ColumnNames([*columns, *unknown]))
                     break
                 except UnknownColumnError as error:
                     if error.name in unknown:
@@ -170,14 +170,14 @@ def unknown_names(
     return unknown
 
 
-def parse_sum(text: str, metrics: Sequence[str], names: Names) -> dict[str, float]:
+def parse_sum(text: str, metrics: Sequence[str], names: ColumnNames) -> dict[str, float]:
     """The coefficient of each metric or column in a sum such as `success - 0.01 * time`."""
-    unnamed = [name for name in names.all if Names(metrics).get(name) is None]
-    terms = _terms(text, Names([*metrics, *unnamed]))
+    unnamed = [name for name in names.all if ColumnNames(metrics).get(name) is None]
+    terms = _terms(text, ColumnNames([*metrics, *unnamed]))
     return {name: factor for name, factor in terms.items() if name and factor}
 
 
-def _terms(text: str, names: Names) -> dict[str, float]:
+def _terms(text: str, names: ColumnNames) -> dict[str, float]:
     terms = _linear(parse_condition(text, names))
     if terms is None or not all(map(math.isfinite, terms.values())):
         raise InputError(f"{text!r} is no weighted sum, such as 'success - 0.01 * time'.")

@@ -10,9 +10,9 @@ from trialwise.formulas import (
     NUMBER,
     Apply,
     Column,
+    ColumnNames,
     Formula,
     Match,
-    Names,
     UnknownColumnError,
     When,
     fold,
@@ -37,7 +37,7 @@ _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 class Parser:
     """Recursive descent. Where an operand is due, the longest column name wins."""
 
-    def __init__(self, text: str, names: Names) -> None:
+    def __init__(self, text: str, names: ColumnNames) -> None:
         if len(text) > MOST_LENGTH:
             raise InputError(f"{text[:40]!r}... is longer than {MOST_LENGTH} characters.")
         self.text, self.names = text, names

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from trialwise.formulas import NUMBER, Names, fold
+from trialwise.formulas import NUMBER, ColumnNames, fold
 from trialwise.options import Options
 from trialwise.stats.rules.terms import MOST_LABELS, Condition, Rule, categorical, in_order, numeric
 from trialwise.study.study import Study
@@ -104,7 +104,7 @@ def _binned_times(name: str, values: pl.Series) -> Condition:
     return replace(cut, comparisons=spelled, costs=np.full(len(ends), np.log(len(ends) or 1)))
 
 
-def spell(rule: Rule, columns: Names) -> str:
+def spell(rule: Rule, columns: ColumnNames) -> str:
     """A rule as text, such as `speed > 0.8 and weather == rain`: thresholds first, then labels."""
     terms = [(t.condition.name, *t.condition.comparisons[t.index]) for t in in_order(rule)]
     terms.sort(key=lambda term: (isinstance(term[2], str), term[0], term[1] != ">"))
@@ -114,7 +114,7 @@ def spell(rule: Rule, columns: Names) -> str:
     )
 
 
-def _value(value: float | str, columns: Names) -> str:
+def _value(value: float | str, columns: ColumnNames) -> str:
     if not isinstance(value, str):
         return repr(float(value)).removesuffix(".0")
     is_column = fold(value) in map(fold, columns.all)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.broadcast import renumber
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.metrics import Measure
 from trialwise.stats.arrays import Indices, Mask, constant_within
 from trialwise.stats.rules.holdout import FEWEST_UNITS, hold_out
@@ -140,7 +140,7 @@ def _confirmed(study: Study, proposal: _Proposal, alpha: float) -> Iterator[dict
         yield {
             "candidate": proposal.candidate,
             "metric": measure.text,
-            "rule": spell(rule, Names(study.table.columns)),
+            "rule": spell(rule, ColumnNames(study.table.columns)),
             "inside": contrast.a.value,
             "low": low,
             "high": high,

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names, columns_of
+from trialwise.formulas import ColumnNames, columns_of
 from trialwise.grammar import parse_condition
 from trialwise.study.analysis import SCHEMAS, Analysis, Hunt, frame
 from trialwise.study.frames import Row
@@ -59,7 +59,7 @@ def analyze_hunt(table: Table, analyze: Callable[[dict[str, float]], Analysis]) 
 
 def _refuse_subsets(table: Table) -> None:
     """The mean over a part of the sample is neither a joint nor a conditional probability."""
-    names = Names(table.columns)
+    names = ColumnNames(table.columns)
     conditions = (parse_condition(text, names) for text in table.options.where)
     if table.options.by or any(set(columns_of(it)) != {"candidate"} for it in conditions):
         raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.grammar import parse_sum
 from trialwise.inference.selection import voting
 from trialwise.inference.selection.folds import fold_metrics
@@ -43,7 +43,7 @@ class _Score:
         if len(turned) == 1:
             return cls(text, {text: 1.0}, np.sign(factor))
         text = str(study.options.pick)
-        written = parse_sum(text, list(study.fits), Names(study.table.columns))
+        written = parse_sum(text, list(study.fits), ColumnNames(study.table.columns))
         sign = np.sign(factor * next(iter(written.values())))
         return cls(text, {metric: sign * k for metric, k in turned.items()}, sign)
 

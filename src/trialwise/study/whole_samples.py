@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names, columns_of
+from trialwise.formulas import ColumnNames, columns_of
 from trialwise.grammar import parse_condition
 from trialwise.inference.worst_case import merged
 from trialwise.stats.gaffke import Units, upper_bound
@@ -19,7 +19,7 @@ _BY_CHANCE = 1e-4
 
 def refuse_parts_of_samples(table: Table) -> None:
     """Whether `where` cuts a sample, or `by` or `task` is shown to."""
-    options, names = table.options, Names(table.columns)
+    options, names = table.options, ColumnNames(table.columns)
     whole = {*(options.candidate or "").split(","), *options.task}
     for text in options.where:
         if not set(columns_of(parse_condition(text, names))) <= whole:

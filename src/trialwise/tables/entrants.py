@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.options import Options
 from trialwise.tables.labels import JOINT
 from trialwise.tables.trials import Outcomes, Trials, concatenate
@@ -19,7 +19,7 @@ def entrants(options: Options, seen: Iterable[str] = ()) -> list[str]:
     names = list(options.candidates)
     if len(names) == 1 and names[0] not in seen:
         names = [name.strip() for name in names[0].split(",") if name.strip()]
-    is_new = options.baseline is not None and not Names(names).get(options.baseline)
+    is_new = options.baseline is not None and not ColumnNames(names).get(options.baseline)
     return [*names, *[str(options.baseline)] * is_new]
 
 
@@ -29,7 +29,7 @@ def with_entrants(trials: Trials, options: Options) -> Trials:
         return trials
     if "candidate" not in trials.keys:
         raise InputError("Name the column that says whose trial each row is, with `candidate`.")
-    seen = Names([name.removesuffix(".0") for name in trials.labels["candidate"]])
+    seen = ColumnNames([name.removesuffix(".0") for name in trials.labels["candidate"]])
     if not (absent := [name for name in names if not seen.get(name.removesuffix(".0"))]):
         return trials
     blank = trials.take(np.zeros(len(absent), int))
@@ -54,7 +54,7 @@ def scenario_pool(options: Options) -> list[str]:
     from trialwise.tables.read_frame import read_frame
 
     pool = read_frame(given)
-    names = Names(pool.columns)
+    names = ColumnNames(pool.columns)
     if absent := [name for name in options.scenario if not names.get(name)]:
         raise InputError(
             f"The table of `scenarios` has no column {absent[0]!r}. Name its columns as in the log."

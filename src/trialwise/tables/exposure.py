@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.formulas import Column, Formula, Names, columns_of, fold
+from trialwise.formulas import Column, ColumnNames, Formula, columns_of, fold
 from trialwise.grammar import Metric, parse_metric, unknown_names
 from trialwise.options import Options
 from trialwise.tables.gathering.inputs import Inputs, Part, open_inputs
@@ -64,21 +64,21 @@ def _open_both(source: Any, options: Options) -> tuple[Inputs, Inputs]:
         raise InputError("With `exposure`, name a rate, as in `minimize='crashes per miles'`.")
 
     def holds_exposure(header: Sequence[str]) -> bool:
-        names = Names([*header, *unknown_names(metrics, (), header)])
+        names = ColumnNames([*header, *unknown_names(metrics, (), header)])
         sizes = {name for text in metrics for name in columns_of(parse_metric(text, names).size)}
         return bool(sizes) and sizes <= set(header)
 
     exposure = open_inputs(
         locate(options.exposure), Options(decimal=options.decimal), holds_exposure
     )
-    shares = Names(name for name in exposure.columns if not name.startswith(UNNAMED)).get
+    shares = ColumnNames(name for name in exposure.columns if not name.startswith(UNNAMED)).get
 
     def holds_events(header: Sequence[str]) -> bool:
         """One workbook may hold both tables."""
         return any(map(shares, header)) and tuple(header) != exposure.columns
 
     log = open_inputs(locate(source), options, holds_events)
-    in_log = Names(log.columns).get
+    in_log = ColumnNames(log.columns).get
     parts = [
         replace(part, spelling={in_log(name) or name: own for name, own in part.spelling.items()})
         for part in exposure.parts

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Column, Formula, Match, Names, columns_of
+from trialwise.formulas import Column, ColumnNames, Formula, Match, columns_of
 from trialwise.grammar import Metric, parse_condition, parse_metric, parse_requirement, parse_sum
 from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
@@ -100,7 +100,7 @@ class ReadingPlan:
 
 def make_plan(options: Options, columns: Sequence[str]) -> ReadingPlan:
     """Parse and cross-check the options. Raises `InputError` if they do not fit the columns."""
-    names = Names(columns)
+    names = ColumnNames(columns)
     higher = _parse_all(options.maximize, names)
     lower = _parse_all(options.minimize, names)
     if both := [metric.text for metric in higher if metric in lower]:
@@ -136,7 +136,7 @@ def make_plan(options: Options, columns: Sequence[str]) -> ReadingPlan:
     return plan
 
 
-def _parse_all(texts: Sequence[str], names: Names) -> list[Metric]:
+def _parse_all(texts: Sequence[str], names: ColumnNames) -> list[Metric]:
     return list(dict.fromkeys(parse_metric(text, names) for text in texts))
 
 
@@ -147,7 +147,7 @@ def _enrol(metric: Metric, metrics: list[Metric]) -> str:
     return metrics[metrics.index(metric)].text
 
 
-def _spell_columns(options: Options, names: Names) -> Options:
+def _spell_columns(options: Options, names: ColumnNames) -> Options:
     spelled: dict[str, Any] = {}
     for key in ("weight", "likelihood_ratio", "by", "step"):
         spelled[key] = getattr(options, key) and names[getattr(options, key)]
@@ -158,7 +158,7 @@ def _spell_columns(options: Options, names: Names) -> Options:
 
 
 def _by_metric(
-    option: str, settings: Mapping[str, T], metrics: list[Metric], names: Names
+    option: str, settings: Mapping[str, T], metrics: list[Metric], names: ColumnNames
 ) -> dict[str, T]:
     keyed = {}
     for text, setting in settings.items():
@@ -171,7 +171,7 @@ def _by_metric(
 
 
 def _pick(
-    text: str, metrics: list[Metric], signs: dict[str, int], names: Names
+    text: str, metrics: list[Metric], signs: dict[str, int], names: ColumnNames
 ) -> dict[str, float]:
     """Coefficients, turned so that higher is better."""
     try:

@@ -9,7 +9,7 @@ import polars as pl
 
 from trialwise.cells import Cells
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.metrics import Measure, Requirement
 from trialwise.options import Options
 from trialwise.stats.arrays import Mask
@@ -241,7 +241,7 @@ def _find(baseline: str, candidates: list[str], place: str) -> str:
     if baseline in candidates:
         return baseline
     by_value = {name.removesuffix(".0"): name for name in candidates}
-    if found := Names(candidates).get(baseline) or by_value.get(baseline.removesuffix(".0")):
+    if found := ColumnNames(candidates).get(baseline) or by_value.get(baseline.removesuffix(".0")):
         return found
     raise InputError(
         f"{place}: the baseline {baseline!r} is no candidate. {suggest(baseline, candidates)}"

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.formulas import Apply, Column, Formula, Match, Names, UnknownColumnError
+from trialwise.formulas import Apply, Column, ColumnNames, Formula, Match, UnknownColumnError
 from trialwise.grammar import parse_condition
 from trialwise.stats.arrays import Array
 
@@ -37,7 +37,7 @@ class Margin:
         self._scales: dict[Formula, float] = {}
         names = [name for name in trials.columns if name not in ("candidate", "scenario", "error")]
         try:
-            self._formula = parse_condition(fails, Names(reversed(names)))
+            self._formula = parse_condition(fails, ColumnNames(reversed(names)))
         except UnknownColumnError as error:
             raise InputError(f"`fails` must name what the simulator returns. {error}") from None
 

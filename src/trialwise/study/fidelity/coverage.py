@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.methods import compare
 from trialwise.inference.fit import fit_metric
@@ -194,5 +194,5 @@ def _rule_row(joint: Joint, rule: Rule, p_value: float) -> CoverageRow:
         else:
             inside &= term.holds(np.arange(len(inside)))
     simulated, real = np.bincount(joint.is_real, joint.weights * inside).clip(max=1).tolist()
-    text, subject = spell(rule, Names(joint.columns)), joint.subject
+    text, subject = spell(rule, ColumnNames(joint.columns)), joint.subject
     return CoverageRow(rule=text, real=real, simulated=simulated, p_value=p_value, subject=subject)

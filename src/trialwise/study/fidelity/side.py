@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names, columns_of
+from trialwise.formulas import ColumnNames, columns_of
 from trialwise.grammar import parse_condition, unknown_names
 from trialwise.options import Options
 from trialwise.tables.details import CONDITION
@@ -67,7 +67,7 @@ def read_lacking(source: Any, options: Options, marker: Sequence[str] = ()) -> S
         if not (roles or options.where):
             raise
         bare = replace(options, where=tuple(marker), conditions=(), **UNUSED)
-        known = Names(open_table(source, bare).columns)
+        known = ColumnNames(open_table(source, bare).columns)
         by_role = {role: _columns_in(known, text) for role, text in roles.items()}
         by_filter = {text: _filtered_by(text, known) for text in options.where}
         wanted = {n for names in (*by_role.values(), *by_filter.values()) for n in names}
@@ -90,12 +90,12 @@ def read_lacking(source: Any, options: Options, marker: Sequence[str] = ()) -> S
     return Side(read(source, fewer).table, lacks, unfiltered)
 
 
-def _columns_in(known: Names, text: str) -> list[str]:
+def _columns_in(known: ColumnNames, text: str) -> list[str]:
     return list(filter(None, map(known.get, {text, *text.split(",")})))
 
 
-def _filtered_by(text: str, known: Names) -> list[str]:
-    names = Names([*known.all, *unknown_names([text], [], known.all)])
+def _filtered_by(text: str, known: ColumnNames) -> list[str]:
+    names = ColumnNames([*known.all, *unknown_names([text], [], known.all)])
     return list(columns_of(parse_condition(text, names)))
 
 

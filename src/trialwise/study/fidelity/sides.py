@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.grammar import EVERY_TRIAL, parse_condition
 from trialwise.metrics import Measure
 from trialwise.options import Options
@@ -134,7 +134,7 @@ def _read_each(
         what = "a value of `by`" if role == "by" else f"a {role}"
         raise InputError(f"Neither side has {what} in {name!r}. {suggest(name, known)}")
     for text in sorted(set(sides["sim"].unfiltered) & set(sides["real"].unfiltered)):
-        parse_condition(text, Names(known))  # Names the column, if there is none such.
+        parse_condition(text, ColumnNames(known))  # ColumnNames the column, if there is none such.
         raise InputError(f"Neither side has a value to test {text!r} on. Check the filter.")
     return sides
 

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names, fold
+from trialwise.formulas import ColumnNames, fold
 from trialwise.options import TABLES, TYPES, Options
 from trialwise.stats.arrays import Codes
 from trialwise.tables.batches import Batch
@@ -168,7 +168,7 @@ def open_inputs(entries: list[Entry], options: Options, fits: Fits | None) -> In
     members = open_members(entries, options, fits and (lambda row: fits_with_paths(tuple(row))))
     columns, spellings = _align(members.sources)
     implied = _with_defaults(options, members.defaults)
-    layout = lay_out(members, implied, Names(columns))
+    layout = lay_out(members, implied, ColumnNames(columns))
     # A file's own column wins over its path's, except another tool's, which the user did not name.
     spelled = {fold(name): name for name in columns}
     added = {spelled.get(fold(name), name): values for name, values in layout.columns.items()}

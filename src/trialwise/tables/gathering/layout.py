@@ -8,7 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.options import Options
 from trialwise.tables.gathering.facets import (
     ROLE_OF_KIND,
@@ -39,17 +39,17 @@ class Layout:
     """What was taken for what, in words."""
 
 
-def lay_out(members: Members, options: Options, own: Names) -> Layout:
+def lay_out(members: Members, options: Options, own: ColumnNames) -> Layout:
     """Columns from the files' paths. Whatever differs among them gets a role, or is announced."""
     return _Reader(members, options, own).read()
 
 
 class _Reader:
-    def __init__(self, members: Members, options: Options, own: Names) -> None:
+    def __init__(self, members: Members, options: Options, own: ColumnNames) -> None:
         self._members, self._entries, self._own = members, members.entries, own
         self._layout = Layout(options)
         given = (*options.scenario, *options.cluster, *options.task, options.by, options.candidate)
-        self._busy = Names(",".join(filter(None, given)).split(","))
+        self._busy = ColumnNames(",".join(filter(None, given)).split(","))
         self._needs_candidate = options.leaves_open("candidate") and not options.wide
         self._is_one_row_each = all(source.height == 1 for source in members.sources)
         self._kinds: dict[str, str] = {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names, fold
+from trialwise.formulas import ColumnNames, fold
 from trialwise.grammar import unknown_names
 from trialwise.options import Options
 from trialwise.tables.gathering.inputs import ROW, Inputs, Part
@@ -15,7 +15,7 @@ from trialwise.tables.read.sources import UNNAMED
 
 def candidate_columns(options: Options, columns: Sequence[str]) -> list[str]:
     """The columns that `wide` names, or matches with a `*` among those that have no other job."""
-    names = Names(columns)
+    names = ColumnNames(columns)
     roles = (*options.scenario, *options.task, *options.cluster, *options.conditions)
     texts = filter(None, (*roles, options.weight, options.by))
     taken = {name for text in texts for name in names.several(text)} | {FILE}
@@ -35,7 +35,7 @@ def lengthen(inputs: Inputs) -> Inputs:
     shared = [name for name in inputs.columns if name not in candidates]
     column = options.candidate or CANDIDATE
     values = unknown_names(options.maximize + options.minimize, options.require, shared)
-    if len(values) != 1 or Names(shared).get(column) is not None:
+    if len(values) != 1 or ColumnNames(shared).get(column) is not None:
         raise InputError(
             "With `wide`, each of those columns is a candidate and their cells are one "
             "measurement. Leave out `candidate`, and give the cells one new name, as in "
@@ -51,6 +51,6 @@ def lengthen(inputs: Inputs) -> Inputs:
         for candidate in candidates
     ]
     columns = (column, values[0], *shared)
-    if not options.scenario and not options.task and Names(columns).get(ROW) is None:
+    if not options.scenario and not options.task and ColumnNames(columns).get(ROW) is None:
         options, columns = replace(options, scenario=(ROW,)), (*columns, ROW)
     return replace(inputs, parts=parts, columns=columns, options=replace(options, candidate=column))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Names, fold
+from trialwise.formulas import ColumnNames, fold
 from trialwise.options import Options
 from trialwise.stats.arrays import Floats
 from trialwise.tables.batches import Batch
@@ -40,7 +40,7 @@ class Scales:
         columns = list(self.inputs.parts[0].spelling)
         if len(columns) > 3:
             columns = [name for name in columns if not name.startswith(UNNAMED)]
-        task = Names(columns).get(self._tasks[0]) or next(iter(columns), "")
+        task = ColumnNames(columns).get(self._tasks[0]) or next(iter(columns), "")
         scores = [name for name in columns if name != task]
         zero, one = ([n for n in scores if re.search(end, fold(n))] for end in (ZERO, ONE))
         if len(zero) == len(one) == 1 and zero != one:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.options import Options
 from trialwise.tables.curves.naming import default_step
 from trialwise.tables.native.record import Native, opening
@@ -44,7 +44,7 @@ _RETURNS = (
 
 def default_metric(columns: Sequence[str]) -> dict[str, tuple[str]]:
     """The return, under the names that trainers give it, as a keyword of `Options`."""
-    found = next(filter(None, map(Names(columns).get, _RETURNS)), None)
+    found = next(filter(None, map(ColumnNames(columns).get, _RETURNS)), None)
     return {"maximize": (found,)} if found else {}
 
 
@@ -56,14 +56,14 @@ def read(file: File, options: Options) -> Native | None:
         return None
 
     def fits(header: Sequence[str]) -> bool:
-        return all(any(map(Names(header).get, marks)) for marks in logger.marks)
+        return all(any(map(ColumnNames(header).get, marks)) for marks in logger.marks)
 
     source = Delimited(file, fits)
     if not fits(source.columns):
         return None
     source.files = [file]
     # Older releases of Ray write the column of timesteps even if nothing counts them.
-    steps = [name for name in map(Names(source.columns).get, logger.steps) if name]
+    steps = [name for name in map(ColumnNames(source.columns).get, logger.steps) if name]
     steps.sort(key=lambda name: not (source.preview(name) != "").any())
     defaults = default_step(options, *steps) | default_metric(source.columns)
     return Native(pl.DataFrame(), defaults, source=source)

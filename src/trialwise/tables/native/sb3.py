@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.options import Options
 from trialwise.tables.batches import Batch
 from trialwise.tables.curves.naming import default_step, has_role_or_filter
@@ -19,7 +19,7 @@ from trialwise.tables.read.text import File
 # Spreadsheets double the quotes of the first line.
 _ENVIRONMENT = re.compile(r'env_id"+: *"+(?!None")([^"]+)"')
 _MONITOR = re.compile(rb'(sep=.\s+)?"?#\{.*"t_start"')
-_STANDARD = Names(["r", "l", "t"])
+_STANDARD = ColumnNames(["r", "l", "t"])
 _ARRAYS = {"results": "r", "ep_lengths": "l", "successes": "is_success"}
 _DRIFT_Z, _FEWEST_EPISODES = 4, 10
 """A drift is so many standard errors, between thirds of at least so many episodes each."""
@@ -32,7 +32,7 @@ def read_monitor(file: File, options: Options) -> Native | None:
     about, _, below = file.head().decode().partition("#{")[2].strip().partition("\n")
     if not below:
         return Native(pl.DataFrame(), {})
-    source = Delimited(file, lambda header: Names(header).get("r") is not None)
+    source = Delimited(file, lambda header: ColumnNames(header).get("r") is not None)
     spelling = {_STANDARD.get(name) or name: name for name in source.columns}
     parts = [pl.DataFrame()]
     for cells, lines in source.read(source.columns):

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from trialwise.errors import InputError, suggest
-from trialwise.formulas import Names
+from trialwise.formulas import ColumnNames
 from trialwise.tables.read.headers import HEAD_ROWS, Fits, first_fit, likeliest
 from trialwise.tables.read.numerals import EITHER_WAY
 from trialwise.tables.read.sources import Frame, column_names, repeated
@@ -83,7 +83,7 @@ def _load(file: File, sheet: str | None) -> dict[str, tuple[Grid, list[Merge]]]:
 
 
 def _named(names: list[str], sheet: str, place: str) -> str:
-    if (name := Names(names).get(sheet)) is None:
+    if (name := ColumnNames(names).get(sheet)) is None:
         raise InputError(f"{place} has no sheet {sheet!r}. {suggest(sheet, names)}")
     return name
 

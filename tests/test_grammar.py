@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 from trialwise.errors import InputError
-from trialwise.formulas import Apply, Column, Match, Names
+from trialwise.formulas import Apply, Column, ColumnNames, Match
 from trialwise.grammar import parse_metric, parse_requirement
 from trialwise.options import Options
 
-NAMES = Names(
+NAMES = ColumnNames(
     ["x", "km", "cost of delay", "miles per hour", "time", "time (s)", "a-b", "a", "b", "mean(z)"]
 )
 TRIALS = pl.DataFrame(
