@@ -97,11 +97,12 @@ def tail_at_the_limit(repeats, rng):
 
 def at_the_margin(name, margin, paired, draw, repeats, rng):
     """The first candidate is truly ahead by just the margin."""
-    looks, paths = Looks(100, BETTER | {"margin": margin}, paired), draw(rng, (repeats, 2, 100))
+    asked = {"maximize": "y", "margin": margin}
+    looks, paths = Looks(100, asked, paired), draw(rng, (repeats, 2, 100))
     a, b = paths[:, 0] * 1.0, paths[:, 1] * 1.0
     sides = [(a + margin, b), (b + margin, a)]
     z = np.minimum(*(t_scores(x - y) if paired else t_scores(x, y) for x, y in sides))
-    return _beside_z_test(f"{name}, one margin apart", looks, paths, z, 2.2, "equivalent")
+    return _beside_z_test(f"{name}, one margin apart", looks, paths, z, 2.0, "equivalent")
 
 
 def beyond_the_limit(name, distribution, limit, repeats, rng):
