@@ -17,7 +17,7 @@ from trialwise.stats.validation import ScoreCurve
 
 _REACH = 9  # bandwidths, beyond which a kernel is lost in rounding
 _EXACT_UP_TO = 2000  # values; above it, those within a 32nd of a bandwidth share a kernel
-_BLOCK = 64
+_BLOCK = 16  # points at a time: few, so that even scattered ones have few kernels near them
 """Neighbouring points that are evaluated together, against the kernels near them."""
 _WINDOW = 1.5  # bandwidths, over which the slope at a bound is measured
 _MOST_MOVED = 0.06
