@@ -13,7 +13,9 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 demo: $(VENV)/.installed
 	$(BIN)/trialwise demo
 
+# Many tests start a process, which is slow where Python does not keep its bytecode.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q src
 	$(ONE_THREAD) $(BIN)/$(PYTEST)
 
 test-oldest: VERSION = $(OLDEST_PYTHON)
@@ -22,7 +24,9 @@ test-newest: VERSION = $(NEWEST_PYTHON)
 test-newest: RESOLUTION = highest
 test-oldest test-newest: test-%: $(VENV)/.dev
 	$(BIN)/uv venv --quiet --clear --python $(VERSION) .venv-$*
-	$(BIN)/uv pip install --quiet --python .venv-$* --resolution $(RESOLUTION) --editable ".[test]"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* \
+		--resolution $(RESOLUTION) --editable ".[test]"
+	.venv-$*/bin/python -m compileall -q src
 	$(ONE_THREAD) .venv-$*/bin/$(PYTEST)
 
 test-sb3:
