@@ -3,6 +3,7 @@ import gzip
 import io
 
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -197,3 +198,14 @@ def test_whole_numbers_may_give_way_to_others(write, totals, monkeypatch, late, 
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 512)
     rows = ["policy,score", *["a,1", "a,0"] * 150, f"a,{late}", *["a,1", "a,0"] * 100]
     assert totals(write("\n".join(rows)), **BY_POLICY) == {"a": (250 + value, 501)}
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_reading_in_blocks_leaves_the_digest_of_the_whole_file(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    (path := tmp_path / "long.csv").write_bytes(ending.join(b"%d,1" % i for i in range(9000)))
+    file = text.File("long.csv", path)
+    assert b"".join(file.blocks()).count(b"\n") == 9000
+    expected = f"xxh3-128:{xxhash.xxh3_128_hexdigest(path.read_bytes())}"
+    path.unlink()
+    assert file.digest() == expected

@@ -6,10 +6,11 @@ import io
 import lzma
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -45,6 +46,7 @@ class File:
     name: str
     content: Path | bytes
     progress: float = 0.0
+    _digest: str = field(default="", init=False)
 
     @cached_property
     def size(self) -> int:
@@ -68,15 +70,19 @@ class File:
             return stream.read(size)
 
     def digest(self) -> str:
+        """Of the bytes as they are stored."""
+        if not self._digest:
+            with self.open() as stream:
+                deque(self._hashed(iter(partial(stream.read, 1 << 18), b"")), maxlen=0)
         return self._digest
 
-    @cached_property
-    def _digest(self) -> str:
+    def _hashed(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """The file's blocks, which leave its digest behind and so spare it a second reading."""
         digest = xxhash.xxh3_128()
-        with self.open() as stream:
-            while block := stream.read(1 << 18):
-                digest.update(block)
-        return f"xxh3-128:{digest.hexdigest()}"
+        for block in blocks:
+            digest.update(block)
+            yield block
+        self._digest = f"xxh3-128:{digest.hexdigest()}"
 
     @cached_property
     def _opening(self) -> bytes:
@@ -105,7 +111,8 @@ class File:
     def blocks(self) -> Iterator[bytes]:
         """Blocks that each end with a line feed."""
         with self._unpacked() as (stream, raw):
-            for block in self._split(stream):
+            blocks = self._split(stream, is_stored=stream is raw)
+            for block in self._hashed(blocks) if stream is raw else blocks:
                 self.progress = raw.tell() / self.size
                 yield self._clean(block)
 
@@ -119,13 +126,13 @@ class File:
             except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
                 raise damaged(self.name, error) from None
 
-    def _split(self, stream: IO[bytes]) -> Iterator[bytes]:
+    def _split(self, stream: IO[bytes], is_stored: bool) -> Iterator[bytes]:
         rest = b""
-        while block := stream.read(BLOCK_BYTES):
+        while block := stream.read(_to_line_end(stream) if is_stored else BLOCK_BYTES):
             if block.startswith(UTF16):  # It cannot be cut at a line-feed byte.
                 block += stream.read()
-            tail = stream.readline(MOST_LINE_BYTES)
-            block, rest = b"".join((rest, block, tail)), b""
+            tail = b"" if block.endswith(b"\n") else stream.readline(MOST_LINE_BYTES)
+            block, rest = rest + block + tail, b""
             if len(tail) == MOST_LINE_BYTES and not tail.endswith(b"\n"):
                 if b"\r" not in tail[:-1]:
                     self._refuse_binary(block)
@@ -154,6 +161,15 @@ class File:
                 f"{self.name} is a binary or corrupt file: it holds zero bytes. "
                 "Give CSV, TSV, Parquet, JSON, JSON Lines or Excel, and unpack any archive."
             )
+
+
+def _to_line_end(stream: IO[bytes]) -> int:
+    """The size of a block of whole lines. Joining the last line on afterwards would copy it all."""
+    start = stream.tell()
+    stream.seek(start + BLOCK_BYTES)
+    tail = stream.readline(MOST_LINE_BYTES)
+    stream.seek(start)
+    return BLOCK_BYTES + len(tail) * tail.endswith(b"\n")
 
 
 def to_utf8(data: bytes) -> bytes:
