@@ -34,6 +34,13 @@ def test_an_input_is_never_replaced_under_any_name(report, tmp_path, monkeypatch
     assert (tmp_path / "trials.json").read_text() == ROWS
 
 
+def test_nor_is_a_log_that_has_grown_since(report, tmp_path):
+    (tmp_path / "trials.json").write_text(grown := ROWS + "\n")
+    with pytest.raises(tw.InputError, match="is an input"):
+        report.save("trials.json")
+    assert (tmp_path / "trials.json").read_text() == grown
+
+
 @pytest.mark.parametrize(("owner", "step"), [(Report, "to_html"), (Path, "replace")])
 def test_a_failed_save_leaves_the_old_files(report, monkeypatch, owner, step):
     def fail(*_):

@@ -93,20 +93,22 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
     caveats = found.caveats + _passed_over(
         study, score, judged, score.sign * (totals - totals[best])
     )
-    if len(tied) > 1:
+    # Ties and too few units are to be expected while a budget lasts.
+    is_early = bool(study.options.budget) and study.can_forecast(fit, names[best])
+    if len(tied) > 1 and not is_early:
         caveats.append(
             f"{len(tied)} candidates tie on `{score.text}`. {names[best]} is put first, going by "
             "the amount of testing, then other metrics, then the name. Break the tie with `pick`."
         )
     units = min(study.fits[metric].estimates[names[best]].units for metric in score.terms)
-    if units < _FEWEST_UNITS:
+    if units >= _FEWEST_UNITS:
+        row["held_out"], shares = _cross_validate(study, score, judged, sizes)
+        row["stability"] = shares[best]
+    elif not is_early:
         caveats.append(
             f"The pick has no held-out score: {names[best]} has {units} independent "
             f"{plural('unit', units)}, too few to hold any out. It takes {_FEWEST_UNITS}."
         )
-    else:
-        row["held_out"], shares = _cross_validate(study, score, judged, sizes)
-        row["stability"] = shares[best]
     return Answer({"selection": frame("selection", [row])}, caveats)
 
 

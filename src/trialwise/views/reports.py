@@ -23,8 +23,8 @@ class Report:
 
     document: Document
     to_json: Callable[[], str]
-    input_hashes: frozenset[str] = frozenset()
-    """Of the files that `save` will not replace. A result keeps no path that would find them."""
+    inputs: tuple[tuple[Path, str], ...] = ()
+    """What `save` will not replace: each file's path, and its hash, which finds it if it moved."""
     details: bool = False
     """Whether a terminal or a text file also gets the sections."""
 
@@ -47,7 +47,7 @@ class Report:
         """
         targets = [Path(path).expanduser() for path in paths]
         for target in targets:
-            check_destination(target, hashes=self.input_hashes)
+            check_destination(target, dict(self.inputs), [digest for _, digest in self.inputs])
         contents = [self._render(target) for target in targets]
         for target, content in zip(targets, contents, strict=True):
             try:
@@ -118,4 +118,5 @@ def report(result: Any, *, details: bool = False) -> Report:
         )
     document = registry.module(registry.WRITERS[kind]).document(result)
     sources = getattr(result, "provenance", {}).get("inputs", ())
-    return Report(document, result.to_json, frozenset(s["hash"] for s in sources), details)
+    inputs = tuple((Path(source["path"]).absolute(), source["hash"]) for source in sources)
+    return Report(document, result.to_json, inputs, details)
