@@ -37,7 +37,8 @@ def cells(finding: Finding) -> tuple[str, ...]:
     usual = finding.usual_method and f"{finding.usual_method}: {finding.usual_value:.3f}"
     repeats = f"{finding.repeats:,}" if finding.repeats else "exact"
     figures = repeats, f"{finding.value:.3f}", limit, usual
-    return finding.design, finding.measure, *figures, "yes" if finding.holds() else "NO"
+    holds = "yes" if finding.holds() else "NO"
+    return finding.design, finding.measure, *figures, holds if limit else ""
 
 
 def main() -> int:
