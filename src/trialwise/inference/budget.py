@@ -136,12 +136,10 @@ class InterimContrast(Contrast):
     @cached_property
     def p_value(self) -> float:
         p = self.plain.p_value if self._score_p_value is None else self._score_p_value
-        return min(2 * self.a.boundary.p_value(p / 2, min(self.a.spent, self.b.spent)), 1.0)
+        return min(2 * self.a.boundary.p_value(p / 2, self._spent), 1.0)
 
     def this_look(self, alpha: float) -> tuple[Contrast, float]:
-        return self._now, self.a.boundary.level(
-            alpha, min(self.a.spent, self.b.spent) * self.growth
-        )
+        return self._now, self.a.boundary.level(alpha, self._spent * self.growth)
 
     def bound(self, alpha: float, upper: bool) -> float:
         plain, level = self.this_look(alpha)
@@ -162,3 +160,7 @@ class InterimContrast(Contrast):
         if self.scale == self.growth == 1:
             return self.plain
         return self.plain.scaled(self.scale).grown(self.growth)
+
+    @property
+    def _spent(self) -> int:
+        return min(self.a.spent, self.b.spent)
