@@ -246,7 +246,7 @@ def _fit(component: Component, sample: Sample, elite: Indices) -> Component:
 
 
 def _is_settled(component: Component, share: float) -> bool:
-    """Whether it has enough failures for its share of the risk, or has stopped important."""
+    """Whether it has enough failures for its share of the risk, or has stopped mattering."""
     if not component.size:
         return component.stalls >= MOST_STALLS
     # A negligible share gets few rounds, and no component gets them without end.

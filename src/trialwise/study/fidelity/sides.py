@@ -134,7 +134,7 @@ def _read_each(
         what = "a value of `by`" if role == "by" else f"a {role}"
         raise InputError(f"Neither side has {what} in {name!r}. {suggest(name, known)}")
     for text in sorted(set(sides["sim"].unfiltered) & set(sides["real"].unfiltered)):
-        parse_condition(text, ColumnNames(known))  # ColumnNames the column, if there is none such.
+        parse_condition(text, ColumnNames(known))  # An unknown column raises here.
         raise InputError(f"Neither side has a value to test {text!r} on. Check the filter.")
     return sides
 
