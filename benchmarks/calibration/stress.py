@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
+import trialwise as tw
 from benchmarks.calibration.harness import Finding
 from benchmarks.calibration.verdicts import (
     CLUSTER,
@@ -100,17 +101,22 @@ def overdispersed_counts(rng):
     }
 
 
-def unnamed_counts(repeats, rng):
-    """It has no limit: no rule can reach 0.05 here if counts agree with rows and are monotone."""
-    drawn = [overdispersed_counts(rng) for _ in range(repeats)]
-    studies = iter(drawn)
-    rows = judged(
-        lambda _: next(studies), repeats, rng, require="x of n < 0.1", keep_summaries=True
-    )
-    pooled = np.mean([stats.binom.cdf(each["x"].sum(), 1600, 0.1) < 0.05 for each in drawn])
-    control = {"usual_method": "pooled Clopper-Pearson", "usual_value": pooled}
-    design, met = "Rows of counts that differ, not named as clusters", rows["verdict"] == "met"
-    return [Finding(design, "false `met`", met.mean(), repeats, **control)]
+def unnamed_counts(design, draw, most_refused, repeats, rng):
+    """Each study is analysed alone, since one may be refused."""
+    verdicts, pooled = [], []
+    for _ in range(repeats):
+        counts = draw(rng)
+        pooled.append(stats.binom.cdf(counts["x"].sum(), counts["n"].sum(), 0.1) < 0.05)
+        try:
+            verdicts.append(tw.analyze(counts, require="x of n < 0.1", keep_summaries=True).gate)
+        except tw.InputError:
+            verdicts.append("refused")
+    met, refused = (verdicts.count(each) / repeats for each in ("met", "refused"))
+    control = {"usual_method": "pooled Clopper-Pearson", "usual_value": np.mean(pooled)}
+    return [
+        Finding(design, "false `met`", met, repeats, at_most=0.05, **control),
+        Finding(design, "refused", refused, repeats, at_most=most_refused),
+    ]
 
 
 def collapsing_episodes(rng):
@@ -304,7 +310,13 @@ DESIGNS = [
         maximize="x",
         **SCENARIO,
     ),
-    unnamed_counts,
+    partial(unnamed_counts, "Rows of counts that differ, not named", overdispersed_counts, np.inf),
     # An interval adds no worst unit, so it has no limit here. The verdicts on this design hold.
     partial(difference_covers, "40 routes x 50 at 98%; 5% break", broken_routes, -0.049, -np.inf),
+    partial(
+        unnamed_counts,
+        "Rows of counts that differ by chance alone",
+        lambda rng: {"x": rng.binomial(200, 0.1, 8), "n": np.full(8, 200)},
+        0.001,
+    ),
 ]

@@ -1,5 +1,8 @@
 """Claims that all is well, against closed forms, simulation and their own invariants."""
 
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -147,6 +150,16 @@ def test_parts_of_an_importance_sample_are_refused(role, shift):
     assert found["estimate"].mean() == approx((trials["x"] * trials["w"]).mean(), rel=0.05)
 
 
+def test_equal_strata_of_a_far_tail_sample_are_averaged_but_not_reported_apart():
+    u, rain = np.random.default_rng(0).normal(4.75, 1, 4000), np.arange(4000) % 2 == 1
+    ratio = np.exp(4.75**2 / 2 - 4.75 * u) * np.where(rain, 0.01, 0.99) / 0.5
+    trials = pl.DataFrame({"x": u > 4.75, "w": ratio, "rain": rain})
+    with pytest.raises(tw.InputError, match="parts of one sample"):
+        tw.analyze(trials, minimize="x", likelihood_ratio="w", by="rain")
+    found = tw.analyze(trials, minimize="x", likelihood_ratio="w", task="rain").estimates
+    assert found["estimate"].item() == approx(stats.norm.sf(4.75), rel=0.15)
+
+
 def test_the_bound_on_bursts_is_that_of_the_negative_binomial_likelihood():
     k = np.array([0, 0, 0, 1, 2, 0, 45, 0, 9, 3, 0, 120])
     laws = np.geomspace(0.01, 10, 4000)[:, None]
@@ -167,24 +180,49 @@ def test_two_events_of_one_vehicle_are_no_burst():
     assert apart < together < 2 * apart
 
 
-@given(SEEDS, st.sets(st.sampled_from(["task", "weight"])), st.sampled_from(["of", "per"]))
-def test_a_worse_row_of_counts_never_helps(seed, roles, kind):
+def random_counts(seed, roles):
     rng = np.random.default_rng(seed)
     n = rng.integers(20, 200, rng.integers(2, 9))
     k = rng.binomial(n, rng.choice([0.99, 0.99, 0.8], len(n)))
     columns = {"n": n, "task": rng.integers(2, size=len(n)), "weight": rng.uniform(1, 2, len(n))}
+    ever_worse = [np.minimum(k, (cap * n).astype(int)) for cap in (1, 0.97, 0.93, 0.88, 0.8)]
     options = {role: role for role in roles} | {"keep_summaries": True}
-    bounds = [
-        judged(columns | {"k": np.minimum(k, (cap * n).astype(int))}, f"k {kind} n >= 0", **options)
-        for cap in (1, 0.97, 0.93, 0.88, 0.8)
-    ]
-    assert (np.diff([row["bound"] for row in bounds]) <= 1e-3).all()
+    return [columns | {"k": each} for each in ever_worse], options
 
 
-def test_one_far_worse_row_of_counts_is_not_pooled_away():
-    counts = {"k": [100] * 9 + [70], "n": 100}
-    assert judged(counts, "k of n > 0.9", keep_summaries=True)["verdict"] == "undecided"
-    assert judged({"k": [970], "n": 1000}, "k of n > 0.9")["verdict"] == "met"
+@given(SEEDS, st.sets(st.sampled_from(["task", "weight"])))
+def test_fewer_events_never_raise_the_lower_bound_of_a_rate(seed, roles):
+    tables, options = random_counts(seed, roles)
+    bounds = [judged(table, "k per n >= 0", **options)["bound"] for table in tables]
+    assert (np.diff(bounds) <= 1e-3).all()
+
+
+@given(SEEDS, st.sets(st.sampled_from(["task", "weight"])), st.floats(0.3, 0.95))
+def test_a_worse_row_of_counts_never_turns_a_verdict_into_met(seed, roles, limit):
+    tables, options = random_counts(seed, roles)
+    met = []
+    for table in tables:
+        with suppress(tw.InputError):
+            met.append(judged(table, f"k of n > {limit}", **options)["verdict"] == "met")
+    assert met == sorted(met, reverse=True)
+
+
+def test_rows_of_counts_that_differ_must_be_named_where_that_decides():
+    counts = {"site": range(10), "k": [100] * 9 + [70], "n": 100}
+    judge = partial(judged, counts, keep_summaries=True)
+    with pytest.raises(tw.InputError, match=r"met only if they may be added up.*`cluster`.*`task`"):
+        judge("k of n > 0.9")
+    assert judge("k of n > 0.9", task="site")["verdict"] == "met"
+    assert judge("k of n > 0.9", cluster="site")["verdict"] == "undecided"
+    for limit, verdict in [(0.6, "met"), (0.965, "undecided")]:
+        unnamed, named = (judge(f"k of n > {limit}", cluster=c) for c in ([], "site"))
+        assert (unnamed["verdict"], unnamed["bound"]) == (verdict, approx(named["bound"]))
+
+
+def test_the_baselines_rows_of_counts_must_be_named_too():
+    counts = {"who": ["new"] + ["old"] * 3, "k": [900, 990, 700, 980], "n": 1000}
+    with pytest.raises(tw.InputError, match="more than chance for old"):
+        judged(counts, "k of n > baseline - 0.03", candidate="who", baseline="old")
 
 
 def test_a_rate_is_never_bounded_more_tightly_than_by_poisson():

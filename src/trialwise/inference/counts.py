@@ -232,10 +232,7 @@ class Rate(Count):
 
     @cached_property
     def between_units(self) -> Variance:
-        design = self.design
-        if design.independent_rows and round(design.sums.rows.sum()) == len(design.tasks):
-            return Variance()  # One total for each task shows no spread but Poisson's.
-        return super().between_units
+        return Variance() if self.design.totals_only else super().between_units
 
     @cached_property
     def least_size(self) -> float:

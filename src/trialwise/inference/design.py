@@ -59,6 +59,8 @@ class Design:
     absolute: bool
     """Whether the weights are likelihood ratios, which are not normalised."""
     kept: Codes | None = None
+    pooled: bool = False
+    """Whether rows of counts stand for independent trials, however much they differ."""
 
     def __len__(self) -> int:
         return len(self.task)
@@ -173,6 +175,11 @@ class Design:
     def independent_rows(self) -> bool:
         return self.scenario is None and self.cluster is None
 
+    @property
+    def totals_only(self) -> bool:
+        """Whether each task has a single row, which can show no spread."""
+        return self.independent_rows and round(total(self.sums.rows)) == len(self.tasks)
+
     @cached_property
     def trials_are_units(self) -> bool:
         """Whether a probability's trials are independent, so that counts and rows agree."""
@@ -181,7 +188,12 @@ class Design:
         trials = total(self.sums.x)
         if not self.independent_rows:
             return all(len(each.units) == trials for each in self.clusterings.values())
-        return trials == total(self.sums.rows) or not self.overdispersed
+        return self.pooled or trials == total(self.sums.rows) or not self.overdispersed
+
+    @property
+    def counts_differ(self) -> bool:
+        """Whether rows of `k of n` that no role names differ so much that each is one unit."""
+        return self.measure.counts_trials and self.independent_rows and not self.trials_are_units
 
     @cached_property
     def units(self) -> int:

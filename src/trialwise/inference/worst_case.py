@@ -15,7 +15,6 @@ from trialwise.broadcast import constant, product, total
 from trialwise.cells import Tally
 from trialwise.inference.design import Design
 from trialwise.inference.negative_binomial import Bursts, bursts
-from trialwise.inference.row_ceiling import row_ceiling
 from trialwise.inference.variance import Dimension, Role
 from trialwise.stats.arrays import Floats
 from trialwise.stats.counts import exact_bound
@@ -68,49 +67,25 @@ class WorstCase:
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
         """A share `missing` of the trials that should be there takes the worst value too."""
-        arguments = alpha, upper, growth, missing
-        if (rows := self._rows) is None or not self.design.measure.counts_trials:
-            return self._gaffke(self.samples, arguments)
-        return self._allowing_for_rows(self._gaffke(self._trials(rows), arguments), arguments)
-
-    def _gaffke(self, samples: dict[Dimension, Units], arguments: Arguments) -> float:
-        _, upper, growth, _ = arguments
-        worst = {key: self._worst(units, upper, growth) for key, units in samples.items()}
-        return joint_bound(samples, worst, *arguments)
-
-    def _allowing_for_rows(self, pooled: float, arguments: Arguments) -> float:
-        """A pooled bound moves towards that with the rows as units, as far as their ceiling."""
-        looser, tighter = (max, min) if arguments[1] else (min, max)
-        if looser(pooled, ceiling := row_ceiling(self.design, arguments[1])) == pooled:
-            return pooled
-        return looser(pooled, tighter(ceiling, self._gaffke(self.samples, arguments)))
-
-    @property
-    def _rows(self) -> Tally | None:
-        return self.design.tally if self.design.independent_rows else None
+        worst = {key: self._worst(units, upper, growth) for key, units in self.samples.items()}
+        return joint_bound(self.samples, worst, alpha, upper, growth, missing)
 
     @cached_property
     def samples(self) -> dict[Dimension, Units]:
-        """The scenarios, clusters or rows, by dimension."""
-        if (rows := self._rows) is None:
-            return self.samples_of(self.design.y)
-        weighted, size = self._row_weights(rows)
-        units = Units(product(weighted, rows.y), product(size, rows.x), rows.count)
-        return {Dimension(Role.ROW, self.design.candidate): merged(units)}
-
-    def _trials(self, rows: Tally) -> dict[Dimension, Units]:
-        """The successes and failures that rows of counts stand for."""
-        weighted, size = self._row_weights(rows)
-        counts = np.append(rows.y, rows.x - rows.y) * np.tile(rows.count, 2)
-        units = Units(np.append(weighted, 0 * weighted), np.tile(size, 2), counts)
-        units = Units(*(array[counts > 0] for array in units))
-        return {Dimension(Role.ROW, self.design.candidate): merged(units)}
-
-    def _row_weights(self, rows: Tally) -> tuple[Floats, Floats]:
-        """In the estimate's numerator, and in its denominator."""
-        weights = self.design.row_weights(rows)
+        """The scenarios, clusters, rows or trials, by dimension."""
+        design = self.design
+        if not design.independent_rows or (rows := design.tally) is None:
+            return self.samples_of(design.y)
+        weights = design.row_weights(rows)
         weighted = product(weights, rows.weight)
-        return weighted, weights if self.design.absolute else weighted
+        size = weights if design.absolute else weighted
+        if design.trials_are_units:  # A row of counts stands for its successes and failures.
+            counts = np.append(rows.y, rows.x - rows.y) * np.tile(rows.count, 2)
+            both = np.append(weighted, 0 * weighted), np.tile(size, 2), counts
+            units = Units(*(array[counts > 0] for array in both))
+        else:
+            units = Units(product(weighted, rows.y), product(size, rows.x), rows.count)
+        return {Dimension(Role.ROW, design.candidate): merged(units)}
 
     def samples_of(self, y: Floats, x: Floats | None = None) -> dict[Dimension, Units]:
         """The units, given each cell's part of some estimate and perhaps of its weight."""
@@ -152,16 +127,13 @@ class RateWorstCase(WorstCase):
     """Of a rate. Its bound is never tighter than the exact Poisson bound on the totals."""
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
-        arguments, events = (alpha, upper, growth, missing), self.design.value / self.event_weight
-        poisson = exact_bound(
-            events * growth, growth / self.event_weight, alpha, upper=upper, rate=True
-        )
+        events, exposure = self.design.value / self.event_weight, 1 / self.event_weight
+        poisson = exact_bound(events * growth, exposure * growth, alpha, upper=upper, rate=True)
         poisson *= 1 if upper else 1 - missing
-        if self.design.independent_rows and math.isfinite(self.support[upper]):
-            return self._allowing_for_rows(poisson, arguments)
-        if self._is_poisson:
+        # Where the worst value is fixed, the outcomes have no say in what the units are.
+        if self.design.totals_only if self.is_fixed(upper) else self._is_poisson:
             return poisson
-        bound = (max if upper else min)(poisson, self._gaffke(self.samples, arguments))
+        bound = (max if upper else min)(poisson, super().bound(alpha, upper, growth, missing))
         return bound if self.is_fixed(upper) else max(bound, self.burst_bound(alpha, growth))
 
     def burst_bound(self, alpha: float, growth: float = 1.0) -> float:

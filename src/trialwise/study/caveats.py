@@ -128,14 +128,12 @@ def _units(study: Study, fit: Fit) -> Iterator[str]:
             f" behind {some(few)}. Two to four give wide intervals, and with one the interval"
             " holds for that cluster alone. Add clusters rather than trials."
         )
-    if fit.measure.counts_trials:
-        rows = {name: d for name, d in designs.items() if d.independent_rows and d.tally}
-        if uneven := [name for name, design in rows.items() if not design.trials_are_units]:
-            yield (
-                f"The rows of `{fit.measure.text}` differ by far more than chance for"
-                f" {some(uneven)}, so its intervals take each row as one unit. Name them with"
-                " `cluster` if they are a sample, such as seeds, or with `task` if they are fixed."
-            )
+    if unlike := [name for name, each in designs.items() if each.counts_differ and each.tally]:
+        yield (
+            f"The rows of `{fit.measure.text}` differ by far more than chance for {some(unlike)},"
+            " so each row is taken as one unit. Name them with `cluster` if they are a sample,"
+            " such as seeds, or with `task` if they are fixed."
+        )
 
 
 def _weights(study: Study, fit: Fit) -> Iterator[str]:

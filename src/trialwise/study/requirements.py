@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from trialwise.errors import InputError
 from trialwise.inference.claims import Bounds, Claim
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.estimate import Estimate
+from trialwise.inference.fit import Fit
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Mask
 from trialwise.stats.counts import exact_bound
@@ -83,7 +85,10 @@ def judge_all(study: Study) -> list[Judgement]:
         for name in study.candidates
         if not (requirement.scale and name == study.baseline)
     ]
-    return [judge(study, *case, study.alpha, study.alpha / len(cases)) for case in cases]
+    judged = [judge(study, *case, study.alpha, study.alpha / len(cases)) for case in cases]
+    for case in judged:
+        _refuse_unnamed_rows(study, case)
+    return judged
 
 
 def gate(verdicts: Iterable[str | None]) -> str | None:
@@ -137,6 +142,35 @@ def answer(study: Study, judged: list[Judgement]) -> Answer:
         if case.held_back
     ]
     return Answer({"requirements": frame("requirements", rows)}, caveats[:1])
+
+
+def _refuse_unnamed_rows(study: Study, case: Judgement) -> None:
+    """Rows of counts that differ may be fixed or a sample. Where that decides, the user must say.
+
+    `met` would be a guess, and `undecided` would turn into `met` if the best rows got worse.
+    """
+    name, requirement = case.candidate, case.requirement
+    if case.verdict != "undecided" or case.claim is None:
+        return
+    fit = study.fits[requirement.metric]
+    sides = [name, study.baseline] if requirement.scale and study.baseline else [name]
+    if not (unlike := [side for side in sides if fit.designs[side].counts_differ]):
+        return
+    pooled = replace(study, fits={requirement.metric: _pooled(fit)})
+    if judge(pooled, name, requirement, study.alpha, study.alpha).verdict == "met":
+        whose = f" for {unlike[0]}" if len(study.candidates) > 1 else ""
+        raise InputError(
+            f"The rows of `{requirement.metric}` differ by far more than chance{whose}, and"
+            f" `{requirement.text}` is met only if they may be added up. Name the rows with a"
+            " column: as `cluster` if they are a sample, such as seeds or sites, or as `task` if"
+            " they are all the cases that matter."
+        )
+
+
+def _pooled(fit: Fit) -> Fit:
+    usual = fit.estimator
+    pooled = usual._replace(estimate=lambda design: usual.estimate(replace(design, pooled=True)))
+    return replace(fit, estimator=pooled)
 
 
 def _may_be_met(study: Study, name: str) -> bool:

@@ -29,7 +29,7 @@ def refuse_parts_of_samples(table: Table) -> None:
                 f" chance of both, `METRIC and {text}`."
             )
     for groups in _ratios(table).values():
-        if len(groups) > 1 and _are_parts(list(groups.values())):
+        if len(groups) > 1 and _are_parts(list(groups.values()), bool(options.by)):
             raise InputError(
                 f"The ratios in {options.likelihood_ratio!r} suggest that {some(list(groups))} are"
                 " parts of one sample, but `likelihood_ratio` averages over all of a sample's"
@@ -38,17 +38,18 @@ def refuse_parts_of_samples(table: Table) -> None:
             )
 
 
-def _are_parts(groups: list[Units]) -> bool:
+def _are_parts(groups: list[Units], apart: bool) -> bool:
     """A whole sample's ratios average 1. If sampling favoured one part, another's average more.
 
     Draws aimed at a far tail cannot show their average. There, parts give themselves away by
-    having both unlike sizes and unlike ratios.
+    unlike ratios. That is harmless in parts of one size, unless they are reported `apart`: their
+    average is the whole sample's.
     """
     overall = _least_mean(Units(*map(np.concatenate, zip(*groups, strict=True))), 0.01)
     if overall <= 1 and any(_least_mean(g, _BY_CHANCE / len(groups)) > 1 for g in groups):
         return True
     sizes = np.array([group.copies.sum() for group in groups])
-    if overall > 0.5 or not np.ptp(sizes):
+    if overall > 0.5 or not (apart or np.ptp(sizes)):
         return False
     logs = [np.log(group.y + 1e-300) for group in groups]
     means = np.array([np.average(x, weights=g.copies) for x, g in zip(logs, groups, strict=True)])
