@@ -47,13 +47,18 @@ class _Arrays:
 class Sums(_Arrays):
     """One metric of one candidate, with an entry for each cell.
 
-    `rows` counts rows, and each other field is the sum of the product that it spells: `wwy` is that
-    of w * w * y. Rows that have no value add to `empty` alone. Rows outside the metric's own
-    `where` add to nothing.
+    `rows` counts the rows with a value, and each later field is the sum of the product that it
+    spells: `wwy` is that of w * w * y.
     """
 
-    rows: Floats
+    runs: Floats
+    """All rows, even those outside the metric's own `where`, which add to nothing else."""
     empty: Floats
+    """The rows that should have had a value."""
+    empty_x: Floats
+    empty_wx: Floats
+    """Their sums of x and of w * x; NaN if one does not give its x."""
+    rows: Floats
     y: Floats
     x: Floats
     wy: Floats

@@ -1,7 +1,7 @@
 """Metrics and requirements, as `tables` hands them on once their text is parsed."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Kind = Literal["probability", "rate", "ratio", "mean", "statistic"]
 Statistic = Literal["median", "task_median", "iqm", "quantile", "cvar"]
@@ -43,6 +43,10 @@ class Measure:
     def per_exposure(self) -> bool:
         """Whether each row counts in proportion to its exposure."""
         return self.kind in ("rate", "ratio")
+
+    def shows_own_error(self, sizes: Any) -> bool:
+        """Whether rows of these trials or exposures are counts, and not single scores."""
+        return self.counts_events and (self.per_exposure or bool((sizes > 1).any()))
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.calibration import stress, verdicts
+from benchmarks.calibration import stress, uneven, verdicts
 
-DESIGNS = [*verdicts.DESIGNS, *stress.DESIGNS]
+DESIGNS = [*verdicts.DESIGNS, *stress.DESIGNS, *uneven.DESIGNS]
 # Here the typical bound must miss the same limit, or the design could not tell right from wrong.
 CONTROLS = ("20 scenarios x 50", "10 clusters x 50", "5 seeds", "20 scores", "12 seeds against 12")
 

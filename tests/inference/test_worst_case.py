@@ -247,8 +247,11 @@ def random_study(seed, roles):
 ROLES = st.sets(st.sampled_from(["scenario", "cluster", "task", "weight"]))
 
 
-@given(SEEDS, ROLES, st.sampled_from(["x", "x > 0.5", "median(x)", "cvar(x, 0.3)"]), st.booleans())
-def test_a_worse_outcome_never_helps(seed, roles, metric, below):
+BOUNDED = st.sampled_from(["x", "x > 0.5", "median(x)", "iqm(x)", "cvar(x, 0.3)"])
+
+
+@given(SEEDS, ROLES, BOUNDED, st.booleans(), st.booleans())
+def test_a_worse_outcome_never_helps(seed, roles, metric, below, relative):
     rng, count, labels = random_study(seed, roles)
     x = rng.beta(*[0.5, 4][:: 1 if below else -1], count)
     worse = x.copy()
@@ -256,9 +259,14 @@ def test_a_worse_outcome_never_helps(seed, roles, metric, below):
         worse[row] = rng.choice([rng.uniform(*sorted((x[row], below))), below])
     options = {role: role for role in roles}
     options |= {} if ">" in metric else {"span": {metric: (0, 1)}}
-    requirement = f"({metric}) <= 1" if ">" in metric else f"{metric} <= 1"
-    requirement = requirement if below else requirement.replace("<= 1", ">= 0")
-    before, after = (judged(labels | {"x": v}, requirement, **options) for v in (x, worse))
+    limits = ["> baseline - 0.99", "< baseline + 0.99"] if relative else [">= 0", "<= 1"]
+    requirement = f"({metric}) {limits[below]}" if ">" in metric else f"{metric} {limits[below]}"
+    tables = [pl.DataFrame(labels | {"x": values, "who": "a"}) for values in (x, worse)]
+    if relative:
+        old = tables[0].with_columns(x=rng.permutation(x), who=pl.lit("b"))
+        tables = [pl.concat([table, old]) for table in tables]
+        options |= {"candidate": "who", "baseline": "b"}
+    before, after = (judged(table, requirement, **options) for table in tables)
     assert (after["bound"] - before["bound"]) * (1 if below else -1) >= -1e-3
 
 

@@ -53,6 +53,15 @@ def test_steps_to_counts_the_runs_that_never_got_there():
         tw.analyze(runs, require="steps_to(x > 50) < 1000", **ROLES)
 
 
+def test_a_mean_of_capped_steps_meets_no_upper_limit():
+    quick = [line("a", seed, 10, 100, 5) for seed in range(29)]
+    needs = ["steps_to(x > 50) < 60", "median(steps_to(x > 50)) < 60", "steps_to(x > 50) < 5"]
+    for last, expected in [(5, "met"), (0.1, "undecided")]:
+        analysis = tw.analyze(log(*quick, line("a", 29, 10, 100, last)), require=needs, **ROLES)
+        assert analysis.requirements["verdict"].to_list() == [expected, "met", "violated"]
+    assert any("could have taken any number of steps" in note for note in analysis.caveats)
+
+
 def test_steps_to_takes_the_mean_of_a_step_and_runs_that_stop_on_arrival():
     lucky = "a", 0, [1, 1, 2, 2], [60, 0, 60, 60]
     runs = log(lucky, ("a", 1, [1, 5, 8], [0, 0, 70]), ("a", 2, [1, 10], [0, 0]))

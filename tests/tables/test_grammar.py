@@ -71,6 +71,22 @@ def test_what_each_form_measures(read, totals, text, kind, expected):
 
 
 @pytest.mark.parametrize(
+    ("top", "bottom", "values", "kind"),
+    [
+        ("Total Miles", "n", "100000,2", "ratio"),
+        ("drive_s", "n", "100000,2", "ratio"),
+        ("cycles", "Failures", "100000,2", "ratio"),
+        ("injuries", "crashes", "2,300", "rate"),
+        ("picks", "hours", "1000,10", "rate"),
+        ("m", "n", "3,10", "rate"),
+    ],
+)
+def test_whole_amounts_between_failures_are_no_events(read, write, top, bottom, values, kind):
+    table = read(write(f"{top},{bottom}\n{values}\n"), maximize=f"{top} per {bottom}")
+    assert table.measures[0].kind == kind
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("x > baseline - 0.02", ("x", False, -0.02, 1)),

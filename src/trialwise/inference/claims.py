@@ -41,12 +41,19 @@ class Claim:
     def value(self) -> float:
         return self.result.difference if isinstance(self.result, Contrast) else self.result.value
 
+    @property
+    def can_fill(self) -> bool:
+        """Whether there is a worst value to give to missing trials."""
+        if isinstance(self.result, Contrast):
+            return math.isfinite(self.result.a.worst.support[1])
+        return self.result.worst.is_bounded
+
     def bounds(self, alpha: float) -> Bounds:
         # A claim of `better` rests on the contrast's own test.
         result, alpha = (self.result, alpha) if self.ordinary else self.result.this_look(alpha)
         upper = self.below
         own = result.a if isinstance(result, Contrast) else result
-        if self.missing and not own.worst.is_bounded:
+        if self.missing and not self.can_fill:
             return Bounds(*[math.inf if upper else -math.inf] * 2)
         looser, tighter = (max, min) if upper else (min, max)
         usual = result.bound(alpha, upper)
@@ -54,7 +61,7 @@ class Claim:
             end = worst_difference(result, upper)
             if self.ordinary:
                 return Bounds(*[self._with_missing(usual, end)] * 2)
-            fixed = math.isfinite(end) and not result.a.design.measure.statistic
+            fixed = math.isfinite(end) and own.worst.is_fixed(upper)
             worst_case, value = worst_case_bound(result, alpha, upper)
             worst_case = self._with_missing(worst_case, end)
         else:
@@ -103,14 +110,21 @@ class Claim:
         return end if math.isinf(end) else bound + self.missing * (end - bound)
 
 
+def within_margin(
+    contrast: Contrast, margin: float, assume_typical: bool, empty: float
+) -> list[Claim]:
+    """The two one-sided claims of equivalence. `empty` is the larger share of empty rows."""
+    claims = (Claim(contrast, k * margin, k > 0, assume_typical=assume_typical) for k in (1, -1))
+    return [replace(claim, missing=empty * claim.can_fill) for claim in claims]
+
+
 def equivalence(
-    contrast: Contrast, margin: float, alpha: float, assume_typical: bool
+    contrast: Contrast, margin: float, alpha: float, assume_typical: bool, empty: float
 ) -> tuple[bool, bool]:
     """By two one-sided tests: whether it is shown, and whether it is likely but not shown."""
     if not abs(contrast.difference) < margin:
         return False, False
-    claims = Claim(contrast, margin, below=True), Claim(contrast, -margin, below=False)
-    upper, lower = (claim.bounds(alpha) for claim in claims)
+    upper, lower = (c.bounds(alpha) for c in within_margin(contrast, margin, assume_typical, empty))
     typical = -margin < lower.typical and upper.typical < margin
     shown = typical if assume_typical else -margin < lower.worst_case and upper.worst_case < margin
     return shown, typical and not shown

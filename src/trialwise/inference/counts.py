@@ -57,11 +57,9 @@ class Count(Estimate, ABC):
     def rare(self) -> float:
         return self.value if self.rare_is_up else 1 - self.value
 
-    @cached_property
+    @property
     def kish_size(self) -> float:
-        """The effective size from the weights alone, whatever the outcomes."""
-        weights = self.design.weights
-        return self.growth / inner(product(weights, weights), self.design.sums.wwx)
+        return self.growth * self.design.kish_size
 
     @cached_property
     def independent_size(self) -> float:

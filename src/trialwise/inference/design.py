@@ -1,6 +1,7 @@
 """The sampling design behind every estimator: design weights, strata and independent units.
 
-A scenario counts once however often it was repeated. Tasks are strata of equal weight; for a rate,
+A scenario counts once however often it was repeated; for a metric with a `where`, by the share of
+all candidates' runs of it that meet the condition. Tasks are strata of equal weight; for a rate,
 each has its share of all candidates' exposure. With c the design weight of a cell,
 
     estimate = sum(c * w * y),  where  sum(c * w * x) = 1.
@@ -23,6 +24,7 @@ from trialwise.broadcast import (
     pick,
     product,
     reciprocal,
+    renumber,
     same,
     total,
 )
@@ -59,6 +61,8 @@ class Design:
     absolute: bool
     """Whether the weights are likelihood ratios, which are not normalised."""
     kept: Codes | None = None
+    condition_shares: Floats | None = None
+    """By the block's cell, how often its scenario meets the metric's own `where`."""
     pooled: bool = False
     """Whether rows of counts stand for independent trials, however much they differ."""
 
@@ -102,7 +106,9 @@ class Design:
         if self.scenario is None:
             return constant(1.0, len(self))
         repeats = self.sums.rows if self.measure.per_exposure else self.sums.x
-        return self.cases.repeat(reciprocal(self.cases.sum(repeats)))
+        once = self.cases.repeat(reciprocal(self.cases.sum(repeats)))
+        shares = self.condition_shares
+        return once if shares is None else product(once, pick(shares, self.kept))
 
     @cached_property
     def task_shares(self) -> Floats:
@@ -130,6 +136,11 @@ class Design:
     def value(self) -> float:
         # Dividing by what is 1 but for rounding keeps "every trial succeeded" exactly 1.
         return inner(self.weights, self.sums.wy) / inner(self.weights, self.size)
+
+    @cached_property
+    def kish_size(self) -> float:
+        """The effective size from the weights alone, whatever the outcomes."""
+        return 1 / inner(product(self.weights, self.weights), self.sums.wwx)
 
     @cached_property
     def case_values(self) -> Floats:
@@ -228,6 +239,18 @@ class Design:
         return {Dimension(Role.MOMENT, self.candidate): component}
 
     @cached_property
+    def repeat_variance(self) -> float:
+        """Between the repeats of a scenario, or else of a cluster, for one trial or exposure."""
+        whole = self.whole()
+        if (tally := whole.tally) is None:
+            return 0.0
+        sums, by_unit = whole.sums, np.asarray if self.scenario is None else whole.cases.sum
+        totals, inverse = by_unit(sums.wy - self.value * sums.wx), reciprocal(by_unit(sums.rows))
+        squares = inner(tally.count, (tally.weight * (tally.y - self.value * tally.x)) ** 2)
+        df = inner(by_unit(sums.wwx), 1 - inverse)
+        return max(squares - inner(totals**2, inverse), 0) / df if df > 0 else 0.0
+
+    @cached_property
     def overdispersed(self) -> bool:
         """Whether rows of counts differ within their tasks, by both Pearson's and the G test."""
         if (tally := self.tally) is None:
@@ -270,24 +293,37 @@ def designs(cells: Cells, measure: Measure, absolute: bool = False) -> dict[str,
     """Each candidate's cells that have a value."""
     weights, promote = _task_weights(cells, measure), tasks_are_units(cells, measure)
     scenarios = len(cells.tasks if promote else cells.scenarios)
-    found = {}
+    found = []
     for name, block in cells.blocks.items():
         block = replace(block, scenario=block.task) if promote else block
         sums = block.sums[measure.text]
-        found[name] = _with_values(Design(name, measure, block, sums, scenarios, weights, absolute))
-    return found
+        found.append(Design(name, measure, block, sums, scenarios, weights, absolute))
+    if measure.conditional and scenarios:
+        found = _with_condition_shares(found)
+    return {design.candidate: _with_values(design) for design in found}
 
 
 def tasks_are_units(cells: Cells, measure: Measure) -> bool:
     """With one score for each task, only the spread between tasks can show the error."""
 
     def one_score_each(block: Block) -> bool:
-        sums = block.sums[measure.text]
-        counts = measure.counts_events and (measure.per_exposure or sums.x.max() > 1)
         plain = block.scenario is None and block.cluster is None and block.moments is None
-        return plain and not counts and bool(np.all(block.task[1:] != block.task[:-1]))
+        plain = plain and not measure.shows_own_error(block.sums[measure.text].x)
+        return plain and bool(np.all(block.task[1:] != block.task[:-1]))
 
     return len(cells.tasks) > 1 and all(map(one_score_each, cells.blocks.values()))
+
+
+def _with_condition_shares(found: list[Design]) -> list[Design]:
+    """Else one run in twenty that meets the condition would give its scenario full weight."""
+    own = [d.cases.sum(d.sums.rows + d.sums.empty) / d.cases.sum(d.sums.runs) for d in found]
+    case = renumber(np.concatenate([design.cases.keys for design in found]))
+    shares = add_by(case, np.concatenate(own)) / np.bincount(case)
+    parts = np.split(shares[case], np.cumsum([len(each) for each in own[:-1]], dtype=int))
+    return [
+        replace(design, condition_shares=design.cases.repeat(part))
+        for design, part in zip(found, parts, strict=True)
+    ]
 
 
 def _with_values(design: Design) -> Design:

@@ -35,6 +35,11 @@ class Draws:
         quantiles = self.quantiles[row].clip(-1e300, 1e300)
         return np.asarray(np.interp(self.values[row], quantiles, SCORES))
 
+    def under(self, estimates: Sequence[Estimate]) -> Floats:
+        """The same draws, with the posteriors of other estimates from the same trials."""
+        rows = enumerate(_quantiles(estimate).clip(-1e300, 1e300) for estimate in estimates)
+        return np.array([np.interp(self.normal_scores(row), SCORES, each) for row, each in rows])
+
 
 def joint_draws(estimates: Sequence[Estimate], count: int, rng: np.random.Generator) -> Draws:
     """Draws with each estimate's own posterior, correlated as their errors are."""

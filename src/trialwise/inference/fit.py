@@ -1,13 +1,13 @@
 """One metric for all candidates: their estimates, and the contrast of any two."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from trialwise.broadcast import total
+from trialwise.broadcast import reciprocal, total
 from trialwise.cells import Cells
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.methods import compare
@@ -39,6 +39,8 @@ class Missing(NamedTuple):
     """The keys of the scenarios, or else tasks, that others have a value for."""
     share: float
     """Those and its empty rows, as a share of all that its estimate should cover."""
+    empty: float
+    """Its empty rows alone, as a share of the cases that it ran."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,26 @@ class Fit:
 
     @cached_property
     def own(self) -> dict[str, Estimate]:
-        """From each candidate's own trials alone."""
+        """From each candidate's own trials, with nothing filled in."""
         found = in_threads(self.estimator.estimate, self.designs.values(), self.longest)
         return dict(zip(self.designs, found, strict=True))
+
+    @property
+    def mix_is_shared(self) -> bool:
+        """Whether the other candidates' trials have a say in each one's design."""
+        measure = self.measure
+        by_task = len(self.cells.tasks) > 1 and (measure.per_exposure or measure.statistic)
+        return len(self.cells.blocks) > 1 and bool(by_task or measure.conditional)
+
+    @cached_property
+    def alone(self) -> dict[str, Estimate]:
+        """As if each were the only candidate, and so on its own mix of cases."""
+        if not self.mix_is_shared:
+            return self.own
+        return {
+            name: replace(self, cells=replace(self.cells, blocks={name: block})).own[name]
+            for name, block in self.cells.blocks.items()
+        }
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -91,6 +110,13 @@ class Fit:
         """The most cells of any candidate."""
         return max(map(len, self.designs.values()), default=0)
 
+    def by_task(self) -> dict[str, "Fit"]:
+        """The metric on each task alone. The median over one task is that task's mean."""
+        measure, parts = self.measure, self.cells.by_task(self.measure.text)
+        if measure.statistic == "task_median":
+            measure = replace(measure, kind="mean", statistic=None)
+        return {part.tasks[0]: fit_metric(part, measure, self.absolute) for part in parts}
+
     def case_labels(self, keys: Codes) -> list[str]:
         """Of scenarios within their tasks, or of tasks."""
         tasks, scenarios = self.cells.tasks, self.cells.scenarios
@@ -108,6 +134,10 @@ class Fit:
         if self.imputation is None or len(self._contrasts) * self.longest < _MOST_KEPT_CELLS:
             self._contrasts[a, b] = found
         return found
+
+    def empty_share(self, a: str, b: str) -> float:
+        """The larger of the two candidates'."""
+        return max(self.missing[a].empty, self.missing[b].empty)
 
     def _on_shared(self, name: str, other: str) -> Estimate | None:
         if not (self.own[name].n and self.own[other].n):
@@ -132,24 +162,27 @@ def fit_metric(cells: Cells, measure: Measure, absolute: bool = False) -> Fit:
 
 def _missing(design: Design, imputation: Imputation | None) -> Missing:
     whole = design.whole()
-    empty, share = total(whole.sums.empty), 0.0
-    cases: Codes = np.zeros(0, np.intp)
-    if imputation is not None:
-        keys = whole.cases.keys
-        at = np.searchsorted(imputation.keys, keys).clip(max=len(imputation.keys) - 1)
-        listed, blanks = imputation.keys[at] == keys, whole.cases.sum(whole.sums.empty)
-        # A scenario that the metric's own `where` rules out was run, so it is not lacking.
-        has = (whole.cases.sum(whole.sums.rows) > 0) | (blanks == 0)
-        lacking = np.ones(len(imputation.keys), bool)
-        lacking[at[listed & has]] = False
-        empty -= blanks[listed & ~has].sum()
-        cases = imputation.keys[lacking]
-        if len(cases):
-            share = float(imputation.shares(design.candidate, True)[lacking].sum())
-    if empty > 0 and len(design):
-        # The weight of an empty row is not kept, so it is taken to be the heaviest.
-        sums, tally = design.sums, design.tally
-        mean = total(sums.wx) / total(sums.x)
-        lost = empty * (float(tally.weight.max()) / mean if tally and not design.absolute else 1)
-        share += (1 - share) * lost / (lost + total(sums.rows))
-    return Missing(cases, share)
+    empty = _empty_share(whole)
+    if imputation is None:
+        return Missing(np.zeros(0, np.intp), empty, empty)
+    keys, sums = whole.cases.keys, whole.sums
+    # A scenario that the metric's own `where` rules out was run, so it is not lacking.
+    blank = keys[(whole.cases.sum(sums.rows) == 0) & (whole.cases.sum(sums.empty) > 0)]
+    absent = ~np.isin(imputation.keys, keys, assume_unique=True)
+    share = float(imputation.shares(design.candidate, True)[absent].sum()) if absent.any() else 0.0
+    lacking = imputation.keys[absent | np.isin(imputation.keys, blank)]
+    return Missing(lacking, share + (1 - share) * empty, empty)
+
+
+def _empty_share(whole: Design) -> float:
+    """The design weight that the empty rows would have had."""
+    sums = whole.sums
+    if not (total(sums.empty) and total(sums.x)):
+        return 0.0
+    # A row that does not give its size is taken to be the largest.
+    x, wx = (
+        np.where(np.isnan(lost), sums.empty * (seen * reciprocal(sums.rows)).max(), lost)
+        for lost, seen in [(sums.empty_x, sums.x), (sums.empty_wx, sums.wx)]
+    )
+    filled = replace(sums, rows=sums.rows + sums.empty, x=sums.x + x, wx=sums.wx + wx)
+    return replace(whole, sums=replace(filled, wy=x if whole.absolute else wx)).value

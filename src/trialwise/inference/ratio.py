@@ -32,7 +32,7 @@ def estimate_ratio(design: Design) -> Estimate:
     )
     if is_rate:
         return base.as_a(Rate)
-    # Likelihood ratios can carry a probability's estimate past 1.
-    if measure.counts_trials and not (design.absolute and base.value >= 1):
+    # Under likelihood ratios, the commoner outcome has the weights' error, and can even pass 1.
+    if measure.counts_trials and not (design.absolute and base.value > 0.5):
         return base.as_a(Proportion)
     return Mean.of(base)

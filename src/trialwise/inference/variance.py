@@ -10,6 +10,7 @@ with multi-stage samples". A stratum has 1 / sum(h_g ** 2) - 1 degrees of freedo
 single unit are collapsed: each is set against the whole estimate.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -61,11 +62,17 @@ class Component:
     def variance(self) -> Variance:
         return Variance(inner(self.residuals, self.residuals), self.df)
 
-    @property
+    @cached_property
     def third(self) -> float:
         """The sum of the residuals' cubes."""
         r = self.residuals
         return float(np.einsum("i,i,i", r, r, r)) if self.given_third is None else self.given_third
+
+    @property
+    def skewness(self) -> float:
+        """Of a single unit."""
+        cube = self.variance.value**1.5 * math.sqrt(self.concentration)
+        return self.third / cube if cube > 0 else 0.0
 
     def aligned(self, other: "Component") -> tuple[Floats, Floats]:
         """The residuals of both, on the units that they share."""

@@ -1,6 +1,8 @@
 """What unequal weights can hide: a heavy event not yet seen, and a total that rests on few rows."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -71,10 +73,13 @@ def _largest(weights: Floats, counts: Floats) -> tuple[Floats, float]:
     return largest[:-1][::-1], float(largest[-1])
 
 
-def rests_on_few_rows(design: Design) -> bool:
-    """Whether the total of relative weights is too unsteady to divide by."""
+def rests_on_few_rows(design: Design, counts: Callable[[Floats], Any] = np.asarray) -> bool:
+    """Whether the weights' total is unsteady, and the estimate depends on it.
+
+    One from likelihood ratios does not, if none of the heaviest rows has a value that `counts`.
+    """
     tally = design.tally
-    if design.absolute or tally is None or design.equal_weights:
+    if tally is None or design.equal_weights:
         return False
     # Tasks are normalised apart, so a weight counts against the others of its task.
     means = np.bincount(tally.group, tally.weight * tally.count)[tally.group]
@@ -83,6 +88,8 @@ def rests_on_few_rows(design: Design) -> bool:
     if rows < _FEWEST_FOR_A_TAIL or rows / (tally.count @ weights**2) >= _FEW_ROWS:
         return False
     tail, threshold = _largest(weights, tally.count)
+    if design.absolute and not counts(tally.y[weights > threshold]).any():
+        return False
     return pareto_k(tail - threshold) > MOST_PARETO_K
 
 

@@ -165,6 +165,8 @@ class RateWorstCase(WorstCase):
     def _worst(self, units: Units, upper: bool, growth: float) -> float:
         if self.is_fixed(upper):
             return self.end(upper)
+        if total(units.copies) * growth < 2:  # One unit says nothing of how units differ.
+            return math.inf
         return max(2 * float(units.y.max()), self.event_weight) / float(units.x.max())
 
 
@@ -192,10 +194,9 @@ def joint_bound(
         return sign * farthest
     for dimension, units in samples.items():
         units, end = (units if upper else units.mirrored()).grown(growth), sign * worst[dimension]
-        if missing:
-            count = total(units.copies)
-            weight = float(units.copies @ units.x) / count
-            units = units.plus(end, weight, count * missing / (1 - missing))
+        if missing:  # As units of the largest weight, since that is where they may be.
+            weight, lost = float(units.x.max()), missing / (1 - missing)
+            units = units.plus(end, weight, float(units.copies @ units.x) * lost / weight)
         mean = units.mean
         reaches.append(upper_bound(units, end, alpha) - mean)
     bound = mean + math.hypot(*reaches)

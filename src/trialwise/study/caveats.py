@@ -44,12 +44,14 @@ def _unequal(study: Study) -> Iterator[str]:
         if moved:
             name = max(moved, key=moved.__getitem__)
             estimate = fit.estimates[name]
+            needs = (need.metric for need in study.table.requirements if not need.scale)
+            is_judged = fit.measure.text in needs and fit.alone[name].value != fit.own[name].value
             observed, value = _figure(fit, estimate.observed), _figure(fit, estimate.value)
             yield (
                 f"The values of `{fit.measure.text}` are not spread evenly over the"
                 f" {_columns(study)}, so estimates put every candidate on the same mix: {name} was"
                 f" observed at {observed} and is estimated at {value}. Compare candidates by their"
-                " estimates."
+                " estimates." + " A limit is judged on each one's own mix." * is_judged
             )
             return
 
@@ -107,6 +109,12 @@ def _thin(study: Study, fit: Fit) -> Iterator[str]:
             f" single total gives no interval for {some(flat)}. Round an estimated count to a whole"
             " number, or give the rows that it sums."
         )
+    elif fit.measure.per_exposure:
+        yield (
+            f"`{text}` is a ratio of totals that shows no spread for {some(flat)}, so it has no"
+            " interval. Give the rows that it sums; or, if it divides by a count of events, turn it"
+            " round, as in `failures per miles`."
+        )
     else:
         yield (
             f"`{text}` shows no spread for {some(flat)}: one value, or under ten identical ones,"
@@ -125,8 +133,8 @@ def _units(study: Study, fit: Fit) -> Iterator[str]:
     if few := [name for name, count in clusters.items() if count < _FEW_UNITS]:
         yield (
             f"Fewer than {_FEW_UNITS} clusters ({', '.join(options.cluster)}) stand"
-            f" behind {some(few)}. Two to four give wide intervals, and with one the interval"
-            " holds for that cluster alone. Add clusters rather than trials."
+            f" behind {some(few)}. Two to four give wide intervals. With one, the interval holds"
+            " for that cluster alone, and two such are not compared. Add clusters, not trials."
         )
     if unlike := [name for name, each in designs.items() if each.counts_differ and each.tally]:
         yield (
@@ -138,14 +146,17 @@ def _units(study: Study, fit: Fit) -> Iterator[str]:
 
 def _weights(study: Study, fit: Fit) -> Iterator[str]:
     uneven = [name for name, estimate in fit.own.items() if not estimate.trusted]
-    if uneven and fit.measure.text not in study.table.trending:
-        given = study.options.weight
-        remedy = f"If `{given}` holds exact importance weights, give it as `likelihood_ratio`. Else"
-        yield (
-            f"A few trials carry most of the weight for {some(uneven)}, so `{fit.measure.text}` may"
-            f" be far off and gets no verdict. {remedy if given else 'To mend that,'} draw some"
-            " trials from the plain distribution too, which keeps weights bounded."
-        )
+    if not uneven or fit.measure.text in study.table.trending:
+        return
+    given = study.options.weight
+    remedy = f"If `{given}` holds exact importance weights, give it as `likelihood_ratio`. Else"
+    if not given:
+        remedy = "Measure what the draws aim at, such as the failure and not the success. Else"
+    yield (
+        f"A few trials carry most of the weight for {some(uneven)}, so `{fit.measure.text}` may"
+        f" be far off and gets no verdict. {remedy} draw some trials from the plain distribution"
+        " too, which keeps weights bounded."
+    )
 
 
 def _capped(study: Study, fit: Fit) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trialwise.broadcast import inner
-from trialwise.inference.claims import Claim
+from trialwise.inference.claims import Claim, within_margin
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.draws import joint_draws
 from trialwise.inference.fit import Fit
@@ -47,8 +47,8 @@ def needed(study: Study, fit: Fit, name: str, contrast: Contrast, alpha: float) 
     apart = Claim(contrast, 0, below=contrast.difference < 0, ordinary=True)
     ways = [apart.growth_needed(alpha / 2, size)]
     if abs(contrast.difference) < margin:
-        typical = study.options.assume_typical
-        sides = (Claim(contrast, k * margin, k > 0, assume_typical=typical) for k in (1, -1))
+        empty = fit.empty_share(contrast.a.design.candidate, contrast.b.design.candidate)
+        sides = within_margin(contrast, margin, study.options.assume_typical, empty)
         ways.append(float(np.max([side.growth_needed(alpha, size) for side in sides])))
     return more(min((way for way in ways if not math.isnan(way)), default=math.nan), size)
 

@@ -35,6 +35,8 @@ class Judgement:
     bounds: Bounds = Bounds(math.nan, math.nan)  # noqa: RUF009
     held_back: bool = False
     """Whether it would be met, but for trials that are missing."""
+    capped: bool = False
+    """Whether runs that never got there leave `steps_to` with no upper bound."""
 
 
 def holds(requirement: Requirement, values: Any) -> Any:
@@ -50,13 +52,14 @@ def judge(
     if (claim := _claim(study, name, requirement)) is None:
         return Judgement(name, requirement, "undecided")
     fit, result = study.fits[requirement.metric], claim.result
-    # A violation is judged on all the scenarios, so that having run only the hard ones is none.
-    shown = result if requirement.scale or fit.measure.conditional else fit.estimates[name]
+    shown = result if requirement.scale else _shown(fit, name)
     value = shown.difference if isinstance(shown, Contrast) else shown.value
     hopeful = shown.bound(alpha_violated, upper=not requirement.below)
     if result.trusted and not (math.isnan(hopeful) or holds(requirement, hopeful)):
         bounds = Bounds(hopeful, hopeful)
         return Judgement(name, requirement, "violated", claim, value, hopeful, bounds)
+    if _is_capped(study, name, requirement):
+        return Judgement(name, requirement, "undecided", None, value, capped=True)
     bounds = claim.bounds(alpha)
     bound = claim.deciding(bounds)
     if result.trusted and holds(requirement, bound) and _may_be_met(study, name):
@@ -105,10 +108,13 @@ def gate_of(study: Study, judged: list[Judgement]) -> str | None:
 
 def holds_in_draws(study: Study, requirement: Requirement) -> Mask:
     """Whether it holds in each posterior draw, with shape (candidates, draws)."""
-    values = study.draws[requirement.metric].values
+    fit, draws = study.fits[requirement.metric], study.draws[requirement.metric]
+    values = draws.values
     if requirement.scale:
         assert study.baseline is not None
         values = values - requirement.scale * values[study.places[study.baseline]]
+    elif fit.mix_is_shared:
+        values = draws.under([_shown(fit, name) for name in study.candidates])
     return np.asarray(holds(requirement, values))
 
 
@@ -141,7 +147,14 @@ def answer(study: Study, judged: list[Judgement]) -> Answer:
         for case in judged
         if case.held_back
     ]
-    return Answer({"requirements": frame("requirements", rows)}, caveats[:1])
+    capped = [
+        f"Some runs of {case.candidate} never got there, and could have taken any number of steps,"
+        f" so `{case.requirement.text}` stays undecided. Train longer, or put the limit on the"
+        " median."
+        for case in judged
+        if case.capped
+    ]
+    return Answer({"requirements": frame("requirements", rows)}, caveats[:1] + capped[:1])
 
 
 def _refuse_unnamed_rows(study: Study, case: Judgement) -> None:
@@ -173,6 +186,20 @@ def _pooled(fit: Fit) -> Fit:
     return replace(fit, estimator=pooled)
 
 
+def _shown(fit: Fit, name: str) -> Estimate:
+    """The estimate for an absolute limit. Having run only the hard cases is no violation."""
+    lacks = len(fit.missing[name].cases) and not fit.measure.conditional
+    return fit.estimates[name] if lacks else fit.alone[name]
+
+
+def _is_capped(study: Study, name: str, requirement: Requirement) -> bool:
+    """A quantile below the cap is the same whatever the capped runs would have taken."""
+    curves, statistic = study.table.curves, study.fits[requirement.metric].measure.statistic
+    if curves is None or not requirement.below or statistic in ("median", "quantile"):
+        return False
+    return curves.is_capped(requirement.metric, name)
+
+
 def _may_be_met(study: Study, name: str) -> bool:
     """A small, isolated region can escape a hunt, so the user must vouch that there is none."""
     run = study.table.run
@@ -184,10 +211,9 @@ def _may_be_met(study: Study, name: str) -> bool:
 
 def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
     fit, below, limit = study.fits[requirement.metric], requirement.below, requirement.limit
-    result: Estimate | Contrast = fit.own[name]
     if not fit.own[name].n:
         return None
-    ordinary = False
+    result: Estimate | Contrast
     if requirement.scale:
         assert study.baseline is not None
         if (contrast := fit.contrast(name, study.baseline)) is None:
@@ -196,11 +222,12 @@ def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
         # With no allowance, an exact copy of the baseline would not pass: the claim is `better`.
         copy = (1 - requirement.scale) * contrast.b.value
         ordinary = copy >= limit if below else copy <= limit
-    # An empty row is no worse than any other where no worst value is known; a skipped case is.
+    else:
+        result, ordinary = fit.alone[name], False
     missing = fit.missing[name]
-    counted = len(missing.cases) or fit.own[name].worst.is_bounded
-    share = missing.share if counted else 0.0
-    return Claim(result, limit, below, share, ordinary, study.options.assume_typical)
+    claim = Claim(result, limit, below, missing.share, ordinary, study.options.assume_typical)
+    # An empty row is no worse than any other where no worst value is known; a skipped case is.
+    return claim if len(missing.cases) or claim.can_fill else replace(claim, missing=0)
 
 
 def _details(study: Study, case: Judgement, claim: Claim, cases: int) -> RequirementRow:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trialwise.cells import Block
 from trialwise.inference.design import tasks_are_units
 from trialwise.study.study import Study
 
@@ -32,6 +33,8 @@ def scope(study: Study) -> str:
         return f"The intervals hold for {fresh}{tasks}."
     if options.scenario:
         new.append(_new("scenario", options.scenario))
+    if options.cluster and not any(map(_has_clusters, study.cells.blocks.values())):
+        return "Each interval holds for its single cluster alone, not for new ones."
     if options.cluster:
         new.append(_new("cluster", options.cluster))
     if _tasks_are_units(study):
@@ -45,6 +48,10 @@ def scope(study: Study) -> str:
         "The intervals hold for more trials like these, if the rows are independent; name any"
         " column that ties rows together with `scenario` or `cluster`."
     )
+
+
+def _has_clusters(block: Block) -> bool:
+    return block.cluster is None or block.cluster.min() < block.cluster.max()
 
 
 def _new(role: str, columns: Sequence[str]) -> str:

@@ -157,7 +157,12 @@ def _clears_in_folds(study: Study, cases: tuple[Judgement, ...], observed: Float
     if requirement.scale:
         assert study.baseline is not None
         observed = observed - requirement.scale * observed[study.candidates.index(study.baseline)]
-    room = [math.nan if c.verdict == "violated" else c.bound - c.value for c in cases]
+    estimates = study.fits[requirement.metric].estimates
+    values = (c.value if requirement.scale else estimates[c.candidate].value for c in cases)
+    room = [
+        math.nan if case.verdict == "violated" else case.bound - value
+        for case, value in zip(cases, values, strict=True)
+    ]
     return _clears(observed + np.array(room)[:, None], requirement)
 
 

@@ -1,14 +1,13 @@
 """How does each candidate do on each task, and what should be expected on a new one?"""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trialwise.inference.counts import Count
 from trialwise.inference.estimate import Estimate
-from trialwise.inference.fit import Fit, fit_metric
+from trialwise.inference.fit import Fit
 from trialwise.inference.pooling import pool_tasks, with_shared_skew
 from trialwise.stats.arrays import Floats
 from trialwise.study.analysis import frame
@@ -32,7 +31,7 @@ def answer(study: Study) -> Answer:
         return Answer(caveats=[caveat])
     rows, forecasts = [], []
     for measure in study.objectives:
-        fits = _fits_by_task(study.fits[measure.text])
+        fits = study.fits[measure.text].by_task()
         findings = _verdicts(study, study.fits[measure.text], fits)
         for name in study.candidates:
             key = {"candidate": name, "metric": measure.text}
@@ -48,14 +47,6 @@ def answer(study: Study) -> Answer:
                 figures = dict(zip(("low", "estimate", "high"), new, strict=True))
                 forecasts.append(key | figures | {"spread": pooling.spread})
     return Answer({"tasks": frame("tasks", rows), "new_task": frame("new_task", forecasts)})
-
-
-def _fits_by_task(overall: Fit) -> dict[str, Fit]:
-    """The metric on each task alone. The median over one task is that task's mean."""
-    measure, parts = overall.measure, overall.cells.by_task(overall.measure.text)
-    if measure.statistic == "task_median":
-        measure = replace(measure, kind="mean", statistic=None)
-    return {part.tasks[0]: fit_metric(part, measure, overall.absolute) for part in parts}
 
 
 def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[str, str], Any]:

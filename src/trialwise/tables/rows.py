@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def as_frame(trials: Trials) -> pl.DataFrame:
-    """Candidate, task, scenario and cluster (if in use), weight, trial, then y0, x0, y1, ..."""
+    """Candidate, task, scenario and cluster (if in use), weight, trial; y0, x0, empty0, y1, ..."""
     frame = {
         "candidate": pl.repeat(SINGLE, len(trials), eager=True),
         "task": pl.repeat("", len(trials), eager=True),
@@ -30,18 +30,19 @@ def as_frame(trials: Trials) -> pl.DataFrame:
     elif trials.details is not None:
         frame["trial"] = details.names(trials.details)
     for i, outcomes in enumerate(trials.outcomes):
+        empty = np.zeros(len(trials), bool) if outcomes.empty is None else outcomes.empty
         x = np.where(np.isnan(outcomes.y), np.nan, outcomes.sizes)
         frame[f"y{i}"], frame[f"x{i}"] = (pl.Series(v, nan_to_null=True) for v in (outcomes.y, x))
+        frame[f"empty{i}"] = pl.Series(empty)
     return pl.DataFrame(frame)
 
 
 def table_of(rows: pl.DataFrame, measures: Sequence[Measure], options: Options) -> "Table":
-    """The table of such a frame. No row counts as empty: the frame does not say why it is."""
+    """The table of such a frame."""
     from trialwise.tables.table import Table
 
-    unknown = np.zeros(rows.height, bool)
     outcomes = [
-        Outcomes(rows[f"y{i}"].to_numpy(), rows[f"x{i}"].to_numpy(), unknown)
+        Outcomes(*(rows[f"{name}{i}"].to_numpy() for name in ("y", "x", "empty")))
         for i in range(len(measures))
     ]
     roles = {role: rows[role] for role in ROLES if role in rows.columns}

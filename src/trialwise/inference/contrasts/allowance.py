@@ -2,7 +2,9 @@
 
 import math
 
-from trialwise.broadcast import constant, same
+import numpy as np
+
+from trialwise.broadcast import add_by, constant, renumber
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.variance import Dimension
 from trialwise.inference.worst_case import RateWorstCase, joint_bound, merged
@@ -31,8 +33,10 @@ def worst_case_bound(contrast: Contrast, alpha: float, upper: bool) -> tuple[flo
     sides = [(a, upper, 1.0), (b, other_side, scale)]
     reaches = [k * (e.worst.bound(alpha, up, growth) - e.value) for e, up, k in sides]
     reach = math.hypot(*reaches)
-    if contrast.paired and a.design.measure.statistic and math.isfinite(reach):
-        # Pairing cancels sampling error, but not what the extra units add to it.
+    measure = a.design.measure
+    if contrast.paired and measure.statistic and not measure.span and math.isfinite(reach):
+        # Pairing cancels sampling error, but not what the extra units add to it. This rests on the
+        # usual bound, which a worse outcome can tighten, so it is not used within a span.
         usual = [k * (e.grown(growth).bound(alpha, up) - e.value) for e, up, k in sides]
         extra = sum(max(w**2 - u**2, 0) for w, u in zip(reaches, usual, strict=True))
         paired = math.sqrt((contrast.bound(alpha, upper) - contrast.difference) ** 2 + extra)
@@ -41,19 +45,21 @@ def worst_case_bound(contrast: Contrast, alpha: float, upper: bool) -> tuple[flo
 
 
 def _differences(contrast: Contrast) -> dict[Dimension, Units]:
-    """Each unit's difference, if the sides are ratios on the very same units."""
+    """Each unit's difference, if the sides are ratios that are paired in every dimension."""
     a, b = contrast.a.design, contrast.b.design
-    if not contrast.paired or a.measure.statistic or a.clusterings.keys() != b.clusterings.keys():
+    paired = contrast.paired and contrast.pairs.keys() == a.clusterings.keys()
+    if not paired or a.measure.statistic or a.clusterings.keys() != b.clusterings.keys():
         return {}
     samples = {}
     for dimension, ours in a.clusterings.items():
         theirs = b.clusterings[dimension]
-        if not same(ours.units, theirs.units):
-            return {}
+        unit = renumber(np.append(ours.units, theirs.units))
         # Where a unit's shares differ between the sides, this is the linearised difference.
-        share = (ours.shares + theirs.shares) / 2
-        y = ours.by_unit(a.y) + a.value * (share - ours.shares)
-        y -= contrast.scale * (theirs.by_unit(b.y) + b.value * (share - theirs.shares))
+        first = ours.by_unit(a.y) - a.value * ours.shares
+        second = theirs.by_unit(b.y) - b.value * theirs.shares
+        share = add_by(unit, np.append(ours.shares, theirs.shares)) / 2
+        y = add_by(unit, np.append(first, -contrast.scale * second))
+        y += (a.value - contrast.scale * b.value) * share
         samples[dimension] = merged(Units(y, share, constant(1.0, len(y))))
     return samples
 

@@ -73,8 +73,8 @@ class TTest(Contrast):
     @cached_property
     def _law(self) -> Student:
         variance = self._variance(1, self.scale)
-        if isinstance(self.a, Count) and isinstance(self.b, Count):
-            variance = max(variance, Variance(self._floor(self.a, self.b), variance.df))
+        if self.paired and self.a.known and not self.a.design.measure.statistic:
+            variance = max(variance, Variance(self._floor(), variance.df))
         return Student(self.difference, variance, self._skew(variance.value))
 
     def _variance(self, of_a: float, of_b: float) -> Variance:
@@ -103,22 +103,28 @@ class TTest(Contrast):
                 terms.append(own.variance)
                 if lender := others.get(dimension.role):
                     spreads = (part.variance.value / part.concentration for part in (own, lender))
-                    more = borrowed(next(spreads), own.df, next(spreads), lender.df)
+                    # In a long tail, only the few units that lie in it show the spread.
+                    few = 2 / (2 + lender.skewness**2)
+                    more = borrowed(next(spreads), own.df * few, next(spreads), lender.df * few)
                     terms.append(Variance(more * own.concentration, lender.df))
             for term in terms:
                 yield Variance(factor**2 * term.value, term.df).grown(self.growth)
 
-    def _floor(self, a: Count, b: Count) -> float:
-        """Two floors of our own for paired counts, whose few events understate their variance."""
-        # One more discordant unit may be a heavy trial, or a whole cluster of them.
-        events = (max(1 / e.size_at(0.25, cautious=True), e.next_event) for e in (a, b))
-        clustered = (next(events) ** 2 + (self.scale * next(events)) ** 2) / self.growth**2
+    def _floor(self) -> float:
+        """Two floors of our own for pairs, which show too little spread if they missed an event."""
+        order = 1 if self.a.design.kish_size <= self.b.design.kish_size else -1
+        (less, more), scales = (self.a, self.b)[::order], (1, self.scale)[::order]
         # Pairing cannot cancel the chance in trials that one side has and the other lacks.
-        less, more = sorted((a, b), key=lambda side: side.kish_size)
-        share = less.kish_size / more.kish_size
+        share = less.design.kish_size / more.design.kish_size
+        factor = (1 - share) * scales[0] ** 2 / self.growth
+        if not (isinstance(less, Count) and isinstance(more, Count)):
+            return factor and factor * more.design.repeat_variance / less.design.kish_size
         pooled = (share * less.value + more.value) / (share + 1)
-        unmatched = (1 - share) * less.variance_at(pooled) / less.independent_size / self.growth
-        return max(clustered, unmatched * (self.scale**2 if b.kish_size < a.kish_size else 1))
+        # One more discordant unit may be a heavy trial, or a whole cluster of them.
+        events = (max(1 / e.size_at(0.25, cautious=True), e.next_event) for e in (less, more))
+        clustered = sum((k * event) ** 2 for k, event in zip(scales, events, strict=True))
+        unmatched = factor * less.variance_at(pooled) / less.independent_size
+        return max(clustered / self.growth**2, unmatched)
 
     def _skew(self, variance: float) -> float:
         """The skewness of the mean difference, less what chance would give."""

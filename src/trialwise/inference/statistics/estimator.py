@@ -25,7 +25,7 @@ from trialwise.inference.variance import Role
 from trialwise.inference.weights import rests_on_few_rows
 from trialwise.inference.worst_case import WorstCase
 from trialwise.metrics import Measure, Statistic
-from trialwise.stats.arrays import Codes, Floats
+from trialwise.stats.arrays import Codes, Floats, Mask
 
 
 class Scores(NamedTuple):
@@ -50,8 +50,17 @@ class Scores(NamedTuple):
 
     @property
     def distribution(self) -> EmpiricalDistribution:
-        high_tail = self.measure.statistic == "cvar" and self.highest_are_worst
-        return EmpiricalDistribution.of(self.values, self.mass, 1 if high_tail else self.share)
+        tail = 1 if self._is_high_tail_mean else self.share
+        return EmpiricalDistribution.of(self.values, self.mass, tail)
+
+    def in_tail(self, values: Floats) -> Mask:
+        """Which values lie beyond the quantile, or in the share that `cvar` averages."""
+        share = 1 - self.share if self._is_high_tail_mean else self.share
+        return (values - self.distribution.quantile(share)) * (share - 0.5) >= 0
+
+    @property
+    def _is_high_tail_mean(self) -> bool:
+        return self.measure.statistic == "cvar" and self.highest_are_worst
 
     @property
     def statistic(self) -> float:
@@ -98,7 +107,8 @@ def estimate_statistic(design: Design) -> Estimate:
         return base
     scores = Scores.of(design)
     observed = scores._replace(mass=design.sums.wx / design.size.sum()).statistic
-    base = replace(base, observed=observed, n=len(design), trusted=not rests_on_few_rows(design))
+    trusted = not rests_on_few_rows(design, scores.in_tail)
+    base = replace(base, observed=observed, n=len(design), trusted=trusted)
     assert design.measure.statistic is not None
     return _METHODS[design.measure.statistic].estimate(base, scores)
 

@@ -37,3 +37,17 @@ class LinearisedWorstCase(WorstCase):
         samples = self.samples_of(row_masses(self.design) * transform(self.design.sums.y))
         ends = dict.fromkeys(samples, float(transform(np.float64(worst))) * self.largest_ratio)
         return offset + joint_bound(samples, ends, alpha, upper, growth, missing)
+
+
+def minimum(
+    function: Callable[[float], float], start: float, end: float, growth: float
+) -> tuple[float, float]:
+    """The least value between two ends, and its place. For a forecast, three places will do."""
+    from scipy.optimize import minimize_scalar
+
+    low, high = sorted((start, end))
+    found = [(function(place), place) for place in {low, (low + high) / 2, high}]
+    if low < high and growth == 1:
+        best = minimize_scalar(function, bounds=(low, high), options={"xatol": (high - low) / 200})
+        found.append((best.fun, best.x))
+    return min(found)

@@ -44,6 +44,10 @@ class QuantileWorstCase(WorstCase):
     scores: EmpiricalDistribution
     share: float
 
+    @property
+    def is_bounded(self) -> bool:
+        return True  # However bad a trial is, it only lies beyond the quantile.
+
     def is_fixed(self, upper: bool) -> bool:
         return True
 

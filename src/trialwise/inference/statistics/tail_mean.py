@@ -18,7 +18,7 @@ from scipy import special
 
 from trialwise.inference.estimate import Curve, Estimate, Mean
 from trialwise.inference.statistics.distribution import EmpiricalDistribution, row_masses
-from trialwise.inference.statistics.linearised import LinearisedWorstCase
+from trialwise.inference.statistics.linearised import LinearisedWorstCase, minimum
 from trialwise.inference.statistics.quantiles import SCORES, estimate_quantile
 from trialwise.inference.student import Variance, student_score
 
@@ -32,8 +32,6 @@ class TailWorstCase(LinearisedWorstCase):
     highest: bool
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
-        from scipy.optimize import minimize_scalar
-
         side = 1 if self.highest else -1
 
         def at(c: float) -> float:
@@ -46,12 +44,7 @@ class TailWorstCase(LinearisedWorstCase):
         far = self.edge.worst.bound(alpha, upper, growth, missing)
         if math.isinf(far) and math.isinf(far := self.worst_value(upper, growth)):
             return far
-        ends = sorted((self.edge.value, far))
-        found = [at(end) for end in ends]
-        if ends[0] < ends[1]:
-            options = {"xatol": 1e-3 * (ends[1] - ends[0])}
-            found.append(minimize_scalar(at, bounds=ends, options=options).fun)
-        return side * min(found)
+        return side * minimum(at, self.edge.value, far, growth)[0]
 
 
 def tail_mean(scores: EmpiricalDistribution, share: float, highest: bool) -> float:

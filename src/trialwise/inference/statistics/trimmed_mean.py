@@ -17,11 +17,8 @@ import numpy as np
 
 from trialwise.inference.estimate import Curve, Estimate, Mean
 from trialwise.inference.statistics.distribution import EmpiricalDistribution, row_masses
-from trialwise.inference.statistics.linearised import LinearisedWorstCase
+from trialwise.inference.statistics.linearised import LinearisedWorstCase, minimum
 from trialwise.inference.statistics.quantiles import QuantileWorstCase, estimate_quantile
-
-_STEPS = 5
-"""The places tried for the far quartile, between its estimate and its bound."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +28,23 @@ class TrimmedWorstCase(LinearisedWorstCase):
     scores: EmpiricalDistribution
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
-        """The quartile on the good side may be fixed anywhere; the other takes its worst place."""
-        cut, arguments = self.scores.quarter, (alpha, upper, growth, missing)
-        near, start = _cuts(self.scores, cut)[:: 1 if upper else -1]
+        """Any place of the good side's quartile gives a bound; the other takes its worst place."""
+        side, cut = 1 if upper else -1, self.scores.quarter
+        arguments = alpha, upper, growth, missing
+        good, bad = _cuts(self.scores, cut)[::side]
         far = QuantileWorstCase(self.design, self.scores, 0.75 if upper else 0.25).bound(*arguments)
         if math.isinf(far) and math.isinf(far := self.worst_value(upper, growth)):
             return far
 
-        def at(edge: float) -> float:
+        def at(near: float, edge: float) -> float:
             def winsorized(x: Any) -> Any:
                 return np.clip(x, min(near, edge), max(near, edge)) / (1 - 2 * cut)
 
-            return self.bound_of(winsorized, -(near + edge) * cut / (1 - 2 * cut), arguments)
+            return side * self.bound_of(winsorized, -(near + edge) * cut / (1 - 2 * cut), arguments)
 
-        return (max if upper else min)(map(at, np.unique(np.linspace(start, far, _STEPS))))
+        near = minimum(lambda near: at(near, far), good, far, growth)[1]
+        start = side * max(side * bad, side * near)
+        return -side * minimum(lambda edge: -at(near, edge), start, far, growth)[0]
 
 
 def interquartile_mean(scores: EmpiricalDistribution) -> float:

@@ -7,6 +7,7 @@ import polars as pl
 
 from trialwise.inference.claims import equivalence
 from trialwise.inference.contrasts.contrast import Contrast
+from trialwise.inference.fit import Fit
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.counts import exact_bound
@@ -26,13 +27,18 @@ class Gap:
     """One metric of one candidate, or of all (None), on the trials that both sides have."""
 
     candidate: str | None
-    measure: Measure
     rows: pl.DataFrame
+    blanks: pl.DataFrame
+    measure: Measure
     options: Options
 
     @cached_property
+    def fit(self) -> Fit:
+        return fit_sides(pl.concat([self.rows, self.blanks]), self.measure, self.options)
+
+    @cached_property
     def contrast(self) -> Contrast:
-        contrast = fit_sides(self.rows, self.measure, self.options).contrast(*SIDES)
+        contrast = self.fit.contrast(*SIDES)
         assert contrast is not None
         return contrast
 
@@ -78,13 +84,23 @@ class Gap:
         tolerance = self.tolerance or 0.0
         if not self.contrast.trusted:
             return "undecided", None, False
-        low, high = self.contrast.interval(1 - alpha)  # NaN decides nothing.
-        if low > tolerance or high < -tolerance:
+        if _is_beyond(self.contrast, tolerance, alpha):
             return "differs", "gap", False
         if by_distribution and (verdict := self._distribution_verdict(alpha, tolerance)):
             return verdict, "distribution", False
-        shown, likely = equivalence(self.contrast, tolerance, alpha, self.options.assume_typical)
+        typical, empty = self.options.assume_typical, self.fit.empty_share(*SIDES)
+        shown, likely = equivalence(self.contrast, tolerance, alpha, typical, empty)
+        if (shown or likely) and self._a_task_differs(alpha, tolerance):
+            return "differs", "tasks", False
         return "matches" if shown else "undecided", None, likely
+
+    def _a_task_differs(self, alpha: float, tolerance: float) -> bool:
+        """Opposite gaps cancel in the average over tasks."""
+        if self.candidate is None or not self.options.task:
+            return False
+        fits = self.fit.by_task().values()
+        contrasts = (fit.contrast(*SIDES) for fit in fits if len(fit.designs) == len(SIDES))
+        return any(_is_beyond(each, tolerance, alpha / len(fits)) for each in contrasts if each)
 
     def _distribution_verdict(self, alpha: float, tolerance: float) -> str | None:
         """By Wasserstein's distance, which is in the metric's units as the tolerance is."""
@@ -96,6 +112,11 @@ class Gap:
         strict = self.distributions.compare(1 - alpha)["wasserstein"]
         sure = strict.p_value <= alpha and (tolerance == 0 or strict.low > tolerance)
         return "differs" if sure else "undecided"
+
+
+def _is_beyond(contrast: Contrast, tolerance: float, alpha: float) -> bool:
+    low, high = contrast.interval(1 - alpha)  # NaN decides nothing.
+    return contrast.trusted and (low > tolerance or high < -tolerance)
 
 
 def judge(gaps: list[Gap], alpha: float) -> list[Row]:

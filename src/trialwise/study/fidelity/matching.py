@@ -26,13 +26,17 @@ class Matched:
     shared: pl.DataFrame
     """Of the candidates, tasks and scenarios that both sides have a value for."""
     others: pl.DataFrame
+    blanks: pl.DataFrame
+    """Rows without a value that still count: empty ones, and runs outside the metric's `where`."""
 
-    def groups(self) -> Iterator[tuple[str | None, pl.DataFrame]]:
-        """Each candidate's rows; then, if there are several, all of them with candidates alike."""
+    def groups(self) -> Iterator[tuple[str | None, pl.DataFrame, pl.DataFrame]]:
+        """Each candidate's rows and blanks; then, if there are several, those of all alike."""
         parts = self.shared.partition_by("candidate", as_dict=True)
-        yield from sorted((str(name), rows) for (name,), rows in parts.items())
+        for (name,), rows in sorted(parts.items()):
+            yield str(name), rows, self.blanks.filter(candidate=name)
         if len(parts) > 1:
-            yield None, self.shared.with_columns(task=pl.format("{}\n{}", "candidate", "task"))
+            task = pl.format("{}\n{}", "candidate", "task")
+            yield None, self.shared.with_columns(task=task), self.blanks.with_columns(task=task)
 
 
 def keys_of(rows: pl.DataFrame) -> list[str]:
@@ -49,8 +53,11 @@ def match(sides: Sides, index: int) -> Matched:
     """Split the rows of one metric into those that can be compared and the others."""
     measure = sides.measures[index]
     labels = [name for name in _LABELS if name in sides.rows.columns]
-    rows = sides.rows.select("side", *labels, "weight", y0=f"y{index}", x0=f"x{index}")
-    rows = rows.filter(pl.col("y0").is_not_null() & (pl.col("weight") > 0))
+    own = {f"{name}0": f"{name}{index}" for name in ("y", "x", "empty")}
+    rows = sides.rows.select("side", *labels, "weight", **own).filter(pl.col("weight") > 0)
+    is_blank = pl.col("y0").is_null() if measure.conditional else pl.col("empty0")
+    blanks = rows.filter(is_blank & on_both_sides(rows))
+    rows = rows.drop_nulls("y0")
     # A scenario with no exposure has no rate, so it has nothing to share.
     rows = rows.filter(pl.col("x0").sum().over("side", *keys_of(rows)) > 0)
     for side, word in SIDES.items():
@@ -60,7 +67,7 @@ def match(sides: Sides, index: int) -> Matched:
                 "with `missing` what an empty trial is worth."
             )
     shared = on_both_sides(rows)
-    matched = Matched(measure, rows.filter(shared), rows.filter(~shared))
+    matched = Matched(measure, rows.filter(shared), rows.filter(~shared), blanks)
     if matched.shared.is_empty():
         raise OneSidedError(_nothing_shared(rows, measure))
     return matched

@@ -161,7 +161,7 @@ def _compare_each(sources: Sources, by: str) -> Fidelity:
 def _compare(sides: Sides) -> Fidelity:
     metrics = [match(sides, index) for index in range(len(sides.measures))]
     groups = [
-        [Gap(name, matched.measure, rows, sides.options) for name, rows in matched.groups()]
+        [Gap(*group, matched.measure, sides.options) for group in matched.groups()]
         for matched in metrics
     ]
     gaps = [gap for group in groups for gap in group]

@@ -17,6 +17,7 @@ class OverallRow(TypedDict, total=False):
     verdict: str
     """One of matches, differs and undecided."""
     reason: str | None
+    """What decided against a match: gap, distribution, tasks or candidates."""
     sim_low: float | None
     sim_high: float | None
     real_low: float | None

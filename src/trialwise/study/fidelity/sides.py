@@ -77,7 +77,7 @@ class Sources:
             ]
             lower = [text for text in sides.options.minimize if text not in self.undirected]
             sides = replace(sides, measures=tuple(plain), given=sides.given | {"minimize": lower})
-        return replace(sides, rows=_with_lone_tasks_as_scenarios(sides.rows))
+        return replace(sides, rows=_with_lone_tasks_as_scenarios(sides))
 
 
 def read_sources(sim: Any, real: Any, columns: Sequence[str] | None, options: Options) -> Sources:
@@ -228,7 +228,9 @@ def _from_columns(columns: Sequence[str], each: dict[str, Side]) -> Sides:
     if "scenario" not in rows.columns and rows.select("candidate", "task").is_duplicated().any():
         rows = rows.with_columns(scenario=pl.format("row {}", pl.int_range(1, pl.len() + 1)))
     parts = [
-        rows.with_columns(y0=f"y{index}", x0=f"x{index}", side=pl.lit(side)).drop_nulls("y0")
+        rows.drop_nulls(f"y{index}").with_columns(
+            y0=f"y{index}", x0=f"x{index}", empty0=False, side=pl.lit(side)
+        )
         for index, side in enumerate(SIDES)
     ]
     measure = replace(_common(*table.measures[::-1]), maximize=None)
@@ -248,10 +250,12 @@ def _common(a: Measure, b: Measure) -> Measure:
     return replace(a, kind=kind)
 
 
-def _with_lone_tasks_as_scenarios(rows: pl.DataFrame) -> pl.DataFrame:
-    """With one row for each, tasks are the units, and remain so when candidates are pooled."""
+def _with_lone_tasks_as_scenarios(sides: Sides) -> pl.DataFrame:
+    """With one score for each, tasks are the units, and remain so when candidates are pooled."""
+    rows = sides.rows
     has_units = "scenario" in rows.columns or "cluster" in rows.columns
-    if has_units or rows["task"].n_unique() == 1:
+    counts = [m.shows_own_error(rows[f"x{i}"].to_numpy()) for i, m in enumerate(sides.measures)]
+    if has_units or rows["task"].n_unique() == 1 or (counts and all(counts)):
         return rows
     repeated = rows.select(pl.len().over("side", "candidate", "task").max()).item() > 1
     return rows if repeated else rows.with_columns(scenario="task")

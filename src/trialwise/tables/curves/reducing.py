@@ -66,6 +66,14 @@ class Curves:
         """Whether every value of a metric is an episode's own, and so of the kind that it was."""
         return len(self.episodes[index]) == len(self.runs)
 
+    def is_capped(self, metric: str, candidate: str) -> bool:
+        """Whether the metric is `steps_to`, and some run of the candidate never got there."""
+        summary = next(each for each in self.summaries if each.metric.text == metric)
+        capped, each = summary.counted & ~summary.reached, self.runs.each
+        if "candidate" in each.keys:
+            capped &= (each.text("candidate") == candidate).to_numpy()
+        return summary.metric.goal is not None and bool(capped.any())
+
     @cached_property
     def measures(self) -> tuple[Measure, ...]:
         return tuple(map(self._measure, range(len(self.summaries))))

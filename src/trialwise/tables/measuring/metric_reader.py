@@ -1,5 +1,6 @@
 """Measure one metric on each row, refusing what cannot be and learning what kind it is."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
@@ -7,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from trialwise.errors import InputError
-from trialwise.formulas import Column, Formula, columns_of
+from trialwise.formulas import Column, Formula, columns_of, fold
 from trialwise.grammar import Metric
 from trialwise.metrics import Kind, Measure, Statistic
 from trialwise.options import Options
@@ -18,6 +19,16 @@ from trialwise.tables.trials import Outcomes
 
 LARGEST = 1e50
 """Weighted cubes of anything larger could overflow."""
+_AMOUNT = re.compile(
+    r"(\b(miles?|mileage|km|(kilo)?met(re|er)s?|distance|hours?|minutes?|seconds?|days?|(up)?time"
+    r"|duration)|\w\W+(mi|m|hrs?|h|min|sec|s|ms))\W*$"
+)
+"""Names of distances and times, which are no counts of events even when they are whole."""
+_EVENT = re.compile(
+    r"\b(failure|fail|fault|crash|collision|disengagement|intervention|takeover|incident|accident"
+    r"|error)(e?s)?( count)?\W*$"
+)
+"""Names of failures. In `cycles per failure`, it is their count that is left to chance."""
 LeaveOut = Callable[[str, str, Mask], None]
 """Counts rows that are left out, by reason and remedy."""
 
@@ -32,7 +43,11 @@ class MetricReader:
         self._is_log = bool(options.step)
         self._span = None if metric.goal else options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
-        self._whole, self._negative = True, False
+        top, bottom = (fold(" ".join(columns_of(each))) for each in (metric.value, metric.size))
+        self._whole, self._negative = not _AMOUNT.search(top), False
+        self._per_failure = bool(_EVENT.search(bottom))
+        self._surplus = 0.0
+        """Of the numerator over the failures, which are the rarer of the two if it is above 0."""
         self._unexposed: str | None = None
         self._may_be_empty = bool(options.budget)
         self.has_value = False
@@ -123,6 +138,7 @@ class MetricReader:
         top, bottom = tuple(columns_of(self.metric.value)), tuple(columns_of(self.metric.size))
         if self.metric.link == "per":
             batch.refuse(x < 0, bottom, lambda i: f"the exposure {x[i]:g} is negative. Correct it.")
+            self._surplus += float(np.nansum(y - x)) if self._per_failure else 0.0
             if self._unexposed is None and (wrong := (y > 0) & ~(x > 0)).any():
                 row = int(wrong.argmax())
                 self._unexposed = (
@@ -168,7 +184,7 @@ class MetricReader:
     def kind(self) -> Kind:
         metric = self.metric
         if metric.link == "per":
-            return "rate" if self._whole and not self._negative else "ratio"
+            return "rate" if self._whole and not (self._negative or self._surplus > 0) else "ratio"
         if metric.link == "of" or (self._binary and self._fill in (None, 0, 1)):
             return "probability"
         return "mean" if metric.function in (None, "mean") else "statistic"

@@ -36,14 +36,19 @@ def row_totals(trials: Trials) -> Totals:
 def _row_sums(
     outcomes: Outcomes, w: Floats | None, ones: Floats, zeros: Floats
 ) -> dict[str, Floats]:
-    y, x, rows, empty = outcomes.y, outcomes.x, ones, zeros
+    y, x, rows = outcomes.y, outcomes.x, ones
+    empty = empty_x = empty_wx = zeros
     if outcomes.empty is not None:
+        if outcomes.empty.any():
+            empty = outcomes.empty.astype(float)
+            empty_x = empty if x is None else np.where(outcomes.empty, x, 0.0)
+            empty_wx = empty_x if w is None else w * empty_x
         counts = ~np.isnan(y)
         y, rows = np.where(counts, y, 0.0), counts.astype(float)
         x = None if x is None else np.where(counts, x, 0.0)
-        empty = outcomes.empty.astype(float) if outcomes.empty.any() else zeros
     x = rows if x is None else x
-    plain = {"rows": rows, "empty": empty, "y": y, "x": x}
+    plain = {"runs": ones, "empty": empty, "empty_x": empty_x, "empty_wx": empty_wx}
+    plain |= {"rows": rows, "y": y, "x": x}
     if w is None:
         return plain | {"wy": y, "wx": x, "wwy": y, "wwx": x}
     wy, wx = w * y, w if x is ones else w * x
@@ -52,8 +57,15 @@ def _row_sums(
 
 def stack(parts: Sequence[Totals]) -> Totals:
     keys = {role: np.concatenate([part.keys[role] for part in parts]) for role in parts[0].keys}
+    joined: dict[tuple[int, ...], Floats] = {}
+
+    def join(arrays: list[Floats]) -> Floats:
+        if (key := tuple(map(id, arrays))) not in joined:
+            joined[key] = np.concatenate(arrays)
+        return joined[key]
+
     sums = [
-        {name: np.concatenate([part.sums[i][name] for part in parts]) for name in metric}
+        {name: join([part.sums[i][name] for part in parts]) for name in metric}
         for i, metric in enumerate(parts[0].sums)
     ]
     return Totals(keys, sums)

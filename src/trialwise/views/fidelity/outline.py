@@ -129,7 +129,7 @@ def _gaps(result: Fidelity, sheets: list[GapSheet]) -> Table:
     for sheet in sheets:
         for row in [sheet.overall, *sheet.rows[:_MOST_LISTED]][: None if several else 1]:
             verdict = "likely, but not shown" if row["likely"] else row["verdict"]
-            note = "in distribution" * (row["reason"] == "distribution")
+            note = {"distribution": "in distribution", "tasks": "by task"}.get(row["reason"], "")
             name = f"{sheet.name}, {row.get('candidate', 'all')}" if several else sheet.name
             rows.append(
                 [

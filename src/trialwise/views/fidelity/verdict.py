@@ -75,6 +75,8 @@ def _particulars(sheet: GapSheet) -> Iterator[str]:
     if shapes and row["reason"] != "gap":
         verb = "are" if "differs" in shapes else "seem to be"
         yield f"Beyond their averages, single trials {verb} distributed differently."
+    if any(own["reason"] == "tasks" for own in sheet.rows):
+        yield "The averages agree, but single tasks differ. To see which, give them as by."
     differing = [own["candidate"] for own in sheet.rows if own["verdict"] == "differs"]
     if differing and len(sheet.rows) > 1:
         who = "every candidate" if len(differing) == len(sheet.rows) else listing(differing, 3)

@@ -1,0 +1,164 @@
+"""Designs in which trials count unevenly: by a condition, by repeats, by weights or by gaps."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from benchmarks.calibration.harness import Finding
+from benchmarks.calibration.stress import RARELY
+from benchmarks.calibration.verdicts import (
+    CLUSTER,
+    RATE,
+    SCENARIO,
+    TASK,
+    apart,
+    by_unit,
+    correlated,
+    decided,
+    false_met,
+    fleet,
+    judged,
+    true_met,
+    two,
+)
+
+CRASH_AFTER_ALERT = (0.2 * 0.9 * 0.3 + 0.8 * 0.1 * 0.01) / (0.2 * 0.9 + 0.8 * 0.1)
+
+
+def any_verdict(design, draw, requirement, repeats, rng, **options):
+    """The requirement's limit is the truth."""
+    verdicts = judged(draw, repeats, rng, "by", require=requirement, **options)["verdict"]
+    return [
+        Finding(design, f"false `{word}`", (verdicts == word).mean(), repeats, at_most=0.05)
+        for word in ("met", "violated")
+    ]
+
+
+def alerts(rng):
+    """Hard scenarios alert more often, and then crash more often."""
+    hard = rng.random((200, 1)) < 0.2
+    alert = rng.random((200, 5)) < np.where(hard, 0.9, 0.1)
+    crash = rng.random((200, 5)) < np.where(hard, 0.3, 0.01)
+    return by_unit(crash) | {"alert": alert.ravel()}
+
+
+def miles_between_failures(rng):
+    return {"miles": [100_000], "failures": [max(rng.poisson(10), 1)]}
+
+
+def aimed_elsewhere(shift):
+    def draw(rng):
+        u = rng.normal(shift, 1, 2000)
+        ratio = np.exp(shift**2 / 2 - shift * u)
+        return {"u": u, "time": rng.normal(10, 1, 2000), "w": ratio}
+
+    return draw
+
+
+def unlogged_failures(rng):
+    ok = rng.random(1040) < np.repeat([0.99, 0.75], [1000, 40])
+    unit = np.arange(1040) >= 1000
+    return {"unit": unit, "x": pl.Series(np.where(unit & ~ok, np.nan, ok), nan_to_null=True)}
+
+
+def spikes(rng, shape, share):
+    return rng.normal(10, 1, shape) + 200 * (rng.random(shape) < share)
+
+
+def repeated_unevenly(rng):
+    return two(*(by_unit(spikes(rng, (40, runs), 0.02)) for runs in (1, 20)))
+
+
+def shifted_and_repeated_unevenly(rng):
+    route, shift = rng.normal(0, 5, (40, 1)), 2.9 * (1.05 / 40) ** 0.5
+    return two(
+        *(by_unit(rng.normal(route + d, 1, (40, runs))) for d, runs in [(shift, 1), (0, 20)])
+    )
+
+
+def one_cluster_lacking(rng):
+    times = rng.lognormal(3, 0.8, (200, 1)) * rng.lognormal(0, 0.02, (2, 200, 1))
+    return two(by_unit(times[0]), by_unit(times[1][:-1]))
+
+
+RATIO = {"likelihood_ratio": "w"}
+DESIGNS = [
+    partial(
+        any_verdict,
+        "Crashes after an alert, 200 scenarios x 5",
+        alerts,
+        f"x where alert < {CRASH_AFTER_ALERT}",
+        **SCENARIO,
+    ),
+    partial(
+        any_verdict,
+        "Whole miles per failure, as one total",
+        miles_between_failures,
+        "miles per failures > 10000",
+    ),
+    *(
+        partial(
+            any_verdict, f"Draws aimed at a far tail; {name}", aimed_elsewhere(4.75), need, **RATIO
+        )
+        for name, need in [
+            ("a mean time", "time < 10"),
+            ("the chance of success", "u < 4.753424 > 0.999999"),
+            ("a quantile of the bulk", "quantile(u, 0.9) < 1.281552"),
+        ]
+    ),
+    partial(
+        false_met, "A small task logs failures as empty", unlogged_failures, "x > 0.87", **TASK
+    ),
+    partial(
+        false_met, "One vehicle of an unlike fleet", fleet(1, 100, 2), f"{RATE} < 0.1", **CLUSTER
+    ),
+    partial(
+        decided,
+        "Identical, one seed each",
+        lambda rng: apart(*(correlated(1, 200, 0.8, 0.09)(rng) for _ in range(2))),
+        RARELY,
+        maximize="x",
+        **CLUSTER,
+    ),
+    partial(
+        decided,
+        "Identical with 2% spikes, 40 routes run once against 20 times",
+        repeated_unevenly,
+        RARELY,
+        minimize="x",
+        **SCENARIO,
+    ),
+    partial(
+        decided,
+        "Normal scores, run once against 20 times, which the t test decides in 0.8",
+        shifted_and_repeated_unevenly,
+        {"at_least": 0.75},
+        minimize="x",
+        **SCENARIO,
+    ),
+    partial(
+        decided,
+        "Identical with 1% spikes, 100 against 2,000 trials",
+        lambda rng: two(*({"x": spikes(rng, n, 0.01)} for n in (100, 2000))),
+        RARELY,
+        minimize="x",
+    ),
+    partial(
+        decided,
+        "Exponential times, 30% apart, 100 against 2,000 trials",
+        lambda rng: two(*({"x": rng.exponential(mean, n)} for mean, n in [(0.7, 100), (1, 2000)])),
+        {"at_least": 0.8},
+        minimize="x",
+    ),
+    partial(
+        true_met,
+        "Identical on 200 clusters, of which the baseline lacks one; within 5%",
+        one_cluster_lacking,
+        "x < 1.05 * baseline",
+        0.8,
+        candidate="who",
+        baseline="old",
+        **CLUSTER,
+    ),
+]

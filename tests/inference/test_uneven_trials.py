@@ -1,0 +1,141 @@
+"""Trials that are empty, ruled out by a metric's `where`, or spread unevenly over the cases."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import stats
+
+import trialwise as tw
+
+PAIR = {"candidate": "who", "baseline": "old"}
+
+
+def judged(columns, requirement, **options):
+    analysis = tw.analyze(pl.DataFrame(columns), require=requirement, **options)
+    return analysis.requirements.row(0, named=True)
+
+
+def test_a_scenario_counts_by_how_often_it_meets_the_condition():
+    # The hard route always alerts and then crashes. The easy one alerts once in ten, run 20 times.
+    route = np.repeat(["hard", "easy"], [10, 20])
+    trials = {"route": route, "crash": route == "hard", "alert": np.arange(30) < 12}
+    options = {"scenario": "route", "minimize": "crash where alert"}
+    assert tw.analyze(trials, **options).estimates["estimate"].item() == approx(1 / 1.1)
+    gaps = tw.fidelity(pl.DataFrame(trials), pl.DataFrame(trials), **options).gaps
+    assert gaps["real"].item() == approx(1 / 1.1)
+
+
+def test_failing_the_long_routes_is_no_speed():
+    who, route, run = np.indices((2, 30, 10)).reshape(3, -1)
+    ok = (who == 0) | (route < 15) | (run == 0)
+    trials = pl.DataFrame({"who": who, "route": route, "ok": ok, "time": 10.0 + route})
+    analysis = tw.analyze(trials, candidate="who", scenario="route", require="time where ok < 22")
+    assert analysis.estimates["estimate"].to_list() == approx(
+        [trials.filter("ok")["time"].mean()] * 2
+    )
+    own = trials.filter("ok").group_by("who").agg(pl.mean("time")).sort("who")["time"]
+    assert analysis.requirements["estimate"].to_list() == approx(own.to_list())
+    assert analysis.requirements["probability"].to_list() == approx([0.06, 1], abs=0.03)
+
+
+def test_a_rivals_exposure_has_no_say_in_an_absolute_verdict():
+    trials = pl.DataFrame(
+        {
+            "who": list("aabb"),
+            "road": ["city", "highway"] * 2,
+            "k": [100, 2, 10, 50],
+            "km": [1e4, 1e4, 1e3, 5e5],
+        }
+    )
+    for limit, verdict in [(0.002, "violated"), (0.007, "met")]:
+        beside, alone = (
+            judged(rows, f"k per km < {limit}", candidate="who", task="road")
+            for rows in (trials, trials.head(2))
+        )
+        assert (beside["verdict"], beside["estimate"]) == (verdict, approx(0.0051))
+        assert beside["probability"] == approx(alone["probability"], abs=0.02)
+    assert beside["bound"] == approx(alone["bound"])
+
+
+@pytest.mark.parametrize("role", ["task", "scenario", "weight"])
+def test_an_empty_row_is_never_better_than_a_failure(role):
+    rare = np.arange(1040) >= 1000
+    groups = {"task": rare, "scenario": np.where(rare, np.arange(1040), np.arange(1040) // 25)}
+    columns = {role: groups.get(role, np.where(rare, 25.0, 1.0))}
+    failed, empty = (
+        judged(columns | {"x": [1] * 1030 + [last] * 10}, "x > 0.9", **{role: role})
+        for last in (0, None)
+    )
+    assert failed["bound"] - 0.02 < empty["bound"] <= failed["bound"] + 1e-3
+
+
+def test_an_empty_row_of_counts_lacks_all_its_trials():
+    counts = {"k": [100] * 30 + [None], "n": [100] * 30 + [5000]}
+    assert judged(counts, "k of n > 0.9")["bound"] == approx(stats.beta.ppf(0.05, 3000, 5001))
+    counts["n"][-1] = None
+    assert judged(counts, "k of n > 0.9")["bound"] == approx(stats.beta.ppf(0.05, 3000, 101))
+
+
+def test_missing_trials_lie_beyond_a_quantile():
+    values = [*range(160), *[None] * 40]
+    assert judged({"x": values}, "quantile(x, 0.95) < 500")["verdict"] == "undecided"
+    as_worst = judged({"x": [*range(160), *[10**6] * 40]}, "median(x) < 500")
+    assert judged({"x": values}, "median(x) < 500")["bound"] == as_worst["bound"]
+    absent = {"who": ["a"] * 99 + ["b"] * 100, "case": [*range(99), *range(100)]}
+    row = judged(absent | {"x": absent["case"]}, "median(x) < 70", candidate="who", scenario="case")
+    assert row["verdict"] == "met"
+
+
+@pytest.mark.parametrize(("empty", "same"), [(2, True), (300, False)])
+def test_empty_rows_can_overturn_equivalence_and_a_match(empty, same):
+    new, old = (pl.DataFrame({"x": [1] * (1000 - n) + [None] * n}) for n in (empty, 0))
+    both = pl.concat([new.with_columns(who=pl.lit("new")), old.with_columns(who=pl.lit("old"))])
+    verdict = tw.analyze(both, maximize="x", margin=0.02, **PAIR).comparisons["verdict"].item()
+    assert (verdict == "equivalent") == same
+    assert (tw.fidelity(old, new, maximize="x", tolerance=0.02).verdict == "matches") == same
+
+
+def test_one_unshared_cluster_does_not_undo_the_pairing():
+    rng = np.random.default_rng(0)
+    times = rng.uniform(10, 90, 200) * rng.lognormal(0, 0.01, (2, 200))
+    trials = {"who": ["new"] * 200 + ["old"] * 199, "site": [*range(200), *range(199)]}
+    row = judged(trials | {"x": times.ravel()[:-1]}, "x < 1.05 * baseline", cluster="site", **PAIR)
+    assert row["verdict"] == "met"
+
+
+@pytest.mark.parametrize(("sites", "verdict"), [((1, 2), "undecided"), ((1, 1), "better")])
+def test_one_cluster_each_is_compared_only_if_it_is_the_same(sites, verdict):
+    counts = {"who": ["new", "old"], "site": sites, "k": [180, 140], "n": 200}
+    analysis = tw.analyze(counts, cluster="site", maximize="k of n", **PAIR)
+    assert analysis.comparisons["verdict"].item() == verdict
+    assert "single cluster alone" in analysis.scope
+
+
+def test_one_vehicle_bounds_no_rate_for_the_fleet():
+    row = judged({"car": 1, "k": [1] * 10, "km": 1.0}, "k per km < 5", cluster="car")
+    assert (row["verdict"], row["likely"]) == ("undecided", True)
+
+
+@pytest.mark.parametrize(("real", "verdict"), [([900, 500], "matches"), ([500, 900], "differs")])
+def test_opposite_gaps_on_two_tasks_are_no_match(real, verdict):
+    sides = (pl.DataFrame({"t": ["a", "b"], "k": k, "n": 1000}) for k in ([900, 500], real))
+    result = tw.fidelity(*sides, task="t", maximize="k of n", tolerance=0.06)
+    assert result.verdict == verdict
+    assert ("single tasks differ" in " ".join(str(result).split())) == (verdict == "differs")
+
+
+def test_counts_by_task_show_the_gap_that_their_rows_do():
+    counts = pl.DataFrame({"real": [0, 0, 0, 1, 1, 1], "t": [*"xyzxyz"], "n": 50})
+    counts = counts.with_columns(k=pl.Series([17, 41, 44, 7, 10, 28]))
+    rows = (
+        counts.with_columns(i=pl.int_ranges(50))
+        .explode("i")
+        .with_columns(k=pl.col("i") < pl.col("k"))
+    )
+    summed, single = (
+        tw.fidelity(table, "real == 1", task="t", maximize=metric).gaps["verdict", "low", "high"]
+        for table, metric in [(counts, "k of n"), (rows, "k")]
+    )
+    assert summed.row(0) == approx(single.row(0))
+    assert summed["verdict"].item() == "differs"
