@@ -14,8 +14,8 @@ from scipy import special
 import trialwise as tw
 from trialwise.options import Options
 from trialwise.stats.boundary import Boundary
+from trialwise.study.judgement import judge_all
 from trialwise.study.ranking import rank
-from trialwise.study.requirements import judge_all
 from trialwise.study.study import Study, fit_all
 from trialwise.tables.table import Table, open_table
 from trialwise.tables.trials import Outcomes, Trials

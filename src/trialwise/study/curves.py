@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from trialwise.inference.bands import CurveEstimate, episode_curve, interquartile_curve, mean_curve
-from trialwise.inference.design import Design, designs
+from trialwise.inference.design import Design
 from trialwise.inference.fit import fit_metric
+from trialwise.inference.standardisation import designs
 from trialwise.metrics import Measure
 from trialwise.options import Options
 from trialwise.stats.arrays import Array, Floats, Indices, Mask

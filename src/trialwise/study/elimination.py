@@ -21,8 +21,8 @@ from trialwise.inference.claims import equivalence
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.fit import Fit
 from trialwise.metrics import Requirement
+from trialwise.study.judgement import Judgement, judge, judge_baseline
 from trialwise.study.ranking import MOST_IN_PAIRS, Pair, contender_alpha
-from trialwise.study.requirements import Judgement, judge, judge_baseline
 from trialwise.study.study import Study
 from trialwise.words import listing
 

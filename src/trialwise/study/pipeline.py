@@ -11,6 +11,7 @@ from trialwise.study.analysis import SCHEMAS, Analysis, frame
 from trialwise.study.caveats import caveats
 from trialwise.study.elimination import Standings, with_stopped
 from trialwise.study.frames import stacked
+from trialwise.study.judgement import judge_all
 from trialwise.study.looks import check_budget
 from trialwise.study.next import before_any_trial, next_round
 from trialwise.study.provenance import provenance
@@ -49,7 +50,7 @@ def _analyze(table: Table) -> Analysis:
         standings = Standings(study)
         study = with_stopped(study, frozenset(standings.out))
     rankings = {m.text: rank(study, study.fits[m.text]) for m in study.objectives}
-    judged = requirements.judge_all(study)
+    judged = judge_all(study)
     answers = [
         estimates.answer(study, rankings),
         comparisons.answer(study, rankings),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trialwise.cells import Block
-from trialwise.inference.design import tasks_are_units
+from trialwise.inference.standardisation import tasks_are_units
 from trialwise.study.study import Study
 
 

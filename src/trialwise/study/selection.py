@@ -12,8 +12,8 @@ from trialwise.inference.selection.folds import fold_metrics
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Floats, Mask
 from trialwise.study.analysis import frame
+from trialwise.study.judgement import Judgement, judge, judge_baseline
 from trialwise.study.ranking import Ranking
-from trialwise.study.requirements import Judgement, judge, judge_baseline
 from trialwise.study.rivals import standing
 from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Answer, Study

@@ -9,8 +9,8 @@ import numpy as np
 from trialwise.inference.claims import Claim
 from trialwise.metrics import Requirement
 from trialwise.stats.fronts import pareto
+from trialwise.study.judgement import judge
 from trialwise.study.looks import log_chance_of_flawless_unit
-from trialwise.study.requirements import judge
 from trialwise.study.study import Study
 
 SLACKS = (1.5, 3.5, 0.5)
