@@ -13,6 +13,7 @@ from benchmarks.calibration.verdicts import (
     SCENARIO,
     TASK,
     apart,
+    bad_units,
     by_unit,
     correlated,
     decided,
@@ -80,6 +81,23 @@ def shifted_and_repeated_unevenly(rng):
 def one_cluster_lacking(rng):
     times = rng.lognormal(3, 0.8, (200, 1)) * rng.lognormal(0, 0.02, (2, 200, 1))
     return two(by_unit(times[0]), by_unit(times[1][:-1]))
+
+
+def idle_runs(rng):
+    """Scenarios with few encounters are also the safer ones."""
+    busy = rng.random((100, 1)) < 0.5
+    encounters = (rng.random((100, 10)) < np.where(busy, 0.9, 0.1)) * rng.poisson(5, (100, 10))
+    hits = rng.poisson(encounters * np.where(busy, 0.1, 0.01))
+    return by_unit(hits) | {"encounters": encounters.ravel()}
+
+
+def fewer_sites(rng):
+    return two(bad_units(10, 10, 0.2, 0, 0.99)(rng), bad_units(60, 10, 0, 0, 0.99)(rng))
+
+
+def stalling_runs(rng):
+    hours = rng.lognormal(0, 1.5, 30)
+    return {"unit": np.arange(30), "hours": hours, "x": rng.poisson(5, 30)}
 
 
 RATIO = {"likelihood_ratio": "w"}
@@ -159,6 +177,25 @@ DESIGNS = [
         0.8,
         candidate="who",
         baseline="old",
+        **CLUSTER,
+    ),
+    partial(
+        any_verdict, "Many runs have no exposure", idle_runs, "x per encounters < 0.091", **SCENARIO
+    ),
+    partial(
+        false_met,
+        "10 of the baseline's 60 sites; a fifth break",
+        fewer_sites,
+        "x > baseline - 0.198",
+        candidate="who",
+        baseline="old",
+        **CLUSTER,
+    ),
+    partial(
+        false_met,
+        "A lower limit on a rate; long runs achieve no more",
+        stalling_runs,
+        f"x per hours > {5 / np.exp(1.125)}",
         **CLUSTER,
     ),
 ]

@@ -65,6 +65,10 @@ class Sums(_Arrays):
     wx: Floats
     wwy: Floats
     wwx: Floats
+    wwyy: Floats
+    wwxy: Floats
+    wwxx: Floats
+    """These three give the spread of repeats, and are 0 in a large table that has none."""
 
 
 @dataclass(frozen=True)

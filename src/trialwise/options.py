@@ -193,7 +193,8 @@ def _by_metric(name: str, value: Any, metrics: tuple[str, ...]) -> Mapping[Any, 
         pairs = (text.rpartition("=") for text in msgspec.convert(_expand(value, Texts), Texts))
         settings = {metric.strip(): setting.strip() for metric, _, setting in pairs}
     if "" in settings and len(metrics) != 1:
-        raise InputError(f"`{name}` must name its metric, as in `{name}='success=0.02'`.")
+        example = "score=0,100" if name == "span" else "success=0.02"
+        raise InputError(f"`{name}` must name its metric, as in `{name}='{example}'`.")
     return {metric or metrics[0]: setting for metric, setting in settings.items()}
 
 

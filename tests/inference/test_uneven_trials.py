@@ -139,3 +139,86 @@ def test_counts_by_task_show_the_gap_that_their_rows_do():
     )
     assert summed.row(0) == approx(single.row(0))
     assert summed["verdict"].item() == "differs"
+
+
+@pytest.mark.parametrize("cluster", [[], "run"])
+def test_a_run_without_exposure_is_a_repeat_too(cluster):
+    route, run = np.indices((2, 10)).reshape(2, -1)
+    encounters = np.where((route == 0) | (run == 0), 10, 0)
+    trials = pl.DataFrame({"route": route, "run": run, "n": encounters, "k": route == 0})
+    options = {"scenario": "route", "cluster": cluster, "minimize": "k per n"}
+    assert tw.analyze(trials, **options).estimates["estimate"].item() == approx(10 / 110)
+    assert tw.fidelity(trials, trials, **options).gaps["real"].item() == approx(10 / 110)
+
+
+@pytest.mark.parametrize("sites", [10, 60])
+def test_more_sites_for_the_baseline_do_not_vouch_for_the_candidate(sites):
+    trials = {"who": ["new"] * 10 + ["old"] * sites, "site": [*range(10), *range(sites)]}
+    row = judged(trials | {"k": 9, "n": 9}, "k of n > baseline - 0.2", cluster="site", **PAIR)
+    assert row["bound"] == approx(0.05**0.1 - 1, abs=0.002)
+
+
+def test_the_baselines_empty_rows_do_not_help():
+    trials = {"who": ["new"] * 1000 + ["old"] * 1000}
+    for last, verdict in [(0, "met"), (None, "undecided")]:
+        x = [1] * 900 + [0] * 100 + [1] * 400 + [0] * 100 + [last] * 500
+        assert judged(trials | {"x": x}, "x > baseline - 0.03", **PAIR)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("scenario", [[], "case"])
+def test_planned_trials_that_nobody_ran_take_the_worst_value(scenario):
+    row = judged({"case": range(50), "x": True}, "x > 0.9", scenario=scenario, planned=100)
+    assert (row["verdict"], row["bound"]) == ("undecided", approx(stats.beta.ppf(0.05, 50, 51)))
+
+
+@pytest.mark.parametrize("repeats", [20, 7000])
+def test_a_single_run_has_the_spread_that_the_other_sides_repeats_show(repeats):
+    route = np.append(np.arange(30), np.arange(30).repeat(repeats))
+    spike = (np.arange(len(route)) % 20 == 0) & (np.arange(len(route)) >= 30)
+    who = np.where(np.arange(len(route)) < 30, "new", "old")
+    trials = pl.DataFrame({"who": who, "route": route, "x": 1000.0 * route + 10 * spike})
+    row = tw.analyze(trials, scenario="route", minimize="x", **PAIR).comparisons.row(0, named=True)
+    error = 10 * (0.05 * 0.95 / 30) ** 0.5
+    assert row["high"] - row["difference"] == approx(2 * error, rel=0.05)
+
+
+@pytest.mark.parametrize("options", [{"sequential": True}, {"pick": "k per km - 0.1 * t"}])
+def test_one_cluster_each_gives_no_winner(options):
+    who, route = np.indices((2, 30)).reshape(2, -1)
+    trials = {"who": who, "site": who, "route": route, "k": 9 * who, "km": 1.0, "t": route % 2}
+    roles = {"candidate": "who", "cluster": "site", "scenario": "route"}
+    analysis = tw.analyze(
+        pl.DataFrame(trials), maximize="k per km", minimize="t", **roles, **options
+    )
+    assert not analysis.selection["winner"].item()
+    assert set(analysis.comparisons["verdict"]) == {"undecided"}
+
+
+def test_a_candidate_without_values_beside_nested_clusters():
+    trials = {
+        "who": list("aaaaaabbbbbbzzzzzz"),
+        "case": [*range(6)] * 3,
+        "site": [0, 0, 1, 1, 2, 2] * 3,
+    }
+    trials["x"] = [1, 0, 1, 1, 0, 1] * 2 + [None] * 6
+    analysis = tw.analyze(trials, candidate="who", scenario="case", cluster="site", maximize="x")
+    assert analysis.estimates["n"].to_list() == [6, 6, 0]
+
+
+def test_a_ratio_that_is_all_zeros_is_bounded_like_no_events():
+    trials = {"who": ["a"] * 20 + ["b"], "damage": [0.0] * 20 + [2.5], "km": 0.01}
+    row = judged(trials, "damage per km < 1", candidate="who")
+    assert row["bound"] == approx(-np.log(0.05) / 0.2, rel=0.1)
+
+
+def test_events_against_a_table_of_miles_are_a_rate():
+    miles = pl.DataFrame({"city": ["a", "b", "c"], "miles": [5e5, 3e5, 2e5]})
+    log = pl.DataFrame({"city": ["a", "a", "b"]})
+    analysis = tw.analyze(log, require="crashes per miles < 1e-5", exposure=miles)
+    assert (analysis.measures[0].kind, analysis.gate) == ("rate", "met")
+
+
+def test_a_flawless_record_is_no_block_of_summaries():
+    n = [3, 11, 3, 8, 6, 8, 6, 8, 2]
+    trials = {"t": [0, 1, 2] * 3, "n": n, "k": n, "s": np.arange(9) // 3}
+    assert tw.analyze(trials, task="t", maximize="k of n").estimates["n"].item() == sum(n)

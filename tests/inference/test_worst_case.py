@@ -180,31 +180,28 @@ def test_two_events_of_one_vehicle_are_no_burst():
     assert apart < together < 2 * apart
 
 
-def random_counts(seed, roles):
+@given(
+    SEEDS,
+    st.sets(st.sampled_from(["task", "weight"])),
+    st.sampled_from(["of", "per"]),
+    st.floats(0.3, 0.95),
+)
+def test_a_worse_row_of_counts_never_turns_a_verdict_into_met(seed, roles, kind, limit):
     rng = np.random.default_rng(seed)
     n = rng.integers(20, 200, rng.integers(2, 9))
-    k = rng.binomial(n, rng.choice([0.99, 0.99, 0.8], len(n)))
+    k = rng.binomial(n, rng.choice([0.99, 0.99, 0.8 if kind == "of" else 0.4], len(n)))
     columns = {"n": n, "task": rng.integers(2, size=len(n)), "weight": rng.uniform(1, 2, len(n))}
-    ever_worse = [np.minimum(k, (cap * n).astype(int)) for cap in (1, 0.97, 0.93, 0.88, 0.8)]
-    options = {role: role for role in roles} | {"keep_summaries": True}
-    return [columns | {"k": each} for each in ever_worse], options
-
-
-@given(SEEDS, st.sets(st.sampled_from(["task", "weight"])))
-def test_fewer_events_never_raise_the_lower_bound_of_a_rate(seed, roles):
-    tables, options = random_counts(seed, roles)
-    bounds = [judged(table, "k per n >= 0", **options)["bound"] for table in tables]
-    assert (np.diff(bounds) <= 1e-3).all()
-
-
-@given(SEEDS, st.sets(st.sampled_from(["task", "weight"])), st.floats(0.3, 0.95))
-def test_a_worse_row_of_counts_never_turns_a_verdict_into_met(seed, roles, limit):
-    tables, options = random_counts(seed, roles)
-    met = []
-    for table in tables:
+    options, met = {role: role for role in roles} | {"keep_summaries": True}, []
+    for cap in (1, 0.97, 0.93, 0.88, 0.8, 0.6, 0.4):
+        table = columns | {"k": np.minimum(k, (cap * n).astype(int))}
         with suppress(tw.InputError):
-            met.append(judged(table, f"k of n > {limit}", **options)["verdict"] == "met")
+            met.append(judged(table, f"k {kind} n > {limit}", **options)["verdict"] == "met")
     assert met == sorted(met, reverse=True)
+
+
+def test_a_rate_cut_into_like_rows_has_the_poisson_bound():
+    row = judged({"k": [140, 160, 155, 145], "hours": 25.0}, "k per hours > 5")
+    assert (row["verdict"], row["bound"]) == ("met", approx(stats.gamma.ppf(0.05, 600) / 100))
 
 
 def test_rows_of_counts_that_differ_must_be_named_where_that_decides():

@@ -74,9 +74,11 @@ def test_what_each_form_measures(read, totals, text, kind, expected):
     ("top", "bottom", "values", "kind"),
     [
         ("Total Miles", "n", "100000,2", "ratio"),
-        ("drive_s", "n", "100000,2", "ratio"),
+        ("drive_time (s)", "n", "100000,2", "ratio"),
+        ("ttc_below_2_s", "miles", "3,1000", "rate"),
+        ("out_of_time", "miles", "3,1000", "rate"),
         ("cycles", "Failures", "100000,2", "ratio"),
-        ("injuries", "crashes", "2,300", "rate"),
+        ("injuries", "crashes", "400,300", "rate"),
         ("picks", "hours", "1000,10", "rate"),
         ("m", "n", "3,10", "rate"),
     ],

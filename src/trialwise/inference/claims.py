@@ -48,6 +48,14 @@ class Claim:
             return math.isfinite(self.result.a.worst.support[1])
         return self.result.worst.is_bounded
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the worst value is known, so that a worse outcome never helps."""
+        if not isinstance(result := self.result, Contrast):
+            return result.worst.is_fixed(self.below)
+        known = math.isfinite(worst_difference(result, self.below))
+        return known and result.a.worst.is_fixed(self.below)
+
     def bounds(self, alpha: float) -> Bounds:
         # A claim of `better` rests on the contrast's own test.
         result, alpha = (self.result, alpha) if self.ordinary else self.result.this_look(alpha)
@@ -61,12 +69,11 @@ class Claim:
             end = worst_difference(result, upper)
             if self.ordinary:
                 return Bounds(*[self._with_missing(usual, end)] * 2)
-            fixed = math.isfinite(end) and own.worst.is_fixed(upper)
             worst_case, value = worst_case_bound(result, alpha, upper)
             worst_case = self._with_missing(worst_case, end)
         else:
             worst = own.worst
-            fixed, end = worst.is_fixed(upper), worst.support[upper]
+            end = worst.support[upper]
             value = worst.worst_value(upper, result.growth)
             worst_case = worst.bound(alpha, upper, result.growth, self.missing)
         usual = self._with_missing(usual, end)
@@ -74,7 +81,7 @@ class Claim:
             return Bounds(usual if math.isnan(usual) else looser(worst_case, usual), usual, value)
         if math.isnan(usual):
             return Bounds(worst_case, worst_case, value)
-        if fixed:
+        if self.is_fixed:
             return Bounds(worst_case, tighter(usual, worst_case), value)
         # A worst value that was guessed from the data earns no tighter bound than the usual one.
         return Bounds(looser(worst_case, usual), usual, value)

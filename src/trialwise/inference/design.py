@@ -24,6 +24,7 @@ from trialwise.broadcast import (
     product,
     reciprocal,
     same,
+    squeeze,
     total,
 )
 from trialwise.cells import Block, CentralMoments, Sums, Tally
@@ -39,6 +40,8 @@ from trialwise.stats.arrays import Codes, Floats, Mask, constant_within
 
 _BY_CHANCE = 0.001
 """Rows of counts that differ more than chance does this often are clusters."""
+_ROUNDING = 1e-13
+"""Of a sum of squares. A spread within that is none."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Design:
     condition_shares: Floats | None = None
     """By the block's cell, how often its scenario meets the metric's own `where`."""
     pooled: bool = False
-    """Whether rows of counts stand for independent trials, however much they differ."""
+    """Whether rows of counts stand for independent trials or events, however much they differ."""
 
     def __len__(self) -> int:
         return len(self.task)
@@ -103,8 +106,14 @@ class Design:
         """By cell, the factor under which its scenario counts once."""
         if self.scenario is None:
             return constant(1.0, len(self))
-        repeats = self.sums.rows if self.measure.per_exposure else self.sums.x
-        once = self.cases.repeat(reciprocal(self.cases.sum(repeats)))
+        repeats = self.cases.sum(self.sums.rows if self.measure.per_exposure else self.sums.x)
+        if self.measure.per_exposure and not self.measure.conditional:
+            # A run with no exposure is a repeat too, and a cell of such runs is not in the design.
+            whole = self.whole()
+            repeats = whole.cases.sum(whole.sums.runs) - whole.cases.sum(whole.sums.empty)
+            if not self.has_cases_of(whole):
+                repeats = repeats[whole.cases.keys.searchsorted(self.cases.keys)]
+        once = self.cases.repeat(reciprocal(squeeze(repeats)))
         shares = self.condition_shares
         return once if shares is None else product(once, pick(shares, self.kept))
 
@@ -173,7 +182,7 @@ class Design:
         given = [(Dimension(role), codes) for role, codes in named if codes is not None]
         if len(given) == 2:
             for (outer, codes), (_, inside) in (given, given[::-1]):
-                if np.ptp(codes) and constant_within(codes, inside):
+                if len(codes) and np.ptp(codes) and constant_within(codes, inside):
                     return {outer: codes}
         if given or self.block.moments:
             return dict(given)
@@ -197,12 +206,13 @@ class Design:
         trials = total(self.sums.x)
         if not self.independent_rows:
             return all(len(each.units) == trials for each in self.clusterings.values())
-        return self.pooled or trials == total(self.sums.rows) or not self.overdispersed
+        return trials == total(self.sums.rows) or not self.overdispersed
 
     @property
     def counts_differ(self) -> bool:
-        """Whether rows of `k of n` that no role names differ so much that each is one unit."""
-        return self.measure.counts_trials and self.independent_rows and not self.trials_are_units
+        """Whether rows of counts that no role names differ so much that each is one unit."""
+        unnamed = self.measure.counts_events and self.independent_rows
+        return unnamed and not self.trials_are_units and self.overdispersed
 
     @cached_property
     def units(self) -> int:
@@ -239,20 +249,19 @@ class Design:
     @cached_property
     def repeat_variance(self) -> float:
         """Between the repeats of a scenario, or else of a cluster, for one trial or exposure."""
-        whole = self.whole()
-        if (tally := whole.tally) is None:
-            return 0.0
-        sums, by_unit = whole.sums, np.asarray if self.scenario is None else whole.cases.sum
-        totals, inverse = by_unit(sums.wy - self.value * sums.wx), reciprocal(by_unit(sums.rows))
-        squares = inner(tally.count, (tally.weight * (tally.y - self.value * tally.x)) ** 2)
+        sums, t = self.sums, self.value
+        by_unit = np.asarray if self.scenario is None else self.cases.sum
+        totals, inverse = by_unit(sums.wy - t * sums.wx), reciprocal(by_unit(sums.rows))
+        squares = total(sums.wwyy) * (1 - _ROUNDING) - 2 * t * total(sums.wwxy)
+        squares += t * t * total(sums.wwxx) - inner(totals**2, inverse)
         df = inner(by_unit(sums.wwx), 1 - inverse)
-        return max(squares - inner(totals**2, inverse), 0) / df if df > 0 else 0.0
+        return max(squares, 0) / df if df > 0 else 0.0
 
     @cached_property
     def overdispersed(self) -> bool:
         """Whether rows of counts differ within their tasks, by both Pearson's and the G test."""
-        if (tally := self.tally) is None:
-            return True
+        if self.pooled or (tally := self.tally) is None:
+            return not self.pooled
         hits, trials = (add_by(tally.group, a * tally.count) for a in (tally.y, tally.x))
         expected = (hits * reciprocal(trials))[tally.group] * tally.x
         pearson = g = 0.0
@@ -284,4 +293,6 @@ class Design:
 
     def whole(self) -> "Design":
         """With the cells that have no value, too."""
+        if self.kept is None:
+            return self
         return replace(self, sums=self.block.sums[self.measure.text], kept=None)

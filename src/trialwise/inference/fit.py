@@ -41,6 +41,8 @@ class Fit:
     estimator: Estimator
     stopped: frozenset[str] = frozenset()
     """Candidates that a stopping rule has dropped. They lack none of the cases that came later."""
+    planned: int | None = None
+    """The scenarios, or else rows, that each candidate should have."""
     _contrasts: dict[tuple[str, str], Contrast | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -89,7 +91,9 @@ class Fit:
     @cached_property
     def missing(self) -> dict[str, Missing]:
         return {
-            name: missing_of(design, None if name in self.stopped else self.imputation)
+            name: missing_of(
+                design, None if name in self.stopped else self.imputation, self.planned
+            )
             for name, design in self.designs.items()
         }
 

@@ -17,22 +17,26 @@ class Missing(NamedTuple):
     cases: Codes
     """The keys of the scenarios, or else tasks, that others have a value for."""
     share: float
-    """Those and its empty rows, as a share of all that its estimate should cover."""
+    """Those, other planned ones and its empty rows, as a share of all that it should have."""
     empty: float
     """Its empty rows alone, as a share of the cases that it ran."""
 
 
-def missing_of(design: Design, imputation: Imputation | None) -> Missing:
+def missing_of(design: Design, imputation: Imputation | None, planned: int | None) -> Missing:
+    """`planned` is the number of scenarios, or else rows, that it should have."""
     whole = design.whole()
-    empty = _empty_share(whole)
-    if imputation is None:
-        return Missing(np.zeros(0, np.intp), empty, empty)
-    keys, sums = whole.cases.keys, whole.sums
-    # A scenario that the metric's own `where` rules out was run, so it is not lacking.
-    blank = keys[(whole.cases.sum(sums.rows) == 0) & (whole.cases.sum(sums.empty) > 0)]
-    absent = ~np.isin(imputation.keys, keys, assume_unique=True)
-    share = float(imputation.shares(design.candidate, True)[absent].sum()) if absent.any() else 0.0
-    lacking = imputation.keys[absent | np.isin(imputation.keys, blank)]
+    empty, share, sums = _empty_share(whole), 0.0, whole.sums
+    lacking: Codes = np.zeros(0, np.intp)
+    if imputation is not None:
+        keys = whole.cases.keys
+        # A scenario that the metric's own `where` rules out was run, so it is not lacking.
+        blank = keys[(whole.cases.sum(sums.rows) == 0) & (whole.cases.sum(sums.empty) > 0)]
+        absent = ~np.isin(imputation.keys, keys, assume_unique=True)
+        lacking = imputation.keys[absent | np.isin(imputation.keys, blank)]
+        share = total(imputation.shares(design.candidate, True)[absent]) if absent.any() else 0.0
+    if planned:
+        ran = total(sums.runs) if whole.scenario is None else len(np.unique(whole.scenario))
+        share = max(share, 1 - ran / planned)
     return Missing(lacking, share + (1 - share) * empty, empty)
 
 
@@ -46,5 +50,5 @@ def _empty_share(whole: Design) -> float:
         np.where(np.isnan(lost), sums.empty * (seen * reciprocal(sums.rows)).max(), lost)
         for lost, seen in [(sums.empty_x, sums.x), (sums.empty_wx, sums.wx)]
     )
-    filled = replace(sums, rows=sums.rows + sums.empty, x=sums.x + x, wx=sums.wx + wx)
+    filled = replace(sums, rows=sums.rows + sums.empty, empty=0 * x, x=sums.x + x, wx=sums.wx + wx)
     return replace(whole, sums=replace(filled, wy=x if whole.absolute else wx)).value

@@ -68,7 +68,10 @@ class WorstCase:
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
         """A share `missing` of the trials that should be there takes the worst value too."""
         worst = {key: self._worst(units, upper, growth) for key, units in self.samples.items()}
-        return joint_bound(self.samples, worst, alpha, upper, growth, missing)
+        samples = self.samples
+        if self.design.measure.per_exposure and self.is_fixed(upper):
+            samples = {key: _with_longer_exposure(units) for key, units in samples.items()}
+        return joint_bound(samples, worst, alpha, upper, growth, missing)
 
     @cached_property
     def samples(self) -> dict[Dimension, Units]:
@@ -101,6 +104,17 @@ class WorstCase:
         tally = self.design.tally
         return float(tally.weight.max()) if self.design.absolute and tally else 1.0
 
+    @cached_property
+    def event_weight(self) -> float:
+        """The most that one event can add to the estimate."""
+        design, tally = self.design, self.design.tally
+        heaviest = float(design.weights.max())
+        if tally is None or design.equal_weights:
+            return heaviest * total(design.sums.wx) / total(design.sums.x)
+        by_task = np.zeros(len(design.task_weights))
+        np.maximum.at(by_task, tally.group, tally.weight)
+        return float((design.weights * by_task[design.task]).max())
+
     def end(self, upper: bool) -> float:
         """The end of the support, for a unit's weighted outcome."""
         end = self.support[upper]
@@ -111,13 +125,16 @@ class WorstCase:
     def _worst(self, units: Units, upper: bool, growth: float) -> float:
         if self.is_fixed(upper):
             return self.end(upper)
-        return self.beyond_the_units(units, upper, growth, abs(units.mean))
+        scale = abs(units.mean)
+        if not scale and self.design.measure.per_exposure:  # Nothing seen is like no event seen.
+            scale = self.event_weight / float(units.x.max())
+        return self.beyond_the_units(units, upper, growth, scale)
 
     def beyond_the_units(self, units: Units, upper: bool, growth: float, scale: float) -> float:
         """One range beyond the worst of these units."""
         mean = units.mean
         # A unit of little exposure can have any ratio, so it is taken at the largest exposure.
-        size = units.x.max() if self.design.measure.per_exposure else units.x
+        size = np.where((units.x == 0) | self.design.measure.per_exposure, units.x.max(), units.x)
         values = mean + (units.y - mean * units.x) / size
         return beyond_the_range(values, total(units.copies) * growth, upper, scale)
 
@@ -130,8 +147,7 @@ class RateWorstCase(WorstCase):
         events, exposure = self.design.value / self.event_weight, 1 / self.event_weight
         poisson = exact_bound(events * growth, exposure * growth, alpha, upper=upper, rate=True)
         poisson *= 1 if upper else 1 - missing
-        # Where the worst value is fixed, the outcomes have no say in what the units are.
-        if self.design.totals_only if self.is_fixed(upper) else self._is_poisson:
+        if self._is_poisson:
             return poisson
         bound = (max if upper else min)(poisson, super().bound(alpha, upper, growth, missing))
         return bound if self.is_fixed(upper) else max(bound, self.burst_bound(alpha, growth))
@@ -151,23 +167,17 @@ class RateWorstCase(WorstCase):
         """Rows that differ only by chance show as much however the exposure is cut into them."""
         return self.design.independent_rows and not self.design.overdispersed
 
-    @cached_property
-    def event_weight(self) -> float:
-        """The most that one event can add to the estimate."""
-        design, tally = self.design, self.design.tally
-        heaviest = float(design.weights.max())
-        if tally is None or design.equal_weights:
-            return heaviest * total(design.sums.wx) / total(design.sums.x)
-        by_task = np.zeros(len(design.task_weights))
-        np.maximum.at(by_task, tally.group, tally.weight)
-        return float((design.weights * by_task[design.task]).max())
-
     def _worst(self, units: Units, upper: bool, growth: float) -> float:
         if self.is_fixed(upper):
             return self.end(upper)
         if total(units.copies) * growth < 2:  # One unit says nothing of how units differ.
             return math.inf
         return max(2 * float(units.y.max()), self.event_weight) / float(units.x.max())
+
+
+def _with_longer_exposure(units: Units) -> Units:
+    """The extra unit has the largest weight. An entry with no copies puts that one range beyond."""
+    return units.plus(units.mean, float(units.x.max() + np.ptp(units.x)), count=0)
 
 
 def beyond_the_range(values: Floats, units: float, upper: bool, scale: float) -> float:

@@ -134,9 +134,10 @@ def _units(study: Study, fit: Fit) -> Iterator[str]:
         yield (
             f"Fewer than {_FEW_UNITS} clusters ({', '.join(options.cluster)}) stand"
             f" behind {some(few)}. Two to four give wide intervals. With one, the interval holds"
-            " for that cluster alone, and two such are not compared. Add clusters, not trials."
+            " for that cluster alone, and two such get no verdict. Add clusters, not trials."
         )
-    if unlike := [name for name, each in designs.items() if each.counts_differ and each.tally]:
+    trials = {k: d for k, d in designs.items() if d.measure.counts_trials and d.tally}
+    if unlike := [name for name, design in trials.items() if design.counts_differ]:
         yield (
             f"The rows of `{fit.measure.text}` differ by far more than chance for {some(unlike)},"
             " so each row is taken as one unit. Name them with `cluster` if they are a sample,"

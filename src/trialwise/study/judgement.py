@@ -92,7 +92,7 @@ def _refuse_unnamed_rows(study: Study, case: Judgement) -> None:
     `met` would be a guess, and `undecided` would turn into `met` if the best rows got worse.
     """
     name, requirement = case.candidate, case.requirement
-    if case.verdict != "undecided" or case.claim is None:
+    if case.verdict != "undecided" or case.claim is None or not case.claim.is_fixed:
         return
     fit = study.fits[requirement.metric]
     sides = [name, study.baseline] if requirement.scale and study.baseline else [name]
@@ -147,13 +147,14 @@ def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
         assert study.baseline is not None
         if (contrast := fit.contrast(name, study.baseline)) is None:
             return None
-        result = contrast.scaled(requirement.scale)
+        result, empty = contrast.scaled(requirement.scale), fit.missing[study.baseline].empty
         # With no allowance, an exact copy of the baseline would not pass: the claim is `better`.
         copy = (1 - requirement.scale) * contrast.b.value
         ordinary = copy >= limit if below else copy <= limit
     else:
-        result, ordinary = fit.alone[name], False
-    missing = fit.missing[name]
-    claim = Claim(result, limit, below, missing.share, ordinary, study.options.assume_typical)
+        result, ordinary, empty = fit.alone[name], False, 0.0
+    missing, typical = fit.missing[name], study.options.assume_typical
+    claim = Claim(result, limit, below, max(missing.share, empty), ordinary, typical)
     # An empty row is no worse than any other where no worst value is known; a skipped case is.
-    return claim if len(missing.cases) or claim.can_fill else replace(claim, missing=0)
+    skipped = len(missing.cases) or missing.share > missing.empty
+    return claim if skipped or claim.can_fill else replace(claim, missing=0)

@@ -48,7 +48,9 @@ def standing(
         ahead = (draws >= draws[study.places[pick]]).mean(axis=1)
         known = {n for n in qualified if all(fit.estimates[n].known for fit in fits)}
         rivals = [n for n in others if ahead[study.places[n]] > alpha or not {n, pick} <= known]
-        rivals = list(dict.fromkeys([*rivals, *(n for n in others if n not in linked)]))
+        pairs = [(name, fit.contrast(pick, name)) for name in linked for fit in fits]
+        doubted = [name for name, contrast in pairs if contrast and not contrast.trusted]
+        rivals = list(dict.fromkeys([*rivals, *doubted, *(n for n in others if n not in linked)]))
         rivals.sort(key=lambda name: -ahead[study.places[name]])
         left = True
     else:

@@ -103,6 +103,7 @@ def fit_all(table: Table) -> dict[str, Fit]:
             measure, exceeds_one=max(0, options.margin.get(measure.text, 0), *limits) > 1
         )
         fit = fit_metric(cells, directed(table, measure), options.likelihood_ratio is not None)
+        fit = replace(fit, planned=options.planned)
         if measure.text in table.trending:
             fit = _without_verdicts(fit)
         if options.budget:

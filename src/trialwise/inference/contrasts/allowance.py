@@ -57,7 +57,9 @@ def _differences(contrast: Contrast) -> dict[Dimension, Units]:
         # Where a unit's shares differ between the sides, this is the linearised difference.
         first = ours.by_unit(a.y) - a.value * ours.shares
         second = theirs.by_unit(b.y) - b.value * theirs.shares
-        share = add_by(unit, np.append(ours.shares, theirs.shares)) / 2
+        # The side with the heavier units gives the weights, and so that of the worst unit.
+        is_ours = ours.shares.max() >= theirs.shares.max()
+        share = add_by(unit, np.append(ours.shares * is_ours, theirs.shares * (not is_ours)))
         y = add_by(unit, np.append(first, -contrast.scale * second))
         y += (a.value - contrast.scale * b.value) * share
         samples[dimension] = merged(Units(y, share, constant(1.0, len(y))))

@@ -10,7 +10,7 @@ from scipy import special
 
 from trialwise.broadcast import inner
 from trialwise.inference.estimate import Estimate
-from trialwise.inference.variance import Dimension
+from trialwise.inference.variance import Dimension, Role
 from trialwise.stats.arrays import Floats
 
 POWER_SCORE = float(special.ndtri(0.8))
@@ -68,7 +68,10 @@ class Contrast:
 
     @property
     def trusted(self) -> bool:
-        return self.a.trusted and self.b.trusted
+        """Whether it may have a verdict. One cluster each may be all that differs."""
+        ours, theirs = (e.components.get(Dimension(Role.CLUSTER)) for e in (self.a, self.b))
+        lone = {int(part.units[0]) for part in (ours, theirs) if part and len(part.units) == 1}
+        return self.a.trusted and self.b.trusted and len(lone) < 2
 
     @property
     def known(self) -> bool:

@@ -6,24 +6,13 @@ from trialwise.inference.contrasts.t_test import TTest
 from trialwise.inference.contrasts.two_counts import TwoCounts
 from trialwise.inference.counts import Count
 from trialwise.inference.estimate import Curve, Estimate
-from trialwise.inference.variance import Dimension, Role
 
 
 def compare(a: Estimate, b: Estimate) -> Contrast:
     """From estimates on the same cases."""
     pairs = pairs_of(a, b)
-    if _is_confounded(a, b):
-        return Contrast(a, b, pairs)
     if isinstance(a, Curve) or isinstance(b, Curve):
         return CurveContrast(a, b, pairs)
     if isinstance(a, Count) and isinstance(b, Count):
         return TTest(a, b, pairs) if pairs else TwoCounts(a, b, pairs)
     return TTest(a, b, pairs) if min(a.units, b.units) > 1 else Contrast(a, b, pairs)
-
-
-def _is_confounded(a: Estimate, b: Estimate) -> bool:
-    """Whether each side is a single cluster of its own, which may be all that differs."""
-    ours, theirs = (e.components.get(Dimension(Role.CLUSTER)) for e in (a, b))
-    if ours is None or theirs is None or max(len(ours.units), len(theirs.units)) > 1:
-        return False
-    return bool(ours.units[0] != theirs.units[0])

@@ -59,6 +59,11 @@ def caveats(sides: Sides, gaps: Sequence[Gap]) -> Iterator[str]:
                 f"The gap in `{measure.text}` has no interval for {some(flat)}: one value, or "
                 'identical ones, show no spread. Give the trials, or counts as "wins of runs".'
             )
+        if doubted := [str(gap.candidate) for gap in own if not gap.contrast.trusted]:
+            yield (
+                f"`{measure.text}` gets no verdict for {some(doubted)}: each side is one cluster"
+                " of its own, or a few trials carry most of the weight. Add clusters or trials."
+            )
     if loose := [f"`{m.text}`" for m in sides.measures if m.text not in sides.options.margin]:
         yield (
             f"With no tolerance for {some(loose)}, any gap beyond chance differs and nothing can "

@@ -27,7 +27,7 @@ class Matched:
     """Of the candidates, tasks and scenarios that both sides have a value for."""
     others: pl.DataFrame
     blanks: pl.DataFrame
-    """Rows without a value that still count: empty ones, and runs outside the metric's `where`."""
+    """Rows without a value, which still count as missing or as runs of their scenario."""
 
     def groups(self) -> Iterator[tuple[str | None, pl.DataFrame, pl.DataFrame]]:
         """Each candidate's rows and blanks; then, if there are several, those of all alike."""
@@ -55,8 +55,7 @@ def match(sides: Sides, index: int) -> Matched:
     labels = [name for name in _LABELS if name in sides.rows.columns]
     own = {f"{name}0": f"{name}{index}" for name in ("y", "x", "empty")}
     rows = sides.rows.select("side", *labels, "weight", **own).filter(pl.col("weight") > 0)
-    is_blank = pl.col("y0").is_null() if measure.conditional else pl.col("empty0")
-    blanks = rows.filter(is_blank & on_both_sides(rows))
+    blanks = rows.filter(pl.col("y0").is_null() & on_both_sides(rows))
     rows = rows.drop_nulls("y0")
     # A scenario with no exposure has no rate, so it has nothing to share.
     rows = rows.filter(pl.col("x0").sum().over("side", *keys_of(rows)) > 0)

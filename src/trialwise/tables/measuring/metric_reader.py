@@ -20,15 +20,17 @@ from trialwise.tables.trials import Outcomes
 LARGEST = 1e50
 """Weighted cubes of anything larger could overflow."""
 _AMOUNT = re.compile(
-    r"(\b(miles?|mileage|km|(kilo)?met(re|er)s?|distance|hours?|minutes?|seconds?|days?|(up)?time"
-    r"|duration)|\w\W+(mi|m|hrs?|h|min|sec|s|ms))\W*$"
+    r"((total|annual|drive|driving|driven|flight|run|operating|autonomous) )*"
+    r"(miles?|mileage|km|(kilo)?met(re|er)s?|distance|hours?|minutes?|seconds?|(up)?time|duration)"
+    r"( driven| flown|\W+(mi|miles|km|m|h|hours|min|s|ms)\W*)?"
 )
-"""Names of distances and times, which are no counts of events even when they are whole."""
-_EVENT = re.compile(
+"""The whole name of a distance or a time, which is no count of events even if it is whole."""
+_FAILURES = re.compile(
     r"\b(failure|fail|fault|crash|collision|disengagement|intervention|takeover|incident|accident"
     r"|error)(e?s)?( count)?\W*$"
 )
-"""Names of failures. In `cycles per failure`, it is their count that is left to chance."""
+_BETWEEN_FAILURES = 10
+"""With more than so many to a failure, as in `cycles per failure`, the failures are the events."""
 LeaveOut = Callable[[str, str, Mask], None]
 """Counts rows that are left out, by reason and remedy."""
 
@@ -44,10 +46,9 @@ class MetricReader:
         self._span = None if metric.goal else options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
         top, bottom = (fold(" ".join(columns_of(each))) for each in (metric.value, metric.size))
-        self._whole, self._negative = not _AMOUNT.search(top), False
-        self._per_failure = bool(_EVENT.search(bottom))
+        self._whole, self._negative = not _AMOUNT.fullmatch(top), False
+        self._per_failure = bool(_FAILURES.search(bottom))
         self._surplus = 0.0
-        """Of the numerator over the failures, which are the rarer of the two if it is above 0."""
         self._unexposed: str | None = None
         self._may_be_empty = bool(options.budget)
         self.has_value = False
@@ -138,7 +139,8 @@ class MetricReader:
         top, bottom = tuple(columns_of(self.metric.value)), tuple(columns_of(self.metric.size))
         if self.metric.link == "per":
             batch.refuse(x < 0, bottom, lambda i: f"the exposure {x[i]:g} is negative. Correct it.")
-            self._surplus += float(np.nansum(y - x)) if self._per_failure else 0.0
+            if self._per_failure:
+                self._surplus += float(np.nansum(y - _BETWEEN_FAILURES * x))
             if self._unexposed is None and (wrong := (y > 0) & ~(x > 0)).any():
                 row = int(wrong.argmax())
                 self._unexposed = (

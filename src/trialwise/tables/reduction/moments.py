@@ -49,7 +49,7 @@ class Moments:
 
 def moments_of(trials: Trials) -> Moments:
     """An entry for each piece of each cell, to be merged."""
-    rows, m = row_totals(trials), len(trials.outcomes)
+    rows, m = row_totals(trials, squares=False), len(trials.outcomes)
     arrays = {id(a): a for sums in rows.sums for a in sums.values() if not is_constant(a)}
     sizes = {id(sums["wx"]): sums["wx"] for sums in rows.sums}  # Most metrics share theirs.
     # The rows of z are each metric's d, and then each distinct u.

@@ -76,7 +76,7 @@ class Reducer:
             return to_cells(merged.totals, metrics, levels, tallies, merged.central())
         held = self._take_held()
         if not self._totals and (grid := _as_grid(held, levels)):
-            return to_cells(row_totals(grid), metrics, levels, tallies)
+            return to_cells(row_totals(grid, squares=False), metrics, levels, tallies)
         parts = [ranked(part, levels) for part in self._totals]
         parts += [row_totals(concatenate([ranked(part, levels) for part in held]))] if held else []
         totals = by_cell(stack(parts) if len(parts) > 1 else parts[0])

@@ -9,6 +9,8 @@ from trialwise.broadcast import constant, is_constant, renumber
 from trialwise.stats.arrays import Codes, Floats
 from trialwise.tables.trials import Outcomes, Trials
 
+_SQUARES = "wwyy", "wwxy", "wwxx"
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -28,9 +30,17 @@ class Totals:
         return Totals(keys, [{name: changed[id(a)] for name, a in s.items()} for s in self.sums])
 
 
-def row_totals(trials: Trials) -> Totals:
+def row_totals(trials: Trials, squares: bool = True) -> Totals:
     ones, zeros = constant(1.0, len(trials)), constant(0.0, len(trials))
-    return Totals(trials.keys, [_row_sums(o, trials.weight, ones, zeros) for o in trials.outcomes])
+    sums = [_row_sums(outcomes, trials.weight, ones, zeros) for outcomes in trials.outcomes]
+    more = (_squares(each) if squares else dict.fromkeys(_SQUARES, zeros) for each in sums)
+    return Totals(trials.keys, [each | added for each, added in zip(sums, more, strict=True)])
+
+
+def _squares(sums: dict[str, Floats]) -> dict[str, Floats]:
+    wy, wx = sums["wy"], sums["wx"]
+    sized = (sums["wwy"], sums["wwx"]) if sums["x"] is sums["rows"] else (wx * wy, wx * wx)
+    return dict(zip(_SQUARES, (wy * wy, *sized), strict=True))
 
 
 def _row_sums(

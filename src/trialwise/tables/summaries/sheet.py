@@ -51,8 +51,11 @@ class Sheet:
     def __init__(self, batch: Batch, measured: Sequence[str], naming: Sequence[str]) -> None:
         self.batch, self._measured, self.naming = batch, measured, naming
         self.size = len(batch)
-        self.measured = dict(self._figures(measured))
-        """The figures that the metrics use."""
+        self.measured: dict[str, Floats] = {}
+        """The figures that the metrics use. A copy, as in a flawless k of n, proves no more."""
+        for name, values in self._figures(measured):
+            if not any(np.array_equal(values, other) for other in self.measured.values()):
+                self.measured[name] = values
         texts = [n for n, c in batch.cells.items() if n not in measured and _holds_words(n, c)]
         self._labels = {name: batch.text(name) for name in dict.fromkeys([*naming, *texts])}
 
