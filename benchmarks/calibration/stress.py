@@ -101,7 +101,7 @@ def overdispersed_counts(rng):
     }
 
 
-def unnamed_counts(design, draw, most_refused, repeats, rng):
+def unnamed_counts(design, draw, most_met, most_refused, repeats, rng):
     """Each study is analysed alone, since one may be refused."""
     verdicts, pooled = [], []
     for _ in range(repeats):
@@ -114,7 +114,7 @@ def unnamed_counts(design, draw, most_refused, repeats, rng):
     met, refused = (verdicts.count(each) / repeats for each in ("met", "refused"))
     control = {"usual_method": "pooled Clopper-Pearson", "usual_value": np.mean(pooled)}
     return [
-        Finding(design, "false `met`", met, repeats, at_most=0.05, **control),
+        Finding(design, "false `met`", met, repeats, at_most=most_met, **control),
         Finding(design, "refused", refused, repeats, at_most=most_refused),
     ]
 
@@ -310,13 +310,24 @@ DESIGNS = [
         maximize="x",
         **SCENARIO,
     ),
-    partial(unnamed_counts, "Rows of counts that differ, not named", overdispersed_counts, np.inf),
+    partial(
+        unnamed_counts, "Rows of counts that differ, not named", overdispersed_counts, 0.05, np.inf
+    ),
     # An interval adds no worst unit, so it has no limit here. The verdicts on this design hold.
     partial(difference_covers, "40 routes x 50 at 98%; 5% break", broken_routes, -0.049, -np.inf),
     partial(
         unnamed_counts,
         "Rows of counts that differ by chance alone",
         lambda rng: {"x": rng.binomial(200, 0.1, 8), "n": np.full(8, 200)},
+        0.05,
         0.001,
+    ),
+    # These have no limit. Mostly they look like independent trials, whose rows must be `met` too.
+    partial(
+        unnamed_counts,
+        "Rows of counts that differ too little to show, not named",
+        lambda rng: {"x": rng.binomial(200, rng.beta(13, 117, 8)), "n": np.full(8, 200)},
+        np.inf,
+        np.inf,
     ),
 ]

@@ -16,6 +16,7 @@ from benchmarks.calibration.verdicts import (
     bad_units,
     by_unit,
     correlated,
+    crashing_scores,
     decided,
     false_met,
     fleet,
@@ -34,6 +35,13 @@ def any_verdict(design, draw, requirement, repeats, rng, **options):
         Finding(design, f"false `{word}`", (verdicts == word).mean(), repeats, at_most=0.05)
         for word in ("met", "violated")
     ]
+
+
+def missed_tail(repeats, rng):
+    """It has no limit: `violated` is an ordinary test, and a third of the samples show no crash."""
+    verdicts = judged(crashing_scores(20), repeats, rng, "by", require="x < 93.625")["verdict"]
+    design = "20 scores; 5% crash, against an upper limit"
+    return [Finding(design, "false `violated`", (verdicts == "violated").mean(), repeats)]
 
 
 def alerts(rng):
@@ -198,4 +206,5 @@ DESIGNS = [
         f"x per hours > {5 / np.exp(1.125)}",
         **CLUSTER,
     ),
+    missed_tail,
 ]

@@ -222,3 +222,10 @@ def test_a_flawless_record_is_no_block_of_summaries():
     n = [3, 11, 3, 8, 6, 8, 6, 8, 2]
     trials = {"t": [0, 1, 2] * 3, "n": n, "k": n, "s": np.arange(9) // 3}
     assert tw.analyze(trials, task="t", maximize="k of n").estimates["n"].item() == sum(n)
+
+
+def test_a_worth_for_one_metric_leaves_the_others_missing():
+    trials = {"who": ["new"] * 50 + ["old"] * 100, "case": [*range(50), *range(100)], "x": True}
+    options = {"scenario": "case", "minimize": "t", "missing": {"t": 9}}
+    row = judged(trials | {"t": 1.5}, "x > 0.9", **options, **PAIR)
+    assert (row["verdict"], row["bound"]) == ("undecided", approx(stats.beta.ppf(0.05, 50, 51)))

@@ -73,7 +73,8 @@ class TTest(Contrast):
     @cached_property
     def _law(self) -> Student:
         variance = self._variance(1, self.scale)
-        if self.paired and self.a.known and not self.a.design.measure.statistic:
+        is_ratio = (self.a.known or self.b.known) and not self.a.design.measure.statistic
+        if self.paired and is_ratio:
             variance = max(variance, Variance(self._floor(), variance.df))
         return Student(self.difference, variance, self._skew(variance.value))
 

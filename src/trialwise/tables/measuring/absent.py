@@ -89,7 +89,7 @@ def absent_trials(trials: Trials, levels: dict[str, Levels], measuring: Measurin
         reader.filled += 0 if np.isnan(worth) else count
         x = None if given.x is None else gaps.usual(given.x)
         y = np.full(count, worth) if x is None else worth * x
-        outcomes.append(Outcomes(y, x, np.zeros(count, bool) if np.isnan(worth) else None))
+        outcomes.append(Outcomes(y, x, np.ones(count, bool) if np.isnan(worth) else None))
     weight = None if trials.weight is None else gaps.usual(trials.weight)
     return Trials(_keys(trials, gaps), weight, outcomes)
 
