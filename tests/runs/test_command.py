@@ -51,7 +51,8 @@ def test_a_command_that_hangs_crashes_or_prints_rubbish_costs_only_its_trial(tmp
 
 @pytest.mark.parametrize(("workers", "end"), [(1, signal.SIGKILL), (2, signal.SIGINT)])
 def test_children_end_with_the_run(tmp_path, workers, end):
-    Path("hang.sh").write_text("sleep 600 & echo $$ $! >> pids; wait")
+    # A program gets its input only once the run has noted it, so the signal cannot come sooner.
+    Path("hang.sh").write_text("cat > /dev/null; sleep 600 & echo $$ $! >> pids; wait")
     arguments = ["--grid", "a=1", "--scenarios", 9, "--out", "runs", "--workers", workers]
     with started("trialwise", "run", "--command", "sh hang.sh", *arguments, cwd=tmp_path) as run:
         wait_for(lambda: Path("pids").exists() and Path("pids").read_text().count("\n") == workers)
