@@ -56,13 +56,9 @@ def miles_between_failures(rng):
     return {"miles": [100_000], "failures": [max(rng.poisson(10), 1)]}
 
 
-def aimed_elsewhere(shift):
-    def draw(rng):
-        u = rng.normal(shift, 1, 2000)
-        ratio = np.exp(shift**2 / 2 - shift * u)
-        return {"u": u, "time": rng.normal(10, 1, 2000), "w": ratio}
-
-    return draw
+def aimed_elsewhere(rng):
+    u = rng.normal(4.75, 1, 2000)
+    return {"u": u, "time": rng.normal(10, 1, 2000), "w": np.exp(4.75**2 / 2 - 4.75 * u)}
 
 
 def unlogged_failures(rng):
@@ -124,9 +120,7 @@ DESIGNS = [
         "miles per failures > 10000",
     ),
     *(
-        partial(
-            any_verdict, f"Draws aimed at a far tail; {name}", aimed_elsewhere(4.75), need, **RATIO
-        )
+        partial(any_verdict, f"Draws aimed at a far tail; {name}", aimed_elsewhere, need, **RATIO)
         for name, need in [
             ("a mean time", "time < 10"),
             ("the chance of success", "u < 4.753424 > 0.999999"),

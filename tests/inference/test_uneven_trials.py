@@ -7,13 +7,9 @@ from pytest import approx
 from scipy import stats
 
 import trialwise as tw
+from tests.inference.support import judged
 
 PAIR = {"candidate": "who", "baseline": "old"}
-
-
-def judged(columns, requirement, **options):
-    analysis = tw.analyze(pl.DataFrame(columns), require=requirement, **options)
-    return analysis.requirements.row(0, named=True)
 
 
 def test_a_scenario_counts_by_how_often_it_meets_the_condition():

@@ -13,14 +13,10 @@ from pytest import approx
 from scipy import stats
 
 import trialwise as tw
+from tests.inference.support import judged
 from trialwise.stats.gaffke import Units, upper_bound
 
 SEEDS = st.integers(0, 10_000)
-
-
-def judged(columns, requirement, **options):
-    analysis = tw.analyze(pl.DataFrame(columns), require=requirement, **options)
-    return analysis.requirements.row(0, named=True)
 
 
 def routes(crashes):

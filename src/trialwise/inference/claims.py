@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from trialwise.inference.contrasts.allowance import worst_case_bound, worst_difference
 from trialwise.inference.contrasts.contrast import POWER_SCORE, Contrast
 from trialwise.inference.estimate import Estimate
+from trialwise.inference.fit import Fit
 
 _MOST_GROWTH = 1e12
 """A claim that so many times the units would not settle is taken to be out of reach."""
@@ -117,21 +118,20 @@ class Claim:
         return end if math.isinf(end) else bound + self.missing * (end - bound)
 
 
-def within_margin(
-    contrast: Contrast, margin: float, assume_typical: bool, empty: float
-) -> list[Claim]:
-    """The two one-sided claims of equivalence. `empty` is the larger share of empty rows."""
+def within_margin(fit: Fit, contrast: Contrast, margin: float, assume_typical: bool) -> list[Claim]:
+    """The two one-sided claims of equivalence. Either side's empty rows count against both."""
+    empty = max(fit.missing[side.design.candidate].empty for side in (contrast.a, contrast.b))
     claims = (Claim(contrast, k * margin, k > 0, assume_typical=assume_typical) for k in (1, -1))
     return [replace(claim, missing=empty * claim.can_fill) for claim in claims]
 
 
 def equivalence(
-    contrast: Contrast, margin: float, alpha: float, assume_typical: bool, empty: float
+    fit: Fit, contrast: Contrast, margin: float, alpha: float, assume_typical: bool
 ) -> tuple[bool, bool]:
     """By two one-sided tests: whether it is shown, and whether it is likely but not shown."""
     if not abs(contrast.difference) < margin:
         return False, False
-    upper, lower = (c.bounds(alpha) for c in within_margin(contrast, margin, assume_typical, empty))
+    upper, lower = (c.bounds(alpha) for c in within_margin(fit, contrast, margin, assume_typical))
     typical = -margin < lower.typical and upper.typical < margin
     shown = typical if assume_typical else -margin < lower.worst_case and upper.worst_case < margin
     return shown, typical and not shown

@@ -106,16 +106,22 @@ class Design:
         """By cell, the factor under which its scenario counts once."""
         if self.scenario is None:
             return constant(1.0, len(self))
-        repeats = self.cases.sum(self.sums.rows if self.measure.per_exposure else self.sums.x)
-        if self.measure.per_exposure and not self.measure.conditional:
-            # A run with no exposure is a repeat too, and a cell of such runs is not in the design.
-            whole = self.whole()
-            repeats = whole.cases.sum(whole.sums.runs) - whole.cases.sum(whole.sums.empty)
-            if not self.has_cases_of(whole):
-                repeats = repeats[whole.cases.keys.searchsorted(self.cases.keys)]
-        once = self.cases.repeat(reciprocal(squeeze(repeats)))
+        once = self.cases.repeat(reciprocal(squeeze(self._repeats())))
         shares = self.condition_shares
         return once if shares is None else product(once, pick(shares, self.kept))
+
+    def _repeats(self) -> Floats:
+        """By scenario: its trials, or for a rate its runs."""
+        if not self.measure.per_exposure:
+            return self.cases.sum(self.sums.x)
+        if self.measure.conditional:  # Its other runs are in `condition_shares`.
+            return self.cases.sum(self.sums.rows)
+        # A run with no exposure is a repeat too, and a cell of such runs is not in the design.
+        whole = self.whole()
+        runs = whole.cases.sum(whole.sums.runs) - whole.cases.sum(whole.sums.empty)
+        if self.has_cases_of(whole):
+            return runs
+        return runs[whole.cases.keys.searchsorted(self.cases.keys)]
 
     @cached_property
     def task_shares(self) -> Floats:
@@ -260,8 +266,10 @@ class Design:
     @cached_property
     def overdispersed(self) -> bool:
         """Whether rows of counts differ within their tasks, by both Pearson's and the G test."""
-        if self.pooled or (tally := self.tally) is None:
-            return not self.pooled
+        if self.pooled:
+            return False
+        if (tally := self.tally) is None:
+            return True
         hits, trials = (add_by(tally.group, a * tally.count) for a in (tally.y, tally.x))
         expected = (hits * reciprocal(trials))[tally.group] * tally.x
         pearson = g = 0.0

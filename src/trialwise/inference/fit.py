@@ -127,9 +127,8 @@ class Fit:
             self._contrasts[a, b] = found
         return found
 
-    def empty_share(self, a: str, b: str) -> float:
-        """The larger of the two candidates'."""
-        return max(self.missing[a].empty, self.missing[b].empty)
+    def estimated_by(self, estimate: Callable[[Design], Estimate]) -> "Fit":
+        return replace(self, estimator=self.estimator._replace(estimate=estimate))
 
     def _on_shared(self, name: str, other: str) -> Estimate | None:
         if not (self.own[name].n and self.own[other].n):

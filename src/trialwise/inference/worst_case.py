@@ -24,8 +24,6 @@ _MOST_UNBINNED = 2000
 """Above so many units, like ones are merged."""
 
 Support = tuple[float, float]
-Arguments = tuple[float, bool, float, float]
-"""Those of `WorstCase.bound`."""
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,7 @@ def needed(study: Study, fit: Fit, name: str, contrast: Contrast, alpha: float) 
     apart = Claim(contrast, 0, below=contrast.difference < 0, ordinary=True)
     ways = [apart.growth_needed(alpha / 2, size)]
     if abs(contrast.difference) < margin:
-        empty = fit.empty_share(contrast.a.design.candidate, contrast.b.design.candidate)
-        sides = within_margin(contrast, margin, study.options.assume_typical, empty)
+        sides = within_margin(fit, contrast, margin, study.options.assume_typical)
         ways.append(float(np.max([side.growth_needed(alpha, size) for side in sides])))
     return more(min((way for way in ways if not math.isnan(way)), default=math.nan), size)
 

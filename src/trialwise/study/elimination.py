@@ -104,8 +104,7 @@ class Standings:
         margin = options.margin.get(fit.measure.text, 0)
         alpha = self.levels.equivalent
         is_close = margin and abs(contrast.difference) + _least_reach(contrast, alpha) < margin
-        empty = fit.empty_share(a, b) if is_close else 0.0
-        if is_close and equivalence(contrast, margin, alpha, options.assume_typical, empty)[0]:
+        if is_close and equivalence(fit, contrast, margin, alpha, options.assume_typical)[0]:
             return "equivalent"
         if _differs(contrast, self.levels.worse):
             return "better" if (contrast.difference > 0) == fit.measure.maximize else "worse"

@@ -110,9 +110,7 @@ def _refuse_unnamed_rows(study: Study, case: Judgement) -> None:
 
 
 def _pooled(fit: Fit) -> Fit:
-    usual = fit.estimator
-    pooled = usual._replace(estimate=lambda design: usual.estimate(replace(design, pooled=True)))
-    return replace(fit, estimator=pooled)
+    return fit.estimated_by(lambda design: fit.estimator.estimate(replace(design, pooled=True)))
 
 
 def judged_estimate(fit: Fit, name: str) -> Estimate:

@@ -111,8 +111,7 @@ def judge_pairs(
         if (contrast := fit.contrast(*pair)) is None or not contrast.trusted:
             return PairTest()
         margin = options.margin.get(fit.measure.text, 0)
-        empty = fit.empty_share(*pair) if margin else 0.0
-        within = equivalence(contrast, margin, strict, options.assume_typical, empty)
+        within = equivalence(fit, contrast, margin, strict, options.assume_typical)
         return PairTest(contrast.difference, contrast.p_value, *within)
 
     longest = max((fit.longest for fit, _ in pairs.values()), default=0)

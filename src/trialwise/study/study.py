@@ -128,9 +128,7 @@ def _refuse_too_many(table: Table) -> None:
 
 
 def _without_verdicts(fit: Fit) -> Fit:
-    usual = fit.estimator
-    doubted = usual._replace(estimate=lambda design: replace(usual.estimate(design), trusted=False))
-    return replace(fit, estimator=doubted)
+    return fit.estimated_by(lambda design: replace(fit.estimator.estimate(design), trusted=False))
 
 
 def directed(table: Table, measure: Measure) -> Measure:

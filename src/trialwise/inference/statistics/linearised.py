@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from trialwise.inference.statistics.distribution import row_masses
-from trialwise.inference.worst_case import Arguments, WorstCase, beyond_the_range, joint_bound
+from trialwise.inference.worst_case import WorstCase, beyond_the_range, joint_bound
 
+Arguments = tuple[float, bool, float, float]
+"""Those of `WorstCase.bound`."""
 Transform = Callable[[Any], Any]
 """A rising function of a score."""
 

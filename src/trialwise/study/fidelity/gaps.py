@@ -88,8 +88,8 @@ class Gap:
             return "differs", "gap", False
         if by_distribution and (verdict := self._distribution_verdict(alpha, tolerance)):
             return verdict, "distribution", False
-        typical, empty = self.options.assume_typical, self.fit.empty_share(*SIDES)
-        shown, likely = equivalence(self.contrast, tolerance, alpha, typical, empty)
+        typical = self.options.assume_typical
+        shown, likely = equivalence(self.fit, self.contrast, tolerance, alpha, typical)
         if (shown or likely) and self._a_task_differs(alpha, tolerance):
             return "differs", "tasks", False
         return "matches" if shown else "undecided", None, likely

@@ -32,8 +32,9 @@ class Matched:
     def groups(self) -> Iterator[tuple[str | None, pl.DataFrame, pl.DataFrame]]:
         """Each candidate's rows and blanks; then, if there are several, those of all alike."""
         parts = self.shared.partition_by("candidate", as_dict=True)
-        for (name,), rows in sorted(parts.items()):
-            yield str(name), rows, self.blanks.filter(candidate=name)
+        blanks, none = self.blanks.partition_by("candidate", as_dict=True), self.blanks.clear()
+        for key, rows in sorted(parts.items()):
+            yield str(key[0]), rows, blanks.get(key, none)
         if len(parts) > 1:
             task = pl.format("{}\n{}", "candidate", "task")
             yield None, self.shared.with_columns(task=task), self.blanks.with_columns(task=task)

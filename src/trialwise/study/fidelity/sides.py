@@ -254,8 +254,10 @@ def _with_lone_tasks_as_scenarios(sides: Sides) -> pl.DataFrame:
     """With one score for each, tasks are the units, and remain so when candidates are pooled."""
     rows = sides.rows
     has_units = "scenario" in rows.columns or "cluster" in rows.columns
+    if has_units or rows["task"].n_unique() == 1:
+        return rows
     counts = [m.shows_own_error(rows[f"x{i}"].to_numpy()) for i, m in enumerate(sides.measures)]
-    if has_units or rows["task"].n_unique() == 1 or (counts and all(counts)):
+    if counts and all(counts):
         return rows
     repeated = rows.select(pl.len().over("side", "candidate", "task").max()).item() > 1
     return rows if repeated else rows.with_columns(scenario="task")

@@ -69,10 +69,12 @@ class Curves:
     def is_capped(self, metric: str, candidate: str) -> bool:
         """Whether the metric is `steps_to`, and some run of the candidate never got there."""
         summary = next(each for each in self.summaries if each.metric.text == metric)
+        if summary.metric.goal is None:
+            return False
         capped, each = summary.counted & ~summary.reached, self.runs.each
         if "candidate" in each.keys:
             capped &= (each.text("candidate") == candidate).to_numpy()
-        return summary.metric.goal is not None and bool(capped.any())
+        return bool(capped.any())
 
     @cached_property
     def measures(self) -> tuple[Measure, ...]:

@@ -33,13 +33,14 @@ class Totals:
 def row_totals(trials: Trials, squares: bool = True) -> Totals:
     ones, zeros = constant(1.0, len(trials)), constant(0.0, len(trials))
     sums = [_row_sums(outcomes, trials.weight, ones, zeros) for outcomes in trials.outcomes]
-    more = (_squares(each) if squares else dict.fromkeys(_SQUARES, zeros) for each in sums)
-    return Totals(trials.keys, [each | added for each, added in zip(sums, more, strict=True)])
+    for each, outcomes in zip(sums, trials.outcomes, strict=True):
+        each |= _squares(each, outcomes) if squares else dict.fromkeys(_SQUARES, zeros)
+    return Totals(trials.keys, sums)
 
 
-def _squares(sums: dict[str, Floats]) -> dict[str, Floats]:
+def _squares(sums: dict[str, Floats], outcomes: Outcomes) -> dict[str, Floats]:
     wy, wx = sums["wy"], sums["wx"]
-    sized = (sums["wwy"], sums["wwx"]) if sums["x"] is sums["rows"] else (wx * wy, wx * wx)
+    sized = (sums["wwy"], sums["wwx"]) if outcomes.x is None else (wx * wy, wx * wx)
     return dict(zip(_SQUARES, (wy * wy, *sized), strict=True))
 
 
