@@ -4,7 +4,7 @@
 checks the values against the types below, whose descriptions become the error messages.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from sys import float_info
@@ -113,6 +113,7 @@ class Options:
         given = {name: value for name, value in keywords.items() if value is not None}
         options = {k: _checked(k, value) for k, value in given.items() if k not in PER_METRIC}
         metrics = options.get("maximize", ()) + options.get("minimize", ())
+        metrics = metrics or (_UNNAMED,) * bool(options.get("require"))
         for name in given.keys() & PER_METRIC:
             options[name] = _checked(name, given[name], metrics)
         for one, other in _EXCLUSIVE:
@@ -148,6 +149,8 @@ _EXCLUSIVE = (
     ("step", "likelihood_ratio"),
 )
 """Pairs of options that cannot both be given."""
+_UNNAMED = "the required metric"
+"""Stands for it until the table's columns let the requirements be parsed."""
 
 
 def seed_of(rng: Rng) -> int:
@@ -192,10 +195,15 @@ def _by_metric(name: str, value: Any, metrics: tuple[str, ...]) -> Mapping[Any, 
     else:
         pairs = (text.rpartition("=") for text in msgspec.convert(_expand(value, Texts), Texts))
         settings = {metric.strip(): setting.strip() for metric, _, setting in pairs}
-    if "" in settings and len(metrics) != 1:
-        example = "score=0,100" if name == "span" else "success=0.02"
-        raise InputError(f"`{name}` must name its metric, as in `{name}='{example}'`.")
-    return {metric or metrics[0]: setting for metric, setting in settings.items()}
+    return with_sole_metric(name, {k or _UNNAMED: v for k, v in settings.items()}, metrics)
+
+
+def with_sole_metric(option: str, settings: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
+    """A setting that names no metric is for the only one."""
+    if _UNNAMED in settings and len(names) != 1:
+        example = "score=0,100" if option == "span" else "success=0.02"
+        raise InputError(f"`{option}` must name its metric, as in `{option}='{example}'`.")
+    return {names[0] if text == _UNNAMED else text: each for text, each in settings.items()}
 
 
 def _expand(value: Any, hint: Any) -> Any:
