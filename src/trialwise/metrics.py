@@ -28,6 +28,8 @@ class Measure:
     """The least and greatest value that a mean can take, if the user gave them."""
     exceeds_one: bool = False
     """Whether a limit or margin above 1 shows that values can exceed 1, though none seen does."""
+    may_count: bool = False
+    """Whether it is a ratio only because some value is negative or a fraction."""
 
     @property
     def counts_trials(self) -> bool:

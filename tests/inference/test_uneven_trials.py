@@ -225,3 +225,31 @@ def test_a_worth_for_one_metric_leaves_the_others_missing():
     options = {"scenario": "case", "minimize": "t", "missing": {"t": 9}}
     row = judged(trials | {"t": 1.5}, "x > 0.9", **options, **PAIR)
     assert (row["verdict"], row["bound"]) == ("undecided", approx(stats.beta.ppf(0.05, 50, 51)))
+
+
+@pytest.mark.parametrize("rival", [2.5, -1])
+def test_a_rival_whose_values_are_no_counts_leaves_this_rate_alone(rival):
+    own = {"who": ["a"] * 6, "crashes": [0.0, 1, 0, 2, 0, 0], "km": [100.0] * 6}
+    both = {key: [*own[key], more] for key, more in zip(own, ["b", rival, 50.0], strict=True)}
+    alone, beside = (judged(t, "crashes per km < 0.02", candidate="who") for t in (own, both))
+    assert (beside["verdict"], beside["bound"]) == ("met", alone["bound"])
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize(("ran", "verdict"), [(400, "equivalent"), (300, "undecided")])
+def test_skipped_scenarios_count_against_equivalence(binary, ran, verdict):
+    rng = np.random.default_rng(0)
+    x = rng.random(400) < 0.9 if binary else rng.normal(5, 1, 400)
+    new = x if binary else x + rng.normal(0, 0.01, 400)
+    trials = {"who": ["new"] * ran + ["old"] * 400, "case": [*range(ran), *range(400)]}
+    trials["x"] = np.append(new[:ran], x)
+    analysis = tw.analyze(trials, scenario="case", maximize="x", margin=0.05, **PAIR)
+    assert analysis.comparisons["verdict"].item() == verdict
+
+
+def test_a_setting_needs_no_name_if_only_a_requirement_names_the_metric():
+    trials = {"x": [100.0] * 49 + [None]}
+    row = judged(trials, "x > 90", span=(0, 100), missing=0)
+    assert row["bound"] == approx(100 * stats.beta.ppf(0.05, 49, 2))
+    with pytest.raises(tw.InputError, match="`span` must name its metric"):
+        tw.analyze(trials | {"y": 1}, require=["x > 90", "y > 0"], span=(0, 100))

@@ -57,6 +57,10 @@ class Claim:
         known = math.isfinite(worst_difference(result, self.below))
         return known and result.a.worst.is_fixed(self.below)
 
+    def lacking(self, share: float, skipped: bool) -> Self:
+        """With no worst value known, an empty row is no worse than others. A skipped case is."""
+        return replace(self, missing=share) if skipped or self.can_fill else self
+
     def bounds(self, alpha: float) -> Bounds:
         # A claim of `better` rests on the contrast's own test.
         result, alpha = (self.result, alpha) if self.ordinary else self.result.this_look(alpha)
@@ -119,10 +123,11 @@ class Claim:
 
 
 def within_margin(fit: Fit, contrast: Contrast, margin: float, assume_typical: bool) -> list[Claim]:
-    """The two one-sided claims of equivalence. Either side's empty rows count against both."""
-    empty = max(fit.missing[side.design.candidate].empty for side in (contrast.a, contrast.b))
+    """The two one-sided claims of equivalence. What either side lacks counts against both."""
+    sides = [fit.missing[side.design.candidate] for side in (contrast.a, contrast.b)]
+    share, skipped = max(side.share for side in sides), any(side.skipped for side in sides)
     claims = (Claim(contrast, k * margin, k > 0, assume_typical=assume_typical) for k in (1, -1))
-    return [replace(claim, missing=empty * claim.can_fill) for claim in claims]
+    return [claim.lacking(share, skipped) for claim in claims]
 
 
 def equivalence(

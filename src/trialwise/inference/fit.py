@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from trialwise.cells import Cells
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.methods import compare
@@ -56,21 +58,17 @@ class Fit:
         return dict(zip(self.designs, found, strict=True))
 
     @property
-    def mix_is_shared(self) -> bool:
-        """Whether the other candidates' trials have a say in each one's design."""
+    def rivals_matter(self) -> bool:
+        """Whether the other candidates' trials have a say in each one's design or kind."""
         measure = self.measure
         by_task = len(self.cells.tasks) > 1 and (measure.per_exposure or measure.statistic)
-        return len(self.cells.blocks) > 1 and bool(by_task or measure.conditional)
+        shared = by_task or measure.conditional or measure.may_count
+        return len(self.cells.blocks) > 1 and bool(shared)
 
     @cached_property
     def alone(self) -> dict[str, Estimate]:
-        """As if each were the only candidate, and so on its own mix of cases."""
-        if not self.mix_is_shared:
-            return self.own
-        return {
-            name: replace(self, cells=replace(self.cells, blocks={name: block})).own[name]
-            for name, block in self.cells.blocks.items()
-        }
+        """As if each were the only candidate: on its own mix of cases, and of its own kind."""
+        return {name: self._alone(name) for name in self.own} if self.rivals_matter else self.own
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -129,6 +127,13 @@ class Fit:
 
     def estimated_by(self, estimate: Callable[[Design], Estimate]) -> "Fit":
         return replace(self, estimator=self.estimator._replace(estimate=estimate))
+
+    def _alone(self, name: str) -> Estimate:
+        measure, block = self.measure, self.cells.blocks[name]
+        if measure.may_count and ((y := block.sums[measure.text].y) == np.rint(abs(y))).all():
+            measure = replace(measure, kind="rate")
+        cells = replace(self.cells, blocks={name: block})
+        return replace(self, cells=cells, measure=measure).own[name]
 
     def _on_shared(self, name: str, other: str) -> Estimate | None:
         if not (self.own[name].n and self.own[other].n):

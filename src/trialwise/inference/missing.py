@@ -21,6 +21,11 @@ class Missing(NamedTuple):
     empty: float
     """Its empty rows alone, as a share of the cases that it ran."""
 
+    @property
+    def skipped(self) -> bool:
+        """Whether whole cases or planned trials are absent, and not just some values."""
+        return bool(len(self.cases)) or self.share > self.empty
+
 
 def missing_of(design: Design, imputation: Imputation | None, planned: int | None) -> Missing:
     """`planned` is the number of scenarios, or else rows, that it should have."""

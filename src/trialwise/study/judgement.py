@@ -152,7 +152,5 @@ def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
     else:
         result, ordinary, empty = fit.alone[name], False, 0.0
     missing, typical = fit.missing[name], study.options.assume_typical
-    claim = Claim(result, limit, below, max(missing.share, empty), ordinary, typical)
-    # An empty row is no worse than any other where no worst value is known; a skipped case is.
-    skipped = len(missing.cases) or missing.share > missing.empty
-    return claim if skipped or claim.can_fill else replace(claim, missing=0)
+    claim = Claim(result, limit, below, ordinary=ordinary, assume_typical=typical)
+    return claim.lacking(max(missing.share, empty), missing.skipped)

@@ -36,7 +36,7 @@ def holds_in_draws(study: Study, requirement: Requirement) -> Mask:
     if requirement.scale:
         assert study.baseline is not None
         values = values - requirement.scale * values[study.places[study.baseline]]
-    elif fit.mix_is_shared:
+    elif fit.rivals_matter:
         values = draws.under([judged_estimate(fit, name) for name in study.candidates])
     return np.asarray(holds(requirement, values))
 

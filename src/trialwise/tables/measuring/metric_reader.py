@@ -46,7 +46,8 @@ class MetricReader:
         self._span = None if metric.goal else options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
         top, bottom = (fold(" ".join(columns_of(each))) for each in (metric.value, metric.size))
-        self._whole, self._negative = not _AMOUNT.fullmatch(top), False
+        self._is_amount = bool(_AMOUNT.fullmatch(top))
+        self._whole, self._negative = not self._is_amount, False
         self._per_failure = bool(_FAILURES.search(bottom))
         self._surplus = 0.0
         self._unexposed: str | None = None
@@ -220,6 +221,7 @@ class MetricReader:
             statistic,
             metric.share,
             self._span,
+            may_count=kind == "ratio" and not (self._is_amount or self._surplus > 0),
         )
 
     def caveats(self) -> list[str]:
