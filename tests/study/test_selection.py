@@ -7,13 +7,16 @@ import trialwise as tw
 from benchmarks.calibration import decisions
 from trialwise.options import Options
 from trialwise.study import selection
+from trialwise.study.judgement import judge_all
+from trialwise.study.qualifying import qualifying
 from trialwise.study.study import Study, fit_all
 from trialwise.tables.table import open_table
 
 
 def answer(trials, **options):
     table = open_table(pl.DataFrame(trials), Options.of(candidate="policy", **options))
-    return selection.answer(Study(table, fit_all(table)), {})
+    study = Study(table, fit_all(table))
+    return selection.answer(study, {}, qualifying(study, judge_all(study)).alpha)
 
 
 def select(trials, **options):

@@ -74,7 +74,7 @@ def test_a_better_candidate_that_may_yet_qualify_is_named():
 
 
 def test_one_that_meets_a_requirement_only_narrowly_is_not_said_to_be_beaten():
-    analysis = of_counts(30, a=23, b=21, c=5, options={"require": "k of n > 0.5"})
+    analysis = of_counts(30, a=23, b=21, c=5, d=5, e=5, options={"require": "k of n > 0.5"})
     lines = said(analysis)
     assert lines[0].startswith("Ship a: it alone is shown to meet the requirement beyond luck")
     assert "b also meets" in lines[2]

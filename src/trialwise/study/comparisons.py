@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.broadcast import inner
+from trialwise.broadcast import inner, total
 from trialwise.inference.claims import Claim, within_margin
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.draws import joint_draws
@@ -36,10 +36,11 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
     return Answer({"comparisons": frame("comparisons", rows)}, caveats)
 
 
-def needed(study: Study, fit: Fit, name: str, contrast: Contrast, alpha: float) -> float:
-    """Further trials or exposure of `name`, for a comparison at this two-sided level.
+def growth_to_settle(study: Study, fit: Fit, name: str, contrast: Contrast, alpha: float) -> float:
+    """The factor on the trials of `name`, for a comparison at this two-sided level.
 
     They show the difference as it stands, or that it is within the margin: whichever takes fewer.
+    The other side is to get as many more.
     """
     if not (study.can_forecast(fit, name) and contrast.known and contrast.trusted):
         return math.nan
@@ -49,13 +50,25 @@ def needed(study: Study, fit: Fit, name: str, contrast: Contrast, alpha: float) 
     if abs(contrast.difference) < margin:
         sides = within_margin(fit, contrast, margin, study.options.assume_typical)
         ways.append(float(np.max([side.growth_needed(alpha, size) for side in sides])))
-    return more(min((way for way in ways if not math.isnan(way)), default=math.nan), size)
+    growth = min((way for way in ways if not math.isnan(way)), default=math.nan)
+    if contrast.paired:
+        return growth
+    designs = contrast.a.design, contrast.b.design
+    a, b = (total(each.sums.x) if each.independent_rows else each.units for each in designs)
+    # Adding m to each must give the same variance: 1 / (a + m) + 1 / (b + m) = 1 / wanted.
+    wanted = growth / (1 / a + 1 / b)
+    added = wanted - (a + b) / 2 + math.hypot(wanted, (a - b) / 2)
+    return 1 + added / (a if designs[0].candidate == name else b)
 
 
-def more(growth: float, size: float) -> float:
-    """What a study must add to grow by this factor."""
-    added = (growth - 1) * size
-    return float(np.ceil(added - 1e-6)) if float(size).is_integer() else added
+def more(study: Study, fit: Fit, name: str, growth: float) -> Any:
+    """The columns that say what a candidate must add to grow by this factor."""
+    if math.isnan(growth):
+        return {}
+    size, units = study.size(fit, name), fit.own[name].units
+    whole = np.ceil((growth - 1) * np.array([size, units]) - 1e-6)
+    needed = float(whole[0]) if size.is_integer() else (growth - 1) * size
+    return {"needed": needed, "needed_units": int(min(whole[1], 1e18))}
 
 
 def _figures(
@@ -75,7 +88,8 @@ def _figures(
     if comparison.verdict == "undecided":
         row["detectable"] = contrast.detectable(comparison.alpha)
         if pair[1] == study.baseline:
-            row["needed"] = needed(study, fit, pair[0], contrast, comparison.alpha)
+            growth = growth_to_settle(study, fit, pair[0], contrast, comparison.alpha)
+            row |= more(study, fit, pair[0], growth)
     return row
 
 

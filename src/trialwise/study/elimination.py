@@ -185,6 +185,6 @@ class Levels:
         return cls(
             worse=contender_alpha(study, entered),
             equivalent=alpha / max(math.comb(entered, 2), 1),
-            met=alpha / entered if study.objectives else alpha,
+            met=alpha / max(entered - (study.baseline is not None), 1),
             violated=alpha / max(entered * len(study.table.requirements), 1),
         )

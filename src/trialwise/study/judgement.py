@@ -30,6 +30,12 @@ class Judgement:
     capped: bool = False
     """Whether runs that never got there leave `steps_to` with no upper bound."""
 
+    @property
+    def looks_met(self) -> bool:
+        """Whether it is undecided, with the estimate on the good side."""
+        claim = self.claim if self.verdict == "undecided" else None
+        return claim is not None and (claim.value < claim.limit) == claim.below
+
 
 def holds(requirement: Requirement, values: Any) -> Any:
     """Whether values are within the limit. A bound from ties can lie right on it."""

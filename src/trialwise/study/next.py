@@ -15,7 +15,7 @@ from trialwise.inference.design import Design
 from trialwise.options import Options
 from trialwise.stats.arrays import Codes
 from trialwise.study.analysis import SCHEMAS, Analysis, frame
-from trialwise.study.comparisons import needed
+from trialwise.study.comparisons import growth_to_settle
 from trialwise.study.elimination import Standings
 from trialwise.study.looks import units_spent
 from trialwise.study.rows import NextRow
@@ -167,15 +167,14 @@ class _Round:
         return max(units, default=math.inf)
 
     def _for_pair(self, name: str, pair: tuple[str, str]) -> float:
-        standings, ways = self.standings, []
+        standings, levels, ways = self.standings, self.standings.levels, []
         if not standings.is_open(pair):
             return 0.0
         for fit in (self.study.fits[each.measure.text] for each in standings.fits):
             contrast = fit.contrast(*pair)
             if contrast and standings.verdict(fit, *pair) == "undecided":
-                size = self.study.size(fit, name)
-                more = needed(self.study, fit, name, contrast, 2 * standings.levels.worse)
-                ways.append(math.inf if math.isnan(more) else more / size * self.spent[name])
+                growth = growth_to_settle(self.study, fit, name, contrast, 2 * levels.worse)
+                ways.append(math.inf if math.isnan(growth) else (growth - 1) * self.spent[name])
         return min(ways, default=math.inf)
 
     def _for_claim(self, name: str, claim: Claim) -> float:

@@ -15,6 +15,7 @@ from trialwise.study.judgement import judge_all
 from trialwise.study.looks import check_budget
 from trialwise.study.next import before_any_trial, next_round
 from trialwise.study.provenance import provenance
+from trialwise.study.qualifying import qualifying
 from trialwise.study.ranking import rank
 from trialwise.study.scope import scope, unit
 from trialwise.study.study import Study, fit_all
@@ -51,12 +52,13 @@ def _analyze(table: Table) -> Analysis:
         study = with_stopped(study, frozenset(standings.out))
     rankings = {m.text: rank(study, study.fits[m.text]) for m in study.objectives}
     judged = judge_all(study)
+    qualified = qualifying(study, judged)
     answers = [
         estimates.answer(study, rankings),
         comparisons.answer(study, rankings),
         frontier.answer(study),
-        requirements.answer(study, judged),
-        selection.answer(study, rankings),
+        requirements.answer(study, judged, qualified),
+        selection.answer(study, rankings, qualified.alpha),
         *(import_module(f"trialwise.study.{name}").answer(study) for name in _further(study)),
     ]
     frames = {name: frame(name) for name in SCHEMAS}

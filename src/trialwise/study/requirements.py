@@ -13,6 +13,7 @@ from trialwise.stats.counts import exact_bound
 from trialwise.study.analysis import WORST_FIRST, frame
 from trialwise.study.comparisons import more
 from trialwise.study.judgement import Judgement, holds, judged_estimate
+from trialwise.study.qualifying import Qualifying
 from trialwise.study.rows import RequirementRow
 from trialwise.study.study import Answer, Study
 
@@ -41,7 +42,7 @@ def holds_in_draws(study: Study, requirement: Requirement) -> Mask:
     return np.asarray(holds(requirement, values))
 
 
-def answer(study: Study, judged: list[Judgement]) -> Answer:
+def answer(study: Study, judged: list[Judgement], qualified: Qualifying) -> Answer:
     shares = {r: holds_in_draws(study, r).mean(axis=1) for r in study.table.requirements}
     rows = []
     for case in judged:
@@ -58,6 +59,7 @@ def answer(study: Study, judged: list[Judgement]) -> Answer:
             "limit": requirement.limit,
             "scale": requirement.scale,
             "below": requirement.below,
+            "qualifies": name not in qualified.failed,
         }
         if case.claim is not None:
             row |= _details(study, case, case.claim, len(judged))
@@ -89,19 +91,18 @@ def _details(study: Study, case: Judgement, claim: Claim, cases: int) -> Require
     if case.verdict != "undecided" or not claim.result.trusted:
         return row
     row["likely"] = bool(holds(case.requirement, case.bounds.typical)) and not case.held_back
-    size = study.size(fit, case.candidate)
-    if not math.isnan(growth := _growth_needed(study, case, claim, size, cases)):
-        row |= {"needed": more(growth, size), "needed_units": int(min(more(growth, units), 1e18))}
+    growth = growth_needed(study, case, study.alpha / (1 if case.looks_met else cases))
+    row.update(more(study, fit, case.candidate, growth))
     return row
 
 
-def _growth_needed(study: Study, case: Judgement, claim: Claim, size: float, cases: int) -> float:
+def growth_needed(study: Study, case: Judgement, alpha: float) -> float:
     """To meet the requirement or, if the estimate is on the wrong side, to show it violated."""
-    if not study.can_forecast(study.fits[case.requirement.metric], case.candidate):
+    fit, claim = study.fits[case.requirement.metric], case.claim
+    if not (claim and claim.result.trusted and study.can_forecast(fit, case.candidate)):
         return math.nan
     if case.held_back:
         return 1 / (1 - claim.missing)
-    if (claim.value < claim.limit) == claim.below:
-        return replace(claim, missing=0).growth_needed(study.alpha, size)
-    violation = Claim(claim.result, claim.limit, not claim.below, ordinary=True)
-    return violation.growth_needed(study.alpha / cases, size)
+    if not case.looks_met:
+        claim = Claim(claim.result, claim.limit, not claim.below, ordinary=True)
+    return replace(claim, missing=0).growth_needed(alpha, study.size(fit, case.candidate))

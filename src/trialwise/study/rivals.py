@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from trialwise.inference.fit import Fit
+from trialwise.inference.standardisation import tasks_are_units
 from trialwise.stats.arrays import Floats
 from trialwise.study.caveats import some
-from trialwise.study.comparisons import needed
+from trialwise.study.comparisons import growth_to_settle, more
 from trialwise.study.ranking import Ranking, contender_alpha, rank
 from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Study
@@ -41,11 +42,11 @@ def standing(
     if others and not linked:
         return None
     alpha = contender_alpha(study, len(qualified))
+    ahead = (draws >= draws[study.places[pick]]).mean(axis=1)
     row: SelectionRow = {}
     if len(fits) > 1:
         # A weighted sum has no test of its own, so its posterior draws stand in for one.
         alpha = fits[0].own[pick].this_look(alpha)[1]
-        ahead = (draws >= draws[study.places[pick]]).mean(axis=1)
         known = {n for n in qualified if all(fit.estimates[n].known for fit in fits)}
         rivals = [n for n in others if ahead[study.places[n]] > alpha or not {n, pick} <= known]
         pairs = [(name, fit.contrast(pick, name)) for name in linked for fit in fits]
@@ -63,14 +64,17 @@ def standing(
         rivals = [name for name in ranking.order if name != pick and name in ranking.contenders]
         left = pick in ranking.contenders
         if rivals and (contrast := fit.contrast(pick, rivals[0])):
-            row["needed"] = needed(study, fit, pick, contrast, 2 * alpha)
+            row |= more(study, fit, pick, growth_to_settle(study, fit, pick, contrast, 2 * alpha))
     if study.options.budget:
         rivals += [n for n in study.candidates if not any(f.own[n].n for f in study.fits.values())]
-    to_run = list(dict.fromkeys(label for fit in fits for label in _skipped(fit, pick, others)))
-    row |= {"rivals": rivals, "provisional": bool(to_run), "to_run": to_run}
+    # A rival that lost on the fixed tasks that it ran may yet make up for it on the others.
+    unsure = [n for n in linked if ahead[study.places[n]] > alpha and _lacks_tasks(fits, n)]
+    gaps = ((n, _skipped(fits, n, others if n == pick else [pick])) for n in [pick, *unsure])
+    owing, to_run = next(((name, cases) for name, cases in gaps if cases), (None, []))
+    row |= {"rivals": rivals, "provisional": bool(to_run), "to_run": to_run, "run_by": owing}
     row["winner"] = left and not rivals and not to_run
     caveat = (
-        f"The pick is provisional: {pick} has not run what others have, and its score there is"
+        f"The pick is provisional: {owing} has not run what others have, and its score there is"
         f" predicted. Run it on {some(to_run)}."
     )
     return Standing(row, [caveat] * bool(to_run))
@@ -80,10 +84,21 @@ def _linked(fit: Fit, a: str, b: str) -> bool:
     return fit.imputation is None or fit.measure.conditional or fit.imputation.linked(a, b)
 
 
-def _skipped(fit: Fit, pick: str, others: list[str]) -> list[str]:
-    """The scenarios or tasks that the pick lacks and another that qualifies has."""
-    lacking = fit.missing[pick].cases
-    if not (len(lacking) and others):
-        return []
-    theirs = np.concatenate([fit.designs[name].cases.keys for name in others])
-    return fit.case_labels(lacking[np.isin(lacking, theirs)][:_MOST_TO_RUN])
+def _lacks_tasks(fits: list[Fit], name: str) -> bool:
+    """Whether it lacks whole tasks that are fixed, and no sample."""
+    return any(
+        fit.own[name].known
+        and not tasks_are_units(fit.cells, fit.measure)
+        and len(fit.designs[name].tasks) < len(fit.cells.tasks)
+        for fit in fits
+    )
+
+
+def _skipped(fits: list[Fit], name: str, others: list[str]) -> list[str]:
+    """The scenarios or tasks that it lacks and one of the others has."""
+    labels = []
+    for fit in fits:
+        if len(lacking := fit.missing[name].cases) and others:
+            theirs = np.concatenate([fit.designs[other].cases.keys for other in others])
+            labels += fit.case_labels(lacking[np.isin(lacking, theirs)][:_MOST_TO_RUN])
+    return list(dict.fromkeys(labels))

@@ -71,12 +71,14 @@ class ComparisonRow(TypedDict, total=False):
     induced: float | None
     """For paired failures, the part of `ratio` from scenarios where the baseline did not fail."""
     needed: float | None
-    """The further trials or exposure that would settle it four times in five."""
+    """The further trials or exposure of each that would settle it four times in five."""
     adjusted_low: float | None
     """Of the interval at the level of the pair's Holm step, which agrees with the verdict."""
     adjusted_high: float | None
     likely_equivalent: bool | None
     """Whether only the typical bounds lie within the margin."""
+    needed_units: int | None
+    """`needed`, in independent units."""
 
 
 class FrontierRow(TypedDict, total=False):
@@ -129,6 +131,8 @@ class RequirementRow(TypedDict, total=False):
     """Independent units so far."""
     needed_units: int | None
     """The further units that would probably settle it."""
+    qualifies: bool | None
+    """Whether the candidate meets all requirements, with the number of candidates allowed for."""
 
 
 class SelectionRow(TypedDict, total=False):
@@ -155,13 +159,18 @@ class SelectionRow(TypedDict, total=False):
     rivals: list[str]
     """The other contenders."""
     needed: float | None
-    """Roughly the further trials of each that would part the pick from its nearest rival."""
+    """Roughly the further trials of each that would part the pick from its nearest rival, or that
+    would qualify `closest`."""
     provisional: bool
-    """Whether the pick lacks scenarios or tasks that another has."""
+    """Whether scenarios or tasks that the pick or a rival lacks could change the pick."""
     to_run: list[str]
     """Those scenarios or tasks."""
     qualified: list[str]
     """The candidates that may be picked, given the requirements."""
+    needed_units: int | None
+    """`needed`, in independent units."""
+    run_by: str | None
+    """The candidate that lacks `to_run`."""
 
 
 class NextRow(TypedDict, total=False):

@@ -12,8 +12,11 @@ from trialwise.inference.selection.folds import fold_metrics
 from trialwise.metrics import Requirement
 from trialwise.stats.arrays import Floats, Mask
 from trialwise.study.analysis import frame
-from trialwise.study.judgement import Judgement, judge, judge_baseline
+from trialwise.study.comparisons import more
+from trialwise.study.judgement import Judgement
+from trialwise.study.qualifying import judge_for_pick
 from trialwise.study.ranking import Ranking
+from trialwise.study.requirements import growth_needed
 from trialwise.study.rivals import standing
 from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Answer, Study
@@ -57,20 +60,20 @@ class _Score:
             return np.asarray(sum(k * values[metric] for metric, k in self.terms.items()))
 
 
-def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
-    """The best candidate that meets the requirements, and the held-out score of picking so."""
+def answer(study: Study, rankings: dict[str, Ranking], alpha: float) -> Answer:
+    """The best candidate that meets the requirements at alpha, and the held-out score of that."""
     if len(study.candidates) < 2 or not study.objectives:
         return Answer()
     score, names = _Score.of(study), study.candidates
     values = {text: _values(study, text) for text in study.fits}
     totals = score.total(values)
-    judged = [[_judge(study, name, r) for r in study.table.requirements] for name in names]
+    judged = [[judge_for_pick(study, n, r, alpha) for r in study.table.requirements] for n in names]
     qualifies = np.array([all(case.verdict == "met" for case in cases) for cases in judged])
     # The estimate of one that was dropped is of the early scenarios alone, which may be easier.
     is_left = ~np.isin(names, [*study.fits[next(iter(score.terms))].stopped])
     tied = np.flatnonzero(voting.leaders(score.sign * totals, qualifies & is_left)).tolist()
     if not tied:
-        return _no_pick(study, score, judged, totals)
+        return _no_pick(study, score, judged, totals, alpha)
 
     fit = study.fits[next(iter(score.terms))]
     sizes = np.array([study.size(fit, name) for name in names])
@@ -80,7 +83,8 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
     eligible = [names[i] for i in np.flatnonzero(qualifies & ~np.isnan(totals))]
     found = standing(study, names[best], eligible, score.turned, draws, rankings)
     if found is None:
-        return Answer({"selection": frame("selection", [{"metric": score.text, **_NO_WINNER}])})
+        unlinked = {"metric": score.text, **_NO_WINNER, "qualified": eligible}
+        return Answer({"selection": frame("selection", [unlinked])})
     low, high = _interval(study, score, best)
     row: SelectionRow = {
         "pick": names[best],
@@ -114,14 +118,6 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
 
 def _values(study: Study, metric: str) -> Floats:
     return np.array([study.fits[metric].estimates[name].value for name in study.candidates])
-
-
-def _judge(study: Study, name: str, requirement: Requirement) -> Judgement:
-    """Judge requirements at a stricter level, or one of many would qualify by luck."""
-    if requirement.scale and name == study.baseline:
-        return judge_baseline(study, requirement)
-    alpha = study.alpha / len(study.candidates)
-    return judge(study, name, requirement, alpha, alpha)
 
 
 def _clears(values: Floats, requirement: Requirement) -> Mask:
@@ -201,7 +197,9 @@ def _passed_over(
     ]
 
 
-def _no_pick(study: Study, score: _Score, judged: list[list[Judgement]], totals: Floats) -> Answer:
+def _no_pick(
+    study: Study, score: _Score, judged: list[list[Judgement]], totals: Floats, alpha: float
+) -> Answer:
     """The closest has the fewest violations, then the fewest unmet, then the least shortfall."""
     scored = np.flatnonzero(~np.isnan(totals)).tolist()
     if not scored:
@@ -215,8 +213,12 @@ def _no_pick(study: Study, score: _Score, judged: list[list[Judgement]], totals:
         return (*counts, gaps[index].sum(), -score.sign * totals[index])
 
     closest = min(scored, key=distance)
-    lacks = [case.requirement.text for case in judged[closest] if case.verdict != "met"]
-    row = {"metric": score.text, **_NO_WINNER, "closest": study.candidates[closest], "lacks": lacks}
+    name, unmet = study.candidates[closest], [c for c in judged[closest] if c.verdict != "met"]
+    lacks = [case.requirement.text for case in unmet]
+    row = {"metric": score.text, **_NO_WINNER, "closest": name, "lacks": lacks}
+    if unmet and all(case.looks_met for case in unmet):
+        growth = float(np.max([growth_needed(study, case, alpha) for case in unmet]))
+        row |= more(study, study.fits[next(iter(score.terms))], name, growth)
     return Answer({"selection": frame("selection", [row])})
 
 

@@ -1,5 +1,6 @@
 """Requirements in words: who meets each, by how much, and what would settle the rest."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -19,7 +20,7 @@ def reasons(sheet: Sheet) -> Iterator[Finding]:
     """The figures of the candidate in focus, and of the next ones that a gate also passes."""
     yield from _reasons(sheet, sheet.focus)
     others = [n for n in sheet.challengers if n != sheet.focus and sheet.is_gate]
-    for other in [n for n in others if sheet.compliance.get(n) == "met"][:_MOST_NAMED]:
+    for other in [n for n in others if sheet.qualifies(n)][:_MOST_NAMED]:
         yield from _reasons(sheet, other)
 
 
@@ -30,7 +31,7 @@ def _reasons(sheet: Sheet, candidate: str) -> Iterator[Finding]:
         return
     if rows[0]["verdict"] == "met":
         met = [f"{requirements.in_words(sheet, row)} ({evidence(sheet, row)})" for row in rows]
-        if not (sheet.pick or sheet.is_gate):
+        if not sheet.qualifies(candidate):
             yield Finding(
                 f"{name} comes closest. It passes on its own, but one of "
                 f"{len(sheet.candidates):,} candidates could do that by luck."
@@ -94,13 +95,26 @@ def further(sheet: Sheet, row: Row) -> str:
     return sheet.metric(row["metric"]).more(row["needed"]) if row["needed"] else ""
 
 
+def to_settle(sheet: Sheet, name: str) -> str:
+    """What would settle all its requirements: one that looks broken, or else the slowest."""
+    rows = [row for row in sheet.requirements(name) if row["verdict"] != "met"]
+    if broken := [row for row in rows if requirements.looks_broken(row)]:
+        return further(sheet, min(broken, key=lambda row: row["needed"] or math.inf))
+    growths = [(row["needed_units"] or math.inf) / (row["units"] or 1) for row in rows]
+    return further(sheet, rows[growths.index(max(growths))]) if rows else ""
+
+
 def _alternatives(sheet: Sheet, row: Row) -> str:
     """The options that could settle a likely requirement without more trials."""
-    measure, options = sheet.metric(row["metric"]).measure, sheet.analysis.options
-    ranged = measure.kind in ("mean", "statistic") and measure.text not in options.span
+    metric, options = sheet.metric(row["metric"]), sheet.analysis.options
+    ranged = metric.measure.kind in ("mean", "statistic") and metric.text not in options.span
+    worst = row["worst"] is not None and not row["scale"]
+    span = worst and f"span, if no value can be as bad as {metric.scale.amount(row['worst'])}"
+    repeated = metric.estimates[row["candidate"]]["n"] > row["units"]
+    suite = "task in place of scenario, if these scenarios are the whole suite"
     ways = [
-        *["span, to give the range of possible values"] * ranged,
-        *["task, if these scenarios are the whole suite"] * (sheet.analysis.unit == "scenario"),
+        *[span or "span, to give the range of possible values"] * ranged,
+        *[suite] * (sheet.analysis.unit == "scenario" and repeated),
         "assume_typical, if the trials already hold every kind of outcome that matters",
     ]
     return f"Instead of more testing, set the option {'; or '.join(ways)}."

@@ -64,7 +64,7 @@ def _gate(sheet: Sheet) -> Finding:
     if worst["verdict"] == "violated":
         return Finding(f"Do not ship {name}: it breaks the requirement of {rule}.", tone="bad")
     if worst["verdict"] == "undecided":
-        more = compliance.further(sheet, worst)
+        more = compliance.to_settle(sheet, sheet.focus)
         outlook = f"; about {more} should settle it" if more else ""
         if worst["likely"]:
             lack = f"it will take about {more}" if more else "the trials are too few"
@@ -76,22 +76,19 @@ def _gate(sheet: Sheet) -> Finding:
     meets = f"the requirement of {rule}" if len(rows) == 1 else "every requirement"
     sure = f"({sheet.level} confidence)"
     text, baseline = f"{name} meets {meets} {sure}", sheet.name(sheet.baseline)
-    if sheet.selection and not sheet.winner:
-        return Finding(f"{text}, though it is not shown to beat {baseline}.", tone="good")
     if sheet.selection:
-        lost = (
-            losses(sheet, sheet.focus)
-            if sheet.winner == sheet.focus
-            else [sheet.selection["metric"]]
-        )
-        if metrics := listing([sheet.metric(metric).name for metric in lost], 2):
-            return Finding(f"{text}, but {baseline} is better on {metrics}.", tone="alert")
+        beaten = [sheet.selection["metric"]] * (sheet.winner not in (None, sheet.focus))
+        lost = [sheet.metric(text).name for text in [*beaten, *losses(sheet, sheet.focus)]]
+        if lost:
+            return Finding(f"{text}, but {baseline} is better on {listing(lost, 2)}.", tone="alert")
+        if not sheet.winner:
+            return Finding(f"{text}, though it is not shown to beat {baseline}.", tone="good")
     return Finding(f"Ship {name}: it meets {meets} {sure}.", tone="good")
 
 
 def _gates(sheet: Sheet) -> Finding:
     """Several candidates against the requirements, with no metric to choose by."""
-    passed = [name for name in sheet.challengers if sheet.compliance.get(name) == "met"]
+    passed = [name for name in sheet.challengers if sheet.qualifies(name)]
     if not passed:
         return _no_pick(sheet)
     what = f"{_requirements(sheet)} ({sheet.level} confidence)"
@@ -107,9 +104,10 @@ def _no_pick(sheet: Sheet) -> Finding:
     if not (sheet.is_gate or sheet.selection["closest"]):
         return Finding("No winner: the candidates ran nothing in common.", tone="open")
     if _all_violate(sheet):
-        return Finding("Ship none of these: each breaks a requirement.", tone="bad")
-    rows = sheet.requirements(sheet.focus)
-    more = rows and compliance.further(sheet, rows[0])
+        who = "the challengers" if sheet.baseline else "these"
+        return Finding(f"Ship none of {who}: each breaks a requirement.", tone="bad")
+    more = sheet.selection and compliance.further(sheet, sheet.selection)
+    more = more or compliance.to_settle(sheet, sheet.focus)
     outlook = f"; about {more} should settle it for {sheet.name(sheet.focus)}" if more else ""
     required = _requirements(sheet)
     text = f"Nothing to ship yet: no candidate is shown to meet {required}{outlook}."
@@ -120,7 +118,10 @@ def _winner(sheet: Sheet, metric: MetricSheet, name: str) -> Finding:
     others = [n for n in sheet.candidates if n != name and sheet.qualifies(n)]
     required = _requirements(sheet)
     if not others:
-        claim = f"it alone is shown to meet {required}"
+        alone = (
+            f"is shown to meet {required}" if sheet.compliance else f"has a value of {metric.name}"
+        )
+        claim = f"it alone {alone}"
     elif len(sheet.candidates) == 2:
         claim = f"it is better than {sheet.name(others[0])} on {metric.name}"
     elif sheet.compliance:
@@ -143,15 +144,21 @@ def _no_winner(sheet: Sheet, metric: MetricSheet) -> Finding:
         lacking = count(
             len(row["to_run"]), "scenario" if sheet.analysis.options.scenario else "task"
         )
-        return Finding(f"No winner yet: {leads}, but has yet to run {lacking}.", tone="open")
+        who = f"{sheet.name(sheet.run_by)} " * (sheet.run_by != pick)
+        return Finding(f"No winner yet: {leads}, but {who}has yet to run {lacking}.", tone="open")
     if not sheet.has_intervals:
         return Finding(
             f"No winner: {leads}, but one result each cannot rule out luck.", tone="open"
         )
     names = [pick, *rivals]
     if rivals and metric.estimates and all(metric.verdict(pick, n) == "equivalent" for n in rivals):
-        alike = f"they are equivalent on {metric.name}, to within {metric.margin}"
-        return Finding(f"Ship {_any_of(sheet, names)}: {alike}.", tone="good")
+        alike = f"are equivalent on {metric.name}, to within {metric.margin}"
+        for name in names:
+            for text, other in losses(sheet, name).items():
+                cost = f"{sheet.name(other)} is better than {sheet.name(name)}"
+                both = f"{sheet.names(names, MOST_NAMED)} {alike}"
+                return Finding(f"{both}, but {cost} on {sheet.metric(text).name}.", tone="alert")
+        return Finding(f"Ship {_any_of(sheet, names)}: they {alike}.", tone="good")
     if len(names) == 2:
         text = f"No winner yet between {sheet.names(names)} on {metric.name}"
         outlook = "about {} of each should settle it"
@@ -159,8 +166,8 @@ def _no_winner(sheet: Sheet, metric: MetricSheet) -> Finding:
         who = _any_of(sheet, names)
         text = f"No winner yet: {who} could be best on {metric.name}"
         outlook = "about {} of each should separate the top two"
-    if row["needed"]:
-        return Finding(f"{text}; {outlook.format(metric.more(row['needed']))}.", tone="open")
+    if more := compliance.further(sheet, row):
+        return Finding(f"{text}; {outlook.format(more)}.", tone="open")
     tied = metric.estimates and len({metric.estimates[n]["estimate"] for n in names[:2]}) == 1
     return Finding(f"{text}{'; the top two tie so far' * bool(tied)}.", tone="open")
 

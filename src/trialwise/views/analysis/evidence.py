@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trialwise.study.frames import Row
+from trialwise.views.analysis.compliance import further
 from trialwise.views.analysis.figures import frontier_figure, intervals_figure, pairs_figure
 from trialwise.views.document import TONES, Block, Cell, Table
 from trialwise.views.numbers import NOTHING, Scale, chance, estimate, number
@@ -137,7 +138,7 @@ def _comparisons(sheet: Sheet, metric: MetricSheet) -> Table:
     columns: Columns = {
         "Candidate": [Cell(a) for a, _ in pairs],
         "Against": [Cell(b) for _, b in pairs],
-        "Verdict": [_verdict(metric, *pair) for pair in pairs],
+        "Verdict": [_verdict(sheet, metric, *pair) for pair in pairs],
         Cell("Difference", scale.unit): [_difference(metric, scale, *p) for p in pairs],
         "Ratio": [_ratio(*case, len(rows) == 1) for case in zip(rows, swapped, strict=True)],
         "Induced": [Cell(number(row["induced"], 2), values=(row["induced"],)) for row in rows],
@@ -155,9 +156,9 @@ def _comparisons(sheet: Sheet, metric: MetricSheet) -> Table:
     return _table(title, columns, caption)
 
 
-def _verdict(metric: MetricSheet, a: str, b: str) -> Cell:
+def _verdict(sheet: Sheet, metric: MetricSheet, a: str, b: str) -> Cell:
     row, verdict = metric.pair(a, b) or {}, metric.verdict(a, b)
-    note = row["needed"] and f"needs about {metric.more(row['needed'])}"
+    note = row["needed"] and f"needs about {further(sheet, row)}"
     if row["likely_equivalent"]:
         note = "likely equivalent, but not shown"
     return Cell(verdict, note or "", TONES[verdict])

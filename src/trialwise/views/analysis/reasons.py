@@ -130,7 +130,7 @@ def _likely_equivalence(metric: MetricSheet, a: str, b: str) -> str:
 def _to_run(sheet: Sheet) -> Iterator[Finding]:
     if sheet.selection["provisional"]:
         lacking = listing(sheet.selection["to_run"], 3)
-        yield Finding(f"Run {sheet.name(sheet.pick)} on {lacking}.", tone="open")
+        yield Finding(f"Run {sheet.name(sheet.run_by)} on {lacking}.", tone="open")
 
 
 def _other_estimates(sheet: Sheet) -> Iterator[Finding]:
@@ -186,9 +186,9 @@ def _against_baseline(sheet: Sheet) -> Iterator[Finding]:
 
 
 def _selection_bias(sheet: Sheet) -> Iterator[Finding]:
-    """The held-out score, if it is worse than the plain one by enough to matter."""
+    """The held-out score, if luck chose among contenders and it is worse by enough to matter."""
     row = sheet.selection
-    if not sheet.pick or None in (row["held_out"], row["low"], row["high"]):
+    if not sheet.rivals or None in (row["held_out"], row["low"], row["high"]):
         return
     metric = sheet.metric(row["metric"])
     own, held_out = (metric.cell(row, column).text for column in ("apparent", "held_out"))
@@ -196,8 +196,8 @@ def _selection_bias(sheet: Sheet) -> Iterator[Finding]:
     shortfall = sign * (row["apparent"] - row["held_out"])
     if own != held_out and shortfall > _NOTABLE_BIAS * (row["high"] - row["low"]):
         yield Finding(
-            f"Luck flatters whichever leads: on fresh trials expect about "
-            f"{metric.scale.with_unit(held_out)} from {sheet.name(sheet.pick)}, not {own}."
+            f"Luck flatters whichever leads: {sheet.name(sheet.pick)} shows {own}, but leaders "
+            f"scored {metric.scale.with_unit(held_out)} on trials held out from the choice."
         )
 
 

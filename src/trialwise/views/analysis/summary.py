@@ -35,10 +35,13 @@ def summary(sheet: Sheet, share: float = 1) -> Table:
         verdicts = [compliance.verdict_cell(sheet, name) for name in names]
         columns.insert(0, (Cell("Requirements"), verdicts))
     open_ranks = [cell.tag for cell in cells if "-" in cell.tag]
+    loosely = ", with gaps under the margin as ties" * (
+        sheet.first.text in sheet.analysis.options.margin
+    )
     caption = sentences(
         sheet.has_intervals and f"Estimates with {sheet.level} intervals.",
         uncounted and len(set(trials)) == 1 and f"Each row rests on {trials[0]:,} {noun}.",
-        open_ranks and f"{open_ranks[0]}: its true rank could be any of these.",
+        open_ranks and f"{open_ranks[0]}: its true rank could be any of these{loosely}.",
         sheet.winner not in (None, sheet.first.leader) and "Ranks ignore the requirements.",
         sheet.narrowly_met and "Narrowly: among so many, one could pass like that by luck.",
         any("reweighted" in cell.aside for cell in cells)

@@ -96,6 +96,11 @@ class Sheet:
         """Whether the baseline is the pick only because no other qualifies."""
         return self.baseline is not None and self.selection.get("qualified") == [self.baseline]
 
+    @property
+    def run_by(self) -> str | None:
+        """The one whose missing trials keep the pick provisional."""
+        return self.selection["run_by"] or self.pick
+
     @cached_property
     def rivals(self) -> list[str]:
         """The others that qualify and could still be best, the closest first."""
@@ -193,7 +198,8 @@ class Sheet:
     def _qualified(self) -> set[str]:
         if self.selection and not self.is_gate:
             return set(self.selection["qualified"])
-        return {name for name in self.candidates if self.compliance.get(name, "met") == "met"}
+        met = {name for name in self.candidates if self.compliance.get(name, "met") == "met"}
+        return met - set(self.analysis.requirements.filter(qualifies=False)["candidate"])
 
     @cached_property
     def narrowly_met(self) -> list[str]:
