@@ -1,4 +1,4 @@
-"""Is the pick's held-out score honest, and are failure rules real?"""
+"""Is the pick sound and its held-out score honest, and are failure rules real?"""
 
 import numpy as np
 import polars as pl
@@ -48,6 +48,33 @@ def best_on_three_seeds(repeats, rng):
 
     design = "Best of 5 identical candidates, 3 seeds crossed with 20 scenarios"
     return [_held_out(design, (study() for _ in range(repeats)), 0, 0.05)]
+
+
+def twenty_at_the_limit(repeats, rng):
+    def study():
+        trials = pl.DataFrame({"policy": range(20), "k": rng.binomial(200, 0.9, 20), "n": 200})
+        rows = tw.analyze(trials, candidate="policy", require="k of n > 0.9").requirements
+        return rows["qualifies"].any(), (rows["verdict"] == "met").any()
+
+    ours, usual = np.mean([study() for _ in range(repeats)], axis=0)
+    control = {"usual_method": "any that is `met`", "usual_value": usual}
+    design = "20 candidates at the limit, and no metric to choose by"
+    return [Finding(design, "any is shipped", ours, repeats, at_most=0.05, **control)]
+
+
+def rival_with_half_the_tasks(repeats, rng):
+    def study():
+        level, gap = rng.uniform(0.35, 0.65, 6), rng.normal(0, 0.1, 6)
+        chances = np.append(level, (level + gap - gap.mean())[:3]).clip(0, 1)
+        trials = {"policy": list("aaaaaabbb"), "task": [*range(6), *range(3)], "n": 200}
+        trials = pl.DataFrame(trials | {"k": rng.binomial(200, chances)})
+        found = tw.analyze(trials, candidate="policy", task="task", maximize="k of n")
+        return found.selection["winner"].item(), found.comparisons["verdict"].item() == "worse"
+
+    ours, usual = np.mean([study() for _ in range(repeats)], axis=0)
+    control = {"usual_method": "the shared tasks alone", "usual_value": usual}
+    design = "Equal over 6 unlike tasks, of which the rival ran 3"
+    return [Finding(design, "a winner", ours, repeats, at_most=0.05, **control)]
 
 
 def _noise(count, size, rng):
@@ -132,6 +159,8 @@ def planted_rule(repeats, rng):
 DESIGNS = [
     best_of_twenty,
     best_on_three_seeds,
+    twenty_at_the_limit,
+    rival_with_half_the_tasks,
     noise_conditions,
     noise_of_vehicles,
     oversampled_region,

@@ -104,6 +104,19 @@ def stalling_runs(rng):
     return {"unit": np.arange(30), "hours": hours, "x": rng.poisson(5, 30)}
 
 
+def solving(rng):
+    cost, solved = rng.lognormal(-0.045, 0.3, 300), rng.random(300) < 0.25
+    return {"unit": np.arange(300), "cost": cost, "solved": solved}
+
+
+def failing_runs(expected):
+    def draw(rng):
+        failures = rng.multinomial(max(rng.poisson(expected), 1), np.full(200, 1 / 200))
+        return {"miles": np.full(200, 100.5), "failures": failures}
+
+    return draw
+
+
 RATIO = {"likelihood_ratio": "w"}
 DESIGNS = [
     partial(
@@ -199,6 +212,24 @@ DESIGNS = [
         stalling_runs,
         f"x per hours > {5 / np.exp(1.125)}",
         **CLUSTER,
+    ),
+    partial(any_verdict, "Cost per solved task, 300 tasks", solving, "cost per solved < 4", **TASK),
+    *(
+        partial(
+            any_verdict,
+            f"200 runs with {expected} failures, against {name} limit",
+            failing_runs(expected),
+            f"miles per failures {side} {20_100 / expected}",
+        )
+        for expected in (3, 10)
+        for name, side in [("a lower", ">"), ("an upper", "<")]
+    ),
+    partial(
+        any_verdict,
+        "3 scenarios x 50; seven in ten always fail",
+        bad_units(3, 50, 0.7, 0, 1),
+        "x > 0.3",
+        **SCENARIO,
     ),
     missed_tail,
 ]

@@ -52,7 +52,9 @@ class Sums(_Arrays):
     """
 
     runs: Floats
-    """All rows, even those outside the metric's own `where`, which add to nothing else."""
+    """All rows, even those outside the metric's own `where`."""
+    outside_x: Floats
+    """The trials of those, which add to nothing else."""
     empty: Floats
     """The rows that should have had a value."""
     empty_x: Floats
@@ -85,6 +87,8 @@ class CentralMoments(_Arrays):
     """Sum of r ** 3; shape (cells, metrics)."""
     squares: Floats
     """Sum of (w * x) ** 2; shape (cells, metrics)."""
+    cross: Floats
+    """Sum of r * w * x, likewise."""
 
 
 @dataclass(frozen=True)

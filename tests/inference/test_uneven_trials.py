@@ -253,3 +253,100 @@ def test_a_setting_needs_no_name_if_only_a_requirement_names_the_metric():
     assert row["bound"] == approx(100 * stats.beta.ppf(0.05, 49, 2))
     with pytest.raises(tw.InputError, match="`span` must name its metric"):
         tw.analyze(trials | {"y": 1}, require=["x > 90", "y > 0"], span=(0, 100))
+
+
+def test_a_prediction_from_a_rival_is_no_violation():
+    trials = {"who": ["new"] * 200 + ["old"] * 300, "case": [*range(200), *range(300)]}
+    trials["x"] = np.arange(500) < 400
+    row = judged(trials, "x > 0.9", candidate="who", scenario="case")
+    assert (row["estimate"], row["verdict"]) == (approx(2 / 3), "undecided")
+
+
+def test_a_violation_lies_outside_the_interval():
+    trials = {"case": np.repeat([0, 1], 50), "x": False}
+    analysis = tw.analyze(pl.DataFrame(trials), scenario="case", require="x > 0.1")
+    assert analysis.estimates["high"].item() > 0.1
+    assert analysis.gate == "undecided"
+
+
+def test_blanks_on_both_sides_of_a_pair_add_up():
+    case = np.arange(2000)
+    new, old = (
+        pl.DataFrame({"who": who, "case": case, "x": np.where(case % 20 == k, np.nan, 1.0)})
+        for k, who in enumerate(["new", "old"])
+    )
+    row = judged(pl.concat([new, old]), "x > baseline - 0.06", scenario="case", **PAIR)
+    assert (row["verdict"], row["bound"]) == ("undecided", approx(-0.1, abs=0.003))
+    result = tw.fidelity(new, old, scenario="case", maximize="x", tolerance=0.06)
+    assert result.verdict == "undecided"
+
+
+def test_a_pair_answers_for_the_cases_of_either_and_of_no_other():
+    def gate(**ran):
+        parts = [pl.DataFrame({"who": k, "case": range(n), "x": True}) for k, n in ran.items()]
+        return judged(pl.concat(parts), "x > baseline - 0.05", scenario="case", **PAIR)["verdict"]
+
+    assert (gate(new=400, old=300), gate(new=300, old=300, other=400)) == ("undecided", "met")
+
+
+def test_a_blank_is_judged_alike_alone_and_beside_a_rival():
+    time = np.random.default_rng(0).normal(20, 2, 400)
+    time[0] = np.nan
+    trials = pl.DataFrame({"who": ["a"] * 200 + ["b"] * 200, "case": [*range(200)] * 2, "t": time})
+    options = {"candidate": "who", "scenario": "case"}
+    alone, beside = (judged(each, "t < 23", **options) for each in (trials[:200], trials))
+    assert (beside["verdict"], beside["bound"]) == ("met", alone["bound"])
+
+
+@pytest.mark.parametrize(("metric", "verdict"), [("t", "undecided"), ("t where ok", "met")])
+def test_absent_trials_that_count_as_failures_owe_only_other_values(metric, verdict):
+    trials = {"who": ["a"] * 60 + ["b"] * 100, "case": [*range(60), *range(100)], "ok": True}
+    trials["t"] = np.random.default_rng(0).normal(20, 2, 160)
+    options = {"candidate": "who", "scenario": "case", "maximize": "ok", "missing": {"ok": 0}}
+    assert judged(trials, f"{metric} < 23", **options)["verdict"] == verdict
+
+
+def test_the_share_that_meets_a_condition_is_of_trials_and_not_of_rows():
+    trials = {"case": [0, 0, 1, 1], "rain": [1, 0, 1, 0], "k": [98, 2, 1, 98], "n": [98, 2, 2, 98]}
+    analysis = tw.analyze(trials, scenario="case", maximize="k of n where rain")
+    assert analysis.estimates["estimate"].item() == approx(0.99)
+
+
+def test_blanks_in_the_middle_task_count_against_the_median_of_tasks():
+    scores = np.repeat([0.1] * 10 + [0.8] + [0.9] * 10, 100) + np.tile([-0.01, 0.01], 1050)
+    trials = {"task": np.arange(2100) // 100, "x": scores}
+    options = {"task": "task", "span": (0, 1)}
+    assert judged(trials, "task_median(x) > 0.6", **options)["verdict"] == "met"
+    scores[1000:1040] = np.nan
+    assert judged(trials, "task_median(x) > 0.6", **options)["bound"] < 0.6 * 0.8
+
+
+def test_one_rerun_leaves_the_tasks_paired():
+    rng = np.random.default_rng(0)
+    score, task = rng.normal(50, 15, 30), [*range(30), *range(30), 0]
+    trials = {"who": ["old"] * 30 + ["new"] * 31, "task": task}
+    trials["x"] = score[task] + rng.normal(0, 1, 61) + 2 * (np.arange(61) >= 30)
+    analysis = tw.analyze(trials, task="task", maximize="x", **PAIR)
+    assert analysis.comparisons["verdict"].item() == "better"
+
+
+def test_failures_without_a_scenario_are_no_spread_of_a_flawless_record():
+    trials = {"case": [*map(str, range(300)), None, None], "ok": [1] * 300 + [0, 0]}
+    with pytest.raises(tw.InputError, match="the scenario is empty"):
+        tw.analyze(trials, scenario="case", require="ok > 0.95")
+
+
+def test_real_results_that_the_simulator_lacks_count_against_a_match():
+    real = np.arange(1000) % 5 > 0
+    trials = {"sim": np.where(real, 1.0, np.nan), "real": real * 1.0}
+    assert tw.fidelity(trials, columns=["sim", "real"], tolerance=0.03).verdict == "undecided"
+
+
+def test_counts_by_task_keep_their_error_beside_a_score_by_task():
+    sim, real = (
+        pl.DataFrame({"task": range(6), "k": 600 + 200 * np.arange(6) + d, "n": 2000, "t": 1.5})
+        for d in (0, 9)
+    )
+    options = {"task": "task", "maximize": "k of n", "tolerance": {"k of n": 0.05}}
+    alone, both = (tw.fidelity(sim, real, **options, minimize=t).gaps for t in (None, "t"))
+    assert both["low"][0] == alone["low"].item()

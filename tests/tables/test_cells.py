@@ -83,7 +83,8 @@ def test_sums_match_a_group_by(request, read, in_batches):
 @pytest.mark.parametrize("weight", ["w", None])
 def test_streamed_moments_match_the_rows(read, weight):
     table = read(trials(), task="game", weight=weight, cluster=[], **METRICS)
-    rows = table.rows().fill_null(0)
+    sizes = (pl.when(pl.col(f"y{i}").is_not_null()).then(f"x{i}") for i in range(3))
+    rows = table.rows().with_columns(sizes).fill_null(0)
     for name, block in table.cells().blocks.items():
         for cell, task in enumerate("xy"):
             own = rows.filter(candidate=name, task=task)

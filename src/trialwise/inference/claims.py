@@ -122,12 +122,22 @@ class Claim:
         return end if math.isinf(end) else bound + self.missing * (end - bound)
 
 
+def unmatched(fit: Fit, contrast: Contrast) -> tuple[float, bool]:
+    """The share of a pair's trials that is missing, and whether that includes whole cases."""
+    names = contrast.a.design.candidate, contrast.b.design.candidate
+    pair = fit.among(*names) if fit.imputation and len(fit.designs) > 2 else fit
+    a, b = (pair.missing[name] for name in names)
+    if pair.imputation is None:
+        return max(a.share, b.share), a.skipped or b.skipped
+    # A case that either side lacks is lost to both.
+    return min(a.share + b.share, 1 - 1e-9), any(m.skipped or len(m.cases) for m in (a, b))
+
+
 def within_margin(fit: Fit, contrast: Contrast, margin: float, assume_typical: bool) -> list[Claim]:
-    """The two one-sided claims of equivalence. What either side lacks counts against both."""
-    sides = [fit.missing[side.design.candidate] for side in (contrast.a, contrast.b)]
-    share, skipped = max(side.share for side in sides), any(side.skipped for side in sides)
+    """The two one-sided claims of equivalence."""
+    lacking = unmatched(fit, contrast)
     claims = (Claim(contrast, k * margin, k > 0, assume_typical=assume_typical) for k in (1, -1))
-    return [claim.lacking(share, skipped) for claim in claims]
+    return [claim.lacking(*lacking) for claim in claims]
 
 
 def equivalence(

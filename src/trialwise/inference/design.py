@@ -34,6 +34,7 @@ from trialwise.inference.variance import (
     Dimension,
     Role,
     component_of_moments,
+    pooled_component,
 )
 from trialwise.metrics import Measure
 from trialwise.stats.arrays import Codes, Floats, Mask, constant_within
@@ -64,6 +65,8 @@ class Design:
     kept: Codes | None = None
     condition_shares: Floats | None = None
     """By the block's cell, how often its scenario meets the metric's own `where`."""
+    by_runs: bool = False
+    """Whether the mix is one of runs: for a ratio whose denominator is an outcome, and can be 0."""
     pooled: bool = False
     """Whether rows of counts stand for independent trials or events, however much they differ."""
 
@@ -101,6 +104,11 @@ class Design:
         """By cell, what the estimate's denominator sums."""
         return self.sums.x if self.absolute else self.sums.wx
 
+    @property
+    def extent(self) -> Floats:
+        """By cell, what the mix of cases is measured in."""
+        return self.sums.rows if self.by_runs else self.size
+
     @cached_property
     def repeat_weights(self) -> Floats:
         """By cell, the factor under which its scenario counts once."""
@@ -132,8 +140,10 @@ class Design:
     @cached_property
     def weights(self) -> Floats:
         """The design weight of each cell."""
-        sizes = self.tasks.sum(product(self.repeat_weights, self.size))
-        return product(self.repeat_weights, self.tasks.repeat(self.task_shares * reciprocal(sizes)))
+        sizes = self.tasks.sum(product(self.repeat_weights, self.extent))
+        by_task = self.tasks.repeat(self.task_shares * reciprocal(sizes))
+        weights = product(self.repeat_weights, by_task)
+        return weights / inner(weights, self.size) if self.by_runs else weights
 
     @property
     def y(self) -> Floats:
@@ -175,9 +185,11 @@ class Design:
     def row_weights(self, tally: Tally) -> Floats:
         """The design weight of each entry of the tally, with repeats counted in full."""
         size = tally.x if self.absolute else product(tally.weight, tally.x)
-        sizes = add_by(tally.group, product(size, tally.count), len(self.task_weights))
+        extent = tally.count if self.by_runs else product(size, tally.count)
+        sizes = add_by(tally.group, extent, len(self.task_weights))
         shares = self.task_weights * (sizes > 0)
-        return np.asarray(shares / shares.sum() * reciprocal(sizes))[tally.group]
+        weights = np.asarray(shares / shares.sum() * reciprocal(sizes))[tally.group]
+        return weights / inner(weights * size, tally.count) if self.by_runs else weights
 
     # Independent units
 
@@ -231,8 +243,11 @@ class Design:
     @cached_property
     def clusterings(self) -> dict[Dimension, Clustering]:
         ordered = self.independent_rows or (self.cluster is None and len(self.cases) == len(self))
+        strata = self.task
+        if self.by_runs:  # A task may have no ratio of its own to measure residuals from.
+            strata, ordered = constant(0, len(self)), ordered and len(self.tasks) == 1
         return {
-            dimension: Clustering(self.task, codes, self.x, ordered=ordered)
+            dimension: Clustering(strata, codes, self.x, ordered=ordered)
             for dimension, codes in self.dimensions.items()
         }
 
@@ -249,8 +264,9 @@ class Design:
         y = self.y if y is None else y
         if self.moments is None:
             return {key: each.component(y) for key, each in self.clusterings.items()}
-        component = component_of_moments(*self.moments, self.task, self.weights, y, self.x)
-        return {Dimension(Role.MOMENT, self.candidate): component}
+        of_moments = pooled_component if self.by_runs else component_of_moments
+        component = of_moments(*self.moments, self.task, self.weights, y, self.x)
+        return {Dimension(Role.ROW if self.by_runs else Role.MOMENT, self.candidate): component}
 
     @cached_property
     def repeat_variance(self) -> float:

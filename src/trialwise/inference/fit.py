@@ -45,6 +45,8 @@ class Fit:
     """Candidates that a stopping rule has dropped. They lack none of the cases that came later."""
     planned: int | None = None
     """The scenarios, or else rows, that each candidate should have."""
+    unfilled: bool = False
+    """Whether empty rows may stand for absent trials."""
     _contrasts: dict[tuple[str, str], Contrast | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -88,10 +90,9 @@ class Fit:
 
     @cached_property
     def missing(self) -> dict[str, Missing]:
+        shared = {name: self.imputation for name in self.designs if name not in self.stopped}
         return {
-            name: missing_of(
-                design, None if name in self.stopped else self.imputation, self.planned
-            )
+            name: missing_of(design, shared.get(name), self.planned, self.unfilled)
             for name, design in self.designs.items()
         }
 
@@ -120,7 +121,7 @@ class Fit:
         if (a, b) in self._contrasts:
             return self._contrasts[a, b]
         first, second = self._on_shared(a, b), self._on_shared(b, a)
-        found = self.estimator.compare(first, second) if first and second and first.n else None
+        found = self.estimator.compare(first, second) if first and second else None
         if self.imputation is None or len(self._contrasts) * self.longest < _MOST_KEPT_CELLS:
             self._contrasts[a, b] = found
         return found
@@ -128,19 +129,25 @@ class Fit:
     def estimated_by(self, estimate: Callable[[Design], Estimate]) -> "Fit":
         return replace(self, estimator=self.estimator._replace(estimate=estimate))
 
+    def among(self, *names: str) -> "Fit":
+        """As if these were the only candidates."""
+        blocks = {name: self.cells.blocks[name] for name in names}
+        return replace(self, cells=replace(self.cells, blocks=blocks))
+
     def _alone(self, name: str) -> Estimate:
-        measure, block = self.measure, self.cells.blocks[name]
-        if measure.may_count and ((y := block.sums[measure.text].y) == np.rint(abs(y))).all():
-            measure = replace(measure, kind="rate")
-        cells = replace(self.cells, blocks={name: block})
-        return replace(self, cells=cells, measure=measure).own[name]
+        fit = self.among(name)
+        y, by_runs = fit.designs[name].sums.y, fit.designs[name].by_runs
+        if self.measure.may_count and not by_runs and (y == np.rint(abs(y))).all():
+            fit = replace(fit, measure=replace(self.measure, kind="rate"))
+        return fit.own[name]
 
     def _on_shared(self, name: str, other: str) -> Estimate | None:
         if not (self.own[name].n and self.own[other].n):
             return None
         design = self.designs[name]
         shared = design.shared_with(self.designs[other]) if self.imputation else design
-        return self.own[name] if len(shared) == len(design) else self.estimator.estimate(shared)
+        found = self.own[name] if len(shared) == len(design) else self.estimator.estimate(shared)
+        return found if found.n else None
 
 
 def fit_metric(cells: Cells, measure: Measure, absolute: bool = False) -> Fit:

@@ -135,9 +135,9 @@ class Imputation:
         return bool(self.component[self.rows[a].at[0]] == self.component[self.rows[b].at[0]])
 
     def covered(self, candidate: str) -> Mask:
-        """The cases that its estimate covers."""
+        """The cases that its estimate covers. A ratio that a case may not have is not predicted."""
         at = self.rows[candidate].at
-        if np.mean(self._present[at] > 1) >= _LEAST_OVERLAP:
+        if np.mean(self._present[at] > 1) >= _LEAST_OVERLAP and not self._design.by_runs:
             return np.asarray(self.component == self.component[at[0]])
         own = np.zeros(len(self.keys), bool)
         own[at] = True
@@ -258,7 +258,7 @@ class Imputation:
 def _case_mass(design: Design) -> Floats:
     if design.scenario is None and not design.measure.per_exposure:
         return np.ones(len(design.cases))
-    return design.cases.sum(design.repeat_weights * design.size)
+    return design.cases.sum(design.repeat_weights * design.extent)
 
 
 def _union(cases: list[Codes]) -> tuple[Codes, list[Codes]]:

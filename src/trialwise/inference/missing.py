@@ -18,16 +18,13 @@ class Missing(NamedTuple):
     """The keys of the scenarios, or else tasks, that others have a value for."""
     share: float
     """Those, other planned ones and its empty rows, as a share of all that it should have."""
-    empty: float
-    """Its empty rows alone, as a share of the cases that it ran."""
-
-    @property
-    def skipped(self) -> bool:
-        """Whether whole cases or planned trials are absent, and not just some values."""
-        return bool(len(self.cases)) or self.share > self.empty
+    skipped: bool
+    """Whether trials are absent, and not just empty."""
 
 
-def missing_of(design: Design, imputation: Imputation | None, planned: int | None) -> Missing:
+def missing_of(
+    design: Design, imputation: Imputation | None, planned: int | None, unfilled: bool
+) -> Missing:
     """`planned` is the number of scenarios, or else rows, that it should have."""
     whole = design.whole()
     empty, share, sums = _empty_share(whole), 0.0, whole.sums
@@ -42,7 +39,7 @@ def missing_of(design: Design, imputation: Imputation | None, planned: int | Non
     if planned:
         ran = total(sums.runs) if whole.scenario is None else len(np.unique(whole.scenario))
         share = max(share, 1 - ran / planned)
-    return Missing(lacking, share + (1 - share) * empty, empty)
+    return Missing(lacking, share + (1 - share) * empty, share > 0 or (unfilled and empty > 0))
 
 
 def _empty_share(whole: Design) -> float:

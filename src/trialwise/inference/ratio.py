@@ -1,11 +1,13 @@
 """The estimator of every metric that is one weighted total over another."""
 
 import math
+from dataclasses import replace
 
 from trialwise.broadcast import total
 from trialwise.inference.counts import Proportion, Rate
 from trialwise.inference.design import Design
 from trialwise.inference.estimate import Estimate, Mean
+from trialwise.inference.student import Variance
 from trialwise.inference.weights import rests_on_few_rows
 from trialwise.inference.worst_case import RateWorstCase, WorstCase
 
@@ -35,4 +37,12 @@ def estimate_ratio(design: Design) -> Estimate:
     # Under likelihood ratios, the commoner outcome has the weights' error, and can even pass 1.
     if measure.counts_trials and not (design.absolute and base.value > 0.5):
         return base.as_a(Proportion)
-    return Mean.of(base)
+    return _per_outcome(base) if design.by_runs and base.value and base.error else Mean.of(base)
+
+
+def _per_outcome(base: Estimate) -> Estimate:
+    """A ratio to a few events is skewed as its logarithm's limits are, to second order."""
+    if max(part.concentration for part in base.components.values()) > 1 - 1e-9:
+        # The only unit with an event has no residual, and a count of one is wholly uncertain.
+        base = replace(base, unshared=Variance(base.value**2, 1))
+    return base.as_a(Mean, skew=base.error / base.value)

@@ -185,6 +185,19 @@ def component_of_moments(
     return Component(units.ravel(), residuals.ravel(), df, float(squares.sum()), third)
 
 
+def pooled_component(
+    moments: CentralMoments, metric: int, task: Codes, coefficients: Floats, y: Floats, x: Floats
+) -> Component:
+    """The same about the ratio of all tasks together, with a stand-in for each task."""
+    shift, squares = y * reciprocal(x) - y.sum(), moments.squares[:, metric]
+    parts = moments.second[:, metric, metric] + shift * (
+        2 * moments.cross[:, metric] + shift * squares
+    )
+    concentration = inner(coefficients**2, squares)
+    df = float(_df(np.array(concentration)))
+    return Component(task, coefficients * np.sqrt(parts.clip(0)), df, concentration, 0.0)
+
+
 def _leverage_correction(leverage: Floats) -> Floats:
     """1 / sqrt(1 - h), and 0 for a unit that is the whole estimate and so has no residual."""
     room = 1 - (leverage[:1] if is_constant(leverage) else leverage)

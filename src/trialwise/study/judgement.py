@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trialwise.errors import InputError
-from trialwise.inference.claims import Bounds, Claim
+from trialwise.inference.claims import Bounds, Claim, unmatched
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.estimate import Estimate
 from trialwise.inference.fit import Fit
@@ -50,10 +50,15 @@ def judge(
     if (claim := _claim(study, name, requirement)) is None:
         return Judgement(name, requirement, "undecided")
     fit, result = study.fits[requirement.metric], claim.result
-    shown = result if requirement.scale else judged_estimate(fit, name)
-    value = shown.difference if isinstance(shown, Contrast) else shown.value
-    hopeful = shown.bound(alpha_violated, upper=not requirement.below)
-    if result.trusted and not (math.isnan(hopeful) or holds(requirement, hopeful)):
+    value, witnesses = claim.value, [result]
+    if not requirement.scale and len(fit.missing[name].cases) and not fit.measure.conditional:
+        # Having run only the hard cases is no violation, and nor is a prediction.
+        witnesses.append(fit.estimates[name])
+        value = value if fit.rivals_matter else fit.estimates[name].value
+    if (
+        result.trusted
+        and (hopeful := _violation(requirement, witnesses, alpha_violated)) is not None
+    ):
         bounds = Bounds(hopeful, hopeful)
         return Judgement(name, requirement, "violated", claim, value, hopeful, bounds)
     if _is_capped(study, name, requirement):
@@ -66,6 +71,21 @@ def judge(
     if held_back:
         held_back = holds(requirement, claim.deciding(replace(claim, missing=0).bounds(alpha)))
     return Judgement(name, requirement, "undecided", claim, value, bound, bounds, held_back)
+
+
+def _violation(
+    requirement: Requirement, witnesses: list[Estimate | Contrast], alpha: float
+) -> float | None:
+    """The most hopeful bound, if even that is beyond the limit."""
+    upper = not requirement.below
+    bounds = [each.bound(alpha, upper) for each in witnesses]
+    if any(math.isnan(bound) or holds(requirement, bound) for bound in bounds):
+        return None
+    # The interval allows for clustering that the data do not show, and so must the verdict.
+    estimates = (each.single_look() for each in witnesses if isinstance(each, Estimate))
+    bounds += [each.interval(1 - 2 * alpha, "exact")[upper] for each in estimates if each.known]
+    hopeful = max(bounds) if upper else min(bounds)
+    return None if holds(requirement, hopeful) else hopeful
 
 
 def judge_baseline(study: Study, requirement: Requirement) -> Judgement:
@@ -119,12 +139,6 @@ def _pooled(fit: Fit) -> Fit:
     return fit.estimated_by(lambda design: fit.estimator.estimate(replace(design, pooled=True)))
 
 
-def judged_estimate(fit: Fit, name: str) -> Estimate:
-    """The estimate for an absolute limit. Having run only the hard cases is no violation."""
-    lacks = len(fit.missing[name].cases) and not fit.measure.conditional
-    return fit.estimates[name] if lacks else fit.alone[name]
-
-
 def _is_capped(study: Study, name: str, requirement: Requirement) -> bool:
     """A quantile below the cap is the same whatever the capped runs would have taken."""
     curves, statistic = study.table.curves, study.fits[requirement.metric].measure.statistic
@@ -151,12 +165,12 @@ def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
         assert study.baseline is not None
         if (contrast := fit.contrast(name, study.baseline)) is None:
             return None
-        result, empty = contrast.scaled(requirement.scale), fit.missing[study.baseline].empty
+        result, lacking = contrast.scaled(requirement.scale), unmatched(fit, contrast)
         # With no allowance, an exact copy of the baseline would not pass: the claim is `better`.
         copy = (1 - requirement.scale) * contrast.b.value
         ordinary = copy >= limit if below else copy <= limit
     else:
-        result, ordinary, empty = fit.alone[name], False, 0.0
-    missing, typical = fit.missing[name], study.options.assume_typical
-    claim = Claim(result, limit, below, ordinary=ordinary, assume_typical=typical)
-    return claim.lacking(max(missing.share, empty), missing.skipped)
+        result, ordinary, missing = fit.alone[name], False, fit.missing[name]
+        lacking = missing.share, missing.skipped
+    typical = study.options.assume_typical
+    return Claim(result, limit, below, ordinary=ordinary, assume_typical=typical).lacking(*lacking)

@@ -18,7 +18,7 @@ from trialwise.study.provenance import provenance
 from trialwise.study.qualifying import qualifying
 from trialwise.study.ranking import rank
 from trialwise.study.scope import scope, unit
-from trialwise.study.study import Study, fit_all
+from trialwise.study.study import Study, fit_all, refuse_infinite_leaders
 from trialwise.study.whole_samples import refuse_parts_of_samples
 from trialwise.tables.table import Table, open_table
 
@@ -46,6 +46,7 @@ def analyze_source(source: Any, asked: Options) -> Analysis:
 
 def _analyze(table: Table) -> Analysis:
     study, standings = Study(table, fit_all(table)), None
+    refuse_infinite_leaders(study)
     if table.options.budget:
         check_budget(study)
         standings = Standings(study)

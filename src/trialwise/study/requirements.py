@@ -12,7 +12,7 @@ from trialwise.stats.arrays import Mask
 from trialwise.stats.counts import exact_bound
 from trialwise.study.analysis import WORST_FIRST, frame
 from trialwise.study.comparisons import more
-from trialwise.study.judgement import Judgement, holds, judged_estimate
+from trialwise.study.judgement import Judgement, holds
 from trialwise.study.qualifying import Qualifying
 from trialwise.study.rows import RequirementRow
 from trialwise.study.study import Answer, Study
@@ -38,7 +38,7 @@ def holds_in_draws(study: Study, requirement: Requirement) -> Mask:
         assert study.baseline is not None
         values = values - requirement.scale * values[study.places[study.baseline]]
     elif fit.rivals_matter:
-        values = draws.under([judged_estimate(fit, name) for name in study.candidates])
+        values = draws.under([fit.alone[name] for name in study.candidates])
     return np.asarray(holds(requirement, values))
 
 

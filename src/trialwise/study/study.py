@@ -103,7 +103,7 @@ def fit_all(table: Table) -> dict[str, Fit]:
             measure, exceeds_one=max(0, options.margin.get(measure.text, 0), *limits) > 1
         )
         fit = fit_metric(cells, directed(table, measure), options.likelihood_ratio is not None)
-        fit = replace(fit, planned=options.planned)
+        fit = replace(fit, planned=options.planned, unfilled=measure.text in table.unfilled)
         if measure.text in table.trending:
             fit = _without_verdicts(fit)
         if options.budget:
@@ -125,6 +125,23 @@ def _refuse_too_many(table: Table) -> None:
             f" with {_SLOWER} more for each requirement or statistic. The limit is"
             f" {MOST_ESTIMATES:,}. Name fewer metrics, or choose candidates with `where`."
         )
+
+
+def refuse_infinite_leaders(study: Study) -> None:
+    """A candidate with no value ranks last, which is wrong for one that has not yet failed."""
+    for measure in study.objectives if len(study.candidates) > 1 else ():
+        for name, design in study.fits[measure.text].designs.items():
+            if design.by_runs and not len(design):
+                numerator = total(design.whole().sums.wy)
+                if numerator > 0 if measure.maximize else numerator < 0:
+                    raise infinite_ratio(measure, name)
+
+
+def infinite_ratio(measure: Measure, whose: str) -> InputError:
+    return InputError(
+        f"`{measure.text}` is infinite for {whose}, since what it divides by is 0 throughout. Turn"
+        " it round, as in `failures per miles`."
+    )
 
 
 def _without_verdicts(fit: Fit) -> Fit:

@@ -31,7 +31,7 @@ def as_frame(trials: Trials) -> pl.DataFrame:
         frame["trial"] = details.names(trials.details)
     for i, outcomes in enumerate(trials.outcomes):
         empty = np.zeros(len(trials), bool) if outcomes.empty is None else outcomes.empty
-        x = np.where(np.isnan(outcomes.y), np.nan, outcomes.sizes)
+        x = outcomes.sizes
         frame[f"y{i}"], frame[f"x{i}"] = (pl.Series(v, nan_to_null=True) for v in (outcomes.y, x))
         frame[f"empty{i}"] = pl.Series(empty)
     return pl.DataFrame(frame)

@@ -21,8 +21,8 @@ class LinearisedWorstCase(WorstCase):
     """Gaffke's bound on that mean, with the worst score transformed like the others."""
 
     def worst_value(self, upper: bool, growth: float = 1.0) -> float:
-        if self.is_fixed(upper):
-            return self.support[upper]
+        if math.isfinite(end := self.support[upper]):
+            return end
         scores = self.design.sums.y
         return beyond_the_range(scores, self.design.units * growth, upper, abs(float(scores[0])))
 

@@ -32,14 +32,15 @@ class TaskMedianWorstCase(LinearisedWorstCase):
     def is_fixed(self, upper: bool) -> bool:
         return False  # Which task is the median is estimated, so the usual bound must hold too.
 
-    def worst_value(self, upper: bool, growth: float = 1.0) -> float:
-        end = self.support[upper]
-        return end if np.isfinite(end) else super().worst_value(upper, growth)
-
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
         scores = self.design.sums.y
         samples = self.samples_of(self.masses * scores, self.masses)
         worst = dict.fromkeys(samples, self.worst_value(upper, growth))
+        if missing:  # The empty rows may all lie in the task that is the median.
+            whole = self.design.whole()
+            empty, runs = (whole.tasks.sum(each) for each in (whole.sums.empty, whole.sums.runs))
+            shares = (empty / runs)[np.isin(whole.tasks.keys, self.design.tasks.keys)]
+            missing = max(missing, float(shares @ self.design.tasks.sum(self.masses)))
         bound = joint_bound(samples, worst, alpha, upper, growth, missing)
         return self.value + bound - float(self.masses @ scores)
 

@@ -17,6 +17,7 @@ from trialwise.study.fidelity.matching import fit_sides
 from trialwise.study.fidelity.result import worst_of
 from trialwise.study.fidelity.sides import SIDES
 from trialwise.study.frames import Row
+from trialwise.study.study import infinite_ratio
 
 _SMALLEST_P = 0.002
 """About the least p-value that permutations at the usual level can give."""
@@ -38,8 +39,8 @@ class Gap:
 
     @cached_property
     def contrast(self) -> Contrast:
-        contrast = self.fit.contrast(*SIDES)
-        assert contrast is not None
+        if (contrast := self.fit.contrast(*SIDES)) is None:
+            raise infinite_ratio(self.measure, "one side")
         return contrast
 
     @cached_property

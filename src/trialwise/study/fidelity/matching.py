@@ -27,7 +27,7 @@ class Matched:
     """Of the candidates, tasks and scenarios that both sides have a value for."""
     others: pl.DataFrame
     blanks: pl.DataFrame
-    """Rows without a value, which still count as missing or as runs of their scenario."""
+    """Rows without a value, and those that they leave unmatched. They count as missing."""
 
     def groups(self) -> Iterator[tuple[str | None, pl.DataFrame, pl.DataFrame]]:
         """Each candidate's rows and blanks; then, if there are several, those of all alike."""
@@ -54,12 +54,14 @@ def match(sides: Sides, index: int) -> Matched:
     """Split the rows of one metric into those that can be compared and the others."""
     measure = sides.measures[index]
     labels = [name for name in _LABELS if name in sides.rows.columns]
+    if sides.tasks_are_scenarios and measure.shows_own_error(sides.rows[f"x{index}"].to_numpy()):
+        labels.remove("scenario")
     own = {f"{name}0": f"{name}{index}" for name in ("y", "x", "empty")}
     rows = sides.rows.select("side", *labels, "weight", **own).filter(pl.col("weight") > 0)
-    blanks = rows.filter(pl.col("y0").is_null() & on_both_sides(rows))
-    rows = rows.drop_nulls("y0")
+    blanks, rows = rows.filter(on_both_sides(rows)), rows.drop_nulls("y0")
     # A scenario with no exposure has no rate, so it has nothing to share.
-    rows = rows.filter(pl.col("x0").sum().over("side", *keys_of(rows)) > 0)
+    counts = (pl.col("x0") > 0) | (pl.col("y0") != 0)
+    rows = rows.filter(counts.any().over("side", *keys_of(rows)))
     for side, word in SIDES.items():
         if side not in rows["side"]:
             raise InputError(
@@ -67,6 +69,9 @@ def match(sides: Sides, index: int) -> Matched:
                 "with `missing` what an empty trial is worth."
             )
     shared = on_both_sides(rows)
+    compared = blanks.join(rows.filter(shared), keys_of(rows), "semi")
+    lost = blanks.join(compared, keys_of(rows), "anti")
+    blanks = pl.concat([compared.filter(pl.col("y0").is_null()), lost])
     matched = Matched(measure, rows.filter(shared), rows.filter(~shared), blanks)
     if matched.shared.is_empty():
         raise OneSidedError(_nothing_shared(rows, measure))

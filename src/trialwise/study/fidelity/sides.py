@@ -44,6 +44,8 @@ class Sides:
     given: dict[str, Any] = field(default_factory=dict)
     """What the user asked for, where the table was asked for something else."""
     caveats: tuple[str, ...] = ()
+    tasks_are_scenarios: bool = False
+    """Whether the column `scenario` was made from the tasks, for single scores."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Sources:
             ]
             lower = [text for text in sides.options.minimize if text not in self.undirected]
             sides = replace(sides, measures=tuple(plain), given=sides.given | {"minimize": lower})
-        return replace(sides, rows=_with_lone_tasks_as_scenarios(sides))
+        return _with_lone_tasks_as_scenarios(sides)
 
 
 def read_sources(sim: Any, real: Any, columns: Sequence[str] | None, options: Options) -> Sources:
@@ -227,9 +229,11 @@ def _from_columns(columns: Sequence[str], each: dict[str, Side]) -> Sides:
     rows = table.rows()
     if "scenario" not in rows.columns and rows.select("candidate", "task").is_duplicated().any():
         rows = rows.with_columns(scenario=pl.format("row {}", pl.int_range(1, pl.len() + 1)))
+    # Most cases may be only simulated, but a real result that the simulator lacks is missing.
+    kept = pl.col("y0").is_not_null() | pl.col("y1").is_not_null(), pl.col("y1").is_not_null()
     parts = [
-        rows.drop_nulls(f"y{index}").with_columns(
-            y0=f"y{index}", x0=f"x{index}", empty0=False, side=pl.lit(side)
+        rows.filter(kept[index]).with_columns(
+            y0=f"y{index}", x0=f"x{index}", empty0=f"empty{index}", side=pl.lit(side)
         )
         for index, side in enumerate(SIDES)
     ]
@@ -250,17 +254,17 @@ def _common(a: Measure, b: Measure) -> Measure:
     return replace(a, kind=kind)
 
 
-def _with_lone_tasks_as_scenarios(sides: Sides) -> pl.DataFrame:
-    """With one score for each, tasks are the units, and remain so when candidates are pooled."""
+def _with_lone_tasks_as_scenarios(sides: Sides) -> Sides:
+    """With one score for most, tasks are the units, and remain so when candidates are pooled."""
     rows = sides.rows
     has_units = "scenario" in rows.columns or "cluster" in rows.columns
-    if has_units or rows["task"].n_unique() == 1:
-        return rows
     counts = [m.shows_own_error(rows[f"x{i}"].to_numpy()) for i, m in enumerate(sides.measures)]
-    if counts and all(counts):
-        return rows
-    repeated = rows.select(pl.len().over("side", "candidate", "task").max()).item() > 1
-    return rows if repeated else rows.with_columns(scenario="task")
+    if has_units or rows["task"].n_unique() == 1 or (counts and all(counts)):
+        return sides
+    repeats = rows.group_by("side", "candidate", "task").len()
+    if repeats.select(pl.col("len").median().over("side", "candidate").max()).item() > 1:
+        return sides
+    return replace(sides, rows=rows.with_columns(scenario="task"), tasks_are_scenarios=True)
 
 
 @contextmanager

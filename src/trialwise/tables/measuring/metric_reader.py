@@ -43,6 +43,7 @@ class MetricReader:
         self._fill = options.missing.get(metric.text)
         # A log's empty cell is a step at which nothing was recorded, and no missing trial.
         self._is_log = bool(options.step)
+        self._has_scenarios = bool(options.scenario or options.task)
         self._span = None if metric.goal else options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
         top, bottom = (fold(" ".join(columns_of(each))) for each in (metric.value, metric.size))
@@ -54,6 +55,7 @@ class MetricReader:
         self._may_be_empty = bool(options.budget)
         self.has_value = False
         self.filled = 0
+        self.unfilled = False
 
     def read(
         self, batch: Batch, leave_out: LeaveOut, scale: tuple[Floats, Floats] | None
@@ -78,7 +80,12 @@ class MetricReader:
         if complete:
             self.has_value = True
             return Outcomes(y, x)
-        return self._with_gaps(y, x, inside, unknown, leave_out)
+        found = self._with_gaps(y, x, inside, unknown, leave_out)
+        if inside is None or metric.link != "of" or metric.size is None or not self._has_scenarios:
+            return found
+        # The trials that `where` rules out tell how often a scenario meets it.
+        trials = self._values(metric.size, batch, ~inside)[0].clip(0)
+        return replace(found, x=np.where(inside, found.sizes, trials))
 
     def _as_counts(
         self, y: Floats, batch: Batch, inside: Mask | None
@@ -97,7 +104,7 @@ class MetricReader:
             raise InputError(f"{batch.place(0, name)}: earlier rows hold plain numbers. {remedy}")
         batch.refuse(np.isnan(wins) & ~np.isnan(y), (name,), lambda _: f"no trials given. {remedy}")
         self.metric, self._binary = replace(metric, link="of"), False
-        return np.where(np.isnan(y), np.nan, wins), np.where(np.isnan(y), 1.0, tries)
+        return np.where(np.isnan(y), np.nan, wins), np.nan_to_num(tries, nan=1)
 
     def _with_gaps(
         self,

@@ -44,7 +44,8 @@ class Moments:
     def central(self) -> CentralMoments:
         m = self.cubes.shape[1]
         squares = np.diagonal(self.products, axis1=1, axis2=2)[:, m:]
-        return CentralMoments(self.products[:, :m, :m], self.cubes[:, :, 0], squares)
+        cross = np.diagonal(self.products, m, axis1=1, axis2=2)
+        return CentralMoments(self.products[:, :m, :m], self.cubes[:, :, 0], squares, cross)
 
 
 def moments_of(trials: Trials) -> Moments:

@@ -48,18 +48,20 @@ def _row_sums(
     outcomes: Outcomes, w: Floats | None, ones: Floats, zeros: Floats
 ) -> dict[str, Floats]:
     y, x, rows = outcomes.y, outcomes.x, ones
-    empty = empty_x = empty_wx = zeros
+    empty = empty_x = empty_wx = outside_x = zeros
     if outcomes.empty is not None:
         if outcomes.empty.any():
             empty = outcomes.empty.astype(float)
             empty_x = empty if x is None else np.where(outcomes.empty, x, 0.0)
             empty_wx = empty_x if w is None else w * empty_x
         counts = ~np.isnan(y)
+        if (outside := ~(counts | outcomes.empty)).any():
+            outside_x = np.where(outside, np.nan_to_num(outcomes.sizes, nan=1), 0.0)
         y, rows = np.where(counts, y, 0.0), counts.astype(float)
         x = None if x is None else np.where(counts, x, 0.0)
     x = rows if x is None else x
     plain = {"runs": ones, "empty": empty, "empty_x": empty_x, "empty_wx": empty_wx}
-    plain |= {"rows": rows, "y": y, "x": x}
+    plain |= {"outside_x": outside_x, "rows": rows, "y": y, "x": x}
     if w is None:
         return plain | {"wy": y, "wx": x, "wwy": y, "wwx": x}
     wy, wx = w * y, w if x is ones else w * x

@@ -55,7 +55,9 @@ def _statistics(values: Floats, label: str | None, weights: list[Floats]) -> Ite
     yield from (total, total / size)
     if label is None:
         return
-    if size > 1 and not re.search(r"(?i)total|sum|all|mean|av|med|min|max", label):
+    # Beside a flawless record, an unnamed 0 is more likely a failure than a spread.
+    may_be_spread = not re.search(r"(?i)total|sum|all|mean|av|med|min|max", label)
+    if size > 1 and may_be_spread and (label.strip() or np.ptp(values)):
         variances = np.square(values - total / size).sum() / np.array([size - 1, size])
         yield from (*np.sqrt(variances), *variances, math.sqrt(variances[0] / size))
     if values.min() >= 0 and values.max() <= 1:
