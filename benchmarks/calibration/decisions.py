@@ -69,7 +69,7 @@ def rival_with_half_the_tasks(repeats, rng):
         trials = {"policy": list("aaaaaabbb"), "task": [*range(6), *range(3)], "n": 200}
         trials = pl.DataFrame(trials | {"k": rng.binomial(200, chances)})
         found = tw.analyze(trials, candidate="policy", task="task", maximize="k of n")
-        return found.selection["winner"].item(), found.comparisons["verdict"].item() == "worse"
+        return found.selection["winner"].item(), found.comparisons["p_value"].item() <= 0.05
 
     ours, usual = np.mean([study() for _ in range(repeats)], axis=0)
     control = {"usual_method": "the shared tasks alone", "usual_value": usual}

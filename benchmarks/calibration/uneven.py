@@ -44,6 +44,13 @@ def missed_tail(repeats, rng):
     return [Finding(design, "false `violated`", (verdicts == "violated").mean(), repeats)]
 
 
+def few_unlike_vehicles(repeats, rng):
+    """It has no limit: nothing in three vehicles that had few events shows the busy ones."""
+    rows = judged(fleet(3, 10, 0.5), repeats, rng, require=f"{RATE} < 0.01", **CLUSTER)
+    design = "3 vehicles with 10 events each on average; rates of Gamma shape 0.5"
+    return [Finding(design, "false `met`", (rows["verdict"] == "met").mean(), repeats)]
+
+
 def alerts(rng):
     """Hard scenarios alert more often, and then crash more often."""
     hard = rng.random((200, 1)) < 0.2
@@ -115,6 +122,29 @@ def failing_runs(expected):
         return {"miles": np.full(200, 100.5), "failures": failures}
 
     return draw
+
+
+def routes_driven(exposure, ratio=1.0):
+    """`exposure` gives both sides' miles from the routes' rates."""
+
+    def draw(rng):
+        rates = rng.lognormal(-4.6, 1, 40)
+        return two(
+            *(
+                {"unit": np.arange(40), "miles": miles, "x": rng.poisson(k * rates * miles)}
+                for k, miles in zip((ratio, 1), exposure(rates, rng), strict=True)
+            )
+        )
+
+    return draw
+
+
+def more_on_easy_routes(rates, _):
+    return np.where(rates < 0.01, 2000.0, 1000), np.where(rates < 0.01, 1000.0, 2000)
+
+
+def at_random(_, rng):
+    return rng.uniform(500, 2000, (2, 40))
 
 
 RATIO = {"likelihood_ratio": "w"}
@@ -231,5 +261,22 @@ DESIGNS = [
         "x > 0.3",
         **SCENARIO,
     ),
+    *(
+        partial(decided, design, draw, limit, minimize="x per miles", **SCENARIO)
+        for design, draw, limit in [
+            (
+                "The same rate on each of 40 routes; one side drove more on the easy ones",
+                routes_driven(more_on_easy_routes),
+                RARELY,
+            ),
+            ("The same, with miles at random", routes_driven(at_random), RARELY),
+            (
+                "Rates 30% apart, with miles at random",
+                routes_driven(at_random, 0.7),
+                {"at_least": 0.8},
+            ),
+        ]
+    ),
     missed_tail,
+    few_unlike_vehicles,
 ]

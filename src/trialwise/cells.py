@@ -63,6 +63,7 @@ class Sums(_Arrays):
     rows: Floats
     y: Floats
     x: Floats
+    w: Floats
     wy: Floats
     wx: Floats
     wwy: Floats

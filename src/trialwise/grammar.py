@@ -113,8 +113,11 @@ def _share(parser: Parser) -> float:
     return share
 
 
-def parse_requirement(text: str, names: ColumnNames) -> tuple[Requirement, Metric]:
-    """A metric and its limit. The last `<` or `>` divides them: `miss_ft < 500 < 1%`."""
+def split_requirement(text: str, names: ColumnNames) -> tuple[str, str, bool, bool]:
+    """Its metric and limit, whether that is an upper one, and whether it is strict.
+
+    The last `<` or `>` divides them: `miss_ft < 500 < 1%`.
+    """
     orders = list(ORDER.finditer(text))
     if not orders:
         raise InputError(f"The requirement {text!r} has no < or >. Write it like 'success > 0.9'.")
@@ -124,7 +127,13 @@ def parse_requirement(text: str, names: ColumnNames) -> tuple[Requirement, Metri
         if first is not last:
             raise InputError(f"The requirement {text!r} has two limits. Give each by itself.")
         subject, limit, below = limit, subject, not below
-    metric = parse_metric(_unwrap(subject.strip(), names), names)
+    return _unwrap(subject.strip(), names), limit, below, last[0] in ("<", ">")
+
+
+def parse_requirement(text: str, names: ColumnNames) -> tuple[Requirement, Metric]:
+    """A metric and its limit."""
+    subject, limit, below, strict = split_requirement(text, names)
+    metric = parse_metric(subject, names)
     try:
         terms = _terms(limit, BASELINE)
     except InputError:
@@ -135,7 +144,6 @@ def parse_requirement(text: str, names: ColumnNames) -> tuple[Requirement, Metri
     scale = terms.get("baseline", 0.0)
     if scale < 0:
         raise InputError(f"The requirement {text!r} negates the baseline. Use a positive multiple.")
-    strict = last[0] in ("<", ">")
     return Requirement(text, metric.text, below, terms.get("", 0.0), scale, strict), metric
 
 

@@ -4,7 +4,7 @@
 checks the values against the types below, whose descriptions become the error messages.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from sys import float_info
@@ -15,6 +15,8 @@ import numpy as np
 from msgspec import Meta
 
 from trialwise.errors import InputError, suggest
+from trialwise.formulas import ColumnNames
+from trialwise.grammar import split_requirement
 from trialwise.words import readable
 
 T = TypeVar("T")
@@ -113,15 +115,19 @@ class Options:
         given = {name: value for name, value in keywords.items() if value is not None}
         options = {k: _checked(k, value) for k, value in given.items() if k not in PER_METRIC}
         metrics = options.get("maximize", ()) + options.get("minimize", ())
-        metrics = metrics or (_UNNAMED,) * bool(options.get("require"))
         for name in given.keys() & PER_METRIC:
-            options[name] = _checked(name, given[name], metrics)
+            options[name] = _checked(name, given[name], metrics or _required_metrics(options))
         for one, other in _EXCLUSIVE:
             if options.get(one) and options.get(other):
                 raise InputError(f"`{one}` and `{other}` contradict each other. Give one of them.")
         if "budget" in options:
             options["sequential"] = True
         return cls(**options, given=frozenset(options))
+
+
+def _required_metrics(options: dict[str, Any]) -> tuple[str, ...]:
+    texts = options.get("require", ())
+    return tuple({split_requirement(text, ColumnNames([]))[0] for text in texts})
 
 
 def _without_none(hint: Any) -> Any:
@@ -149,8 +155,6 @@ _EXCLUSIVE = (
     ("step", "likelihood_ratio"),
 )
 """Pairs of options that cannot both be given."""
-_UNNAMED = "the required metric"
-"""Stands for it until the table's columns let the requirements be parsed."""
 
 
 def seed_of(rng: Rng) -> int:
@@ -195,15 +199,10 @@ def _by_metric(name: str, value: Any, metrics: tuple[str, ...]) -> Mapping[Any, 
     else:
         pairs = (text.rpartition("=") for text in msgspec.convert(_expand(value, Texts), Texts))
         settings = {metric.strip(): setting.strip() for metric, _, setting in pairs}
-    return with_sole_metric(name, {k or _UNNAMED: v for k, v in settings.items()}, metrics)
-
-
-def with_sole_metric(option: str, settings: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
-    """A setting that names no metric is for the only one."""
-    if _UNNAMED in settings and len(names) != 1:
-        example = "score=0,100" if option == "span" else "success=0.02"
-        raise InputError(f"`{option}` must name its metric, as in `{option}='{example}'`.")
-    return {names[0] if text == _UNNAMED else text: each for text, each in settings.items()}
+    if "" in settings and len(metrics) != 1:
+        example = "score=0,100" if name == "span" else "success=0.02"
+        raise InputError(f"`{name}` must name its metric, as in `{name}='{example}'`.")
+    return {metric or metrics[0]: setting for metric, setting in settings.items()}
 
 
 def _expand(value: Any, hint: Any) -> Any:

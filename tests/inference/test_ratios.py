@@ -1,4 +1,4 @@
-"""Ratios whose denominator is an outcome, and is 0 in many runs."""
+"""Rates and ratios whose denominators are outcomes, or differ between the candidates."""
 
 import numpy as np
 import polars as pl
@@ -6,6 +6,10 @@ import pytest
 from pytest import approx
 
 import trialwise as tw
+from trialwise.inference.contrasts.mantel_haenszel import matching
+from trialwise.options import Options
+from trialwise.study.study import fit_all
+from trialwise.tables.table import open_table
 
 COST, MILES = "cost per solved", "miles per failures"
 
@@ -24,7 +28,10 @@ def test_the_cost_of_unsolved_cases_counts(role, lacking):
     analysis = tw.analyze(pl.concat([a, b]), **options)
     row = analysis.estimates.filter(candidate="a").row(0, named=True)
     assert row["estimate"] == approx(a["cost"].sum() / a["solved"].sum(), rel=0.01)
-    assert analysis.requirements["verdict"].to_list() == ["violated", "met"]
+    assert analysis.requirements["verdict"].to_list() == [
+        "undecided" if lacking else "violated",
+        "met",
+    ]
 
 
 def test_candidates_are_put_on_the_same_mix_of_runs():
@@ -71,3 +78,90 @@ def test_fidelity_keeps_the_miles_of_scenarios_without_a_failure():
     )
     result = tw.fidelity(sim, real, scenario="case", maximize=MILES, tolerance=50)
     assert (result.verdict, result.gaps["gap"].item()) == ("differs", approx(502.5))
+
+
+def test_weights_that_restore_the_mix_are_not_applied_twice():
+    def runs(who, easy, hard):
+        solved = [*[1] * easy, *[1, 0, 0, 0] * (hard // 4)]
+        task, weight = np.repeat([[0, 1], [1 / easy, 1 / hard]], [easy, hard], axis=1)
+        return pl.DataFrame({"who": who, "task": task, "w": weight, "cost": 1.5, "solved": solved})
+
+    trials = pl.concat([runs("a", 180, 20), runs("b", 20, 180)])
+    analysis = tw.analyze(trials, candidate="who", task="task", weight="w", minimize=COST)
+    assert analysis.estimates["estimate"].to_list() == approx([1.5 / 0.625] * 2)
+
+
+def test_one_idle_run_leaves_the_mix_one_of_exposure():
+    km = np.repeat([10.5, 100, 100, 10.5], 50)
+    trials = pl.DataFrame(
+        {"who": np.repeat(["a", "b"], 100), "road": [0] * 50 + [1] * 50 + [0] * 50 + [1] * 50}
+    )
+    trials = trials.with_columns(km=km).with_columns(
+        energy=pl.col("km") * (0.3 - 0.2 * pl.col("road"))
+    )
+    idle = trials[:1].with_columns(km=0.0, energy=0.001)
+    options = {"candidate": "who", "task": "road", "minimize": "energy per km"}
+    found = tw.analyze(pl.concat([trials, idle]), **options).estimates["estimate"]
+    assert found.to_list() == approx([0.2, 0.2], rel=1e-4)
+
+
+def test_a_signed_ratio_near_zero_has_an_ordinary_interval():
+    trials = {"gain": np.tile([1, -1, -1, 1], 100) + 1e-6, "solved": np.tile([1, 1, 0, 0], 100)}
+    row = tw.analyze(trials, maximize="gain per solved").estimates.row(0, named=True)
+    assert [row["low"], row["high"]] == approx([-0.197, 0.197], rel=0.1)
+
+
+def test_whole_amounts_per_outcome_are_a_ratio():
+    analysis = tw.analyze({"tokens": [300, 500] * 10, "ok": [1, 0] * 10}, minimize="tokens per ok")
+    assert (analysis.measures[0].kind, analysis.estimates["estimate"].item()) == ("ratio", 800)
+
+
+def test_negative_rows_are_no_events_though_their_sums_are_positive():
+    trials = pl.DataFrame({"who": np.repeat(["a", "b"], 40), "day": np.arange(80) // 20 % 2})
+    trials = trials.with_columns(profit=np.tile([15, -5], 40), hours=1.5)
+    analysis = tw.analyze(trials, candidate="who", cluster="day", require="profit per hours > 1")
+    assert analysis.gate == "undecided"
+
+
+def routes(miles, events):
+    who, route = np.repeat(["a", "b"], 40), [*range(40)] * 2
+    return {"who": who, "route": route, "miles": np.ravel(miles), "x": np.ravel(events)}
+
+
+@pytest.mark.parametrize("options", [{"scenario": "route"}, {"cluster": "route"}])
+@pytest.mark.parametrize("sequential", [False, True])
+def test_driving_more_on_the_easy_routes_is_no_win(options, sequential):
+    miles = np.tile([[20_000, 5000], [5000, 20_000]], 20)
+    trials = routes(miles, miles * np.tile([1, 10], 20) // 1000)
+    options = {"candidate": "who", "minimize": "x per miles", "sequential": sequential, **options}
+    analysis = tw.analyze(trials, **options)
+    row = analysis.comparisons.row(0, named=True)
+    assert row["verdict"] == "undecided"
+    assert row["low"] < 0 < row["high"]
+    assert row["ratio_low"] < 1 < row["ratio_high"]
+    assert sequential or any("spread their exposure" in each for each in analysis.caveats)
+
+
+def test_the_matched_difference_is_that_of_mantel_and_haenszel():
+    rng = np.random.default_rng(0)
+    miles = rng.uniform(1, 3, (2, 40))
+    miles /= miles.sum(axis=1, keepdims=True)
+    events = rng.poisson(200 * miles)
+    options = Options.of(candidate="who", scenario="route", minimize="x per miles")
+    contrast = fit_all(open_table(routes(miles, events), options))["x per miles"].contrast("a", "b")
+    expected = np.average(-np.diff(events / miles, axis=0)[0], weights=1 / (1 / miles).sum(axis=0))
+    assert contrast.difference + matching(contrast).shift == approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("looks", "gate"),
+    [
+        ({}, "met"),
+        ({"budget": 40}, "undecided"),
+        ({"sequential": True}, "undecided"),
+        ({"budget": 4}, "met"),
+    ],
+)
+def test_repeated_looks_at_a_rate_wait_for_ten_vehicles(looks, gate):
+    trials = pl.DataFrame({"car": range(4), "x": [1, 2, 0, 1], "miles": 1000.5})
+    assert tw.analyze(trials, cluster="car", require="x per miles < 0.02", **looks).gate == gate

@@ -350,3 +350,40 @@ def test_counts_by_task_keep_their_error_beside_a_score_by_task():
     options = {"task": "task", "maximize": "k of n", "tolerance": {"k of n": 0.05}}
     alone, both = (tw.fidelity(sim, real, **options, minimize=t).gaps for t in (None, "t"))
     assert both["low"][0] == alone["low"].item()
+
+
+def test_empty_scenarios_that_a_rival_found_slow_meet_no_limit():
+    time = np.random.default_rng(0).normal(10, 0.1, 200)
+    time[70:100], time[170:] = np.nan, time[170:] + 50
+    trials = {"who": ["a"] * 100 + ["b"] * 100, "case": [*range(100)] * 2, "t": time}
+    row = judged(trials, "t < 20", candidate="who", scenario="case")
+    assert (row["verdict"], row["bound"] > row["estimate"]) == ("undecided", True)
+
+
+@pytest.mark.parametrize(("blanks", "verdict"), [(1, "met"), (100, "undecided")])
+def test_blanks_of_the_baseline_take_the_guessed_worst_difference(blanks, verdict):
+    time = np.random.default_rng(0).normal(10, 0.3, 400)
+    time[400 - blanks :] = np.nan
+    trials = {"who": ["new"] * 200 + ["old"] * 200, "case": [*range(200)] * 2, "t": time}
+    assert judged(trials, "t < baseline + 0.5", scenario="case", **PAIR)["verdict"] == verdict
+
+
+def test_gaps_that_both_sides_share_count_once():
+    x = np.where(np.arange(4000) % 2000 < 60, np.nan, 1.0)
+    x[100] = np.nan
+    trials = {"who": np.repeat(["new", "old"], 2000), "case": [*range(2000)] * 2, "x": x}
+    row = judged(trials, "x > baseline - 0.05", scenario="case", **PAIR)
+    assert row["bound"] == approx(-61 / 2000, abs=0.002)
+
+
+def test_the_gaps_of_a_rival_do_not_make_blanks_into_skipped_trials():
+    trials = {"who": ["a"] * 100 + ["b"] * 99, "case": [*range(100), *range(99)], "ok": True}
+    trials["t"] = np.append(np.nan, np.random.default_rng(0).normal(20, 2, 198))
+    options = {"candidate": "who", "scenario": "case", "maximize": "ok", "missing": {"ok": 0}}
+    assert judged(trials, "t < 23", **options)["verdict"] == "met"
+
+
+def test_rows_outside_a_condition_may_hold_text_for_their_trials():
+    trials = {"case": [0, 0, 1], "ok": [1, 0, 1], "k": ["2", "DNF", "4"], "n": ["4", "DNF", "8"]}
+    analysis = tw.analyze(trials, scenario="case", maximize="k of n where ok")
+    assert analysis.estimates["estimate"].item() == approx(0.5)

@@ -91,3 +91,37 @@ def test_the_forecast_is_for_the_slowest_requirement_and_in_clusters():
     seeds = seeds.with_columns(x=pl.col("seed") % 3 + (pl.col("who") == "a"))
     analysis = tw.analyze(seeds, candidate="who", cluster="seed", maximize="x")
     assert "more clusters of each" in said(analysis)[0]
+
+
+def test_the_forecast_is_for_the_side_that_is_noisier():
+    rng = np.random.default_rng(0)
+    x = [
+        stats.zscore(rng.normal(size=n)) * sd + mean
+        for n, sd, mean in [(200, 0.3, 0.2), (2000, 10, 0)]
+    ]
+    trials = {"who": np.repeat(["a", "b"], [200, 2000]), "x": np.concatenate(x)}
+    needed = tw.analyze(trials, candidate="who", maximize="x").selection["needed"].item()
+    assert needed == pytest.approx((2.8 * 10 / 0.2) ** 2 - 2000, rel=0.1)
+
+
+@pytest.mark.parametrize("looks", [{}, {"sequential": True}])
+@pytest.mark.parametrize("wins", [[10, 880], [10, 650], [10, 200]])
+def test_a_sum_with_a_negligible_term_wins_when_its_main_term_does(wins, looks):
+    options = {"maximize": "k of n", "minimize": "c of n", "more": {"c": [1, 100]}, **looks}
+    alone, summed = (
+        of_counts(wins, [10, 1000], pick=pick, **options).selection["winner"].item()
+        for pick in ("k of n", "k of n - 0.0001 * c of n")
+    )
+    assert alone == summed
+
+
+def test_a_budgeted_gate_needs_no_more_trials_once_all_are_met():
+    analysis = of_counts([0] * 5, 600, require="k of n < 0.01", budget=800)
+    assert set(analysis.next["why"]) == {"Meets every requirement."}
+    assert analysis.gate == "met"
+
+
+def test_a_factor_on_a_negative_baseline_is_explained():
+    trials = {"who": ["a", "b"] * 20, "x": np.arange(40) - 200.0}
+    analysis = tw.analyze(trials, candidate="who", baseline="a", require="x > 0.9 * baseline")
+    assert any("moves the limit up" in caveat for caveat in analysis.caveats)

@@ -103,3 +103,16 @@ def test_skewed_runs_do_not_drag_the_pooled_scores_down():
     assert analysis.tasks["estimate"].mean() == pytest.approx(1, abs=0.2)
     assert analysis.new_task["estimate"][0] == pytest.approx(1, abs=0.08)
     assert ((analysis.tasks["low"] < 1) & (analysis.tasks["high"] > 1)).mean() > 0.85
+
+
+def test_pooling_does_not_hide_the_one_weak_task():
+    trials = pl.DataFrame({"task": range(50), "k": [5] + [9] * 49, "n": 10})
+    row = tw.analyze(trials, task="task", maximize="k of n").tasks.filter(task="0")
+    assert row["low"].item() < 0.3 < 0.5 < row["estimate"].item() < row["high"].item()
+
+
+def test_normalize_is_refused_for_two_columns():
+    trials = pl.DataFrame({"game": ["pong"] * 4, "score": [1.5, 2, 3, 4], "time": 30.5})
+    options = {"task": "game", "normalize": {"pong": (0, 200)}, "maximize": "score"}
+    with pytest.raises(tw.InputError, match="both 'score' and 'time'"):
+        tw.analyze(trials, require="time < 10", **options)

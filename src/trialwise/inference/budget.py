@@ -22,7 +22,9 @@ from trialwise.inference.estimate import Estimate, IntervalKind, Mean
 from trialwise.inference.fit import Estimator, Fit
 from trialwise.inference.imputation import Imputation
 from trialwise.inference.student import UNITS_FOR_SKEW
+from trialwise.inference.worst_case import RateWorstCase
 from trialwise.stats.boundary import Boundary
+from trialwise.stats.gaffke import UNITS_FOR_A_RANGE
 
 _SKEWNESS_FACTOR = 5.0
 """Among many looks, some sample is likely to have missed a long tail, and it then shows only a part
@@ -42,13 +44,19 @@ def spent(design: Design) -> int:
 
 
 def monitored(
-    fit: Fit, wrap: Callable[[Estimate, Estimate], Estimate], contrast: Callable[..., Contrast]
+    fit: Fit,
+    wrap: Callable[[Estimate, Estimate], Estimate],
+    contrast: Callable[..., Contrast],
+    last_look: float = math.inf,
 ) -> Fit:
     """`wrap` takes a single look's estimate, and the same from the candidate's own trials alone."""
     plain = fit.estimator
 
     def estimate(design: Design) -> Estimate:
         own = plain.estimate(design)
+        if isinstance(own.worst, RateWorstCase):  # Some look would find a few units that agree.
+            least = int(max(min(UNITS_FOR_A_RANGE, last_look), own.worst.least_units))
+            own = replace(own, worst=replace(own.worst, least_units=least))
         return wrap(own, own)
 
     def complete(imputation: Imputation, own: Estimate) -> Estimate:
@@ -70,7 +78,7 @@ def fit_budget(fit: Fit, budget: int) -> Fit:
             found = found.as_a(Estimate)  # More clusters are to come, and one shows no spread.
         return found.as_a(Interim, plain=found, boundary=boundary, spent=spent(own.design))
 
-    return monitored(fit, wrap, InterimContrast)
+    return monitored(fit, wrap, InterimContrast, budget)
 
 
 @dataclass(frozen=True, kw_only=True)

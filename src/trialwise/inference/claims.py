@@ -12,6 +12,7 @@ from trialwise.inference.fit import Fit
 
 _MOST_GROWTH = 1e12
 """A claim that so many times the units would not settle is taken to be out of reach."""
+_NEARLY_ALL = 1 - 1e-9
 
 
 class Bounds(NamedTuple):
@@ -37,6 +38,8 @@ class Claim:
     ordinary: bool = False
     """Whether it claims evidence found, such as `better`, which needs no extra unit."""
     assume_typical: bool = False
+    unmatched: float = 0.0
+    """With no worst value known: the share of a pair's cases that take the one that is guessed."""
 
     @property
     def value(self) -> float:
@@ -57,9 +60,27 @@ class Claim:
         known = math.isfinite(worst_difference(result, self.below))
         return known and result.a.worst.is_fixed(self.below)
 
-    def lacking(self, share: float, skipped: bool) -> Self:
-        """With no worst value known, an empty row is no worse than others. A skipped case is."""
-        return replace(self, missing=share) if skipped or self.can_fill else self
+    def lacking(self, fit: Fit, mutual: bool = False) -> Self:
+        """With the trials that are missing. They take the worst value, if that is known.
+
+        Else empty rows are left out, and skipped trials leave no bound: the candidate's, or in a
+        `mutual` claim either side's. Nor do cases that a challenger left empty. Any other case that
+        a pair loses takes the guessed worst value.
+        """
+        if not isinstance(result := self.result, Contrast):
+            own = fit.missing[result.design.candidate]
+            return replace(self, missing=own.share) if own.skipped or self.can_fill else self
+        names = result.a.design.candidate, result.b.design.candidate
+        pair = fit.among(*names) if fit.imputation and len(fit.designs) > 2 else fit
+        a, b = (pair.missing[name] for name in names)
+        if self.can_fill or a.skipped or (b.skipped if mutual else len(a.cases)):
+            either = max(a.share, b.share) + min(a.of_cases, b.of_cases)
+            return replace(self, missing=min(either, _NEARLY_ALL))
+        return replace(self, unmatched=min(a.of_cases + b.of_cases, _NEARLY_ALL))
+
+    def complete(self) -> Self:
+        """As if no trial were missing."""
+        return replace(self, missing=0, unmatched=0)
 
     def bounds(self, alpha: float) -> Bounds:
         # A claim of `better` rests on the contrast's own test.
@@ -74,7 +95,7 @@ class Claim:
             end = worst_difference(result, upper)
             if self.ordinary:
                 return Bounds(*[self._with_missing(usual, end)] * 2)
-            worst_case, value = worst_case_bound(result, alpha, upper)
+            worst_case, value = worst_case_bound(result, alpha, upper, self.unmatched)
             worst_case = self._with_missing(worst_case, end)
         else:
             worst = own.worst
@@ -122,22 +143,10 @@ class Claim:
         return end if math.isinf(end) else bound + self.missing * (end - bound)
 
 
-def unmatched(fit: Fit, contrast: Contrast) -> tuple[float, bool]:
-    """The share of a pair's trials that is missing, and whether that includes whole cases."""
-    names = contrast.a.design.candidate, contrast.b.design.candidate
-    pair = fit.among(*names) if fit.imputation and len(fit.designs) > 2 else fit
-    a, b = (pair.missing[name] for name in names)
-    if pair.imputation is None:
-        return max(a.share, b.share), a.skipped or b.skipped
-    # A case that either side lacks is lost to both.
-    return min(a.share + b.share, 1 - 1e-9), any(m.skipped or len(m.cases) for m in (a, b))
-
-
 def within_margin(fit: Fit, contrast: Contrast, margin: float, assume_typical: bool) -> list[Claim]:
     """The two one-sided claims of equivalence."""
-    lacking = unmatched(fit, contrast)
     claims = (Claim(contrast, k * margin, k > 0, assume_typical=assume_typical) for k in (1, -1))
-    return [claim.lacking(*lacking) for claim in claims]
+    return [claim.lacking(fit, mutual=True) for claim in claims]
 
 
 def equivalence(

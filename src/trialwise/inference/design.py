@@ -107,7 +107,7 @@ class Design:
     @property
     def extent(self) -> Floats:
         """By cell, what the mix of cases is measured in."""
-        return self.sums.rows if self.by_runs else self.size
+        return self.sums.w if self.by_runs else self.size
 
     @cached_property
     def repeat_weights(self) -> Floats:
@@ -143,7 +143,7 @@ class Design:
         sizes = self.tasks.sum(product(self.repeat_weights, self.extent))
         by_task = self.tasks.repeat(self.task_shares * reciprocal(sizes))
         weights = product(self.repeat_weights, by_task)
-        return weights / inner(weights, self.size) if self.by_runs else weights
+        return weights / (inner(weights, self.size) or 1) if self.by_runs else weights
 
     @property
     def y(self) -> Floats:
@@ -185,7 +185,7 @@ class Design:
     def row_weights(self, tally: Tally) -> Floats:
         """The design weight of each entry of the tally, with repeats counted in full."""
         size = tally.x if self.absolute else product(tally.weight, tally.x)
-        extent = tally.count if self.by_runs else product(size, tally.count)
+        extent = product(tally.weight if self.by_runs else size, tally.count)
         sizes = add_by(tally.group, extent, len(self.task_weights))
         shares = self.task_weights * (sizes > 0)
         weights = np.asarray(shares / shares.sum() * reciprocal(sizes))[tally.group]

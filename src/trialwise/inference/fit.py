@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from trialwise.cells import Cells
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.methods import compare
@@ -45,8 +43,8 @@ class Fit:
     """Candidates that a stopping rule has dropped. They lack none of the cases that came later."""
     planned: int | None = None
     """The scenarios, or else rows, that each candidate should have."""
-    unfilled: bool = False
-    """Whether empty rows may stand for absent trials."""
+    unfilled: frozenset[str] = frozenset()
+    """Candidates whose empty rows may stand for absent trials."""
     _contrasts: dict[tuple[str, str], Contrast | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -64,8 +62,8 @@ class Fit:
         """Whether the other candidates' trials have a say in each one's design or kind."""
         measure = self.measure
         by_task = len(self.cells.tasks) > 1 and (measure.per_exposure or measure.statistic)
-        shared = by_task or measure.conditional or measure.may_count
-        return len(self.cells.blocks) > 1 and bool(shared)
+        is_ratio = measure.per_exposure and not measure.counts_events
+        return len(self.cells.blocks) > 1 and bool(by_task or is_ratio or measure.conditional)
 
     @cached_property
     def alone(self) -> dict[str, Estimate]:
@@ -92,7 +90,7 @@ class Fit:
     def missing(self) -> dict[str, Missing]:
         shared = {name: self.imputation for name in self.designs if name not in self.stopped}
         return {
-            name: missing_of(design, shared.get(name), self.planned, self.unfilled)
+            name: missing_of(design, shared.get(name), self.planned, name in self.unfilled)
             for name, design in self.designs.items()
         }
 
@@ -136,8 +134,8 @@ class Fit:
 
     def _alone(self, name: str) -> Estimate:
         fit = self.among(name)
-        y, by_runs = fit.designs[name].sums.y, fit.designs[name].by_runs
-        if self.measure.may_count and not by_runs and (y == np.rint(abs(y))).all():
+        rows = fit.designs[name].tally if self.measure.may_count else None
+        if rows and ((rows.y >= 0) & (rows.y % 1 == 0) & (rows.x > 0)).all():
             fit = replace(fit, measure=replace(self.measure, kind="rate"))
         return fit.own[name]
 

@@ -131,13 +131,18 @@ class Imputation:
         # Adding is absurd for rates, which differ by decades.
         return [self._fit(multiply) for multiply in (True, False)[: 2 - measure.counts_events]]
 
+    @cached_property
+    def predicts(self) -> bool:
+        """A ratio that some case does not have cannot be predicted."""
+        return all(d.cases.sum(d.size).min() > 0 and not d.by_runs for d in self.designs.values())
+
     def linked(self, a: str, b: str) -> bool:
         return bool(self.component[self.rows[a].at[0]] == self.component[self.rows[b].at[0]])
 
     def covered(self, candidate: str) -> Mask:
-        """The cases that its estimate covers. A ratio that a case may not have is not predicted."""
+        """The cases that its estimate covers."""
         at = self.rows[candidate].at
-        if np.mean(self._present[at] > 1) >= _LEAST_OVERLAP and not self._design.by_runs:
+        if np.mean(self._present[at] > 1) >= _LEAST_OVERLAP and self.predicts:
             return np.asarray(self.component == self.component[at[0]])
         own = np.zeros(len(self.keys), bool)
         own[at] = True

@@ -20,6 +20,8 @@ class Missing(NamedTuple):
     """Those, other planned ones and its empty rows, as a share of all that it should have."""
     skipped: bool
     """Whether trials are absent, and not just empty."""
+    of_cases: float
+    """The share of `cases` alone."""
 
 
 def missing_of(
@@ -29,17 +31,21 @@ def missing_of(
     whole = design.whole()
     empty, share, sums = _empty_share(whole), 0.0, whole.sums
     lacking: Codes = np.zeros(0, np.intp)
+    of_cases = 0.0
     if imputation is not None:
         keys = whole.cases.keys
         # A scenario that the metric's own `where` rules out was run, so it is not lacking.
         blank = keys[(whole.cases.sum(sums.rows) == 0) & (whole.cases.sum(sums.empty) > 0)]
         absent = ~np.isin(imputation.keys, keys, assume_unique=True)
-        lacking = imputation.keys[absent | np.isin(imputation.keys, blank)]
-        share = total(imputation.shares(design.candidate, True)[absent]) if absent.any() else 0.0
+        lost = absent | np.isin(imputation.keys, blank)
+        if len(lacking := imputation.keys[lost]):
+            shares = imputation.shares(design.candidate, True)
+            share, of_cases = total(shares[absent]), total(shares[lost])
     if planned:
         ran = total(sums.runs) if whole.scenario is None else len(np.unique(whole.scenario))
         share = max(share, 1 - ran / planned)
-    return Missing(lacking, share + (1 - share) * empty, share > 0 or (unfilled and empty > 0))
+    skipped = share > 0 or (unfilled and empty > 0)
+    return Missing(lacking, share + (1 - share) * empty, skipped, of_cases)
 
 
 def _empty_share(whole: Design) -> float:

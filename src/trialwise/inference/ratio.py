@@ -37,12 +37,16 @@ def estimate_ratio(design: Design) -> Estimate:
     # Under likelihood ratios, the commoner outcome has the weights' error, and can even pass 1.
     if measure.counts_trials and not (design.absolute and base.value > 0.5):
         return base.as_a(Proportion)
-    return _per_outcome(base) if design.by_runs and base.value and base.error else Mean.of(base)
+    found = Mean.of(base)
+    return _per_outcome(found) if design.by_runs and isinstance(found, Mean) else found
 
 
-def _per_outcome(base: Estimate) -> Estimate:
-    """A ratio to a few events is skewed as its logarithm's limits are, to second order."""
-    if max(part.concentration for part in base.components.values()) > 1 - 1e-9:
+def _per_outcome(ratio: Mean) -> Mean:
+    """A ratio to a few events is skewed away from 0 by their relative error, at the least."""
+    concentration = max(part.concentration for part in ratio.components.values())
+    if concentration > 1 - 1e-9:
         # The only unit with an event has no residual, and a count of one is wholly uncertain.
-        base = replace(base, unshared=Variance(base.value**2, 1))
-    return base.as_a(Mean, skew=base.error / base.value)
+        ratio = replace(ratio, unshared=Variance(ratio.value**2, 1))
+    relative = min(math.sqrt(concentration), ratio.error / abs(ratio.value or ratio.error))
+    sign = math.copysign(1, ratio.value)
+    return replace(ratio, skew=sign * max(relative, sign * ratio.skew))

@@ -13,6 +13,7 @@ from trialwise.broadcast import same
 from trialwise.inference.budget import monitored
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.curves import CurveContrast
+from trialwise.inference.contrasts.mantel_haenszel import matching
 from trialwise.inference.counts import Count, Rate
 from trialwise.inference.design import Design
 from trialwise.inference.estimate import Estimate, IntervalKind, Limits
@@ -194,7 +195,9 @@ def _rate_limits(a: Rate, b: Rate, plain: Contrast) -> Limits:
         ConfidenceSequence.of_events(side.value * size, size)
         for side, size in zip((a, b), sizes, strict=True)
     )
-    return _limits(partial(difference_bound, first, second, plain.scale, independent=True))
+    bound = partial(difference_bound, first, second, plain.scale, independent=True)
+    shift = matching(plain).shift
+    return _limits(lambda wealth, upper: bound(wealth, upper) + (max if upper else min)(shift, 0))
 
 
 def _limits(bound: Any) -> Limits:

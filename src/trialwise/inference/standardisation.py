@@ -19,7 +19,8 @@ from trialwise.stats.arrays import Floats
 
 def designs(cells: Cells, measure: Measure, absolute: bool = False) -> dict[str, Design]:
     """Each candidate's cells that have a value."""
-    by_runs = any(_lacks_denominators(block, measure) for block in cells.blocks.values())
+    by_runs = any(_divides_by_outcomes(block, measure) for block in cells.blocks.values())
+    absolute = absolute and not by_runs
     weights, promote = _task_weights(cells, measure, by_runs), tasks_are_units(cells, measure)
     scenarios = len(cells.tasks if promote else cells.scenarios)
     found = []
@@ -66,13 +67,13 @@ def _condition_share(design: Design) -> Floats:
     return inside * reciprocal(inside + by_case(sums.outside_x))
 
 
-def _lacks_denominators(block: Block, measure: Measure) -> bool:
-    """Where rows are known only by their sums, a count below the number of rows shows that."""
+def _divides_by_outcomes(block: Block, measure: Measure) -> bool:
+    """Whether a ratio's denominators are counts of under one a run, or 0 for a whole task."""
     if not measure.per_exposure or measure.counts_events:
         return False
-    sums = block.sums[measure.text]
-    none = (sums.x < sums.rows) & (sums.x % 1 == 0) if block.moments else sums.x == 0
-    return bool(sums.wy[none].any())
+    sums, tasks = block.sums[measure.text], Segments.of(block.task)
+    sparse = total(sums.x) < total(sums.rows) and not (sums.x % 1).any()
+    return sparse or bool(tasks.sum(sums.wy)[tasks.sum(sums.x) == 0].any())
 
 
 def _with_values(design: Design) -> Design:
@@ -88,5 +89,5 @@ def _task_weights(cells: Cells, measure: Measure, by_runs: bool) -> Floats:
     if measure.per_exposure and len(weights) > 1:
         for block in cells.blocks.values():
             sums = block.sums[measure.text]
-            weights += add_by(block.task, sums.rows if by_runs else sums.wx, len(weights))
+            weights += add_by(block.task, sums.w if by_runs else sums.wx, len(weights))
     return weights if total(weights) > 0 else np.ones(len(weights))

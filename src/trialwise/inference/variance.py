@@ -76,10 +76,15 @@ class Component:
 
     def aligned(self, other: "Component") -> tuple[Floats, Floats]:
         """The residuals of both, on the units that they share."""
-        if same(self.units, other.units):
-            return self.residuals, other.residuals
-        _, ours, theirs = np.intersect1d(self.units, other.units, True, return_indices=True)
+        ours, theirs = aligned(self.units, other.units)
         return self.residuals[ours], other.residuals[theirs]
+
+
+def aligned(ours: Codes, theirs: Codes) -> tuple[Codes | slice, Codes | slice]:
+    """Where the units that both have lie in each."""
+    if same(ours, theirs):
+        return slice(None), slice(None)
+    return np.intersect1d(ours, theirs, True, return_indices=True)[1:]
 
 
 Components = dict[Dimension, Component]

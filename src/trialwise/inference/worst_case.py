@@ -141,6 +141,9 @@ class WorstCase:
 class RateWorstCase(WorstCase):
     """Of a rate. Its bound is never tighter than the exact Poisson bound on the totals."""
 
+    least_units: int = 2
+    """To guess the worst from. One unit says nothing of how units differ."""
+
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:
         events, exposure = self.design.value / self.event_weight, 1 / self.event_weight
         poisson = exact_bound(events * growth, exposure * growth, alpha, upper=upper, rate=True)
@@ -168,7 +171,7 @@ class RateWorstCase(WorstCase):
     def _worst(self, units: Units, upper: bool, growth: float) -> float:
         if self.is_fixed(upper):
             return self.end(upper)
-        if total(units.copies) * growth < 2:  # One unit says nothing of how units differ.
+        if total(units.copies) * growth < self.least_units:
             return math.inf
         return max(2 * float(units.y.max()), self.event_weight) / float(units.x.max())
 

@@ -8,15 +8,18 @@ import numpy as np
 from trialwise.broadcast import inner, total
 from trialwise.inference.claims import Claim, within_margin
 from trialwise.inference.contrasts.contrast import Contrast
+from trialwise.inference.contrasts.mantel_haenszel import matching
 from trialwise.inference.draws import joint_draws
+from trialwise.inference.estimate import Mean
 from trialwise.inference.fit import Fit
 from trialwise.study.analysis import frame
 from trialwise.study.ranking import Comparison, Pair, Ranking
+from trialwise.study.scope import unit
 from trialwise.study.study import Answer, Study
 
 
 def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
-    rows, unmatched = [], []
+    rows, unmatched, confounded = [], [], []
     for text, ranking in rankings.items():
         fit = study.fits[text]
         for (a, b), comparison in ranking.listed.items():
@@ -24,6 +27,8 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
             row["likely_equivalent"] = comparison.test.likely_equivalent
             if (contrast := fit.contrast(a, b)) is not None:
                 row |= _figures(study, fit, (a, b), contrast, comparison)
+                if abs(matching(contrast).shift) > 2 * contrast.error > 0:
+                    confounded.append((a, b, text))
             elif fit.estimates[a].n and fit.estimates[b].n and not fit.measure.conditional:
                 unmatched.append((a, b))
             rows.append(row)
@@ -32,6 +37,12 @@ def answer(study: Study, rankings: dict[str, Ranking]) -> Answer:
         " the same ones; or, if each drew its own at random from one pool, give that column as"
         " `cluster`."
         for a, b in unmatched[:1]
+    ]
+    caveats += [
+        f"{a} and {b} spread their exposure differently over the {unit(study)}s, which may explain"
+        f" a gap in `{text}`. Their comparison allows for that, but their estimates do not. Give"
+        " both the same exposure in each."
+        for a, b, text in confounded[:1]
     ]
     return Answer({"comparisons": frame("comparisons", rows)}, caveats)
 
@@ -48,17 +59,21 @@ def growth_to_settle(study: Study, fit: Fit, name: str, contrast: Contrast, alph
     apart = Claim(contrast, 0, below=contrast.difference < 0, ordinary=True)
     ways = [apart.growth_needed(alpha / 2, size)]
     if abs(contrast.difference) < margin:
-        sides = within_margin(fit, contrast, margin, study.options.assume_typical)
-        ways.append(float(np.max([side.growth_needed(alpha, size) for side in sides])))
+        claims = within_margin(fit, contrast, margin, study.options.assume_typical)
+        ways.append(float(np.max([claim.growth_needed(alpha, size) for claim in claims])))
     growth = min((way for way in ways if not math.isnan(way)), default=math.nan)
     if contrast.paired:
         return growth
-    designs = contrast.a.design, contrast.b.design
-    a, b = (total(each.sums.x) if each.independent_rows else each.units for each in designs)
-    # Adding m to each must give the same variance: 1 / (a + m) + 1 / (b + m) = 1 / wanted.
-    wanted = growth / (1 / a + 1 / b)
-    added = wanted - (a + b) / 2 + math.hypot(wanted, (a - b) / 2)
-    return 1 + added / (a if designs[0].candidate == name else b)
+    sides = contrast.a.single_look(), contrast.b.single_look()
+    a, b = (total(e.design.sums.x) if e.design.independent_rows else e.units for e in sides)
+    # Few events say little of a unit's variance, so counts are taken to share one.
+    means = all(isinstance(side, Mean) for side in sides)
+    of_a, of_b = (sides[0].error ** 2 * a, sides[1].error ** 2 * b) if means else (1, 1)
+    # Adding m to each must give the same variance: of_a / (a + m) + of_b / (b + m) = wanted.
+    wanted = (of_a / a + of_b / b) / growth
+    linear, constant = a + b - (of_a + of_b) / wanted, a * b * (1 - growth)
+    added = math.sqrt(linear**2 / 4 - constant) - linear / 2
+    return 1 + added / (a if sides[0].design.candidate == name else b)
 
 
 def more(study: Study, fit: Fit, name: str, growth: float) -> Any:

@@ -22,8 +22,9 @@ from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.fit import Fit
 from trialwise.metrics import Requirement
 from trialwise.study.judgement import Judgement, judge, judge_baseline
+from trialwise.study.qualifying import judge_for_pick, qualifying
 from trialwise.study.ranking import MOST_IN_PAIRS, Pair, contender_alpha
-from trialwise.study.study import Study
+from trialwise.study.study import Study, refuse_infinite_leaders
 from trialwise.words import listing
 
 _MIRRORED = {"better": "worse", "worse": "better"}
@@ -40,7 +41,8 @@ class Standings:
     def __init__(self, study: Study, entered: int | None = None) -> None:
         self.study = with_stopped(study, frozenset(study.candidates))
         self.entered = entered or len(study.candidates)
-        self.levels = Levels.of(study, self.entered)
+        refuse_infinite_leaders(study)
+        self.levels = Levels.of(self.study, self.entered)
         texts = dict.fromkeys([*(measure.text for measure in study.objectives), *study.table.pick])
         self.fits = [self.study.fits[text] for text in texts]
         self._verdicts: dict[tuple[str, str, str], str] = {}
@@ -153,7 +155,8 @@ class Standings:
     def _judge(self, name: str, requirement: Requirement) -> Judgement:
         if requirement.scale and name == self.study.baseline:
             return judge_baseline(self.study, requirement)
-        return judge(self.study, name, requirement, self.levels.met, self.levels.violated)
+        met = self.study.alpha if name == self.study.baseline else self.levels.met
+        return judge(self.study, name, requirement, met, self.levels.violated)
 
 
 def _least_reach(contrast: Contrast, alpha: float) -> float:
@@ -181,10 +184,11 @@ class Levels:
 
     @classmethod
     def of(cls, study: Study, entered: int) -> "Levels":
-        alpha = study.alpha
+        alpha, needs = study.alpha, study.table.requirements
+        alone = [judge_for_pick(study, n, need, alpha) for n in study.candidates for need in needs]
         return cls(
             worse=contender_alpha(study, entered),
             equivalent=alpha / max(math.comb(entered, 2), 1),
-            met=alpha / max(entered - (study.baseline is not None), 1),
-            violated=alpha / max(entered * len(study.table.requirements), 1),
+            met=qualifying(study, alone, entered - len(study.candidates)).alpha,
+            violated=alpha / max(entered * len(needs), 1),
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trialwise.errors import InputError
-from trialwise.inference.claims import Bounds, Claim, unmatched
+from trialwise.inference.claims import Bounds, Claim
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.estimate import Estimate
 from trialwise.inference.fit import Fit
@@ -50,34 +50,46 @@ def judge(
     if (claim := _claim(study, name, requirement)) is None:
         return Judgement(name, requirement, "undecided")
     fit, result = study.fits[requirement.metric], claim.result
-    value, witnesses = claim.value, [result]
-    if not requirement.scale and len(fit.missing[name].cases) and not fit.measure.conditional:
-        # Having run only the hard cases is no violation, and nor is a prediction.
-        witnesses.append(fit.estimates[name])
-        value = value if fit.rivals_matter else fit.estimates[name].value
-    if (
-        result.trusted
-        and (hopeful := _violation(requirement, witnesses, alpha_violated)) is not None
-    ):
+    # Where rivals set the mix, the estimate over all cases is of something else than the limit.
+    predicted = fit.estimates[name] if _lacks_cases(fit, requirement, name) else None
+    predicted = None if fit.rivals_matter else predicted
+    value = predicted.value if predicted else claim.value
+    if (hopeful := _violation(fit, name, requirement, claim, alpha_violated)) is not None:
         bounds = Bounds(hopeful, hopeful)
         return Judgement(name, requirement, "violated", claim, value, hopeful, bounds)
     if _is_capped(study, name, requirement):
         return Judgement(name, requirement, "undecided", None, value, capped=True)
     bounds = claim.bounds(alpha)
+    if predicted and not claim.missing:  # Empty cases are left out, unless rivals find them hard.
+        looser, usual = max if claim.below else min, predicted.bound(alpha, claim.below)
+        worst_case, typical = looser(bounds.worst_case, usual), looser(bounds.typical, usual)
+        bounds = bounds._replace(worst_case=worst_case, typical=typical)
     bound = claim.deciding(bounds)
     if result.trusted and holds(requirement, bound) and _may_be_met(study, name):
         return Judgement(name, requirement, "met", claim, value, bound, bounds)
-    held_back = bool(claim.missing) and result.trusted
+    held_back = result.trusted and bool(claim.missing or claim.unmatched or predicted)
     if held_back:
-        held_back = holds(requirement, claim.deciding(replace(claim, missing=0).bounds(alpha)))
+        held_back = holds(requirement, claim.deciding(claim.complete().bounds(alpha)))
     return Judgement(name, requirement, "undecided", claim, value, bound, bounds, held_back)
 
 
+def _lacks_cases(fit: Fit, requirement: Requirement, name: str) -> bool:
+    """Whether an absolute limit is on more scenarios or tasks than the candidate has values for."""
+    return not (requirement.scale or fit.measure.conditional) and len(fit.missing[name].cases) > 0
+
+
 def _violation(
-    requirement: Requirement, witnesses: list[Estimate | Contrast], alpha: float
+    fit: Fit, name: str, requirement: Requirement, claim: Claim, alpha: float
 ) -> float | None:
     """The most hopeful bound, if even that is beyond the limit."""
-    upper = not requirement.below
+    upper, witnesses = not requirement.below, [claim.result]
+    if not claim.result.trusted:
+        return None
+    if _lacks_cases(fit, requirement, name):
+        # Having run only the hard cases is no violation, and nor is a prediction alone.
+        if not (fit.imputation and fit.imputation.predicts):
+            return None
+        witnesses.append(fit.estimates[name])
     bounds = [each.bound(alpha, upper) for each in witnesses]
     if any(math.isnan(bound) or holds(requirement, bound) for bound in bounds):
         return None
@@ -165,12 +177,11 @@ def _claim(study: Study, name: str, requirement: Requirement) -> Claim | None:
         assert study.baseline is not None
         if (contrast := fit.contrast(name, study.baseline)) is None:
             return None
-        result, lacking = contrast.scaled(requirement.scale), unmatched(fit, contrast)
+        result = contrast.scaled(requirement.scale)
         # With no allowance, an exact copy of the baseline would not pass: the claim is `better`.
         copy = (1 - requirement.scale) * contrast.b.value
         ordinary = copy >= limit if below else copy <= limit
     else:
-        result, ordinary, missing = fit.alone[name], False, fit.missing[name]
-        lacking = missing.share, missing.skipped
+        result, ordinary = fit.alone[name], False
     typical = study.options.assume_typical
-    return Claim(result, limit, below, ordinary=ordinary, assume_typical=typical).lacking(*lacking)
+    return Claim(result, limit, below, ordinary=ordinary, assume_typical=typical).lacking(fit)

@@ -29,9 +29,9 @@ def next_round(study: Study, standings: Standings, selection: pl.DataFrame) -> p
     """Those with trials to run, in the order in which to run them, and then the others."""
     out, is_settled = dict(standings.out), standings.is_settled
     if (len(standings.fits) == 1 or study.options.pick) and selection["winner"].any():
-        pick, metric = selection.select("pick", "metric").row(0)
+        pick, metric, qualified = selection.select("pick", "metric", "qualified").row(0)
         # By `pick`, or by Holm's method, a winner can be shown sooner than by the rule's tests.
-        if not any(map(standings.open, standings.left)) and len(standings.left) > 1:
+        if set(standings.left) <= set(qualified) and len(standings.left) > 1:
             beaten = (name for name in standings.left if name != pick)
             out |= dict.fromkeys(beaten, f"Worse than {pick} on `{metric}`.")
             is_settled = True

@@ -20,11 +20,11 @@ class Qualifying(NamedTuple):
     """The candidates that do not meet every requirement at that level."""
 
 
-def qualifying(study: Study, judged: list[Judgement]) -> Qualifying:
-    """From the verdicts that hold for each candidate alone."""
+def qualifying(study: Study, judged: list[Judgement], others: int = 0) -> Qualifying:
+    """From the verdicts that hold for each candidate alone. So many `others` have dropped out."""
     family, needs = set(study.candidates) - {study.baseline}, study.table.requirements
     step, failed = 1, {case.candidate for case in judged if case.verdict != "met"}
-    while (later := min(len(failed & family) + 1, len(family))) > step:
+    while (later := others + min(len(failed & family) + 1, len(family))) > step:
         step, alpha = later, study.alpha / later
         for name in family - failed:
             if any(judge_for_pick(study, name, need, alpha).verdict != "met" for need in needs):

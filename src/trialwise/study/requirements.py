@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -79,7 +78,20 @@ def answer(study: Study, judged: list[Judgement], qualified: Qualifying) -> Answ
         for case in judged
         if case.capped
     ]
-    return Answer({"requirements": frame("requirements", rows)}, caveats[:1] + capped[:1])
+    return Answer(
+        {"requirements": frame("requirements", rows)},
+        caveats[:1] + capped[:1] + _scaled_negatives(study),
+    )
+
+
+def _scaled_negatives(study: Study) -> list[str]:
+    return [
+        f"The baseline is negative, so in `{need.text}` the factor {need.scale:g} moves the limit"
+        f" {'up' if need.scale < 1 else 'down'}. If you meant the other way, add a number instead,"
+        " as in `baseline - 10`."
+        for need in study.table.requirements
+        if need.scale not in (0, 1) and study.fits[need.metric].own[str(study.baseline)].value < 0
+    ]
 
 
 def _details(study: Study, case: Judgement, claim: Claim, cases: int) -> RequirementRow:
@@ -102,7 +114,7 @@ def growth_needed(study: Study, case: Judgement, alpha: float) -> float:
     if not (claim and claim.result.trusted and study.can_forecast(fit, case.candidate)):
         return math.nan
     if case.held_back:
-        return 1 / (1 - claim.missing)
+        return 1 / (1 - (claim.missing or claim.unmatched or fit.missing[case.candidate].share))
     if not case.looks_met:
         claim = Claim(claim.result, claim.limit, not claim.below, ordinary=True)
-    return replace(claim, missing=0).growth_needed(alpha, study.size(fit, case.candidate))
+    return claim.complete().growth_needed(alpha, study.size(fit, case.candidate))

@@ -45,13 +45,7 @@ def standing(
     ahead = (draws >= draws[study.places[pick]]).mean(axis=1)
     row: SelectionRow = {}
     if len(fits) > 1:
-        # A weighted sum has no test of its own, so its posterior draws stand in for one.
-        alpha = fits[0].own[pick].this_look(alpha)[1]
-        known = {n for n in qualified if all(fit.estimates[n].known for fit in fits)}
-        rivals = [n for n in others if ahead[study.places[n]] > alpha or not {n, pick} <= known]
-        pairs = [(name, fit.contrast(pick, name)) for name in linked for fit in fits]
-        doubted = [name for name, contrast in pairs if contrast and not contrast.trusted]
-        rivals = list(dict.fromkeys([*rivals, *doubted, *(n for n in others if n not in linked)]))
+        rivals = [n for n in others if not (n in linked and _leads(study, terms, pick, n, alpha))]
         rivals.sort(key=lambda name: -ahead[study.places[name]])
         left = True
     else:
@@ -74,10 +68,29 @@ def standing(
     row |= {"rivals": rivals, "provisional": bool(to_run), "to_run": to_run, "run_by": owing}
     row["winner"] = left and not rivals and not to_run
     caveat = (
-        f"The pick is provisional: {owing} has not run what others have, and its score there is"
-        f" predicted. Run it on {some(to_run)}."
+        f"The pick is provisional: {owing} has not run what others have. Run it on {some(to_run)}."
     )
     return Standing(row, [caveat] * bool(to_run))
+
+
+def _leads(study: Study, terms: dict[str, float], pick: str, name: str, alpha: float) -> bool:
+    """Whether a weighted sum is higher for the pick, by the bounds on its terms' differences."""
+    lead, reaches, errors = 0.0, [], []
+    for text, factor in terms.items():
+        contrast, draws = study.fits[text].contrast(pick, name), study.draws[text].values
+        if not (contrast and contrast.trusted):
+            return False
+        lead += factor * contrast.difference
+        reaches.append(factor * (contrast.bound(alpha, upper=factor < 0) - contrast.difference))
+        errors.append(factor * (draws[study.places[pick]] - draws[study.places[name]]))
+    return bool(lead > joined(np.array(reaches)[:, None], errors)[0])
+
+
+def joined(reaches: Floats, errors: list[Floats]) -> Floats:
+    """The terms' reaches, joined by the correlation of their errors (Zou and Donner, 2008)."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        correlation = np.nan_to_num(np.corrcoef(errors), nan=1)
+        return np.asarray(np.sqrt(np.einsum("ik,ij,jk->k", reaches, correlation, reaches).clip(0)))
 
 
 def _linked(fit: Fit, a: str, b: str) -> bool:

@@ -69,7 +69,8 @@ class ComparisonRow(TypedDict, total=False):
     detectable: float | None
     """The true difference that this study would show four times in five."""
     induced: float | None
-    """For paired failures, the part of `ratio` from scenarios where the baseline did not fail."""
+    """For paired failures, the part of `ratio` from scenarios where the baseline did not fail.
+    Where chance decides failures, it is above 0 even for a copy of the baseline."""
     needed: float | None
     """The further trials or exposure of each that would settle it four times in five."""
     adjusted_low: float | None

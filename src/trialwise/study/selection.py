@@ -17,7 +17,7 @@ from trialwise.study.judgement import Judgement
 from trialwise.study.qualifying import judge_for_pick
 from trialwise.study.ranking import Ranking
 from trialwise.study.requirements import growth_needed
-from trialwise.study.rivals import standing
+from trialwise.study.rivals import joined, standing
 from trialwise.study.rows import SelectionRow
 from trialwise.study.study import Answer, Study
 from trialwise.words import plural
@@ -173,11 +173,8 @@ def _interval(study: Study, score: _Score, index: int) -> tuple[float, float]:
     if len(reaches) == 1 or not np.isfinite(reaches).all():
         low, high = np.sum(reaches, axis=0)
         return low, high
-    # The terms' own reaches are joined by their correlation (Zou and Donner, 2008).
     errors = [np.sign(k) * study.draws[m].normal_scores(index) for m, k in score.terms.items()]
-    with np.errstate(invalid="ignore"):
-        correlation = np.nan_to_num(np.corrcoef(errors), nan=1)
-    low, high = np.sqrt(np.einsum("ik,ij,jk->k", reaches, correlation, reaches).clip(0))
+    low, high = joined(np.array(reaches), errors)
     return -low, high
 
 

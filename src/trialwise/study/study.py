@@ -103,7 +103,9 @@ def fit_all(table: Table) -> dict[str, Fit]:
             measure, exceeds_one=max(0, options.margin.get(measure.text, 0), *limits) > 1
         )
         fit = fit_metric(cells, directed(table, measure), options.likelihood_ratio is not None)
-        fit = replace(fit, planned=options.planned, unfilled=measure.text in table.unfilled)
+        fit = replace(
+            fit, planned=options.planned, unfilled=table.unfilled.get(measure.text, frozenset())
+        )
         if measure.text in table.trending:
             fit = _without_verdicts(fit)
         if options.budget:
@@ -129,12 +131,11 @@ def _refuse_too_many(table: Table) -> None:
 
 def refuse_infinite_leaders(study: Study) -> None:
     """A candidate with no value ranks last, which is wrong for one that has not yet failed."""
-    for measure in study.objectives if len(study.candidates) > 1 else ():
-        for name, design in study.fits[measure.text].designs.items():
-            if design.by_runs and not len(design):
-                numerator = total(design.whole().sums.wy)
-                if numerator > 0 if measure.maximize else numerator < 0:
-                    raise infinite_ratio(measure, name)
+    for fit in study.fits.values() if len(study.candidates) > 1 else ():
+        sign = {True: 1, False: -1, None: 0}[fit.measure.maximize]
+        for name, design in fit.designs.items():
+            if design.by_runs and not len(design) and sign * total(design.whole().sums.wy) > 0:
+                raise infinite_ratio(fit.measure, name)
 
 
 def infinite_ratio(measure: Measure, whose: str) -> InputError:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from trialwise.inference.counts import Count
 from trialwise.inference.estimate import Estimate
 from trialwise.inference.fit import Fit
 from trialwise.inference.pooling import pool_tasks, with_shared_skew
@@ -77,10 +76,7 @@ def _verdicts(study: Study, overall: Fit, fits: dict[str, Fit]) -> dict[tuple[st
 def _figures(study: Study, own: Estimate, pooled: Floats | None) -> dict[str, float]:
     """One task's row. `pooled` is the low end, mean and high end of its partially pooled value."""
     estimate, (low, high) = own.value, own.interval(study.options.level, study.options.interval)
-    if pooled is not None and isinstance(own, Count):
-        # At a low level, the mean of a skewed posterior can lie outside its shortest interval.
-        low, estimate, high = min(pooled[:2]), pooled[1], max(pooled[1:])
-    elif pooled is not None and own.known:
-        # The spread of scores is too uncertain for pooling to shorten a task's own limits.
-        low, estimate, high = min(low, pooled[0]), pooled[1], max(high, pooled[2])
+    if pooled is not None and own.known:
+        # Pooling never shortens a task's own limits, since this task may be the odd one out.
+        low, estimate, high = min(low, *pooled), pooled[1], max(high, *pooled)
     return {"observed": own.observed, "n": own.n, "estimate": estimate, "low": low, "high": high}

@@ -9,7 +9,7 @@ from trialwise.errors import InputError, suggest
 from trialwise.formulas import Column, ColumnNames, Formula, Match, columns_of
 from trialwise.grammar import Metric, parse_condition, parse_metric, parse_requirement, parse_sum
 from trialwise.metrics import Measure, Requirement
-from trialwise.options import Options, with_sole_metric
+from trialwise.options import Options
 
 MOST_METRICS = 100
 T = TypeVar("T")
@@ -160,12 +160,12 @@ def _spell_columns(options: Options, names: ColumnNames) -> Options:
 def _by_metric(
     option: str, settings: Mapping[str, T], metrics: list[Metric], names: ColumnNames
 ) -> dict[str, T]:
-    keyed, texts = {}, [metric.text for metric in metrics]
-    for text, setting in with_sole_metric(option, settings, texts).items():
+    keyed = {}
+    for text, setting in settings.items():
         try:
             keyed[metrics[metrics.index(parse_metric(text, names))].text] = setting
         except ValueError:
-            advice = suggest(text, texts)
+            advice = suggest(text, [metric.text for metric in metrics])
             raise InputError(f"`{option}` names {text!r}, which is no metric. {advice}") from None
     return keyed
 

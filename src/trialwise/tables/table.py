@@ -56,8 +56,8 @@ class Table:
     """With a `step`: the runs, each of which `trials` holds as one."""
     trending: frozenset[str] = frozenset()
     """Metrics that get no verdict, as they follow a column that looks like a step."""
-    unfilled: frozenset[str] = frozenset()
-    """Metrics whose empty rows include absent trials, added for another metric's `missing`."""
+    unfilled: dict[str, frozenset[str]] = field(default_factory=dict)
+    """By metric, the candidates with empty rows that were added for another's `missing`."""
 
     @classmethod
     def of(cls, trials: Trials, measures: Sequence[Measure], options: Options) -> "Table":
@@ -235,7 +235,7 @@ def _finish(
         read_again=again if isinstance(contents, Reduced) else None,
         curves=collector.curves,
         trending=frozenset(collector.trending),
-        unfilled=frozenset(each.metric.text for each in measuring.readers if each.unfilled),
+        unfilled={reader.metric.text: reader.unfilled for reader in measuring.readers},
     )
 
 

@@ -17,8 +17,10 @@ def worst_difference(contrast: Contrast, upper: bool) -> float:
     return a.end(upper) - scale * b.end(upper == (scale < 0))
 
 
-def worst_case_bound(contrast: Contrast, alpha: float, upper: bool) -> tuple[float, float]:
-    """The bound, and the value that the extra unit was given.
+def worst_case_bound(
+    contrast: Contrast, alpha: float, upper: bool, missing: float
+) -> tuple[float, float]:
+    """The bound, and the value that the extra unit and a share `missing` were given.
 
     Pairs get one more pair, the worst. Else the first side gets a worst unit and the second a best
     one, and the two reaches add in quadrature (MOVER).
@@ -27,11 +29,11 @@ def worst_case_bound(contrast: Contrast, alpha: float, upper: bool) -> tuple[flo
     sign, other_side = 1 if upper else -1, upper == (scale < 0)
     if samples := _differences(contrast):
         worst = {key: _worst_pair(contrast, units, upper) for key, units in samples.items()}
-        bound = joint_bound(samples, worst, alpha, upper, growth)
+        bound = joint_bound(samples, worst, alpha, upper, growth, missing)
         return bound, sign * max(sign * value for value in worst.values())
 
     sides = [(a, upper, 1.0), (b, other_side, scale)]
-    reaches = [k * (e.worst.bound(alpha, up, growth) - e.value) for e, up, k in sides]
+    reaches = [k * (e.worst.bound(alpha, up, growth, missing) - e.value) for e, up, k in sides]
     reach = math.hypot(*reaches)
     measure = a.design.measure
     if contrast.paired and measure.statistic and not measure.span and math.isfinite(reach):

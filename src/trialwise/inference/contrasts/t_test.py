@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from trialwise.inference.contrasts.contrast import Contrast, borrowed
+from trialwise.inference.contrasts.mantel_haenszel import matching
 from trialwise.inference.counts import Count
 from trialwise.inference.estimate import Mean
 from trialwise.inference.student import UNITS_FOR_SKEW, Student, Variance, satterthwaite
@@ -42,14 +43,16 @@ class TTest(Contrast):
     @cached_property
     def p_value(self) -> float:
         if self.error:
-            return 2 * self._law.tail(0)
+            agree = all(law.centre * self.difference >= 0 for law in self._laws)
+            return 2 * max(law.tail(0) for law in self._laws) if agree else 1.0
         return min(2 * 0.5**self._units, 1.0) if self._differs else 1.0
 
     def bound(self, alpha: float, upper: bool) -> float:
         if not self.error:
             reach = (self._sign_test_width or math.nan) * (1 - math.pow(alpha, 1 / self._units))
             return self.difference + (reach if upper else -reach)
-        bound = float(self._law.quantiles(1 - alpha if upper else alpha))
+        bounds = (float(law.quantiles(1 - alpha if upper else alpha)) for law in self._laws)
+        bound = max(bounds) if upper else min(bounds)
         if self.a.design.measure.counts_trials and not self.a.design.absolute:
             return min(max(bound, -max(self.scale, 0)), 1 - min(self.scale, 0))
         return bound
@@ -68,7 +71,23 @@ class TTest(Contrast):
             return max(1 + low / b.value, 0), 1 + high / b.value
         logs = Student(0, variance).quantiles(np.array([tail, 1 - tail]))
         low, high = self.ratio * np.exp(logs.clip(max=700))
+        if (
+            len(self._laws) > 1
+        ):  # The matched difference widens the ratio's limits as it does its own.
+            more = (
+                self.interval(level) - self._law.quantiles(np.array([tail, 1 - tail]))
+            ) / b.value
+            low, high = max(low + more[0], 0), high + more[1]
         return float(low), float(high)
+
+    @cached_property
+    def _laws(self) -> list[Student]:
+        """The plain difference's, and the Mantel-Haenszel one's if the sides' exposures differ."""
+        law, (shift, added) = self._law, matching(self)
+        if not shift:
+            return [law]
+        value = max(law.variance.value + added / self.growth, 1e-6 * law.variance.value)
+        return [law, Student(law.centre + shift, Variance(value, law.variance.df))]
 
     @cached_property
     def _law(self) -> Student:

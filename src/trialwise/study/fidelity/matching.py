@@ -58,7 +58,7 @@ def match(sides: Sides, index: int) -> Matched:
         labels.remove("scenario")
     own = {f"{name}0": f"{name}{index}" for name in ("y", "x", "empty")}
     rows = sides.rows.select("side", *labels, "weight", **own).filter(pl.col("weight") > 0)
-    blanks, rows = rows.filter(on_both_sides(rows)), rows.drop_nulls("y0")
+    run_by_both, rows = rows.filter(on_both_sides(rows)), rows.drop_nulls("y0")
     # A scenario with no exposure has no rate, so it has nothing to share.
     counts = (pl.col("x0") > 0) | (pl.col("y0") != 0)
     rows = rows.filter(counts.any().over("side", *keys_of(rows)))
@@ -69,8 +69,8 @@ def match(sides: Sides, index: int) -> Matched:
                 "with `missing` what an empty trial is worth."
             )
     shared = on_both_sides(rows)
-    compared = blanks.join(rows.filter(shared), keys_of(rows), "semi")
-    lost = blanks.join(compared, keys_of(rows), "anti")
+    compared = run_by_both.join(rows.filter(shared), keys_of(rows), "semi")
+    lost = run_by_both.join(compared, keys_of(rows), "anti")
     blanks = pl.concat([compared.filter(pl.col("y0").is_null()), lost])
     matched = Matched(measure, rows.filter(shared), rows.filter(~shared), blanks)
     if matched.shared.is_empty():

@@ -104,7 +104,7 @@ def read_sources(sim: Any, real: Any, columns: Sequence[str] | None, options: Op
             "`columns` takes two metrics, the simulated and then the real one, in place of "
             "`maximize` and `minimize`."
         )
-    both = read(sim, replace(options, maximize=tuple(columns)))
+    both = read(sim, replace(options, maximize=tuple(columns), given=options.given | {"columns"}))
     return Sources({"": both}, partial(_from_columns, columns))
 
 

@@ -10,6 +10,7 @@ from trialwise.options import Options
 from trialwise.stats.arrays import Codes, Floats, Mask
 from trialwise.tables.labels import Levels
 from trialwise.tables.measuring.measuring import Measuring
+from trialwise.tables.reduction.blocks import SINGLE
 from trialwise.tables.reduction.sums import number_cells
 from trialwise.tables.trials import Outcomes, Trials
 
@@ -83,18 +84,19 @@ def absent_trials(trials: Trials, levels: dict[str, Levels], measuring: Measurin
             )
     if not count or not options.missing:
         return None
+    names = levels["candidate"].labels if "candidate" in levels else pl.Series([SINGLE])
+    lacking = frozenset(names.gather(np.unique(gaps.whose)))
     outcomes, metrics = [], [reader.metric for reader in measuring.readers]
     failed = [m.value for m in metrics if options.missing.get(m.text) == 0 and not m.link]
     for reader, given in zip(measuring.readers, trials.outcomes, strict=True):
         worth = options.missing.get(reader.metric.text, np.nan)
         reader.filled += 0 if np.isnan(worth) else count
         # `time where success` needs no value where the trial counts as a failure.
-        reader.unfilled = bool(np.isnan(worth)) and reader.metric.where not in failed
+        is_empty = bool(np.isnan(worth)) and reader.metric.where not in failed
+        reader.unfilled = lacking if is_empty else frozenset()
         x = None if given.x is None else gaps.usual(given.x)
         y = np.full(count, worth) if x is None else worth * x
-        outcomes.append(
-            Outcomes(y, x, np.full(count, reader.unfilled) if np.isnan(worth) else None)
-        )
+        outcomes.append(Outcomes(y, x, np.full(count, is_empty) if np.isnan(worth) else None))
     weight = None if trials.weight is None else gaps.usual(trials.weight)
     return Trials(_keys(trials, gaps), weight, outcomes)
 

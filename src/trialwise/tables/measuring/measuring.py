@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from trialwise.errors import InputError
+from trialwise.formulas import columns_of
 from trialwise.metrics import Measure
 from trialwise.stats.arrays import Floats
 from trialwise.tables.batches import Batch
@@ -126,4 +127,13 @@ def scores_among(
     scores = {i for i, reader in enumerate(raw.readers) if reader.kind in ("mean", "statistic")}
     if not scores:
         raise InputError("`normalize` rescales scores, but no metric is one. Use mean(column).")
+    values = [
+        *dict.fromkeys(tuple(columns_of(raw.readers[i].metric.value)) for i in sorted(scores))
+    ]
+    if len(values) > 1 and "columns" not in plan.options.given:  # Fidelity's two are one score.
+        first, second = (", ".join(columns) for columns in values[:2])
+        raise InputError(
+            f"`normalize` gives the scale of one score, but the metrics read both {first!r} and"
+            f" {second!r}. Analyse them apart, or add the normalized score as a column."
+        )
     return scales, scores

@@ -43,19 +43,19 @@ class MetricReader:
         self._fill = options.missing.get(metric.text)
         # A log's empty cell is a step at which nothing was recorded, and no missing trial.
         self._is_log = bool(options.step)
-        self._has_scenarios = bool(options.scenario or options.task)
         self._span = None if metric.goal else options.span.get(metric.text)
         self._binary = metric.link is None and metric.function is None
         top, bottom = (fold(" ".join(columns_of(each))) for each in (metric.value, metric.size))
         self._is_amount = bool(_AMOUNT.fullmatch(top))
         self._whole, self._negative = not self._is_amount, False
         self._per_failure = bool(_FAILURES.search(bottom))
-        self._surplus = 0.0
+        self._surplus, self._flagged = 0.0, True
         self._unexposed: str | None = None
         self._may_be_empty = bool(options.budget)
         self.has_value = False
         self.filled = 0
-        self.unfilled = False
+        self.unfilled: frozenset[str] = frozenset()
+        """The candidates with absent trials that have no worth for this metric."""
 
     def read(
         self, batch: Batch, leave_out: LeaveOut, scale: tuple[Floats, Floats] | None
@@ -81,10 +81,10 @@ class MetricReader:
             self.has_value = True
             return Outcomes(y, x)
         found = self._with_gaps(y, x, inside, unknown, leave_out)
-        if inside is None or metric.link != "of" or metric.size is None or not self._has_scenarios:
+        if inside is None or metric.link != "of" or not isinstance(metric.size, Column):
             return found
-        # The trials that `where` rules out tell how often a scenario meets it.
-        trials = self._values(metric.size, batch, ~inside)[0].clip(0)
+        # The trials that `where` rules out tell how often a scenario meets it, if they are given.
+        trials = batch.try_numbers(metric.size.name, lenient=True)[0].clip(0, LARGEST)
         return replace(found, x=np.where(inside, found.sizes, trials))
 
     def _as_counts(
@@ -147,6 +147,7 @@ class MetricReader:
         top, bottom = tuple(columns_of(self.metric.value)), tuple(columns_of(self.metric.size))
         if self.metric.link == "per":
             batch.refuse(x < 0, bottom, lambda i: f"the exposure {x[i]:g} is negative. Correct it.")
+            self._flagged = self._flagged and not (x * x != x)[x == x].any()
             if self._per_failure:
                 self._surplus += float(np.nansum(y - _BETWEEN_FAILURES * x))
             if self._unexposed is None and (wrong := (y > 0) & ~(x > 0)).any():
@@ -191,10 +192,16 @@ class MetricReader:
             )
 
     @property
+    def _may_count(self) -> bool:
+        """Whether the numerator could be events. In `tokens per solved`, the denominator is."""
+        per_outcome = self._surplus > 0 or (self._flagged and self._unexposed is not None)
+        return not (self._is_amount or per_outcome)
+
+    @property
     def kind(self) -> Kind:
         metric = self.metric
         if metric.link == "per":
-            return "rate" if self._whole and not (self._negative or self._surplus > 0) else "ratio"
+            return "rate" if self._may_count and self._whole and not self._negative else "ratio"
         if metric.link == "of" or (self._binary and self._fill in (None, 0, 1)):
             return "probability"
         return "mean" if metric.function in (None, "mean") else "statistic"
@@ -228,7 +235,7 @@ class MetricReader:
             statistic,
             metric.share,
             self._span,
-            may_count=kind == "ratio" and not (self._is_amount or self._surplus > 0),
+            may_count=kind == "ratio" and self._may_count,
         )
 
     def caveats(self) -> list[str]:

@@ -63,9 +63,10 @@ def _row_sums(
     plain = {"runs": ones, "empty": empty, "empty_x": empty_x, "empty_wx": empty_wx}
     plain |= {"outside_x": outside_x, "rows": rows, "y": y, "x": x}
     if w is None:
-        return plain | {"wy": y, "wx": x, "wwy": y, "wwx": x}
-    wy, wx = w * y, w if x is ones else w * x
-    return plain | {"wy": wy, "wx": wx, "wwy": w * wy, "wwx": w * wx}
+        return plain | {"w": rows, "wy": y, "wx": x, "wwy": y, "wwx": x}
+    weight = w if rows is ones else w * rows
+    wy, wx = w * y, weight if x is rows else w * x
+    return plain | {"w": weight, "wy": wy, "wx": wx, "wwy": w * wy, "wwx": w * wx}
 
 
 def stack(parts: Sequence[Totals]) -> Totals:

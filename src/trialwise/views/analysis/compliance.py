@@ -90,7 +90,7 @@ def _figures(sheet: Sheet, row: Row) -> str:
 def further(sheet: Sheet, row: Row) -> str:
     """The testing that would probably settle it, in independent units where those are not rows."""
     unit, needed = sheet.analysis.unit, row["needed_units"]
-    if needed and unit != "trial":
+    if needed and (unit != "trial" or sheet.metric(row["metric"]).measure.kind == "ratio"):
         return f"{forecast(needed)} more {plural(unit, needed)}"
     return sheet.metric(row["metric"]).more(row["needed"]) if row["needed"] else ""
 
