@@ -165,3 +165,10 @@ def test_the_matched_difference_is_that_of_mantel_and_haenszel():
 def test_repeated_looks_at_a_rate_wait_for_ten_vehicles(looks, gate):
     trials = pl.DataFrame({"car": range(4), "x": [1, 2, 0, 1], "miles": 1000.5})
     assert tw.analyze(trials, cluster="car", require="x per miles < 0.02", **looks).gate == gate
+
+
+@pytest.mark.parametrize(("exposure", "last"), [("trips", None), ("hours", 0)])
+def test_events_that_lack_their_exposure_are_still_refused(exposure, last):
+    trials = {"crashes": [0] * 9 + [1], exposure: [1] * 9 + [last]}
+    with pytest.raises(tw.InputError, match="no exposure"):
+        tw.analyze(trials, minimize=f"crashes per {exposure}")

@@ -13,6 +13,7 @@ from trialwise.inference.fit import Fit
 _MOST_GROWTH = 1e12
 """A claim that so many times the units would not settle is taken to be out of reach."""
 _NEARLY_ALL = 1 - 1e-9
+"""A missing share is weighed against the rest, which must not vanish."""
 
 
 class Bounds(NamedTuple):

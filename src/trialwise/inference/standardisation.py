@@ -2,8 +2,8 @@
 
 Tasks count alike; for a rate, each has its share of all candidates' exposure. Scenarios count
 alike; for a metric with a `where`, each by the share of all candidates' runs of it that meet the
-condition. A ratio such as `cost per solved` may have no value in some cases, so its two totals are
-standardised apart, on all candidates' runs.
+condition. A ratio such as `cost per solved` may have no value in some tasks, so those have their
+share of all candidates' runs.
 """
 
 from dataclasses import replace

@@ -195,9 +195,8 @@ def pooled_component(
 ) -> Component:
     """The same about the ratio of all tasks together, with a stand-in for each task."""
     shift, squares = y * reciprocal(x) - y.sum(), moments.squares[:, metric]
-    parts = moments.second[:, metric, metric] + shift * (
-        2 * moments.cross[:, metric] + shift * squares
-    )
+    added = shift * (2 * moments.cross[:, metric] + shift * squares)
+    parts = moments.second[:, metric, metric] + added
     concentration = inner(coefficients**2, squares)
     df = float(_df(np.array(concentration)))
     return Component(task, coefficients * np.sqrt(parts.clip(0)), df, concentration, 0.0)

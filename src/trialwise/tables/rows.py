@@ -31,8 +31,8 @@ def as_frame(trials: Trials) -> pl.DataFrame:
         frame["trial"] = details.names(trials.details)
     for i, outcomes in enumerate(trials.outcomes):
         empty = np.zeros(len(trials), bool) if outcomes.empty is None else outcomes.empty
-        x = outcomes.sizes
-        frame[f"y{i}"], frame[f"x{i}"] = (pl.Series(v, nan_to_null=True) for v in (outcomes.y, x))
+        frame[f"y{i}"] = pl.Series(outcomes.y, nan_to_null=True)
+        frame[f"x{i}"] = pl.Series(outcomes.sizes, nan_to_null=True)
         frame[f"empty{i}"] = pl.Series(empty)
     return pl.DataFrame(frame)
 

@@ -17,10 +17,11 @@ from trialwise.inference.variance import aligned
 
 
 class Matching(NamedTuple):
-    """What matching the exposure adds to the plain difference, and to its variance."""
+    """What matching the exposure adds to the plain difference, and the variances of both."""
 
     shift: float = 0.0
     variance: float = 0.0
+    plain_variance: float = 0.0
 
 
 def matching(contrast: Contrast) -> Matching:
@@ -38,5 +39,6 @@ def matching(contrast: Contrast) -> Matching:
     matched = parts - parts.sum() * x_a * x_b * inverse / common
     rate_a, rate_b = y_a.sum() / x_a.sum(), y_b.sum() / x_b.sum()
     plain = (y_a - rate_a * x_a) / x_a.sum() - (y_b - rate_b * x_b) / x_b.sum()
-    added = inner(matched, matched) * len(parts) / (len(parts) - 1) - inner(plain, plain)
-    return Matching(float(shared * (parts.sum() - rate_a + rate_b)), float(shared**2 * added))
+    scale = shared**2 * len(parts) / (len(parts) - 1)
+    shift = shared * (parts.sum() - rate_a + rate_b)
+    return Matching(float(shift), scale * inner(matched, matched), scale * inner(plain, plain))

@@ -71,23 +71,22 @@ class TTest(Contrast):
             return max(1 + low / b.value, 0), 1 + high / b.value
         logs = Student(0, variance).quantiles(np.array([tail, 1 - tail]))
         low, high = self.ratio * np.exp(logs.clip(max=700))
-        if (
-            len(self._laws) > 1
-        ):  # The matched difference widens the ratio's limits as it does its own.
-            more = (
-                self.interval(level) - self._law.quantiles(np.array([tail, 1 - tail]))
-            ) / b.value
-            low, high = max(low + more[0], 0), high + more[1]
-        return float(low), float(high)
+        # The matched difference widens the ratio's limits as it does its own.
+        more = self.interval(level) - self._law.quantiles(np.array([tail, 1 - tail]))
+        more *= (len(self._laws) > 1) / b.value
+        return float(max(low + more[0], 0)), float(high + more[1])
 
     @cached_property
     def _laws(self) -> list[Student]:
         """The plain difference's, and the Mantel-Haenszel one's if the sides' exposures differ."""
-        law, (shift, added) = self._law, matching(self)
-        if not shift:
+        law, matched = self._law, matching(self)
+        if not matched.shift:
             return [law]
-        value = max(law.variance.value + added / self.growth, 1e-6 * law.variance.value)
-        return [law, Student(law.centre + shift, Variance(value, law.variance.df))]
+        own, plain = matched.variance / self.growth, matched.plain_variance / self.growth
+        # It keeps the plain law's floors, and the gain from fixed tasks as far as that goes.
+        value = max(law.variance.value - plain + own, min(law.variance.value, own))
+        variance = Variance(value or law.variance.value, law.variance.df)
+        return [law, Student(law.centre + matched.shift, variance)]
 
     @cached_property
     def _law(self) -> Student:

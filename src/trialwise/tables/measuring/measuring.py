@@ -127,9 +127,8 @@ def scores_among(
     scores = {i for i, reader in enumerate(raw.readers) if reader.kind in ("mean", "statistic")}
     if not scores:
         raise InputError("`normalize` rescales scores, but no metric is one. Use mean(column).")
-    values = [
-        *dict.fromkeys(tuple(columns_of(raw.readers[i].metric.value)) for i in sorted(scores))
-    ]
+    formulas = (raw.readers[i].metric.value for i in sorted(scores))
+    values = list(dict.fromkeys(tuple(columns_of(formula)) for formula in formulas))
     if len(values) > 1 and "columns" not in plan.options.given:  # Fidelity's two are one score.
         first, second = (", ".join(columns) for columns in values[:2])
         raise InputError(

@@ -49,7 +49,7 @@ class MetricReader:
         self._is_amount = bool(_AMOUNT.fullmatch(top))
         self._whole, self._negative = not self._is_amount, False
         self._per_failure = bool(_FAILURES.search(bottom))
-        self._surplus, self._flagged = 0.0, True
+        self._surplus, self._per_flag = 0.0, not _AMOUNT.fullmatch(bottom)
         self._unexposed: str | None = None
         self._may_be_empty = bool(options.budget)
         self.has_value = False
@@ -147,7 +147,7 @@ class MetricReader:
         top, bottom = tuple(columns_of(self.metric.value)), tuple(columns_of(self.metric.size))
         if self.metric.link == "per":
             batch.refuse(x < 0, bottom, lambda i: f"the exposure {x[i]:g} is negative. Correct it.")
-            self._flagged = self._flagged and not (x * x != x)[x == x].any()
+            self._per_flag = self._per_flag and bool(((x == 0) | (x == 1) | np.isnan(y)).all())
             if self._per_failure:
                 self._surplus += float(np.nansum(y - _BETWEEN_FAILURES * x))
             if self._unexposed is None and (wrong := (y > 0) & ~(x > 0)).any():
@@ -194,7 +194,7 @@ class MetricReader:
     @property
     def _may_count(self) -> bool:
         """Whether the numerator could be events. In `tokens per solved`, the denominator is."""
-        per_outcome = self._surplus > 0 or (self._flagged and self._unexposed is not None)
+        per_outcome = self._surplus > 0 or (self._per_flag and self._unexposed is not None)
         return not (self._is_amount or per_outcome)
 
     @property
