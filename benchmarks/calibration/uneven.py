@@ -102,6 +102,21 @@ def idle_runs(rng):
     return by_unit(hits) | {"encounters": encounters.ravel()}
 
 
+def added_routes(rng):
+    """The baseline never ran half of the routes, on which the candidate is 5 slower."""
+    old = rng.normal(10, 1, 200)
+    new = old + np.repeat([-0.2, 5], 100) + rng.normal(0, 0.1, 200)
+    return two({"unit": np.arange(200), "x": new}, {"unit": np.arange(100), "x": old[:100]})
+
+
+def batches_of_attempts(rng):
+    """Both solve half of all attempts at the same cost, but one does so mostly on one task."""
+    task = np.repeat([0, 1], 50)
+    sides = (np.take([0.9, 0.1], task), np.full(100, 0.5))
+    solved = (rng.binomial(10, chance) for chance in sides)
+    return two(*({"unit": task, "x": rng.gamma(50, 0.2, 100), "solved": k} for k in solved))
+
+
 def fewer_sites(rng):
     return two(bad_units(10, 10, 0.2, 0, 0.99)(rng), bad_units(60, 10, 0, 0, 0.99)(rng))
 
@@ -279,4 +294,21 @@ DESIGNS = [
     ),
     missed_tail,
     few_unlike_vehicles,
+    partial(
+        false_met,
+        "The baseline never ran the routes on which the candidate is slow",
+        added_routes,
+        "x < baseline + 2.3",
+        candidate="who",
+        baseline="old",
+        **SCENARIO,
+    ),
+    partial(
+        decided,
+        "The same cost per solved attempt, in batches of ten, from unlike tasks",
+        batches_of_attempts,
+        RARELY,
+        minimize="x per solved",
+        **TASK,
+    ),
 ]

@@ -30,6 +30,8 @@ class Measure:
     """Whether a limit or margin above 1 shows that values can exceed 1, though none seen does."""
     may_count: bool = False
     """Whether it is a ratio only because some value is negative or a fraction."""
+    per_outcome: bool = False
+    """Whether what it divides by is an outcome of the runs, as in `cost per solved`."""
 
     @property
     def counts_trials(self) -> bool:

@@ -28,10 +28,28 @@ def test_the_cost_of_unsolved_cases_counts(role, lacking):
     analysis = tw.analyze(pl.concat([a, b]), **options)
     row = analysis.estimates.filter(candidate="a").row(0, named=True)
     assert row["estimate"] == approx(a["cost"].sum() / a["solved"].sum(), rel=0.01)
-    assert analysis.requirements["verdict"].to_list() == [
-        "undecided" if lacking else "violated",
-        "met",
-    ]
+    assert analysis.requirements["verdict"].to_list() == ["violated", "met"]
+
+
+def test_a_ratio_is_not_violated_if_the_cases_that_it_lacks_could_save_it():
+    rng = np.random.default_rng(0)
+    trials = pl.concat([solving("a", 0.1, 300, rng)[:200], solving("b", 0.5, 300, rng)])
+    analysis = tw.analyze(trials, candidate="who", scenario="case", require=f"{COST} < 3")
+    assert analysis.requirements["verdict"][0] == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("column", "values"), [("solved", [9, 1, 5, 5]), ("credit", [0.9, 0, 0.45, 0.45])]
+)
+@pytest.mark.parametrize("rows", [50, 60_000])
+def test_batches_and_partial_credit_are_outcomes_too(column, values, rows):
+    who, task, run = np.indices((2, 2, rows)).reshape(3, -1)
+    trials = {"who": who, "task": task, "cost": 200 + 20 * who}
+    trials[column] = np.take(values, 2 * who + task) + 0.2 * (column == "credit") * (run % 2)
+    trials["cost"] = trials["cost"] + 0.5 * (column == "credit")
+    found = tw.analyze(trials, candidate="who", task="task", minimize=f"cost per {column}")
+    totals = pl.DataFrame(trials).group_by("who").sum().sort("who")
+    assert found.estimates["estimate"].to_list() == approx(list(totals["cost"] / totals[column]))
 
 
 def test_candidates_are_put_on_the_same_mix_of_runs():
@@ -111,8 +129,10 @@ def test_a_signed_ratio_near_zero_has_an_ordinary_interval():
     assert [row["low"], row["high"]] == approx([-0.197, 0.197], rel=0.1)
 
 
-def test_whole_amounts_per_outcome_are_a_ratio():
-    analysis = tw.analyze({"tokens": [300, 500] * 10, "ok": [1, 0] * 10}, minimize="tokens per ok")
+@pytest.mark.parametrize("blank", [[], [None]])
+def test_whole_amounts_per_outcome_are_a_ratio(blank):
+    trials = {"tokens": [300, 500] * 10 + [1] * len(blank), "done": [1, 0] * 10 + blank}
+    analysis = tw.analyze(trials, minimize="tokens per done")
     assert (analysis.measures[0].kind, analysis.estimates["estimate"].item()) == ("ratio", 800)
 
 
@@ -140,6 +160,18 @@ def test_driving_more_on_the_easy_routes_is_no_win(options, sequential):
     assert row["low"] < 0 < row["high"]
     assert row["ratio_low"] < 1 < row["ratio_high"]
     assert sequential or any("spread their exposure" in each for each in analysis.caveats)
+    assert sequential or 0.025 < row["p_better"] < 0.975
+
+
+@pytest.mark.parametrize("roles", [("route", "day"), ("day", "route")])
+def test_driving_more_on_the_easy_days_is_no_win_either(roles):
+    who, route, day = np.indices((2, 20, 20)).reshape(3, -1)
+    miles = np.where(day % 2 == who, 4000, 1000)
+    trials = {"who": who, "route": route, "day": day, "miles": miles}
+    trials["x"] = miles * np.where(day % 2, 10, 1) // 1000
+    options = {"candidate": "who", "scenario": roles[0], "cluster": roles[1]}
+    verdicts = tw.analyze(trials, minimize="x per miles", **options).comparisons["verdict"]
+    assert verdicts.item() == "undecided"
 
 
 def test_the_matched_difference_is_that_of_mantel_and_haenszel():
@@ -172,3 +204,10 @@ def test_events_that_lack_their_exposure_are_still_refused(exposure, last):
     trials = {"crashes": [0] * 9 + [1], exposure: [1] * 9 + [last]}
     with pytest.raises(tw.InputError, match="no exposure"):
         tw.analyze(trials, minimize=f"crashes per {exposure}")
+
+
+@pytest.mark.parametrize("metric", ["x", "x per km"])
+def test_a_large_table_of_equal_rows_has_the_interval_of_a_flawless_record(metric):
+    trials = {"x": np.full(300_000, 2.5), "km": np.ones(300_000)}
+    high = tw.analyze(trials, minimize=metric).estimates["high"].item()
+    assert high - 2.5 == approx(2.5 * (1 - 0.025 ** (1 / 300_000)))

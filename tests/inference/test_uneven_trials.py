@@ -352,12 +352,49 @@ def test_counts_by_task_keep_their_error_beside_a_score_by_task():
     assert both["low"][0] == alone["low"].item()
 
 
-def test_empty_scenarios_that_a_rival_found_slow_meet_no_limit():
+@pytest.mark.parametrize("metric", ["t", "t per km", "iqm(t)"])
+def test_empty_scenarios_that_a_rival_found_slow_meet_no_limit(metric):
     time = np.random.default_rng(0).normal(10, 0.1, 200)
     time[70:100], time[170:] = np.nan, time[170:] + 50
     trials = {"who": ["a"] * 100 + ["b"] * 100, "case": [*range(100)] * 2, "t": time}
-    row = judged(trials, "t < 20", candidate="who", scenario="case")
+    trials |= {"km": 1.0, "task": np.arange(200) % 2}
+    row = judged(trials, f"{metric} < 12", candidate="who", scenario="case", task="task")
     assert (row["verdict"], row["bound"] > row["estimate"]) == ("undecided", True)
+
+
+def test_an_empty_scenario_is_not_absent_as_well():
+    trials = {"who": list("aaabbbb"), "case": [0, 1, 2, 0, 1, 2, 3], "t": [None, 2, 3, 1, 2, 3, 5]}
+    analysis = tw.analyze(trials, candidate="who", scenario="case", minimize="t")
+    assert analysis.estimates.filter(candidate="a")["empty", "absent"].row(0) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("need", "typical"), [("", False), ("+ 0.5", False), ("+ 0.1", True), ("+ 2", False)]
+)
+def test_scenarios_that_the_baseline_never_ran_are_not_like_the_shared_ones(need, typical):
+    rng = np.random.default_rng(0)
+    old = rng.normal(10, 1, 200)
+    new = old + np.repeat([-0.2, 5], 100) + rng.normal(0, 0.1, 200)
+    trials = {"who": ["new"] * 200 + ["old"] * 100, "case": [*range(200), *range(100)]}
+    options = {"scenario": "case", "assume_typical": typical, **PAIR}
+    row = judged(trials | {"t": np.append(new, old[:100])}, f"t < baseline {need}", **options)
+    assert (row["verdict"], row["bound"] > (new - old).mean()) == ("undecided", True)
+
+
+def test_the_skipped_scenarios_of_one_side_and_the_blanks_of_the_other_add_up():
+    case, run = np.indices((1000, 2)).reshape(2, -1)
+    new = pl.DataFrame({"who": "new", "case": case, "x": 1.0})[200:]
+    old = pl.DataFrame({"who": "old", "case": case, "x": np.where(run * case >= 800, np.nan, 1)})
+    row = judged(pl.concat([new, old]), "x > baseline - 0.15", scenario="case", **PAIR)
+    assert row["bound"] == approx(-0.2, abs=0.005)
+
+
+def test_missing_trials_can_be_the_whole_tail_against_a_baseline():
+    x = np.tile(np.random.default_rng(0).uniform(0.9, 1, 1000), 2)
+    x[:50] = np.nan
+    trials = {"who": np.repeat(["new", "old"], 1000), "case": [*range(1000)] * 2, "x": x}
+    row = judged(trials, "cvar(x, 0.1) > baseline - 0.3", scenario="case", span=(0, 1), **PAIR)
+    assert (row["verdict"], row["bound"] < -0.45) == ("undecided", True)
 
 
 @pytest.mark.parametrize(("blanks", "verdict"), [(1, "met"), (100, "undecided")])

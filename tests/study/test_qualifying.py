@@ -125,3 +125,11 @@ def test_a_factor_on_a_negative_baseline_is_explained():
     trials = {"who": ["a", "b"] * 20, "x": np.arange(40) - 200.0}
     analysis = tw.analyze(trials, candidate="who", baseline="a", require="x > 0.9 * baseline")
     assert any("moves the limit up" in caveat for caveat in analysis.caveats)
+
+
+def test_a_term_that_is_zero_for_both_does_not_hold_up_a_weighted_pick():
+    who, run = np.indices((3, 200)).reshape(2, -1)
+    trials = {"who": who, "ok": run < np.where(who, 100, 180), "cost": (who == 2) * (1 + run % 3)}
+    options = {"maximize": "ok", "minimize": "cost", "pick": "ok - 0.1 * cost"}
+    row = tw.analyze(trials, candidate="who", **options).selection.row(0, named=True)
+    assert (row["pick"], row["winner"]) == ("0", True)

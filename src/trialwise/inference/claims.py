@@ -9,6 +9,7 @@ from trialwise.inference.contrasts.allowance import worst_case_bound, worst_diff
 from trialwise.inference.contrasts.contrast import POWER_SCORE, Contrast
 from trialwise.inference.estimate import Estimate
 from trialwise.inference.fit import Fit
+from trialwise.inference.worst_case import WorstCase
 
 _MOST_GROWTH = 1e12
 """A claim that so many times the units would not settle is taken to be out of reach."""
@@ -39,8 +40,8 @@ class Claim:
     ordinary: bool = False
     """Whether it claims evidence found, such as `better`, which needs no extra unit."""
     assume_typical: bool = False
-    unmatched: float = 0.0
-    """With no worst value known: the share of a pair's cases that take the one that is guessed."""
+    guess: float | None = None
+    """The difference on a pair's missing cases, where no worst value is known."""
 
     @property
     def value(self) -> float:
@@ -66,7 +67,7 @@ class Claim:
 
         Else empty rows are left out, and skipped trials leave no bound: the candidate's, or in a
         `mutual` claim either side's. Nor do cases that a challenger left empty. Any other case that
-        a pair loses takes the guessed worst value.
+        a pair loses takes each side's guessed worst value.
         """
         if not isinstance(result := self.result, Contrast):
             own = fit.missing[result.design.candidate]
@@ -74,30 +75,39 @@ class Claim:
         names = result.a.design.candidate, result.b.design.candidate
         pair = fit.among(*names) if fit.imputation and len(fit.designs) > 2 else fit
         a, b = (pair.missing[name] for name in names)
-        if self.can_fill or a.skipped or (b.skipped if mutual else len(a.cases)):
-            either = max(a.share, b.share) + min(a.of_cases, b.of_cases)
-            return replace(self, missing=min(either, _NEARLY_ALL))
-        return replace(self, unmatched=min(a.of_cases + b.of_cases, _NEARLY_ALL))
+        lost = a.of_cases + b.of_cases
+        owed = a.skipped or (b.skipped if mutual else len(a.cases) > 0)
+        if self.can_fill or owed:
+            rows = max(a.share - a.of_cases, b.share - b.of_cases, 0)
+            return replace(self, missing=min(lost + rows, _NEARLY_ALL))
+        if not lost:
+            return self
+        # The pairs that are left say nothing of those that were lost, so each side is at its worst.
+        ours, theirs = (WorstCase(pair.designs[name]).worst_value for name in names)
+        guess = ours(self.below) - result.scale * theirs(self.below == (result.scale < 0))
+        return replace(self, missing=min(lost, _NEARLY_ALL), guess=guess)
 
     def complete(self) -> Self:
         """As if no trial were missing."""
-        return replace(self, missing=0, unmatched=0)
+        return replace(self, missing=0)
 
     def bounds(self, alpha: float) -> Bounds:
         # A claim of `better` rests on the contrast's own test.
         result, alpha = (self.result, alpha) if self.ordinary else self.result.this_look(alpha)
         upper = self.below
         own = result.a if isinstance(result, Contrast) else result
-        if self.missing and not self.can_fill:
+        if self.missing and not self.can_fill and self.guess is None:
             return Bounds(*[math.inf if upper else -math.inf] * 2)
         looser, tighter = (max, min) if upper else (min, max)
         usual = result.bound(alpha, upper)
         if isinstance(result, Contrast):
-            end = worst_difference(result, upper)
+            end = worst_difference(result, upper) if self.guess is None else self.guess
             if self.ordinary:
                 return Bounds(*[self._with_missing(usual, end)] * 2)
-            worst_case, value = worst_case_bound(result, alpha, upper, self.unmatched)
-            worst_case = self._with_missing(worst_case, end)
+            # Missing trials may be a statistic's whole tail, so its own bound has to take them in.
+            inside = self.missing if own.design.measure.statistic else 0.0
+            worst_case, value = worst_case_bound(result, alpha, upper, inside)
+            worst_case = worst_case if inside else self._with_missing(worst_case, end)
         else:
             worst = own.worst
             end = worst.support[upper]

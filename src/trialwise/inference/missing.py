@@ -22,6 +22,8 @@ class Missing(NamedTuple):
     """Whether trials are absent, and not just empty."""
     of_cases: float
     """The share of `cases` alone."""
+    absent: int
+    """How many of them it did not run."""
 
 
 def missing_of(
@@ -31,7 +33,7 @@ def missing_of(
     whole = design.whole()
     empty, share, sums = _empty_share(whole), 0.0, whole.sums
     lacking: Codes = np.zeros(0, np.intp)
-    of_cases = 0.0
+    of_cases, absent = 0.0, np.zeros(0, bool)
     if imputation is not None:
         keys = whole.cases.keys
         # A scenario that the metric's own `where` rules out was run, so it is not lacking.
@@ -45,7 +47,7 @@ def missing_of(
         ran = total(sums.runs) if whole.scenario is None else len(np.unique(whole.scenario))
         share = max(share, 1 - ran / planned)
     skipped = share > 0 or (unfilled and empty > 0)
-    return Missing(lacking, share + (1 - share) * empty, skipped, of_cases)
+    return Missing(lacking, share + (1 - share) * empty, skipped, of_cases, int(absent.sum()))
 
 
 def _empty_share(whole: Design) -> float:

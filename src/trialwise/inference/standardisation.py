@@ -19,7 +19,7 @@ from trialwise.stats.arrays import Floats
 
 def designs(cells: Cells, measure: Measure, absolute: bool = False) -> dict[str, Design]:
     """Each candidate's cells that have a value."""
-    by_runs = any(_divides_by_outcomes(block, measure) for block in cells.blocks.values())
+    by_runs = _divides_by_outcomes(cells, measure)
     absolute = absolute and not by_runs
     weights, promote = _task_weights(cells, measure, by_runs), tasks_are_units(cells, measure)
     scenarios = len(cells.tasks if promote else cells.scenarios)
@@ -67,13 +67,18 @@ def _condition_share(design: Design) -> Floats:
     return inside * reciprocal(inside + by_case(sums.outside_x))
 
 
-def _divides_by_outcomes(block: Block, measure: Measure) -> bool:
-    """Whether a ratio's denominators are counts of under one a run, or 0 for a whole task."""
-    if not measure.per_exposure or measure.counts_events:
+def _divides_by_outcomes(cells: Cells, measure: Measure) -> bool:
+    def is_sparse(block: Block) -> bool:
+        """Whether the denominators are counts of under one a run, or 0 for a whole task."""
+        sums, tasks = block.sums[measure.text], Segments.of(block.task)
+        few = total(sums.x) < total(sums.rows) and not (sums.x % 1).any()
+        return few or bool(tasks.sum(sums.wy)[tasks.sum(sums.x) == 0].any())
+
+    if measure.kind != "ratio":
         return False
-    sums, tasks = block.sums[measure.text], Segments.of(block.task)
-    sparse = total(sums.x) < total(sums.rows) and not (sums.x % 1).any()
-    return sparse or bool(tasks.sum(sums.wy)[tasks.sum(sums.x) == 0].any())
+    # `per_outcome` is learnt from all candidates' rows, so it has no say on one that stands alone.
+    shared = measure.per_outcome and len(cells.blocks) > 1
+    return shared or any(map(is_sparse, cells.blocks.values()))
 
 
 def _with_values(design: Design) -> Design:

@@ -60,7 +60,10 @@ class WorstCase:
         """What the extra unit is given. Infinite where nothing is known."""
         if self.is_fixed(upper):
             return self.end(upper)
-        values = [self._worst(units, upper, growth) for units in self.samples.values()]
+        # A large table keeps no rows unless a claim needs them. Equal rows are their task's mean.
+        design, rows = self.design, self.design.sums.rows
+        samples = self.samples.values() or [Units(design.y / rows, design.x / rows, rows)]
+        values = [self._worst(units, upper, growth) for units in samples]
         return max(values) if upper else min(values)
 
     def bound(self, alpha: float, upper: bool, growth: float = 1.0, missing: float = 0.0) -> float:

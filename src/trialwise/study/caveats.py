@@ -90,7 +90,7 @@ def _missing(study: Study, fit: Fit) -> Iterator[str]:
     if lacking := [f"{name} ({len(m.cases):,})" for name, m in fit.missing.items() if len(m.cases)]:
         worth = "" if study.options.budget else ", or say what they are worth with `missing`"
         yield (
-            f"Some {_columns(study)} have no trial for {some(lacking)}. Estimates fill them in from"
+            f"Some {_columns(study)} have no value for {some(lacking)}. Estimates fill them in from"
             " the other candidates where they can, and comparisons use only those in common. Run"
             f" them{worth}."
         )

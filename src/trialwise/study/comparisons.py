@@ -9,6 +9,7 @@ from trialwise.broadcast import inner, total
 from trialwise.inference.claims import Claim, within_margin
 from trialwise.inference.contrasts.contrast import Contrast
 from trialwise.inference.contrasts.mantel_haenszel import matching
+from trialwise.inference.contrasts.t_test import TTest
 from trialwise.inference.draws import joint_draws
 from trialwise.inference.estimate import Mean
 from trialwise.inference.fit import Fit
@@ -109,6 +110,10 @@ def _figures(
 
 
 def _p_better(study: Study, fit: Fit, pair: Pair, contrast: Contrast) -> float:
+    if isinstance(contrast, TTest) and contrast.error and not fit.measure.counts_trials:
+        # Its law is the posterior too, and has corrections that the draws of one side cannot.
+        ahead = (contrast.difference > 0) == fit.measure.maximize
+        return 1 - contrast.p_value / 2 if ahead else contrast.p_value / 2
     if fit.imputation is None:
         values = study.draws[fit.measure.text].values
         a, b = (values[study.places[name]] for name in pair)

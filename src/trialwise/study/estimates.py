@@ -55,7 +55,7 @@ def _estimate(study: Study, fit: Fit, name: str) -> dict[str, Any]:
         "units": estimate.units,
         "size": total(design.sums.x),
         "empty": round(total(design.block.sums[fit.measure.text].empty)),
-        "absent": len(fit.missing[name].cases),
+        "absent": fit.missing[name].absent,
     }
     if fit.measure.counts_events:
         row["events"] = total(design.sums.y)

@@ -50,9 +50,7 @@ def judge(
     if (claim := _claim(study, name, requirement)) is None:
         return Judgement(name, requirement, "undecided")
     fit, result = study.fits[requirement.metric], claim.result
-    # Where rivals set the mix, the estimate over all cases is of something else than the limit.
     predicted = fit.estimates[name] if _lacks_cases(fit, requirement, name) else None
-    predicted = None if fit.rivals_matter else predicted
     value = predicted.value if predicted else claim.value
     if (hopeful := _violation(fit, name, requirement, claim, alpha_violated)) is not None:
         bounds = Bounds(hopeful, hopeful)
@@ -67,7 +65,7 @@ def judge(
     bound = claim.deciding(bounds)
     if result.trusted and holds(requirement, bound) and _may_be_met(study, name):
         return Judgement(name, requirement, "met", claim, value, bound, bounds)
-    held_back = result.trusted and bool(claim.missing or claim.unmatched or predicted)
+    held_back = result.trusted and bool(claim.missing or predicted)
     if held_back:
         held_back = holds(requirement, claim.deciding(claim.complete().bounds(alpha)))
     return Judgement(name, requirement, "undecided", claim, value, bound, bounds, held_back)
@@ -82,15 +80,16 @@ def _violation(
     fit: Fit, name: str, requirement: Requirement, claim: Claim, alpha: float
 ) -> float | None:
     """The most hopeful bound, if even that is beyond the limit."""
-    upper, witnesses = not requirement.below, [claim.result]
+    upper, witnesses, bounds = not requirement.below, [claim.result], []
     if not claim.result.trusted:
         return None
     if _lacks_cases(fit, requirement, name):
         # Having run only the hard cases is no violation, and nor is a prediction alone.
-        if not (fit.imputation and fit.imputation.predicts):
-            return None
-        witnesses.append(fit.estimates[name])
-    bounds = [each.bound(alpha, upper) for each in witnesses]
+        if fit.imputation and fit.imputation.predicts:
+            witnesses.append(fit.estimates[name])
+        else:
+            bounds.append(_with_best_cases(fit, name, alpha, upper))
+    bounds += [each.bound(alpha, upper) for each in witnesses]
     if any(math.isnan(bound) or holds(requirement, bound) for bound in bounds):
         return None
     # The interval allows for clustering that the data do not show, and so must the verdict.
@@ -98,6 +97,14 @@ def _violation(
     bounds += [each.interval(1 - 2 * alpha, "exact")[upper] for each in estimates if each.known]
     hopeful = max(bounds) if upper else min(bounds)
     return None if holds(requirement, hopeful) else hopeful
+
+
+def _with_best_cases(fit: Fit, name: str, alpha: float, upper: bool) -> float:
+    """A ratio's bound, if the cases that it lacks had its best value and largest denominator."""
+    own, share = fit.alone[name], fit.missing[name].of_cases
+    sizes = own.design.cases.sum(own.design.x)
+    added = share * float(sizes.max()) * len(sizes)
+    return own.worst.bound(alpha, upper, missing=added / (added + 1 - share))
 
 
 def judge_baseline(study: Study, requirement: Requirement) -> Judgement:

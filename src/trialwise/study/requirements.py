@@ -114,7 +114,7 @@ def growth_needed(study: Study, case: Judgement, alpha: float) -> float:
     if not (claim and claim.result.trusted and study.can_forecast(fit, case.candidate)):
         return math.nan
     if case.held_back:
-        return 1 / (1 - (claim.missing or claim.unmatched or fit.missing[case.candidate].share))
+        return 1 / (1 - (claim.missing or fit.missing[case.candidate].share))
     if not case.looks_met:
         claim = Claim(claim.result, claim.limit, not claim.below, ordinary=True)
     return claim.complete().growth_needed(alpha, study.size(fit, case.candidate))

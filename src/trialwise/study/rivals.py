@@ -81,7 +81,10 @@ def _leads(study: Study, terms: dict[str, float], pick: str, name: str, alpha: f
         if not (contrast and contrast.trusted):
             return False
         lead += factor * contrast.difference
-        reaches.append(factor * (contrast.bound(alpha, upper=factor < 0) - contrast.difference))
+        # A term that is 0 on all units of both, such as a cost, has no bound and needs none.
+        zero = all(side.units > 1 and not side.value for side in (contrast.a, contrast.b))
+        bound = 0.0 if zero and not contrast.known else contrast.bound(alpha, upper=factor < 0)
+        reaches.append(factor * (bound - contrast.difference))
         errors.append(factor * (draws[study.places[pick]] - draws[study.places[name]]))
     return bool(lead > joined(np.array(reaches)[:, None], errors)[0])
 

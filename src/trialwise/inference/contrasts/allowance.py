@@ -20,7 +20,7 @@ def worst_difference(contrast: Contrast, upper: bool) -> float:
 def worst_case_bound(
     contrast: Contrast, alpha: float, upper: bool, missing: float
 ) -> tuple[float, float]:
-    """The bound, and the value that the extra unit and a share `missing` were given.
+    """The bound, and the value given to the extra unit and to a statistic's share `missing`.
 
     Pairs get one more pair, the worst. Else the first side gets a worst unit and the second a best
     one, and the two reaches add in quadrature (MOVER).
@@ -29,7 +29,7 @@ def worst_case_bound(
     sign, other_side = 1 if upper else -1, upper == (scale < 0)
     if samples := _differences(contrast):
         worst = {key: _worst_pair(contrast, units, upper) for key, units in samples.items()}
-        bound = joint_bound(samples, worst, alpha, upper, growth, missing)
+        bound = joint_bound(samples, worst, alpha, upper, growth)
         return bound, sign * max(sign * value for value in worst.values())
 
     sides = [(a, upper, 1.0), (b, other_side, scale)]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from trialwise.broadcast import inner, reciprocal
 from trialwise.inference.contrasts.contrast import Contrast
-from trialwise.inference.variance import aligned
+from trialwise.inference.variance import Dimension, aligned
 
 
 class Matching(NamedTuple):
@@ -25,10 +25,16 @@ class Matching(NamedTuple):
 
 
 def matching(contrast: Contrast) -> Matching:
-    a, b = contrast.a.design, contrast.b.design
-    if not (contrast.paired and a.measure.per_exposure) or a.by_runs:
+    """The shifts of crossed dimensions add, as their variances do."""
+    if not contrast.a.design.measure.per_exposure or contrast.a.design.by_runs:
         return Matching()
-    ours, theirs = (design.clusterings[next(iter(contrast.pairs))] for design in (a, b))
+    parts = [_within(contrast, dimension) for dimension in contrast.pairs]
+    return Matching(*map(sum, zip(*parts, strict=True)))
+
+
+def _within(contrast: Contrast, dimension: Dimension) -> Matching:
+    a, b = contrast.a.design, contrast.b.design
+    ours, theirs = a.clusterings[dimension], b.clusterings[dimension]
     in_a, in_b = aligned(ours.units, theirs.units)
     x_a, x_b = ours.shares[in_a], theirs.shares[in_b]
     shared, inverse = min(x_a.sum(), x_b.sum()), reciprocal(x_a + x_b)

@@ -71,9 +71,10 @@ class TTest(Contrast):
             return max(1 + low / b.value, 0), 1 + high / b.value
         logs = Student(0, variance).quantiles(np.array([tail, 1 - tail]))
         low, high = self.ratio * np.exp(logs.clip(max=700))
+        if len(self._laws) == 1:
+            return float(low), float(high)
         # The matched difference widens the ratio's limits as it does its own.
-        more = self.interval(level) - self._law.quantiles(np.array([tail, 1 - tail]))
-        more *= (len(self._laws) > 1) / b.value
+        more = (self.interval(level) - self._law.quantiles(np.array([tail, 1 - tail]))) / b.value
         return float(max(low + more[0], 0)), float(high + more[1])
 
     @cached_property

@@ -251,7 +251,7 @@ def _common(a: Measure, b: Measure) -> Measure:
         raise InputError(
             f"{a.text!r} is a {a.kind} but {b.text!r} is a {b.kind}. Measure both sides alike."
         )
-    return replace(a, kind=kind)
+    return replace(a, kind=kind, per_outcome=a.per_outcome or b.per_outcome)
 
 
 def _with_lone_tasks_as_scenarios(sides: Sides) -> Sides:

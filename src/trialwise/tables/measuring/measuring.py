@@ -128,9 +128,9 @@ def scores_among(
     if not scores:
         raise InputError("`normalize` rescales scores, but no metric is one. Use mean(column).")
     formulas = (raw.readers[i].metric.value for i in sorted(scores))
-    values = list(dict.fromkeys(tuple(columns_of(formula)) for formula in formulas))
+    values = list(dict.fromkeys(frozenset(columns_of(formula)) for formula in formulas))
     if len(values) > 1 and "columns" not in plan.options.given:  # Fidelity's two are one score.
-        first, second = (", ".join(columns) for columns in values[:2])
+        first, second = (", ".join(sorted(columns)) for columns in values[:2])
         raise InputError(
             f"`normalize` gives the scale of one score, but the metrics read both {first!r} and"
             f" {second!r}. Analyse them apart, or add the normalized score as a column."

@@ -25,12 +25,14 @@ _AMOUNT = re.compile(
     r"( driven| flown|\W+(mi|miles|km|m|h|hours|min|s|ms)\W*)?"
 )
 """The whole name of a distance or a time, which is no count of events even if it is whole."""
-_FAILURES = re.compile(
+_OUTCOMES = re.compile(
     r"\b(failure|fail|fault|crash|collision|disengagement|intervention|takeover|incident|accident"
-    r"|error)(e?s)?( count)?\W*$"
+    r"|error|success|solved|resolved|passed|correct|win|ok)(e?s)?( count)?\W*$"
 )
-_BETWEEN_FAILURES = 10
-"""With more than so many to a failure, as in `cycles per failure`, the failures are the events."""
+_BETWEEN_OUTCOMES = 10
+"""With more than so many to an outcome, as in `cycles per failure`, the outcomes are the events."""
+_MOST_IDLE = 0.01
+"""Of a numerator, on rows whose denominator is 0. With more, that is an outcome and no exposure."""
 LeaveOut = Callable[[str, str, Mask], None]
 """Counts rows that are left out, by reason and remedy."""
 
@@ -48,8 +50,10 @@ class MetricReader:
         top, bottom = (fold(" ".join(columns_of(each))) for each in (metric.value, metric.size))
         self._is_amount = bool(_AMOUNT.fullmatch(top))
         self._whole, self._negative = not self._is_amount, False
-        self._per_failure = bool(_FAILURES.search(bottom))
-        self._surplus, self._per_flag = 0.0, not _AMOUNT.fullmatch(bottom)
+        self._per_amount = bool(_AMOUNT.fullmatch(bottom))
+        self._names_outcome = bool(_OUTCOMES.search(bottom))
+        self._per_flag = True
+        self._top = self._bottom = self._idle = 0.0
         self._unexposed: str | None = None
         self._may_be_empty = bool(options.budget)
         self.has_value = False
@@ -147,9 +151,8 @@ class MetricReader:
         top, bottom = tuple(columns_of(self.metric.value)), tuple(columns_of(self.metric.size))
         if self.metric.link == "per":
             batch.refuse(x < 0, bottom, lambda i: f"the exposure {x[i]:g} is negative. Correct it.")
-            self._per_flag = self._per_flag and bool(((x == 0) | (x == 1) | np.isnan(y)).all())
-            if self._per_failure:
-                self._surplus += float(np.nansum(y - _BETWEEN_FAILURES * x))
+            if not self._per_amount:
+                self._learn_denominator(y, x)
             if self._unexposed is None and (wrong := (y > 0) & ~(x > 0)).any():
                 row = int(wrong.argmax())
                 self._unexposed = (
@@ -191,11 +194,18 @@ class MetricReader:
                 lambda i: f"{y[i]:g} lies outside the span {low:g} to {high:g}. Widen `span`.",
             )
 
+    def _learn_denominator(self, y: Floats, x: Floats) -> None:
+        both, size = ~np.isnan(x + y), np.abs(y)
+        self._per_flag = self._per_flag and bool((x * x == x).all(where=both))
+        self._top += float(size.sum(where=both))
+        self._bottom += float(x.sum(where=both))
+        self._idle += float(size.sum(where=both & (x == 0)))
+
     @property
     def _may_count(self) -> bool:
         """Whether the numerator could be events. In `tokens per solved`, the denominator is."""
-        per_outcome = self._surplus > 0 or (self._per_flag and self._unexposed is not None)
-        return not (self._is_amount or per_outcome)
+        many_to_one = self._names_outcome and self._top > _BETWEEN_OUTCOMES * self._bottom
+        return not (self._is_amount or many_to_one or (self._per_flag and self._idle > 0))
 
     @property
     def kind(self) -> Kind:
@@ -236,6 +246,7 @@ class MetricReader:
             metric.share,
             self._span,
             may_count=kind == "ratio" and self._may_count,
+            per_outcome=self._names_outcome or self._idle > _MOST_IDLE * self._top,
         )
 
     def caveats(self) -> list[str]:

@@ -76,7 +76,9 @@ def _figures(sheet: Sheet, row: Row) -> str:
         seen = f"In the trials it {verbs[0]} {estimate}"
         truth = re.sub("at (worst|best)", rf"\g<0> it {verbs[1]}", bound)
     if requirements.looks_broken(row):
-        return f"{seen}, but that could be bad luck."
+        own = metric.estimates[row["candidate"]]
+        gaps = ", or be due to its missing values" * bool(own["empty"] or own["absent"])
+        return f"{seen}, but that could be bad luck{gaps}."
     if row["likely"]:
         missed = f"{count(row['units'], sheet.analysis.unit)} could well have missed a rare bad one"
         if row["worst"] is not None and not row["scale"] and metric.measure.kind == "mean":
