@@ -109,12 +109,15 @@ def added_routes(rng):
     return two({"unit": np.arange(200), "x": new}, {"unit": np.arange(100), "x": old[:100]})
 
 
-def batches_of_attempts(rng):
-    """Both solve half of all attempts at the same cost, but one does so mostly on one task."""
+def batches_of_attempts(rng, factor=1.0):
+    """Both solve half of all attempts, but one does so mostly on one task."""
     task = np.repeat([0, 1], 50)
     sides = (np.take([0.9, 0.1], task), np.full(100, 0.5))
-    solved = (rng.binomial(10, chance) for chance in sides)
-    return two(*({"unit": task, "x": rng.gamma(50, 0.2, 100), "solved": k} for k in solved))
+    new, old = (
+        {"unit": task, "x": cost * rng.gamma(50, 0.2, 100), "solved": rng.binomial(10, chance)}
+        for cost, chance in zip((factor, 1), sides, strict=True)
+    )
+    return two(new, old)
 
 
 def fewer_sites(rng):
@@ -308,6 +311,14 @@ DESIGNS = [
         "The same cost per solved attempt, in batches of ten, from unlike tasks",
         batches_of_attempts,
         RARELY,
+        minimize="x per solved",
+        **TASK,
+    ),
+    partial(
+        decided,
+        "The same, with costs 15% apart",
+        partial(batches_of_attempts, factor=0.85),
+        {"at_least": 0.8},
         minimize="x per solved",
         **TASK,
     ),

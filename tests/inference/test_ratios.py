@@ -211,3 +211,15 @@ def test_a_large_table_of_equal_rows_has_the_interval_of_a_flawless_record(metri
     trials = {"x": np.full(300_000, 2.5), "km": np.ones(300_000)}
     high = tw.analyze(trials, minimize=metric).estimates["high"].item()
     assert high - 2.5 == approx(2.5 * (1 - 0.025 ** (1 / 300_000)))
+
+
+@pytest.mark.parametrize("rows", [2000, 150_000])
+def test_the_error_by_task_is_that_of_the_combined_ratio_estimator(rows):
+    rng = np.random.default_rng(0)
+    solved = rng.random((2, rows)) < np.array([[0.9], [0.1]])
+    cost = rng.gamma(20, 0.05, (2, rows))
+    trials = {"task": np.repeat([0, 1], rows), "cost": cost.ravel(), "solved": solved.ravel()}
+    row = tw.analyze(trials, task="task", minimize=COST).estimates.row(0, named=True)
+    within = (cost - cost.sum() / solved.sum() * solved).var(axis=1, ddof=1)
+    error = np.sqrt(rows * within.sum()) / solved.sum()
+    assert row["high"] - row["low"] == approx(2 * 1.96 * error, rel=0.02)

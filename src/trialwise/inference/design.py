@@ -33,8 +33,9 @@ from trialwise.inference.variance import (
     Components,
     Dimension,
     Role,
+    combined_component,
     component_of_moments,
-    pooled_component,
+    leverage_correction,
 )
 from trialwise.metrics import Measure
 from trialwise.stats.arrays import Codes, Floats, Mask, constant_within
@@ -242,14 +243,17 @@ class Design:
 
     @cached_property
     def clusterings(self) -> dict[Dimension, Clustering]:
-        ordered = self.independent_rows or (self.cluster is None and len(self.cases) == len(self))
-        strata = self.task
+        strata, ordered = self.task, self._ordered
         if self.by_runs:  # A task may have no ratio of its own to measure residuals from.
             strata, ordered = constant(0, len(self)), ordered and len(self.tasks) == 1
         return {
             dimension: Clustering(strata, codes, self.x, ordered=ordered)
             for dimension, codes in self.dimensions.items()
         }
+
+    @property
+    def _ordered(self) -> bool:
+        return self.independent_rows or (self.cluster is None and len(self.cases) == len(self))
 
     @property
     def moments(self) -> tuple[CentralMoments, int] | None:
@@ -263,10 +267,23 @@ class Design:
         """The error of the estimate, or of the sum of other parts `y`, by dimension."""
         y = self.y if y is None else y
         if self.moments is None:
-            return {key: each.component(y) for key, each in self.clusterings.items()}
-        of_moments = pooled_component if self.by_runs else component_of_moments
-        component = of_moments(*self.moments, self.task, self.weights, y, self.x)
-        return {Dimension(Role.ROW if self.by_runs else Role.MOMENT, self.candidate): component}
+            found = {key: each.component(y) for key, each in self.clusterings.items()}
+            return self._combined(found) if self.by_runs and len(self.tasks) > 1 else found
+        given = *self.moments, self.task, self.weights, y, self.x
+        if self.by_runs:
+            return {Dimension(Role.ROW, self.candidate): combined_component(*given, self.sums.rows)}
+        return {Dimension(Role.MOMENT, self.candidate): component_of_moments(*given)}
+
+    def _combined(self, pooled: Components) -> Components:
+        """Of the combined ratio estimator (Cochran, 1977): residuals less their task's mean."""
+        runs = product(self.weights, self.extent)
+        runs = runs / total(runs)
+        y, found = self.y + self.value * (runs - self.x), {}
+        for key, whole in pooled.items():
+            own = Clustering(self.task, self.dimensions[key], runs, ordered=self._ordered)
+            part, scale = own.component(y), leverage_correction(self.clusterings[key].shares)
+            found[key] = replace(whole, residuals=part.residuals * scale, df=min(whole.df, part.df))
+        return found
 
     @cached_property
     def repeat_variance(self) -> float:

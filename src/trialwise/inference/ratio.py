@@ -47,6 +47,9 @@ def _per_outcome(ratio: Mean) -> Mean:
     if concentration > 1 - 1e-9:
         # The only unit with an event has no residual, and a count of one is wholly uncertain.
         ratio = replace(ratio, unshared=Variance(ratio.value**2, 1))
+    elif len(ratio.design.tasks) > 1:
+        # Runs of a task can agree by luck, so a typical event more or less is allowed for.
+        ratio = replace(ratio, unshared=Variance((ratio.value * concentration) ** 2))
     relative = min(math.sqrt(concentration), ratio.error / abs(ratio.value or ratio.error))
     sign = math.copysign(1, ratio.value)
     return replace(ratio, skew=sign * max(relative, sign * ratio.skew))

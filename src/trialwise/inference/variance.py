@@ -119,7 +119,7 @@ class Clustering:
         if self._lone.any():
             lone = self.strata.repeat(self._lone)
             leverage = np.where(lone, add_by(unit, self._x * lone)[unit], leverage)
-        self._scale = _leverage_correction(leverage)
+        self._scale = leverage_correction(leverage)
 
     def by_piece(self, values: Floats) -> Floats:
         return self._pieces.sum(values if self._order is None else values[self._order])
@@ -175,14 +175,14 @@ def component_of_moments(
     """For rows too many to keep: a few stand-in residuals with the rows' own covariance."""
     squares = moments.squares[:, metric] * coefficients**2
     leverage = np.minimum(squares / x**2, 1)
-    scale = coefficients * _leverage_correction(leverage)
+    scale = coefficients * leverage_correction(leverage)
     spreads = np.sqrt(np.maximum(np.diagonal(moments.second, axis1=1, axis2=2), 0))
     safe = np.where(spreads > 0, spreads, 1)
     values, vectors = np.linalg.eigh(moments.second / safe[:, :, None] / safe[:, None, :])
     root = vectors[:, metric] * np.sqrt(np.maximum(values, 0))
     residuals = root * (scale * spreads[:, metric])[:, None]
     lone = scale == 0
-    residuals[lone, 0] = ((y - x * y.sum()) * _leverage_correction(x))[lone]
+    residuals[lone, 0] = ((y - x * y.sum()) * leverage_correction(x))[lone]
 
     df = satterthwaite(map(Variance, (residuals**2).sum(axis=1), _df(leverage))).df
     units = task[:, None].astype(np.int64) * root.shape[1] + np.arange(root.shape[1])
@@ -190,19 +190,28 @@ def component_of_moments(
     return Component(units.ravel(), residuals.ravel(), df, float(squares.sum()), third)
 
 
-def pooled_component(
-    moments: CentralMoments, metric: int, task: Codes, coefficients: Floats, y: Floats, x: Floats
+def combined_component(
+    moments: CentralMoments,
+    metric: int,
+    task: Codes,
+    coefficients: Floats,
+    y: Floats,
+    x: Floats,
+    rows: Floats,
 ) -> Component:
-    """The same about the ratio of all tasks together, with a stand-in for each task."""
+    """The same for the combined ratio estimator, with a stand-in for each task."""
     shift, squares = y * reciprocal(x) - y.sum(), moments.squares[:, metric]
     added = shift * (2 * moments.cross[:, metric] + shift * squares)
-    parts = moments.second[:, metric, metric] + added
+    parts = coefficients**2 * (moments.second[:, metric, metric] + added)
+    parts = np.where(
+        rows > 1, (rows * parts - (y - x * y.sum()) ** 2) * reciprocal(rows - 1), parts
+    )
     concentration = inner(coefficients**2, squares)
     df = float(_df(np.array(concentration)))
-    return Component(task, coefficients * np.sqrt(parts.clip(0)), df, concentration, 0.0)
+    return Component(task, np.sqrt(parts.clip(0)), df, concentration, 0.0)
 
 
-def _leverage_correction(leverage: Floats) -> Floats:
+def leverage_correction(leverage: Floats) -> Floats:
     """1 / sqrt(1 - h), and 0 for a unit that is the whole estimate and so has no residual."""
     room = 1 - (leverage[:1] if is_constant(leverage) else leverage)
     room[room < 1e-12] = np.inf
