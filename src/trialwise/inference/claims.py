@@ -84,7 +84,7 @@ class Claim:
             return self
         # The pairs that are left say nothing of those that were lost, so each side is at its worst.
         ours, theirs = (WorstCase(pair.designs[name]).worst_value for name in names)
-        guess = ours(self.below) - result.scale * theirs(self.below == (result.scale < 0))
+        guess = ours(self.below) - result.scale * theirs(result.upper_for_b(self.below))
         return replace(self, missing=min(lost, _NEARLY_ALL), guess=guess)
 
     def complete(self) -> Self:

@@ -14,7 +14,7 @@ from trialwise.stats.gaffke import Units
 def worst_difference(contrast: Contrast, upper: bool) -> float:
     """The worst that one unit's difference can be, by the two sides' supports."""
     a, b, scale = contrast.a.worst, contrast.b.worst, contrast.scale
-    return a.end(upper) - scale * b.end(upper == (scale < 0))
+    return a.end(upper) - scale * b.end(contrast.upper_for_b(upper))
 
 
 def worst_case_bound(
@@ -26,13 +26,13 @@ def worst_case_bound(
     one, and the two reaches add in quadrature (MOVER).
     """
     a, b, scale, growth = contrast.a, contrast.b, contrast.scale, contrast.growth
-    sign, other_side = 1 if upper else -1, upper == (scale < 0)
+    sign = 1 if upper else -1
     if samples := _differences(contrast):
         worst = {key: _worst_pair(contrast, units, upper) for key, units in samples.items()}
         bound = joint_bound(samples, worst, alpha, upper, growth)
         return bound, sign * max(sign * value for value in worst.values())
 
-    sides = [(a, upper, 1.0), (b, other_side, scale)]
+    sides = [(a, upper, 1.0), (b, contrast.upper_for_b(upper), scale)]
     reaches = [k * (e.worst.bound(alpha, up, growth, missing) - e.value) for e, up, k in sides]
     reach = math.hypot(*reaches)
     measure = a.design.measure

@@ -66,6 +66,10 @@ class Contrast:
     def difference(self) -> float:
         return self.a.value - self.scale * self.b.value
 
+    def upper_for_b(self, upper: bool) -> bool:
+        """Whether this bound on the difference takes the upper bound of `b`."""
+        return upper == (self.scale < 0)
+
     @property
     def trusted(self) -> bool:
         """Whether it may have a verdict. One cluster each may be all that differs."""

@@ -74,7 +74,7 @@ class TwoCounts(Contrast):
     def bound(self, alpha: float, upper: bool) -> float:
         (a, b), df, difference = self._sides, self._variance.df, self.difference
         reach_a = a.bound(alpha, upper, df) - self.a.value
-        reach_b = b.bound(alpha, upper == (self.scale < 0), df) - self.b.value
+        reach_b = b.bound(alpha, self.upper_for_b(upper), df) - self.b.value
         bound = difference + math.hypot(reach_a, self.scale * reach_b) * (1 if upper else -1)
         return miettinen_bound(self, bound, alpha, upper, self.p_value)
 
